@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.21)
+
+file(STRINGS vm/include/tsvm.h version_line REGEX "define TSVM_VERSION ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(tsvm VERSION ${version} DESCRIPTION "Runs TorchScript models from C" LANGUAGES C)
+
+option(TSVM_BUILD_TOOLS "Build runmodel and the examples" ${PROJECT_IS_TOP_LEVEL})
+option(TSVM_BUILD_TESTS "Build the tests, which need Criterion" OFF)
+option(TSVM_WARNINGS_AS_ERRORS "Fail on any compiler warning" OFF)
+set(TSVM_SANITIZE "" CACHE STRING "Sanitizers to build with, as in address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/tools/cmake)
+include(Compiler)
+include(Library)
+if(TSVM_BUILD_TOOLS)
+  add_subdirectory(tools)
+endif()
+if(TSVM_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

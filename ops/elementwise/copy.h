@@ -1,0 +1,36 @@
+/* Copies, casts and fills, for handlers. Results are temporaries: see vm/operator/tensors.h. */
+#pragma once
+
+#include "vm/operator/tensors.h"
+
+/* copy_: broadcasts, casts and crosses devices. `target` is fresh, or ready to be written. */
+tsvm_status *tsvm_copy_into(tsvm_op_call *call, const tsvm_tensor *target,
+                            const tsvm_tensor *source);
+/* fill_: a number that the dtype can't hold is an error. */
+tsvm_status *tsvm_fill_with(tsvm_op_call *call, const tsvm_tensor *target, tsvm_value number);
+tsvm_status *tsvm_full(tsvm_op_call *call, tsvm_dtype dtype, int64_t rank, const int64_t *size,
+                       tsvm_value number, tsvm_tensor **out);
+tsvm_status *tsvm_zeros(tsvm_op_call *call, tsvm_dtype dtype, int64_t rank, const int64_t *size,
+                        tsvm_tensor **out);
+/* int64: start, start + step, and so on. */
+tsvm_status *tsvm_arange(tsvm_op_call *call, int64_t start, int64_t step, int64_t count,
+                         tsvm_tensor **out);
+
+/* Always a fresh tensor, in the order of the input's strides. */
+tsvm_status *tsvm_clone(tsvm_op_call *call, const tsvm_tensor *tensor, tsvm_tensor **out);
+
+/* These give the input itself where it is already as asked. */
+tsvm_status *tsvm_cast(tsvm_op_call *call, const tsvm_tensor *tensor, tsvm_dtype dtype,
+                       tsvm_tensor **out);
+tsvm_status *tsvm_contiguous(tsvm_op_call *call, const tsvm_tensor *tensor, tsvm_tensor **out);
+/* Both in one pass. A NULL `tensor` gives NULL, which suits optional arguments. */
+tsvm_status *tsvm_contiguous_as(tsvm_op_call *call, const tsvm_tensor *tensor, tsvm_dtype dtype,
+                                tsvm_tensor **out);
+tsvm_status *tsvm_channels_last(tsvm_op_call *call, const tsvm_tensor *tensor, tsvm_tensor **out);
+
+/* What primitives compute in: float32 for the half types, int64 for integers and bool. */
+static inline tsvm_dtype tsvm_compute_dtype(tsvm_dtype dtype) {
+    if (tsvm_dtype_is_half(dtype))
+        return TSVM_FLOAT32;
+    return tsvm_dtype_category(dtype) <= 1 ? TSVM_INT64 : dtype;
+}

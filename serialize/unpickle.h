@@ -1,0 +1,23 @@
+/* Reads the pickles of torch.jit.save and torch.save. Nothing is ever imported or run. */
+#pragma once
+
+#include "serialize/zip.h"
+#include "vm/value/containers.h"
+
+/* How a pickle's `__torch__` classes are made. Names are qualified, and states are borrowed. */
+typedef struct {
+    void *user;
+    /* NEWOBJ and BUILD, with the children already built. */
+    tsvm_status *(*build_object)(void *user, const char *class_name, tsvm_value state,
+                                 tsvm_value *out);
+    /* REDUCE on a bare value. */
+    tsvm_status *(*build_enum)(void *user, const char *class_name, tsvm_value value,
+                               tsvm_value *out);
+} tsvm_unpickle_classes;
+
+/* Reads the record NAME.pkl, whose storages are in NAME/. Tensors are on the CPU whatever their tag
+ * says. With NULL `classes`, an object is an error. */
+tsvm_status *tsvm_unpickle_record(const tsvm_zip *zip, const char *name,
+                                  const tsvm_unpickle_classes *classes, tsvm_value *out);
+/* A pickle with no tensors and no objects, such as a debug record. */
+tsvm_status *tsvm_unpickle_plain(const void *bytes, size_t size, tsvm_value *out);

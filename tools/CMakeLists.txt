@@ -1,0 +1,1 @@
+# runmodel and the examples. Both see only the public header.

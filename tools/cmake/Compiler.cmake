@@ -1,0 +1,19 @@
+# The language, warnings and sanitizers of every target in the project.
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# -O3 makes the library much larger and only helps the kernels, which ask for it themselves.
+string(REPLACE "-O3" "-O2" CMAKE_C_FLAGS_RELEASE "${CMAKE_C_FLAGS_RELEASE}")
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                    -Wno-missing-field-initializers)
+# TorchScript's integers wrap, and nothing reads errno after a mathematical function.
+add_compile_options(-fwrapv -fno-math-errno)
+if(TSVM_WARNINGS_AS_ERRORS)
+  add_compile_options(-Werror)
+endif()
+if(TSVM_SANITIZE)
+  add_compile_options(-fsanitize=${TSVM_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${TSVM_SANITIZE})
+endif()

@@ -1,0 +1,58 @@
+# The library: `tsvm` is shared and `tsvm_static` is static, both from the same objects.
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+find_library(MSGPACK_LIBRARY NAMES msgpack-c msgpackc REQUIRED)
+find_path(MSGPACK_INCLUDE_DIR msgpack.h REQUIRED)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(native_isas avx2 avx512)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set(native_isas neon)
+endif()
+set(TSVM_ISAS "${native_isas}" CACHE STRING
+    "Instruction sets to build kernels for, beside the portable ones: avx2, avx512, neon, wide")
+set(avx2_flags -mavx2 -mfma -mf16c)
+set(avx512_flags ${avx2_flags} -mavx512f -mavx512dq -mavx512vl -mavx512bw)
+set(wide_flags -Wno-psabi)
+
+# What code needs in order to include the internal headers.
+add_library(tsvm_internals INTERFACE)
+target_include_directories(tsvm_internals INTERFACE
+  ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/vm/include ${MSGPACK_INCLUDE_DIR})
+target_link_libraries(tsvm_internals INTERFACE ZLIB::ZLIB)
+
+function(tsvm_add_objects name)
+  add_library(${name} OBJECT ${ARGN})
+  target_link_libraries(${name} PRIVATE tsvm_internals)
+  target_compile_options(${name} PRIVATE -ffunction-sections -fdata-sections)
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+  set(tsvm_objects ${tsvm_objects} $<TARGET_OBJECTS:${name}> PARENT_SCOPE)
+endfunction()
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS vm/*.c ops/*.c serialize/*.c loader/*.c)
+list(FILTER core_sources EXCLUDE REGEX "/ops/(cpu/simd|cuda)/[^.]*\\.c$")
+tsvm_add_objects(tsvm_core ${core_sources})
+
+file(GLOB simd_sources CONFIGURE_DEPENDS ops/cpu/simd/*.c)
+foreach(isa portable ${TSVM_ISAS})
+  string(TOUPPER ${isa} upper)
+  target_compile_definitions(tsvm_internals INTERFACE TSVM_HAS_${upper})
+  tsvm_add_objects(tsvm_simd_${isa} ${simd_sources})
+  target_compile_definitions(tsvm_simd_${isa} PRIVATE TSVM_ISA_NAME=${isa} TSVM_FOR_${upper})
+  target_compile_options(tsvm_simd_${isa} PRIVATE
+    ${${isa}_flags} -ffp-contract=fast -fno-trapping-math $<$<CONFIG:Release>:-O3>)
+endforeach()
+
+include(Cuda OPTIONAL)
+
+add_library(tsvm SHARED ${tsvm_objects})
+add_library(tsvm_static STATIC ${tsvm_objects})
+foreach(library tsvm tsvm_static)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/vm/include>)
+  target_link_libraries(${library} PRIVATE ZLIB::ZLIB ${MSGPACK_LIBRARY} Threads::Threads m)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME tsvm LINKER_LANGUAGE C)
+endforeach()
+set_target_properties(tsvm PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+target_link_options(tsvm PRIVATE -Wl,--gc-sections)
+add_library(tsvm::tsvm ALIAS tsvm)
+add_library(tsvm::tsvm_static ALIAS tsvm_static)

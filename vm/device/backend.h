@@ -1,0 +1,33 @@
+/* What the VM needs from a device other than the CPU. The kernels are a matter for ops/. */
+#pragma once
+
+#include "vm/value/tensor.h"
+
+typedef struct tsvm_exec tsvm_exec;
+typedef struct tsvm_op_call tsvm_op_call;
+
+/* One static table for each kind of device. */
+struct tsvm_backend {
+    /* Around each call from the host, and each load. `leave` runs whenever `enter` succeeded: it
+     * takes the work's status, waits for what was queued, reports what the device found meanwhile,
+     * and restores the caller's binding. */
+    tsvm_status *(*enter)(tsvm_exec *exec);
+    tsvm_status *(*leave)(tsvm_exec *exec, tsvm_status *status);
+    /* Frees exec->backend_state. */
+    void (*finish)(tsvm_exec *exec);
+    /* Stands in for tsvm_op_run_here: finds the arguments' device, binds it, and runs the handler
+     * there or through the host. */
+    tsvm_status *(*run)(tsvm_op_call *call);
+
+    /* Not initialised. */
+    tsvm_status *(*allocate)(tsvm_exec *exec, tsvm_device device, size_t bytes, tsvm_storage **out);
+    /* Copies bytes between two storages, of which at least one is this back end's. Bytes that land
+     * on the host are there on return. */
+    tsvm_status *(*transfer)(tsvm_exec *exec, tsvm_storage *target, size_t target_at,
+                             const tsvm_storage *source, size_t source_at, size_t bytes);
+
+    /* These two need no exec, and have finished on return. */
+    tsvm_status *(*download)(const tsvm_storage *source, size_t at, size_t bytes, void *target);
+    /* A new storage of `bytes` on the same device, with the contents and then zeros. */
+    tsvm_status *(*duplicate)(const tsvm_storage *source, size_t bytes, tsvm_storage **out);
+};

@@ -1,0 +1,85 @@
+/* The part of a context that handlers and primitives see. Only its own thread touches it. */
+#pragma once
+
+#include "vm/device/backend.h"
+
+/* The instruction sets that CPU kernels are compiled for: see ops/cpu/isa.h. */
+typedef enum {
+    TSVM_ISA_PORTABLE,
+    TSVM_ISA_WIDE, /* portable code with 16 lanes, which tests AVX-512's tiles on any processor */
+    TSVM_ISA_AVX2,
+    TSVM_ISA_AVX512,
+    TSVM_ISA_NEON,
+    TSVM_ISA_COUNT,
+} tsvm_isa;
+
+/* What was decided when the module was opened. All zeros is the portable kernels on the CPU. */
+typedef struct {
+    tsvm_isa isa;
+    bool winograd;
+    /* Where weights go, and tensors that are made with no device. */
+    tsvm_device device;
+    /* NULL when everything stays on the CPU. */
+    const tsvm_backend *backend;
+    /* An opaque value that holds the back end's own settings and its state for the module. */
+    tsvm_value backend_settings;
+    tsvm_log_fn *log;
+    void *log_user;
+} tsvm_settings;
+
+struct tsvm_exec {
+    const tsvm_settings *settings;
+    void *backend_state;
+    struct tsvm_workers *workers; /* NULL with one thread */
+    int thread_count;
+
+    /* Released when the running operator returns. */
+    TSVM_ARRAY(tsvm_ref *) temporaries;
+
+    /* Random numbers are a function of a seed and a position, on every device. */
+    uint64_t random_seed, random_position;
+    bool grad_enabled; /* only so that the model reads back what it set */
+    int64_t flops;     /* heavy handlers add to it, for the profile */
+
+    /* The work is interrupted once *interrupts differs from interrupts_seen. */
+    const atomic_uint *interrupts;
+    unsigned interrupts_seen;
+    double time_limit; /* seconds, or 0 */
+    int64_t deadline_ns;
+};
+
+/* `settings` must outlive the exec. */
+tsvm_status *tsvm_exec_init(tsvm_exec *exec, const tsvm_settings *settings, int thread_count);
+void tsvm_exec_finish(tsvm_exec *exec);
+
+/* Whether the work must stop. The VM asks between operators; a loop that may run long asks too. */
+tsvm_status *tsvm_exec_poll(const tsvm_exec *exec);
+int64_t tsvm_now_ns(void);
+
+/* Takes a reference, and holds it until the running operator returns. */
+tsvm_status *tsvm_exec_hold(tsvm_exec *exec, tsvm_ref *ref);
+/* A loop that makes temporaries notes a mark, and releases back to it on each round. */
+static inline size_t tsvm_exec_mark(const tsvm_exec *exec) {
+    return exec->temporaries.count;
+}
+static inline void tsvm_exec_release_to(tsvm_exec *exec, size_t mark) {
+    while (exec->temporaries.count > mark)
+        tsvm_ref_release(exec->temporaries.items[--exec->temporaries.count]);
+}
+
+/* Pooled host memory that is held like a temporary: `count` items, not initialised, aligned to 64
+ * bytes. `out` is the address of any pointer. */
+tsvm_status *tsvm_scratch(tsvm_exec *exec, size_t count, size_t size, void *out);
+
+tsvm_status *tsvm_exec_allocate(tsvm_exec *exec, tsvm_device device, size_t bytes,
+                                tsvm_storage **out);
+void tsvm_log(const tsvm_exec *exec, tsvm_log_kind kind, const char *message);
+
+/* Does items [begin, end). `worker` is below exec->thread_count, and no two that run at once have
+ * the same, so it can pick a part of the scratch. A task can't fail, allocate or nest. */
+typedef void tsvm_task_fn(const void *job, int64_t begin, int64_t end, int worker);
+
+/* Splits [0, count) into pieces of at least `grain` items, for the caller and the workers. A grain
+ * should be some 10 microseconds of work. With one thread there is one piece. */
+void tsvm_parallel_for(tsvm_exec *exec, int64_t count, int64_t grain, tsvm_task_fn *task,
+                       const void *job);

@@ -1,0 +1,94 @@
+/* A whole model: what a front end makes, the passes change, and the interpreter runs. */
+#pragma once
+
+#include "vm/ir/ir.h"
+
+typedef struct {
+    const char *name;
+    const tsvm_type *type;
+    bool has_default;
+    tsvm_value default_value; /* a reference of its own */
+} tsvm_parameter;
+
+struct tsvm_function {
+    const char *name;
+    const tsvm_class *class_of; /* NULL for a free function */
+    tsvm_parameter *parameters; /* `self` first, in a method */
+    uint32_t parameter_count;
+    const tsvm_type *result;
+    tsvm_graph *graph;      /* freed once the module is finished */
+    struct tsvm_code *code; /* see vm/bytecode/code.h */
+};
+
+/* A place in a file of printed source, or in whatever else the source map understands. */
+typedef struct {
+    uint32_t file, offset;
+    tsvm_site caller; /* the call that this was inlined into */
+} tsvm_site_entry;
+
+/* Turns sites into the author's own lines. It is asked only for errors and reports, perhaps by
+ * several threads at once. */
+typedef struct tsvm_source_map tsvm_source_map;
+struct tsvm_source_map {
+    /* Adds the file's name and the line's text, which may be empty, and returns the line's number.
+     * 0 means that the place is unknown. */
+    int64_t (*locate)(const tsvm_source_map *map, uint32_t file, uint32_t offset,
+                      tsvm_text *file_name, tsvm_text *line_text);
+    void (*free)(tsvm_source_map *map);
+};
+
+typedef struct {
+    tsvm_value name, bytes; /* strings */
+} tsvm_extra_file;
+
+/* All zeros is an empty program. It owns all that it lists. */
+typedef struct {
+    tsvm_arena arena; /* types, names, classes, functions, operators */
+    TSVM_ARRAY(tsvm_class *) classes;
+    TSVM_ARRAY(tsvm_function *) functions;
+    TSVM_ARRAY(tsvm_operator *) operators;
+    TSVM_ARRAY(tsvm_site_entry) sites; /* site N is item N - 1 */
+    tsvm_source_map *source_map;       /* may be NULL */
+
+    /* The state that each instance starts from: the root module, and a list of the globals. */
+    tsvm_value root, globals;
+    /* Parts of that state which nothing ever writes, so that instances may share them. Whatever a
+     * CONSTANT node holds is shared without being listed. */
+    TSVM_ARRAY(tsvm_value) shared;
+
+    TSVM_ARRAY(tsvm_function *) methods; /* those of the root, which the host may call */
+    TSVM_ARRAY(tsvm_extra_file) extra_files;
+    /* The dotted paths of the attributes that the host may set; the text is in the arena. */
+    TSVM_ARRAY(const char *) settable;
+} tsvm_program;
+
+void tsvm_program_finish(tsvm_program *program);
+
+/* A class with no attributes. A named tuple gets its type from tsvm_class_finish_named_tuple. */
+tsvm_status *tsvm_program_add_class(tsvm_program *program, const char *name, size_t length,
+                                    tsvm_class_kind kind, tsvm_class **out);
+tsvm_status *tsvm_class_finish_named_tuple(tsvm_program *program, tsvm_class *class_of);
+/* NULL where there is none. */
+tsvm_function *tsvm_class_find_dynamic_method(const tsvm_class *class_of, const char *name);
+
+/* A function with zeroed parameters and no graph. */
+tsvm_status *tsvm_program_add_function(tsvm_program *program, const char *name, size_t length,
+                                       size_t parameter_count, tsvm_function **out);
+tsvm_status *tsvm_program_add_site(tsvm_program *program, tsvm_site_entry entry, tsvm_site *out);
+
+/* As tsvm_source_map's locate, for the site itself and not its callers. */
+int64_t tsvm_program_locate(const tsvm_program *program, tsvm_site site, tsvm_text *file_name,
+                            tsvm_text *line_text);
+/* Consumes `status`, and notes the site's line and those of the calls it was inlined into. */
+tsvm_status *tsvm_program_note_site(const tsvm_program *program, tsvm_site site,
+                                    tsvm_status *status);
+
+/* The slot at a dotted path below `root`, and its declared type. */
+tsvm_status *tsvm_find_attribute(tsvm_value root, const char *path, tsvm_value **slot,
+                                 const tsvm_type **type);
+
+/* Checks scopes, counts and types, so that handlers can read their arguments unchecked. Every graph
+ * passes through here on its way to bytecode, whoever made it. */
+tsvm_status *tsvm_function_verify(const tsvm_program *program, const tsvm_function *function);
+/* A listing, for tests and for debugging. */
+void tsvm_text_add_graph(tsvm_text *text, const tsvm_graph *graph);

@@ -1,0 +1,46 @@
+/* Operator schemas, in PyTorch's notation:
+ *     aten::add_.Tensor(Tensor(a!) self, Tensor other, *, Scalar alpha=1) -> Tensor(a!) */
+#pragma once
+
+#include "vm/value/type.h"
+
+typedef struct {
+    const char *name; /* "" for most results */
+    const tsvm_type *type;
+    /* The N of int[N] or float[N], which one number may fill; else 0. */
+    uint8_t repeat;
+    /* The letter of its alias set, or of its items' set; '*' for the wildcard; 0 for none. */
+    char alias;
+    bool written; /* marked with '!' */
+    bool keyword_only;
+    bool has_default;
+    tsvm_value default_value; /* of its type: `int[2] stride=1` gives [1, 1] */
+} tsvm_argument;
+
+typedef struct {
+    const char *name;      /* "aten::add_" */
+    const char *full_name; /* "aten::add_.Tensor"; the same as `name` with no overload name */
+    tsvm_argument *arguments, *results;
+    uint32_t argument_count, result_count;
+    bool variadic; /* ends with "...": any further arguments, of any type */
+} tsvm_schema;
+
+/* The schema lives in `arena`, but its defaults are counted: finish it, even after a failure. */
+tsvm_status *tsvm_schema_parse(tsvm_arena *arena, const char *text, tsvm_schema *out);
+void tsvm_schema_finish(tsvm_schema *schema);
+
+/* What a schema's type variables stand for in one call. All zeros is none yet. */
+typedef struct {
+    struct {
+        const char *name;
+        const tsvm_type *type;
+    } items[4];
+    size_t count;
+} tsvm_bindings;
+
+/* Whether a value of type `actual` passes for `formal` with no conversion. A variable is bound
+ * where it first appears. A list passes for a list of optional tensors, or of numbers, as well. */
+bool tsvm_type_match(const tsvm_type *formal, const tsvm_type *actual, tsvm_bindings *bindings);
+/* `formal` with its variables filled in; one that is unbound becomes Never. */
+tsvm_status *tsvm_type_substitute(tsvm_arena *arena, const tsvm_type *formal,
+                                  const tsvm_bindings *bindings, const tsvm_type **out);

@@ -1,0 +1,50 @@
+/* Facts about dtypes, and single elements on the host. */
+#pragma once
+
+#include "vm/value/half.h"
+#include "vm/value/value.h"
+
+enum {
+    TSVM_NO_DTYPE = -1,
+    TSVM_DTYPE_LIMIT = 16, /* above every dtype */
+};
+
+/* For a number from a model or a file: "unsupported" where only PyTorch has that dtype. */
+tsvm_status *tsvm_dtype_check(int64_t number);
+
+static inline size_t tsvm_element_size(tsvm_dtype dtype) {
+    static const uint8_t sizes[TSVM_DTYPE_LIMIT] = {1, 1, 2,  4, 8, 2, 4, 8,
+                                                    0, 8, 16, 1, 0, 0, 0, 2};
+    return sizes[dtype];
+}
+static inline bool tsvm_dtype_is_half(tsvm_dtype dtype) {
+    return dtype == TSVM_FLOAT16 || dtype == TSVM_BFLOAT16;
+}
+/* False for complex. */
+static inline bool tsvm_dtype_is_floating(tsvm_dtype dtype) {
+    return dtype == TSVM_FLOAT32 || dtype == TSVM_FLOAT64 || tsvm_dtype_is_half(dtype);
+}
+static inline bool tsvm_dtype_is_complex(tsvm_dtype dtype) {
+    return dtype == TSVM_COMPLEX64 || dtype == TSVM_COMPLEX128;
+}
+/* False for bool. */
+static inline bool tsvm_dtype_is_integer(tsvm_dtype dtype) {
+    return dtype >= TSVM_UINT8 && dtype <= TSVM_INT64;
+}
+
+/* 0 for bool, 1 for integers, 2 for floating and 3 for complex. */
+int tsvm_dtype_category(tsvm_dtype dtype);
+/* torch.promote_types and torch.can_cast. */
+tsvm_dtype tsvm_promote(tsvm_dtype a, tsvm_dtype b);
+bool tsvm_can_cast(tsvm_dtype from, tsvm_dtype to);
+/* The dtype of a complex dtype's parts, or the complex dtype with such parts; else the same. */
+tsvm_dtype tsvm_dtype_to_real(tsvm_dtype dtype);
+tsvm_dtype tsvm_dtype_to_complex(tsvm_dtype dtype);
+/* What torch.tensor makes of a number: bool, int64, float32 or complex64. */
+tsvm_dtype tsvm_dtype_of_number(tsvm_value number);
+
+/* These switch on the dtype, so they are for single elements and cold loops. */
+tsvm_status *tsvm_element_load(tsvm_dtype dtype, const void *element, tsvm_value *out);
+/* Converts as a cast of tensors does, with no check of range. */
+void tsvm_element_store(tsvm_dtype dtype, void *element, tsvm_value number);
+void tsvm_element_convert(tsvm_dtype to, void *target, tsvm_dtype from, const void *source);

@@ -1,0 +1,102 @@
+/* Storages and tensors, with PyTorch's identity, strides and aliasing. Handlers make tensors
+ * through vm/operator/tensors.h, which frees their temporaries for them. */
+#pragma once
+
+#include "vm/value/dtype.h"
+
+typedef struct tsvm_backend tsvm_backend;
+
+typedef struct {
+    tsvm_ref ref;
+    void *data;
+    size_t bytes;
+    tsvm_device device;
+    /* The bytes belong to a file, or other instances see them: they are copied before a write, and
+     * before the host gets a pointer to them. */
+    bool copy_on_write;
+    /* The host owns the bytes or has had a pointer to them, so they are never reused or moved. */
+    bool seen_by_host;
+    const tsvm_backend *backend; /* NULL on the CPU */
+    /* Called with `owner` when the bytes are no longer needed. May be NULL. */
+    tsvm_release_fn *release;
+    void *owner;
+} tsvm_storage;
+
+/* Host memory, not initialised. */
+tsvm_status *tsvm_storage_new(size_t bytes, tsvm_storage **out);
+/* Host memory that someone else owns. `release` is not called on failure. */
+tsvm_status *tsvm_storage_wrap(void *data, size_t bytes, tsvm_release_fn *release, void *owner,
+                               tsvm_storage **out);
+/* A copy-on-write storage over host memory that `keeper`, which it retains, keeps alive. */
+tsvm_status *tsvm_storage_borrow(const void *data, size_t bytes, tsvm_ref *keeper,
+                                 tsvm_storage **out);
+/* Gives the storage bytes of its own, `bytes` of them, with its contents and then zeros. */
+tsvm_status *tsvm_storage_reallocate(tsvm_storage *storage, size_t bytes);
+
+/* Every element lies within the storage, strides are never negative, and the product of the sizes
+ * fits in 63 bits: whoever sets these fields keeps that true. */
+struct tsvm_tensor {
+    tsvm_ref ref;
+    tsvm_storage *storage;
+    int64_t offset; /* in elements, as strides are */
+    tsvm_dtype dtype;
+    int16_t rank;
+    /* Stands for a Python number, and so counts least in type promotion. */
+    bool wrapped_number;
+    /* PyTorch's undefined tensor: empty here, and None to the host and as an optional argument. */
+    bool undefined;
+    int64_t size[TSVM_MAX_RANK], stride[TSVM_MAX_RANK];
+};
+
+/* Checks the rank, that no size is negative and that their product fits, and gives the product. */
+tsvm_status *tsvm_check_sizes(int64_t rank, const int64_t *size, int64_t *count);
+/* How many elements of storage a layout reaches over, with the same checks; 0 if it is empty. */
+tsvm_status *tsvm_layout_extent(int64_t rank, const int64_t *size, const int64_t *stride,
+                                int64_t *extent);
+void tsvm_contiguous_strides(int rank, const int64_t *size, int64_t *stride);
+/* Dimension 1 innermost, for any rank of 3 or more. */
+void tsvm_channels_last_strides(int rank, const int64_t *size, int64_t *stride);
+
+/* A checked view of `storage`, which it retains. NULL `stride` means contiguous. */
+tsvm_status *tsvm_tensor_over(tsvm_storage *storage, tsvm_dtype dtype, int64_t rank,
+                              const int64_t *size, const int64_t *stride, int64_t offset,
+                              tsvm_tensor **out);
+/* A CPU tensor with a storage of its own, not initialised. */
+tsvm_status *tsvm_tensor_new(tsvm_dtype dtype, int64_t rank, const int64_t *size,
+                             const int64_t *stride, tsvm_tensor **out);
+/* Another tensor with the same layout over the same storage. */
+tsvm_status *tsvm_tensor_alias(const tsvm_tensor *tensor, tsvm_tensor **out);
+
+static inline void *tsvm_data(const tsvm_tensor *tensor) {
+    return (char *)tensor->storage->data +
+           (size_t)tensor->offset * tsvm_element_size(tensor->dtype);
+}
+static inline tsvm_device tsvm_device_of(const tsvm_tensor *tensor) {
+    return tensor->storage->device;
+}
+static inline int64_t tsvm_numel(const tsvm_tensor *tensor) {
+    int64_t count = 1;
+    for (int d = 0; d < tensor->rank; d++)
+        count *= tensor->size[d];
+    return count;
+}
+
+bool tsvm_same_sizes(const tsvm_tensor *a, const tsvm_tensor *b);
+bool tsvm_is_contiguous(const tsvm_tensor *tensor);
+/* Contiguous with dimension 1 innermost; false below rank 3. */
+bool tsvm_is_channels_last(const tsvm_tensor *tensor);
+/* Contiguous in some order of its dimensions. */
+bool tsvm_is_dense(const tsvm_tensor *tensor);
+/* PyTorch's suggest_memory_format: whether an operator that keeps its input's format would give a
+ * channels-last result. Only at ranks 4 and 5. */
+bool tsvm_suggests_channels_last(const tsvm_tensor *tensor);
+/* Whether the ranges of memory that the two reach over meet. */
+bool tsvm_may_overlap(const tsvm_tensor *a, const tsvm_tensor *b);
+
+/* For messages: tsvm_show_tensor(x).text is "float32[2, 3]", and the others give "[2, 3]". */
+typedef struct {
+    char text[160];
+} tsvm_shown;
+tsvm_shown tsvm_show_ints(const int64_t *numbers, size_t count);
+tsvm_shown tsvm_show_sizes(const tsvm_tensor *tensor);
+tsvm_shown tsvm_show_tensor(const tsvm_tensor *tensor);
