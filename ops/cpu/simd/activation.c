@@ -1,0 +1,38 @@
+/* Activations over memory, with a loop for each kind. */
+#include "ops/cpu/activation.h"
+#include "ops/cpu/vector_math.h"
+
+VEC_INLINE void apply_kind(tsvm_activation activation, float *data, int64_t rows, int64_t stride,
+                           int64_t count) {
+    for (int64_t row = 0; row < rows; row++, data += stride)
+        for (int64_t i = 0; i < count; i += VEC_LANES) {
+            vec x = vec_load_up_to(data + i, count - i);
+            vec_store_up_to(data + i, vec_activate(x, activation), count - i);
+        }
+}
+
+static void apply(const tsvm_activation *activation, float *data, int64_t rows, int64_t stride,
+                  int64_t count) {
+#define KIND(kind)                                                                                 \
+    case kind:                                                                                     \
+        apply_kind((tsvm_activation){kind, activation->a, activation->b}, data, rows, stride,      \
+                   count);                                                                         \
+        break
+    switch (activation->kind) {
+    case TSVM_ACT_NONE:
+        break;
+        KIND(TSVM_ACT_CLAMP);
+        KIND(TSVM_ACT_LEAKY_RELU);
+        KIND(TSVM_ACT_ELU);
+        KIND(TSVM_ACT_SIGMOID);
+        KIND(TSVM_ACT_TANH);
+        KIND(TSVM_ACT_SILU);
+        KIND(TSVM_ACT_GELU);
+        KIND(TSVM_ACT_GELU_TANH);
+        KIND(TSVM_ACT_HARDSWISH);
+        KIND(TSVM_ACT_HARDSIGMOID);
+    }
+#undef KIND
+}
+
+const tsvm_activation_kernels TSVM_SIMD(tsvm_activations) = {apply};
