@@ -1,0 +1,36 @@
+/* What opening a module asks of the CUDA back end. It compiles in builds without CUDA too. */
+#pragma once
+
+#include "ops/registry.h"
+#include "vm/base/options.h"
+
+typedef struct {
+    const char *device;
+    bool remap_devices, host_fallback, pool;
+    size_t memory_limit;
+} tsvm_device_options;
+
+#define TSVM_DEVICE_DEFAULTS                                                                       \
+    { .device = "cpu", .remap_devices = true, .host_fallback = true, .pool = true }
+
+/* Rows for tsvm_options_parse that fill in a tsvm_device_options. */
+// clang-format off
+#define TSVM_DEVICE_OPTIONS(chosen)                                                                \
+    {"device", TSVM_OPTION_TEXT, &(chosen).device},                                                \
+    {"place.", TSVM_OPTION_MANY, NULL},                                                            \
+    {"remap_devices", TSVM_OPTION_BOOL, &(chosen).remap_devices},                                  \
+    {"host_fallback", TSVM_OPTION_BOOL, &(chosen).host_fallback},                                  \
+    {"cuda.pool", TSVM_OPTION_BOOL, &(chosen).pool},                                               \
+    {"cuda.max_memory", TSVM_OPTION_BYTES, &(chosen).memory_limit}
+// clang-format on
+
+/* Completes `settings` before tsvm_load_begin. The "place.PATH=DEVICE" entries of `options` are
+ * read here. It sets settings->backend only where a GPU is named. */
+tsvm_status *tsvm_devices_configure(const tsvm_device_options *chosen, const char *const *options,
+                                    tsvm_settings *settings);
+
+/* The first comes just before the passes, and the second just after them, even where no pass runs.
+ * Weights stay on the host in between. Neither does anything for a module on the CPU. */
+tsvm_status *tsvm_devices_mark_boundaries(tsvm_program *program, tsvm_registry *registry,
+                                          tsvm_exec *exec);
+tsvm_status *tsvm_devices_move_weights(tsvm_program *program, tsvm_exec *exec);
