@@ -19,6 +19,8 @@ typedef struct {
     bool winograd;
     /* Where weights go, and tensors that are made with no device. */
     tsvm_device device;
+    /* Devices that the model's source names stand as they are, instead of meaning `device`. */
+    bool keep_device_literals;
     /* NULL when everything stays on the CPU. */
     const tsvm_backend *backend;
     /* An opaque value that holds the back end's own settings and its state for the module. */
@@ -70,6 +72,16 @@ static inline void tsvm_exec_release_to(tsvm_exec *exec, size_t mark) {
 /* Pooled host memory that is held like a temporary: `count` items, not initialised, aligned to 64
  * bytes. `out` is the address of any pointer. */
 tsvm_status *tsvm_scratch(tsvm_exec *exec, size_t count, size_t size, void *out);
+
+/* Where a Device argument puts a tensor. Plain "cuda" gets an index, and with no back end every
+ * device is the CPU, so that a model saved on a GPU runs anywhere. */
+static inline tsvm_device tsvm_exec_device(const tsvm_exec *exec, tsvm_device device) {
+    if (!exec->settings->backend)
+        return (tsvm_device){0};
+    if (device.index < 0)
+        device.index = exec->settings->device.index;
+    return device;
+}
 
 tsvm_status *tsvm_exec_allocate(tsvm_exec *exec, tsvm_device device, size_t bytes,
                                 tsvm_storage **out);

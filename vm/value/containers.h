@@ -53,6 +53,8 @@ tsvm_status *tsvm_dict_set(tsvm_dict *dict, tsvm_value key, tsvm_value item);
 tsvm_status *tsvm_dict_set_named(tsvm_dict *dict, const char *key, tsvm_value item);
 void tsvm_dict_remove(tsvm_dict *dict, tsvm_dict_entry *entry);
 void tsvm_dict_clear(tsvm_dict *dict);
+/* After keys were replaced in place. */
+void tsvm_dict_reindex(tsvm_dict *dict);
 /* The hash and the equality that keys use. Tuples go by their items. */
 uint64_t tsvm_key_hash(tsvm_value key);
 bool tsvm_key_equal(tsvm_value a, tsvm_value b);

@@ -30,6 +30,10 @@ tsvm_status *tsvm_storage_wrap(void *data, size_t bytes, tsvm_release_fn *releas
 /* A copy-on-write storage over host memory that `keeper`, which it retains, keeps alive. */
 tsvm_status *tsvm_storage_borrow(const void *data, size_t bytes, tsvm_ref *keeper,
                                  tsvm_storage **out);
+/* The `keeper` of a storage that still borrows its bytes; else NULL. */
+tsvm_ref *tsvm_storage_keeper(const tsvm_storage *storage);
+/* A new storage of `bytes` on the same device, with the contents and then zeros. */
+tsvm_status *tsvm_storage_duplicate(const tsvm_storage *source, size_t bytes, tsvm_storage **out);
 /* Gives the storage bytes of its own, `bytes` of them, with its contents and then zeros. */
 tsvm_status *tsvm_storage_reallocate(tsvm_storage *storage, size_t bytes);
 
@@ -53,6 +57,9 @@ tsvm_status *tsvm_check_sizes(int64_t rank, const int64_t *size, int64_t *count)
 /* How many elements of storage a layout reaches over, with the same checks; 0 if it is empty. */
 tsvm_status *tsvm_layout_extent(int64_t rank, const int64_t *size, const int64_t *stride,
                                 int64_t *extent);
+/* The same in bytes. */
+tsvm_status *tsvm_layout_bytes(tsvm_dtype dtype, int64_t rank, const int64_t *size,
+                               const int64_t *stride, size_t *bytes);
 void tsvm_contiguous_strides(int rank, const int64_t *size, int64_t *stride);
 /* Dimension 1 innermost, for any rank of 3 or more. */
 void tsvm_channels_last_strides(int rank, const int64_t *size, int64_t *stride);
@@ -61,9 +68,13 @@ void tsvm_channels_last_strides(int rank, const int64_t *size, int64_t *stride);
 tsvm_status *tsvm_tensor_over(tsvm_storage *storage, tsvm_dtype dtype, int64_t rank,
                               const int64_t *size, const int64_t *stride, int64_t offset,
                               tsvm_tensor **out);
+/* The same at offset 0 for a layout that is known to fit. Takes `storage`. */
+tsvm_status *tsvm_tensor_adopt(tsvm_storage *storage, tsvm_dtype dtype, int rank,
+                               const int64_t *size, const int64_t *stride, tsvm_tensor **out);
 /* A CPU tensor with a storage of its own, not initialised. */
 tsvm_status *tsvm_tensor_new(tsvm_dtype dtype, int64_t rank, const int64_t *size,
                              const int64_t *stride, tsvm_tensor **out);
+tsvm_status *tsvm_undefined_tensor(tsvm_value *out);
 /* Another tensor with the same layout over the same storage. */
 tsvm_status *tsvm_tensor_alias(const tsvm_tensor *tensor, tsvm_tensor **out);
 
@@ -85,6 +96,8 @@ bool tsvm_same_sizes(const tsvm_tensor *a, const tsvm_tensor *b);
 bool tsvm_is_contiguous(const tsvm_tensor *tensor);
 /* Contiguous with dimension 1 innermost; false below rank 3. */
 bool tsvm_is_channels_last(const tsvm_tensor *tensor);
+/* The dimensions from innermost to outermost. */
+void tsvm_order_by_stride(const tsvm_tensor *tensor, int *order);
 /* Contiguous in some order of its dimensions. */
 bool tsvm_is_dense(const tsvm_tensor *tensor);
 /* PyTorch's suggest_memory_format: whether an operator that keeps its input's format would give a

@@ -144,3 +144,5 @@ static inline void tsvm_assign(tsvm_value *slot, tsvm_value value) {
 const char *tsvm_kind_name(tsvm_kind kind);
 /* As TorchScript's str() does, except that a tensor shows its dtype and sizes: float32[2, 3]. */
 void tsvm_text_add_value(tsvm_text *text, tsvm_value value);
+/* For messages and listings: strings are quoted, and whatever is long is cut short. */
+void tsvm_text_add_brief(tsvm_text *text, tsvm_value value);
