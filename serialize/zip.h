@@ -2,19 +2,18 @@
  * leave out the root folder, and are matched without regard to case. */
 #pragma once
 
-#include "vm/base/memory.h"
-#include "vm/value/tensor.h"
+#include "serialize/file.h"
 
 /* Counted, immutable once open, and safe to read from several threads. */
 typedef struct tsvm_zip tsvm_zip;
 
-/* Retains `keeper`, which keeps the bytes alive. With `verify`, a record's CRC is checked when the
- * record is read. */
-tsvm_status *tsvm_zip_open(const void *bytes, size_t size, tsvm_ref *keeper, bool verify,
-                           tsvm_zip **out);
+/* Retains `file`; one that is not counted must outlive the zip. With `verify`, a record's CRC is
+ * checked when the record is read. */
+tsvm_status *tsvm_zip_open(const tsvm_file *file, bool verify, tsvm_zip **out);
 void tsvm_zip_retain(tsvm_zip *zip);
 void tsvm_zip_release(tsvm_zip *zip);
 
+/* Records are in the order of their names. */
 size_t tsvm_zip_count(const tsvm_zip *zip);
 const char *tsvm_zip_name(const tsvm_zip *zip, size_t index);
 bool tsvm_zip_has(const tsvm_zip *zip, const char *name);

@@ -1,0 +1,245 @@
+/* The names that a pickle may use, and what calling each one gives. */
+#include "serialize/pickle_globals.h"
+
+#include "serialize/pickle_format.h"
+#include "vm/value/tensor.h"
+
+const char *tsvm_storage_class_name(tsvm_dtype dtype) {
+    static const char *const names[TSVM_DTYPE_LIMIT] = {
+        [TSVM_UINT8] = "ByteStorage",
+        [TSVM_INT8] = "CharStorage",
+        [TSVM_INT16] = "ShortStorage",
+        [TSVM_INT32] = "IntStorage",
+        [TSVM_INT64] = "LongStorage",
+        [TSVM_FLOAT16] = "HalfStorage",
+        [TSVM_FLOAT32] = "FloatStorage",
+        [TSVM_FLOAT64] = "DoubleStorage",
+        [TSVM_COMPLEX64] = "ComplexFloatStorage",
+        [TSVM_COMPLEX128] = "ComplexDoubleStorage",
+        [TSVM_BOOL8] = "BoolStorage",
+        [TSVM_BFLOAT16] = "BFloat16Storage",
+    };
+    return names[dtype];
+}
+
+static tsvm_status *read_ints(const tsvm_list *tuple, int64_t *numbers) {
+    if (tuple->count > TSVM_MAX_RANK)
+        return tsvm_error(TSVM_ERR_LIMIT, "a tensor has rank %zu, but the limit is %d",
+                          tuple->count, TSVM_MAX_RANK);
+    for (size_t i = 0; i < tuple->count; i++) {
+        if (tuple->items[i].kind != TSVM_INT)
+            return tsvm_error(TSVM_ERR_FORMAT, "expected ints as sizes and strides, but got %s",
+                              tsvm_kind_name(tuple->items[i].kind));
+        numbers[i] = tuple->items[i].i;
+    }
+    return NULL;
+}
+
+static bool has_flag(tsvm_value flags, const char *name) {
+    for (size_t i = 0; flags.kind == TSVM_DICT && i < flags.dict->count; i++) {
+        const tsvm_dict_entry *entry = &flags.dict->entries[i];
+        if (entry->key.kind == TSVM_STRING && tsvm_string_is(entry->key.string, name))
+            return entry->item.kind == TSVM_BOOL && entry->item.i;
+    }
+    return false;
+}
+
+/* PyTorch may put off a conjugation or a negation. Here it is done at once, on a copy. */
+static tsvm_status *apply_lazy_signs(const tsvm_tensor *whole, tsvm_value flags,
+                                     tsvm_storage **out) {
+    bool negate = has_flag(flags, "neg"), complex = tsvm_dtype_is_complex(whole->dtype);
+    bool conjugate = complex && has_flag(flags, "conj");
+    if (!negate && !conjugate) {
+        tsvm_ref_retain(&whole->storage->ref);
+        *out = whole->storage;
+        return NULL;
+    }
+    if (!complex && !tsvm_dtype_is_floating(whole->dtype))
+        return tsvm_error(TSVM_ERR_UNSUPPORTED, "a lazily negated %s tensor is not supported",
+                          tsvm_dtype_name(whole->dtype));
+    size_t bytes = whole->storage->bytes;
+    size_t part = tsvm_element_size(tsvm_dtype_to_real(whole->dtype));
+    TSVM_TRY(tsvm_storage_new(bytes, out));
+    uint8_t *data = memcpy((*out)->data, whole->storage->data, bytes);
+    for (size_t i = 0; i < bytes / part; i++)
+        if (negate != (conjugate && i % 2 == 1))
+            data[i * part + part - 1] ^= 0x80;
+    return NULL;
+}
+
+/* (storage, offset, sizes, strides[, requires_grad, hooks[, flags]]) */
+static tsvm_status *rebuild_tensor(const tsvm_value *args, size_t count, tsvm_value *out) {
+    int64_t size[TSVM_MAX_RANK], stride[TSVM_MAX_RANK];
+    size_t rank = args[2].list->count;
+    if (args[3].list->count != rank)
+        return tsvm_error(TSVM_ERR_FORMAT, "a tensor has %zu sizes but %zu strides", rank,
+                          args[3].list->count);
+    TSVM_TRY(read_ints(args[2].list, size));
+    TSVM_TRY(read_ints(args[3].list, stride));
+    tsvm_storage *storage = NULL;
+    TSVM_TRY(apply_lazy_signs(args[0].tensor, count > 6 ? args[6] : tsvm_none(), &storage));
+    tsvm_tensor *tensor;
+    tsvm_status *status = tsvm_tensor_over(storage, args[0].tensor->dtype, (int64_t)rank, size,
+                                           stride, args[1].i, &tensor);
+    tsvm_ref_release(&storage->ref);
+    if (!status)
+        *out = tsvm_of_tensor(tensor);
+    return status;
+}
+
+static tsvm_status *first_argument(const tsvm_value *args, size_t count, tsvm_value *out) {
+    (void)count;
+    *out = tsvm_retain(args[0]);
+    return NULL;
+}
+
+static tsvm_status *empty_dict(const tsvm_value *args, size_t count, tsvm_value *out) {
+    bool given_nothing = count == 0 || (args[0].kind == TSVM_LIST && args[0].list->count == 0);
+    if (!given_nothing)
+        return tsvm_error(TSVM_ERR_UNSUPPORTED, "an OrderedDict from Python 2 is not supported");
+    return tsvm_dict_new(out);
+}
+
+/* (name) or (kind, index) */
+static tsvm_status *make_device(const tsvm_value *args, size_t count, tsvm_value *out) {
+    tsvm_text name = {0};
+    tsvm_text_add(&name, args[0].string->bytes, args[0].string->length);
+    if (count > 1 && args[1].kind == TSVM_INT)
+        tsvm_text_printf(&name, ":%" PRId64, args[1].i);
+    tsvm_device device = {0};
+    tsvm_status *status = tsvm_text_check(&name);
+    if (!status)
+        status = tsvm_device_parse(tsvm_text_string(&name), &device);
+    tsvm_text_free(&name);
+    *out = tsvm_of_device(device);
+    return status;
+}
+
+static tsvm_status *make_complex(const tsvm_value *args, size_t count, tsvm_value *out) {
+    (void)count;
+    return tsvm_complex_new(tsvm_number_to_float(args[0]), tsvm_number_to_float(args[1]), out);
+}
+
+static tsvm_status *make_layout(const tsvm_value *args, size_t count, tsvm_value *out) {
+    (void)count;
+    if (!tsvm_string_is(args[0].string, "torch.strided"))
+        return tsvm_error(TSVM_ERR_UNSUPPORTED, "the layout %s is not supported",
+                          args[0].string->bytes);
+    *out = tsvm_of_int(0);
+    return NULL;
+}
+
+/* Protocol 2 writes bytes as text with one character for each. */
+static tsvm_status *encode_latin1(const tsvm_value *args, size_t count, tsvm_value *out) {
+    (void)count;
+    const tsvm_string *text = args[0].string;
+    if (!tsvm_string_is(args[1].string, "latin1"))
+        return tsvm_error(TSVM_ERR_UNSUPPORTED, "the encoding %s is not supported",
+                          args[1].string->bytes);
+    tsvm_text bytes = {0};
+    for (size_t i = 0; i < text->length; i++) {
+        uint8_t byte = (uint8_t)text->bytes[i];
+        if (byte >= 0x80)
+            byte = (uint8_t)(byte << 6 | (text->bytes[++i] & 0x3F));
+        tsvm_text_add(&bytes, &byte, 1);
+    }
+    return tsvm_string_from_text(&bytes, out);
+}
+
+static const tsvm_pickle_function functions[] = {
+    {"torch._utils._rebuild_tensor_v2", rebuild_tensor, "Titt"},
+    {"torch._utils._rebuild_tensor", rebuild_tensor, "Titt"},
+    {"torch._utils._rebuild_parameter", first_argument, "T"},
+    {"torch._utils._rebuild_parameter_with_state", first_argument, "T"},
+    {"torch.jit._pickle.build_intlist", first_argument, "l"},
+    {"torch.jit._pickle.build_doublelist", first_argument, "l"},
+    {"torch.jit._pickle.build_boollist", first_argument, "l"},
+    {"torch.jit._pickle.build_tensorlist", first_argument, "l"},
+    {"torch.jit._pickle.restore_type_tag", first_argument, "?s"},
+    {"torch.Size", first_argument, "t"},
+    {"torch.device", make_device, "s"},
+    {"torch.serialization._get_layout", make_layout, "s"},
+    {"collections.OrderedDict", empty_dict, ""},
+    {"builtins.complex", make_complex, "nn"},
+    {"__builtin__.complex", make_complex, "nn"},
+    {"_codecs.encode", encode_latin1, "ss"},
+};
+
+static bool find_number(const char *name, int64_t *out) {
+    static const char *const memory_formats[] = {"contiguous_format", "preserve_format",
+                                                 "channels_last", "channels_last_3d"};
+    for (*out = 0; *out < TSVM_DTYPE_LIMIT; ++*out) {
+        const char *storage = tsvm_storage_class_name((tsvm_dtype)*out);
+        if (storage && (!strcmp(name, storage) || !strcmp(name, tsvm_dtype_name((tsvm_dtype)*out))))
+            return true;
+    }
+    for (*out = 0; *out < (int64_t)TSVM_COUNT_OF(memory_formats); ++*out)
+        if (strcmp(name, memory_formats[*out]) == 0)
+            return true;
+    return false;
+}
+
+static tsvm_status *refuse_global(const char *name) {
+    static const struct {
+        const char *part, *what;
+    } kinds[] = {
+        {"_rebuild_qtensor", "a quantized tensor"},
+        {"_rebuild_sparse", "a sparse tensor"},
+        {"_rebuild_meta_tensor", "a tensor on the meta device"},
+        {"_rebuild_tensor_v3", "a tensor of a dtype that tsvm lacks"},
+        {"Storage", "a tensor of a dtype that tsvm lacks"},
+    };
+    for (size_t i = 0; i < TSVM_COUNT_OF(kinds); i++)
+        if (strncmp(name, "torch.", 6) == 0 && strstr(name, kinds[i].part))
+            return tsvm_error(TSVM_ERR_UNSUPPORTED,
+                              "the file holds %s (%s), which is not supported", kinds[i].what,
+                              name);
+    return tsvm_error(TSVM_ERR_UNSUPPORTED,
+                      "expected tensors, numbers, strings and containers, but the file names %s, "
+                      "which only Python can make",
+                      name);
+}
+
+tsvm_status *tsvm_pickle_find_global(const char *name, const tsvm_pickle_function **function,
+                                     int64_t *number) {
+    for (size_t i = 0; i < TSVM_COUNT_OF(functions); i++) {
+        *function = &functions[i];
+        if (strcmp(name, functions[i].name) == 0)
+            return NULL;
+    }
+    *function = NULL;
+    bool found = strncmp(name, "torch.", 6) == 0 && find_number(name + 6, number);
+    return found ? NULL : refuse_global(name);
+}
+
+static bool fits(char letter, tsvm_value value) {
+    switch (letter) {
+    case 'T':
+        return value.kind == TSVM_TENSOR;
+    case 'i':
+        return value.kind == TSVM_INT;
+    case 'n':
+        return tsvm_is_number(value);
+    case 's':
+        return value.kind == TSVM_STRING;
+    case 't':
+        return value.kind == TSVM_TUPLE;
+    case 'l':
+        return value.kind == TSVM_LIST;
+    default:
+        return true;
+    }
+}
+
+tsvm_status *tsvm_pickle_apply(const tsvm_pickle_function *function, tsvm_value args,
+                               tsvm_value *out) {
+    size_t needed = strlen(function->arguments);
+    if (args.kind != TSVM_TUPLE || args.list->count < needed)
+        return tsvm_error(TSVM_ERR_FORMAT, "%s takes a tuple of %zu arguments", function->name,
+                          needed);
+    for (size_t i = 0; i < needed; i++)
+        if (!fits(function->arguments[i], args.list->items[i]))
+            return tsvm_error(TSVM_ERR_FORMAT, "%s cannot take %s as argument %zu", function->name,
+                              tsvm_kind_name(args.list->items[i].kind), i + 1);
+    return function->call(args.list->items, args.list->count, out);
+}

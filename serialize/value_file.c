@@ -1,0 +1,62 @@
+/* The public functions that read and write values in the format of torch.save. */
+#include "serialize/file.h"
+#include "serialize/identify.h"
+#include "serialize/pickle.h"
+#include "serialize/unpickle.h"
+
+static tsvm_status *wrong_file(tsvm_file_kind kind) {
+    return tsvm_wrong_file(kind, "a value from torch.save", false);
+}
+
+static tsvm_status *read_value(const tsvm_zip *zip, tsvm_value **out) {
+    tsvm_file_kind kind = tsvm_identify_zip(zip);
+    if (kind != TSVM_FILE_CHECKPOINT)
+        return wrong_file(kind);
+    TSVM_TRY(tsvm_check_byte_order(zip));
+    tsvm_value value;
+    TSVM_TRY(tsvm_unpickle_record(zip, "data", NULL, &value));
+    tsvm_status *status = tsvm_value_share(&value, out);
+    tsvm_release(value);
+    return status;
+}
+
+tsvm_status *tsvm_value_load_memory(const void *bytes, size_t size, tsvm_value **out) {
+    if (out)
+        *out = NULL;
+    if (!out || (!bytes && size > 0))
+        return tsvm_error(TSVM_ERR_ARGUMENT, "`bytes` and `out` must not be NULL");
+    tsvm_file_kind kind = tsvm_identify(bytes, size);
+    if (kind != TSVM_FILE_ZIP)
+        return wrong_file(kind);
+    tsvm_file file = {.bytes = bytes, .size = size};
+    tsvm_zip *zip;
+    TSVM_TRY(tsvm_zip_open(&file, true, &zip));
+    tsvm_status *status = read_value(zip, out);
+    tsvm_zip_release(zip);
+    return status;
+}
+
+tsvm_status *tsvm_value_load(const char *path, tsvm_value **out) {
+    if (out)
+        *out = NULL;
+    if (!path || !out)
+        return tsvm_error(TSVM_ERR_ARGUMENT, "`path` and `out` must not be NULL");
+    tsvm_file *file;
+    tsvm_status *status = tsvm_file_open(path, &file);
+    if (!status) {
+        status = tsvm_value_load_memory(file->bytes, file->size, out);
+        tsvm_ref_release(file->ref);
+    }
+    return tsvm_status_prefix(status, "%s: ", path);
+}
+
+tsvm_status *tsvm_value_save(const tsvm_value *value, const char *path) {
+    if (!value || !path)
+        return tsvm_error(TSVM_ERR_ARGUMENT, "`value` and `path` must not be NULL");
+    tsvm_output output;
+    tsvm_zip_writer zip = {.output = &output};
+    tsvm_status *status = tsvm_output_begin(&output, path);
+    if (!status)
+        status = tsvm_zip_finish(&zip, tsvm_pickle_records(&zip, *value));
+    return tsvm_status_prefix(tsvm_output_finish(&output, status), "%s: ", path);
+}
