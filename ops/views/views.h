@@ -31,6 +31,18 @@ tsvm_status *tsvm_reshape(tsvm_op_call *call, const tsvm_tensor *x, int rank, co
                           tsvm_tensor **out);
 tsvm_status *tsvm_flatten(tsvm_op_call *call, const tsvm_tensor *x, int64_t first, int64_t last,
                           tsvm_tensor **out);
+tsvm_status *tsvm_unflatten(tsvm_op_call *call, const tsvm_tensor *x, int64_t dim, int count,
+                            const int64_t *sizes, tsvm_tensor **out);
+/* With "ij" indexing. `grids` has room for TSVM_MAX_RANK. */
+tsvm_status *tsvm_meshgrid(tsvm_op_call *call, const tsvm_value *vectors, size_t count,
+                           tsvm_value *grids);
+/* real or imag. The real part of a real tensor is that tensor. */
+tsvm_status *tsvm_complex_part(tsvm_op_call *call, const tsvm_tensor *x, bool imaginary,
+                               tsvm_tensor **out);
+/* A copy of a complex tensor, and any other tensor itself. */
+tsvm_status *tsvm_conjugate(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out);
+/* resize_, of a tensor that may be written. */
+tsvm_status *tsvm_resize(tsvm_op_call *call, tsvm_tensor *x, const tsvm_ints *size);
 tsvm_status *tsvm_view_as_real(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out);
 tsvm_status *tsvm_view_as_complex(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out);
 
