@@ -1,0 +1,114 @@
+/* The public functions that open a module: options, reading, the passes, and finishing. */
+#include "loader/origin.h"
+#include "loader/passes/optimise.h"
+#include "ops/cpu/isa.h"
+#include "ops/cuda/load.h"
+
+typedef struct {
+    const char *const *options;
+    bool optimise;
+} plan;
+
+static tsvm_status *configure(tsvm_module *module, const tsvm_loader *loader, const tsvm_file *file,
+                              plan *chosen) {
+    tsvm_settings *settings = &module->settings;
+    settings->winograd = true;
+    settings->log = loader->log;
+    settings->log_user = loader->log_user;
+    tsvm_origin origin = {.file = file, .customs = loader->customs, .verify = true};
+    tsvm_device_options devices = TSVM_DEVICE_DEFAULTS;
+    const char *isa = NULL;
+    const tsvm_option known[] = {
+        {"optimise", TSVM_OPTION_BOOL, &chosen->optimise},
+        {"winograd", TSVM_OPTION_BOOL, &settings->winograd},
+        {"verify", TSVM_OPTION_BOOL, &origin.verify},
+        {"isa", TSVM_OPTION_TEXT, &isa},
+        {"eval", TSVM_OPTION_BOOL, &origin.eval},
+        {"settable", TSVM_OPTION_MANY, NULL},
+        {"timeout", TSVM_OPTION_SECONDS, &origin.time_limit},
+        {"max_memory", TSVM_OPTION_BYTES, &origin.memory_limit},
+        TSVM_DEVICE_OPTIONS(devices),
+    };
+    TSVM_TRY(tsvm_options_parse(chosen->options, known, TSVM_COUNT_OF(known)));
+    TSVM_TRY(tsvm_isa_choose(isa, &settings->isa));
+    TSVM_TRY(tsvm_devices_configure(&devices, chosen->options, settings));
+    return tsvm_origin_new(&origin, &module->origin);
+}
+
+static tsvm_status *list_settable(tsvm_program *program, const char *const *options) {
+    for (; options && *options; options++) {
+        const char *path = tsvm_option_value(*options, "settable");
+        if (!path)
+            continue;
+        tsvm_value *slot;
+        const tsvm_type *type;
+        TSVM_TRY(tsvm_find_attribute(program->root, path, &slot, &type));
+        TSVM_TRY(tsvm_arena_string(&program->arena, path, strlen(path), &path));
+        TSVM_TRY(TSVM_PUSH(&program->settable, path));
+    }
+    return NULL;
+}
+
+static tsvm_status *prepare(tsvm_module *module, tsvm_registry *registry, tsvm_exec *exec,
+                            const void *user) {
+    const plan *chosen = user;
+    tsvm_program *program = &module->program;
+    TSVM_TRY(list_settable(program, chosen->options));
+    TSVM_TRY(tsvm_devices_mark_boundaries(program, registry, exec));
+    if (chosen->optimise)
+        TSVM_TRY(tsvm_optimise(program, registry, exec));
+    TSVM_TRY(tsvm_devices_move_weights(program, exec));
+    return tsvm_module_finish(module);
+}
+
+/* Takes `file`. */
+static tsvm_status *open_file(const tsvm_loader *loader, const tsvm_file *file,
+                              const char *const *options, tsvm_module **out) {
+    plan chosen = {options, .optimise = true};
+    tsvm_module *module = NULL;
+    tsvm_status *status = tsvm_module_new(&module);
+    if (!status)
+        status = configure(module, loader, file, &chosen);
+    tsvm_ref_release(file->ref);
+    if (!status)
+        status = tsvm_read_origin(module, &loader->interrupts, prepare, &chosen);
+    if (status)
+        tsvm_module_free(module);
+    else
+        *out = module;
+    return status;
+}
+
+tsvm_status *tsvm_loader_open(tsvm_loader *loader, const char *path, const char *const *options,
+                              tsvm_module **out) {
+    if (out)
+        *out = NULL;
+    if (!loader || !path || !out)
+        return tsvm_error(TSVM_ERR_ARGUMENT, "`loader`, `path` and `out` must not be NULL");
+    tsvm_file *file;
+    tsvm_status *status = tsvm_file_open(path, &file);
+    if (!status)
+        status = open_file(loader, file, options, out);
+    bool about_options = tsvm_status_code(status) == TSVM_ERR_ARGUMENT;
+    return about_options ? status : tsvm_status_prefix(status, "%s: ", path);
+}
+
+tsvm_status *tsvm_loader_open_memory(tsvm_loader *loader, const void *bytes, size_t size,
+                                     const char *const *options, tsvm_module **out) {
+    if (out)
+        *out = NULL;
+    if (!loader || (!bytes && size > 0) || !out)
+        return tsvm_error(TSVM_ERR_ARGUMENT, "`loader`, `bytes` and `out` must not be NULL");
+    tsvm_file *file;
+    TSVM_TRY(tsvm_file_copy(bytes, size, &file));
+    return open_file(loader, file, options, out);
+}
+
+tsvm_status *tsvm_module_open(const char *path, const char *const *options, tsvm_module **out) {
+    return tsvm_loader_open(&(tsvm_loader){0}, path, options, out);
+}
+
+tsvm_status *tsvm_module_open_memory(const void *bytes, size_t size, const char *const *options,
+                                     tsvm_module **out) {
+    return tsvm_loader_open_memory(&(tsvm_loader){0}, bytes, size, options, out);
+}

@@ -1,0 +1,101 @@
+/* Reads a module's file through the front end that its content calls for. */
+#include "loader/origin.h"
+
+#include "loader/torchscript.h"
+#include "serialize/identify.h"
+
+static void finish_origin(void *payload) {
+    tsvm_origin *origin = payload;
+    tsvm_ref_release(origin->file->ref);
+    tsvm_customs_free(&origin->customs);
+}
+
+static const tsvm_opaque_class origin_class = {"origin", finish_origin};
+
+tsvm_status *tsvm_origin_new(const tsvm_origin *origin, tsvm_value *out) {
+    TSVM_TRY(tsvm_opaque_new(&origin_class, sizeof *origin, out));
+    tsvm_origin *copy = tsvm_opaque_payload(*out, &origin_class);
+    *copy = *origin;
+    copy->customs = (tsvm_customs){0};
+    tsvm_ref_retain(copy->file->ref);
+    tsvm_status *status = NULL;
+    for (size_t i = 0; i < origin->customs.defs.count && !status; i++)
+        status = tsvm_customs_add(&copy->customs, origin->customs.defs.items[i]);
+    if (status)
+        tsvm_assign(out, tsvm_none());
+    return status;
+}
+
+const tsvm_origin *tsvm_origin_of(const tsvm_module *module) {
+    return tsvm_opaque_payload(module->origin, &origin_class);
+}
+
+static tsvm_status *wrong_file(tsvm_file_kind kind) {
+    return tsvm_wrong_file(kind, "a TorchScript or .tsvm model", true);
+}
+
+static tsvm_status *read_zip(tsvm_zip *zip, tsvm_load *load, tsvm_registry *registry,
+                             tsvm_program *program) {
+    tsvm_file_kind kind = tsvm_identify_zip(zip);
+    if (kind != TSVM_FILE_TORCHSCRIPT)
+        return wrong_file(kind);
+    TSVM_TRY(tsvm_check_byte_order(zip));
+    return tsvm_load_torchscript(zip, load, registry, program);
+}
+
+static tsvm_status *read_file(const tsvm_origin *origin, tsvm_load *load, tsvm_registry *registry,
+                              tsvm_program *program) {
+    tsvm_file_kind kind = tsvm_identify(origin->file->bytes, origin->file->size);
+    if (kind != TSVM_FILE_ZIP)
+        return wrong_file(kind);
+    tsvm_zip *zip;
+    TSVM_TRY(tsvm_zip_open(origin->file, origin->verify, &zip));
+    tsvm_status *status = read_zip(zip, load, registry, program);
+    tsvm_zip_release(zip);
+    return status;
+}
+
+/* As Module.eval() does: to the root, and to the modules among each module's attributes. */
+static tsvm_status *set_eval_mode(tsvm_object *root) {
+    TSVM_ARRAY(tsvm_object *) pending = {0};
+    tsvm_map seen = {0};
+    tsvm_status *status = TSVM_PUSH(&pending, root);
+    while (!status && pending.count > 0) {
+        tsvm_object *module = pending.items[--pending.count];
+        if (tsvm_map_get(&seen, module, TSVM_BY_ADDRESS))
+            continue;
+        status = tsvm_map_put(&seen, module, TSVM_BY_ADDRESS, module);
+        for (size_t i = 0; i < module->count && !status; i++) {
+            tsvm_value *slot = &module->attributes[i];
+            tsvm_value name = module->class_of->attributes.items[i].name;
+            if (slot->kind == TSVM_BOOL && tsvm_string_is(name.string, "training"))
+                *slot = tsvm_of_bool(false);
+            else if (slot->kind == TSVM_OBJECT && slot->object->class_of->kind == TSVM_CLASS_MODULE)
+                status = TSVM_PUSH(&pending, slot->object);
+        }
+    }
+    tsvm_free(pending.items);
+    tsvm_map_free(&seen);
+    return status;
+}
+
+tsvm_status *tsvm_read_origin(tsvm_module *module, const atomic_uint *interrupts,
+                              tsvm_after_reading *after, const void *user) {
+    const tsvm_origin *origin = tsvm_origin_of(module);
+    tsvm_program *program = &module->program;
+    tsvm_load_limits limits = {origin->time_limit, origin->memory_limit, interrupts};
+    tsvm_load *load;
+    TSVM_TRY(tsvm_load_begin(module, &limits, &load));
+    tsvm_registry *registry = NULL;
+    tsvm_status *status = tsvm_registry_new(program, origin->customs.defs.items,
+                                            origin->customs.defs.count, &registry);
+    if (!status)
+        status = read_file(origin, load, registry, program);
+    if (!status && origin->eval)
+        status = set_eval_mode(program->root.object);
+    if (!status)
+        status = after(module, registry, tsvm_load_exec(load), user);
+    if (registry)
+        tsvm_registry_free(registry);
+    return tsvm_load_end(load, status);
+}

@@ -1,0 +1,63 @@
+/* A method and its arguments, from a file of recorded calls or from the command line. */
+#include "tools/runmodel/call.h"
+
+#include "tools/runmodel/input.h"
+
+static bool is_sequence(const tsvm_value *value) {
+    return value && (tsvm_value_kind(value) == TSVM_LIST || tsvm_value_kind(value) == TSVM_TUPLE);
+}
+
+static bool is_record(const tsvm_value *value) {
+    const tsvm_value *method = tsvm_value_find(value, "method");
+    return method && tsvm_value_kind(method) == TSVM_STRING &&
+           is_sequence(tsvm_value_find(value, "args"));
+}
+
+tsvm_status *load_recorded_calls(const char *path, tsvm_value **out) {
+    TRY(tsvm_value_load(path, out));
+    bool sound = is_sequence(*out);
+    for (size_t i = 0; sound && i < tsvm_value_count(*out); i++)
+        sound = is_record(tsvm_value_item(*out, i));
+    if (sound)
+        return NULL;
+    tsvm_value_free(*out);
+    *out = NULL;
+    return failure(TSVM_ERR_FORMAT, "%s: expected a list of {\"method\": str, \"args\": tuple}",
+                   path);
+}
+
+tsvm_status *call_from_record(const session *opened, const tsvm_value *record, call *out) {
+    const char *name;
+    TRY(tsvm_value_get_string(tsvm_value_find(record, "method"), &name, NULL));
+    TRY(tsvm_module_method(opened->module, name, &out->method));
+    const tsvm_value *args = tsvm_value_find(record, "args");
+    for (size_t i = 0; i < tsvm_value_count(args); i++) {
+        tsvm_value *arg;
+        TRY(tsvm_value_share(tsvm_value_item(args, i), &arg));
+        TRY(values_add(&out->args, arg));
+    }
+    return NULL;
+}
+
+tsvm_status *call_from_operands(const session *opened, call *out) {
+    const request *asked = opened->asked;
+    TRY(tsvm_module_method(opened->module, asked->flags[FLAG_METHOD], &out->method));
+    for (size_t i = 1; i < asked->operand_count; i++) {
+        const char *type = tsvm_method_parameter_type(out->method, i - 1);
+        if (!type)
+            return failure(TSVM_ERR_ARGUMENT, "got %zu input%s, too many for %s",
+                           asked->operand_count - 1, asked->operand_count == 2 ? "" : "s",
+                           tsvm_method_signature(out->method));
+        tsvm_value *arg;
+        TRY(read_input(asked->operands[i], type, &arg));
+        TRY(values_add(&out->args, arg));
+    }
+    return NULL;
+}
+
+tsvm_status *call_make(tsvm_context *context, const call *prepared, tsvm_value **out) {
+    *out = NULL;
+    TRY(check_interrupt());
+    return tsvm_call(context, NULL, prepared->method, prepared->args.items, prepared->args.count,
+                     out);
+}

@@ -1,0 +1,9 @@
+/* The commands, each in a file of its name. main.c has checked their flags and counted operands. */
+#pragma once
+
+#include "tools/runmodel/request.h"
+
+tsvm_status *command_run(const request *asked);
+tsvm_status *command_replay(const request *asked);
+tsvm_status *command_bench(const request *asked);
+tsvm_status *command_convert(const request *asked);

@@ -1,0 +1,12 @@
+/* runmodel convert: writes a model in tsvm's own format. */
+#include "tools/runmodel/commands.h"
+#include "tools/runmodel/session.h"
+
+static tsvm_status *convert(session *opened) {
+    const request *asked = opened->asked;
+    return tsvm_module_save(opened->module, asked->operands[1], asked->save_options);
+}
+
+tsvm_status *command_convert(const request *asked) {
+    return with_session(asked, convert);
+}

@@ -1,0 +1,57 @@
+/* Reading and writing whole files. */
+#include "tools/runmodel/files.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static tsvm_status *io_failure(const char *verb) {
+    return failure(TSVM_ERR_IO, "cannot %s the file: %s", verb, strerror(errno));
+}
+
+static tsvm_status *read_stream(FILE *stream, buffer *out) {
+    for (size_t capacity = 1 << 16;; capacity *= 2) {
+        char *bytes = realloc(out->bytes, capacity);
+        if (!bytes)
+            return out_of_memory();
+        out->bytes = bytes;
+        out->size += fread(bytes + out->size, 1, capacity - out->size, stream);
+        if (out->size < capacity)
+            return ferror(stream) ? io_failure("read") : NULL;
+    }
+}
+
+tsvm_status *read_file(const char *path, buffer *out) {
+    *out = (buffer){0};
+    if (strcmp(path, "-") == 0)
+        return read_stream(stdin, out);
+    FILE *stream = fopen(path, "rb");
+    if (!stream)
+        return io_failure("open");
+    tsvm_status *status = read_stream(stream, out);
+    fclose(stream);
+    return status;
+}
+
+static tsvm_status *write_and_rename(const char *temporary, const char *path, buffer content) {
+    FILE *stream = fopen(temporary, "wbx");
+    if (!stream)
+        return io_failure("create");
+    bool written = fwrite(content.bytes, 1, content.size, stream) == content.size;
+    if (fclose(stream) == 0 && written && rename(temporary, path) == 0)
+        return NULL;
+    tsvm_status *status = io_failure("write");
+    remove(temporary);
+    return status;
+}
+
+tsvm_status *write_file(const char *path, buffer content) {
+    char *temporary;
+    if (asprintf(&temporary, "%s.%d.tmp", path, (int)getpid()) < 0)
+        return out_of_memory();
+    tsvm_status *status = write_and_rename(temporary, path, content);
+    free(temporary);
+    return status;
+}

@@ -1,0 +1,46 @@
+/* The command line, parsed. Flags may come before, between or after the operands. */
+#pragma once
+
+#include <stdio.h>
+
+#include "tools/runmodel/errors.h"
+
+/* A bit for each command, and the sets of them that flags apply to. */
+enum {
+    RUN = 1 << 0,
+    REPLAY = 1 << 1,
+    BENCH = 1 << 2,
+    CONVERT = 1 << 3,
+    CALLING = RUN | REPLAY | BENCH,
+    LOADING = CALLING | CONVERT,
+};
+
+typedef enum {
+#define FLAG(id, ...) FLAG_##id,
+#include "tools/runmodel/flags.def"
+#undef FLAG
+    FLAG_COUNT,
+} flag_id;
+
+typedef struct {
+    /* The last operand that each flag was given, "" for one that takes none, or NULL. */
+    const char *flags[FLAG_COUNT];
+    const char **operands;
+    size_t operand_count;
+    /* For the library, each ended by NULL. */
+    const char **load_options, **context_options, **save_options;
+    void *memory;
+} request;
+
+/* `words` leave out the program's name. Free the request whether this succeeds or not. */
+tsvm_status *request_parse(char *const *words, size_t count, request *out);
+void request_free(request *asked);
+/* Refuses the flags that do not apply to a command. */
+tsvm_status *request_check_flags(const request *asked, unsigned command, const char *name);
+
+/* Each leaves `out` as it is where the flag was not given. */
+tsvm_status *request_count(const request *asked, flag_id flag, size_t most, size_t *out);
+tsvm_status *request_seconds(const request *asked, flag_id flag, double *out);
+
+/* A line for each flag that applies to any of the commands. */
+void print_flags(FILE *stream, unsigned commands);
