@@ -234,6 +234,21 @@ VEC_DEFINE_FOLD(vec_sum, vec_add)
 VEC_DEFINE_FOLD(vec_largest, vec_maximum)
 VEC_DEFINE_FOLD(vec_smallest, vec_minimum)
 
+/* Lane i of the result is v[lanes[i]]. */
+VEC_INLINE vec vec_permute(vec v, ivec lanes) {
+#if defined(TSVM_FOR_AVX512)
+    return _mm512_permutexvar_ps((__m512i)lanes, v);
+#elif defined(TSVM_FOR_AVX2)
+    return _mm256_permutevar8x32_ps(v, (__m256i)lanes);
+#elif defined(TSVM_FOR_NEON)
+    return (vec)vqtbl1q_u8((uint8x16_t)v, (uint8x16_t)(lanes * 0x04040404 + 0x03020100));
+#else
+    vec moved = v;
+    for (int i = 0; i < VEC_LANES; i++)
+        moved[i] = v[lanes[i]];
+    return moved;
+#endif
+}
 /* Every other float of `a` and then of `b`. */
 VEC_INLINE vec vec_evens(vec a, vec b) {
     return VEC_SHUFFLE(a, b, VEC_PICK_ALTERNATE, 0);

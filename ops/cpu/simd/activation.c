@@ -35,4 +35,25 @@ static void apply(const tsvm_activation *activation, float *data, int64_t rows, 
 #undef KIND
 }
 
-const tsvm_activation_kernels TSVM_SIMD(tsvm_activations) = {apply};
+static void prepare(const tsvm_prologue *prologue, int64_t first_channel, float *to,
+                    const float *from, int64_t count) {
+    const float *scale = prologue->scale + first_channel, *shift = prologue->shift + first_channel;
+    bool clamps = prologue->activation.kind == TSVM_ACT_CLAMP;
+    float low = clamps ? prologue->activation.a : -INFINITY;
+    float high = clamps ? prologue->activation.b : INFINITY;
+    int64_t i = 0;
+    for (; i + VEC_LANES <= count; i += VEC_LANES) {
+        vec x = vec_load(from + i) * vec_load(scale + i) + vec_load(shift + i);
+        vec_store(to + i, vec_clamp(x, low, high));
+    }
+    if (i < count) {
+        int64_t left = count - i;
+        vec x = vec_load_part(from + i, left) * vec_load_part(scale + i, left) +
+                vec_load_part(shift + i, left);
+        vec_store_part(to + i, vec_clamp(x, low, high), left);
+    }
+    if (!clamps)
+        apply(&prologue->activation, to, 1, 0, count);
+}
+
+const tsvm_activation_kernels TSVM_SIMD(tsvm_activations) = {apply, prepare};

@@ -1,0 +1,35 @@
+/* What the CPU's ways to convolve share.
+ *
+ * Each way takes a descriptor in normal form: nothing is empty, the weights are packed, the input
+ * and the output are channels-last, the output's pixels are evenly spaced at stride[4], and a
+ * dimension of size 1 has the stride that goes with that. */
+#pragma once
+
+#include "ops/cpu/product.h"
+
+enum { TSVM_BATCH, TSVM_CHANNEL, TSVM_DEPTH, TSVM_HEIGHT, TSVM_WIDTH };
+
+/* How weights are packed. It follows from their shape, since the image's is not known by then. */
+typedef enum {
+    TSVM_CONV_DENSE,      /* for each group, panels whose rows go by tap and then by channel */
+    TSVM_CONV_DEPTHWISE,  /* see ops/cpu/depthwise.h */
+    TSVM_CONV_TRANSPOSED, /* for each group, panels whose columns go by tap and then by channel */
+} tsvm_conv_form;
+
+tsvm_conv_form tsvm_conv_form_of(tsvm_isa isa, tsvm_dtype dtype, const tsvm_volume *weight,
+                                 const tsvm_conv_geometry *geometry);
+/* Packs into scratch memory, for one call. */
+tsvm_status *tsvm_pack_conv_briefly(tsvm_exec *exec, const tsvm_conv *conv, tsvm_packed *out);
+
+tsvm_status *tsvm_conv_depthwise(tsvm_exec *exec, const tsvm_conv *conv);
+tsvm_status *tsvm_conv_transposed(tsvm_exec *exec, const tsvm_conv *conv);
+
+static inline int64_t tsvm_volume_area(const tsvm_volume *volume) {
+    return volume->size[TSVM_DEPTH] * volume->size[TSVM_HEIGHT] * volume->size[TSVM_WIDTH];
+}
+
+/* Gives `volume`, whose sizes are set, channels-last strides and scratch memory. */
+tsvm_status *tsvm_volume_scratch(tsvm_exec *exec, tsvm_dtype dtype, tsvm_volume *volume);
+/* The sizes are those of `to`. */
+void tsvm_volume_copy(tsvm_exec *exec, tsvm_dtype dtype, const tsvm_volume *to,
+                      const tsvm_volume *from);

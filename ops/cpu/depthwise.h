@@ -1,0 +1,36 @@
+/* The kernel for float32 convolutions whose groups fit in a vector: depthwise ones, and others with
+ * as many channels going out of a group as in.
+ *
+ * Each lane reads its own input channel. A group of G channels takes G passes over the taps, and
+ * between passes the sums move one lane down, round the group. So in pass j, lane i of a group
+ * works for its channel (i + j + 1) % G. The weights lie by vector of channels, pass, tap and lane.
+ */
+#pragma once
+
+#include "ops/cpu/isa.h"
+
+/* Output pixels at a time: with their operands, they fill 16 registers. */
+enum { TSVM_DEPTHWISE_PIXELS = 7 };
+
+/* A run of output pixels. `sources` points to input pixels, or to zeros, in `lines` lines that lie
+ * `line_stride` apart. Output pixel p takes a kernel's width of them, from p times its stride on.
+ * There are enough of them for whole blocks of pixels. */
+typedef struct {
+    const float *const *sources;
+    int64_t lines, line_stride, pixels, channels, group_size;
+    const float *weights, *bias, *residual;
+    float *out;
+    int64_t out_stride;
+    float low, high;
+} tsvm_depthwise_run;
+
+typedef struct {
+    int64_t width, stride;
+    void (*run)(const tsvm_depthwise_run *run);
+} tsvm_depthwise_kernel;
+
+/* The last has width 1 and stride 1, and so serves any shape, with a line for each tap. */
+typedef struct {
+    tsvm_depthwise_kernel kernels[6];
+} tsvm_depthwise_kernels;
+TSVM_SIMD_DECLARE(tsvm_depthwise_kernels, tsvm_depthwise);

@@ -1,0 +1,9 @@
+/* Register tiles for float32. */
+#include "ops/cpu/simd/tile.h"
+
+#define real float
+#define RVEC(suffix) vec##suffix
+#define LANES VEC_LANES
+#define CLAMP vec_clamp
+#define KERNELS tsvm_products_f32
+#include "ops/cpu/simd/strip.inc"

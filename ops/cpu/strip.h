@@ -1,0 +1,89 @@
+/* The kernels under every matrix product and convolution. Strides count elements.
+ *
+ * The right operand lies in panels: a panel is a few vectors' worth of columns, row after row. A
+ * register tile is up to TSVM_STRIP_ROWS rows of one panel, and a strip is such tiles side by side.
+ */
+#pragma once
+
+#include "ops/cpu/isa.h"
+#include "ops/primitives/dense.h"
+
+enum { TSVM_STRIP_ROWS = 6, TSVM_CACHE_LINE = 64 };
+
+/* out = clamp(a b + bias + addend). A row of `a` is `taps` runs of `depth` elements, and run t
+ * starts tap_offsets[t] after the row's pointer. */
+typedef struct {
+    const void *a[TSVM_STRIP_ROWS];
+    const int64_t *tap_offsets;
+    int64_t taps, depth;
+
+    /* Whole vectors are read, even where `columns` ends inside one. */
+    const void *b;
+    int64_t b_stride, panel_stride, columns;
+
+    void *out;
+    int64_t out_stride;
+    const void *bias, *addend; /* either may be NULL; the addend is laid out as `out` is */
+    bool clamps;
+    float low, high;
+
+    /* Weights to fetch meanwhile. The first panel's tile starts here, and goes on by `ahead_step`
+     * bytes for each element of its rows; the next tile starts `panel_stride` later. */
+    const char *ahead;
+    int64_t ahead_step;
+} tsvm_strip;
+
+/* out[i] = dot(x, row i) + bias[i] + addend[i], where the last two may be NULL. */
+typedef struct {
+    const void *x, *rows, *bias, *addend;
+    void *out;
+    int64_t count, depth, row_stride, bias_stride, out_stride;
+} tsvm_dots;
+
+/* Fills a panel with `depth` rows of `width` elements, of which those past `columns` are 0. Row
+ * c * taps + t of the source becomes row t * depth / taps + c. */
+typedef struct {
+    void *panel;
+    const void *source;
+    int64_t row_stride, column_stride;
+    int64_t depth, taps, columns, width;
+    const float *scale; /* for each column, or NULL */
+} tsvm_panel_fill;
+
+/* Copies a matrix with any strides to one whose rows are contiguous. */
+typedef struct {
+    void *to;
+    const void *from;
+    int64_t rows, columns, to_stride, row_stride, column_stride;
+} tsvm_block_copy;
+
+typedef void tsvm_strip_fn(const tsvm_strip *strip);
+
+typedef struct {
+    int64_t element_size, lanes, panel_width;
+    tsvm_strip_fn *strip[TSVM_STRIP_ROWS]; /* for 1 row, 2 rows and so on */
+    void (*dots)(const tsvm_dots *dots);
+    /* to[i] += from[i] */
+    void (*add_row)(void *to, const void *from, int64_t count);
+} tsvm_product_kernels;
+
+typedef struct {
+    void (*fill_panel)(const tsvm_panel_fill *fill);
+    void (*copy_block)(const tsvm_block_copy *copy);
+} tsvm_layout_kernels;
+
+TSVM_SIMD_DECLARE(tsvm_product_kernels, tsvm_products_f32);
+TSVM_SIMD_DECLARE(tsvm_product_kernels, tsvm_products_f64);
+extern const tsvm_product_kernels tsvm_products_i64;
+/* For elements of 4 and of 8 bytes. */
+TSVM_SIMD_DECLARE(tsvm_layout_kernels, tsvm_layouts_32);
+extern const tsvm_layout_kernels tsvm_layouts_64;
+
+static inline const tsvm_product_kernels *tsvm_products_for(tsvm_isa isa, tsvm_dtype dtype) {
+    if (dtype == TSVM_FLOAT32)
+        return TSVM_SIMD_FOR(isa, tsvm_products_f32);
+    return dtype == TSVM_FLOAT64 ? TSVM_SIMD_FOR(isa, tsvm_products_f64) : &tsvm_products_i64;
+}
+static inline const tsvm_layout_kernels *tsvm_layouts_for(tsvm_isa isa, tsvm_dtype dtype) {
+    return dtype == TSVM_FLOAT32 ? TSVM_SIMD_FOR(isa, tsvm_layouts_32) : &tsvm_layouts_64;
+}
