@@ -1,0 +1,74 @@
+/* The order of the passes. */
+#include "loader/passes/passes.h"
+#include "vm/base/portable.h"
+
+/* Each round leaves a correct program, so stopping early only costs speed. */
+enum { MOST_ROUNDS = 8 };
+
+typedef tsvm_status *pass_fn(tsvm_optimiser *opt);
+
+static tsvm_status *run_passes(tsvm_optimiser *opt, size_t unit_count, pass_fn *const *passes) {
+    for (size_t i = 0; i < unit_count; i++) {
+        opt->unit = opt->units.items[i];
+        TSVM_TRY(tsvm_exec_poll(opt->exec));
+        for (pass_fn *const *pass = passes; *pass; pass++)
+            TSVM_TRY((*pass)(opt));
+    }
+    return NULL;
+}
+
+static tsvm_status *analyse(tsvm_optimiser *opt) {
+    TSVM_TRY(tsvm_survey_code(opt));
+    return tsvm_analyse_aliases(opt);
+}
+
+static tsvm_status *simplify_program(tsvm_optimiser *opt) {
+    static pass_fn *const first[] = {tsvm_simplify, tsvm_remove_dead_code, NULL};
+    static pass_fn *const later[] = {tsvm_simplify, tsvm_merge_repeats, tsvm_remove_dead_code,
+                                     NULL};
+    /* The methods come first among the units, and most of the others vanish into them. */
+    TSVM_TRY(tsvm_survey_code(opt));
+    TSVM_TRY(run_passes(opt, tsvm_min(opt->program->methods.count, opt->units.count), first));
+    opt->changed = true;
+    for (int round = 0; opt->changed && round < MOST_ROUNDS; round++) {
+        opt->changed = false;
+        TSVM_TRY(analyse(opt));
+        TSVM_TRY(run_passes(opt, opt->units.count, later));
+    }
+    return opt->changed ? analyse(opt) : NULL;
+}
+
+static tsvm_status *list_shared_state(tsvm_optimiser *opt) {
+    for (size_t i = 0; i < opt->state_tensors.count; i++) {
+        tsvm_state_tensor state = opt->state_tensors.items[i];
+        if (!(tsvm_fates_of_cell(opt, state.cell) & (TSVM_WRITTEN | TSVM_RESHAPED)))
+            TSVM_TRY(TSVM_PUSH(&opt->program->shared, tsvm_retain(tsvm_of_tensor(state.tensor))));
+    }
+    return NULL;
+}
+
+static tsvm_status *optimise(tsvm_optimiser *opt) {
+    TSVM_TRY(tsvm_survey_state(opt));
+    TSVM_TRY(simplify_program(opt));
+    return list_shared_state(opt);
+}
+
+tsvm_status *tsvm_optimise(tsvm_program *program, tsvm_registry *registry, tsvm_exec *exec) {
+    tsvm_optimiser opt = {program, registry, exec};
+    tsvm_status *status = optimise(&opt);
+    for (size_t i = 0; i < opt.held.count; i++)
+        tsvm_release(opt.held.items[i]);
+    tsvm_free(opt.held.items);
+    tsvm_free(opt.units.items);
+    tsvm_free(opt.state_cells.items);
+    tsvm_free(opt.cells.items);
+    tsvm_free(opt.state_tensors.items);
+    tsvm_map_free(&opt.unit_of);
+    tsvm_map_free(&opt.facts_of_class);
+    tsvm_map_free(&opt.traits_of);
+    tsvm_map_free(&opt.packed_weights);
+    tsvm_arena_free(&opt.arena);
+    if (opt.folding_heap)
+        tsvm_heap_close(opt.folding_heap);
+    return status;
+}

@@ -1,0 +1,101 @@
+/* Small steps that every pass takes. */
+#include "loader/passes/passes.h"
+
+const tsvm_traits *tsvm_traits_of(tsvm_optimiser *opt, const tsvm_node *node) {
+    static const tsvm_traits none = {""};
+    if (!node || node->kind != TSVM_NODE_OPERATOR)
+        return &none;
+    const tsvm_traits *traits = tsvm_map_get(&opt->traits_of, node->op, TSVM_BY_ADDRESS);
+    return traits ? traits : tsvm_find_traits(node->op);
+}
+
+tsvm_status *tsvm_visit_nodes(tsvm_optimiser *opt, tsvm_block *block, tsvm_visit_fn *visit,
+                              void *context) {
+    for (tsvm_node *node = block->first; node; node = node->next) {
+        if (node->block)
+            TSVM_TRY(visit(opt, node, context));
+        for (int b = 0; node->block && b < tsvm_block_count(node); b++)
+            TSVM_TRY(tsvm_visit_nodes(opt, node->blocks[b], visit, context));
+    }
+    return NULL;
+}
+
+tsvm_status *tsvm_emit(tsvm_optimiser *opt, tsvm_node *before, const char *full_name,
+                       tsvm_ssa *const *inputs, size_t count, tsvm_ssa **out) {
+    const tsvm_operator *op;
+    tsvm_node *node;
+    tsvm_cursor at = tsvm_before(opt, before);
+    TSVM_TRY(tsvm_registry_find(opt->registry, full_name, &op));
+    TSVM_TRY(tsvm_add_operator(&at, &opt->program->arena, op, inputs, count, &node));
+    *out = node->outputs;
+    return NULL;
+}
+
+static tsvm_type_kind type_kind_of(tsvm_value constant) {
+    switch (constant.kind) {
+    case TSVM_NONE:
+        return TSVM_TYPE_NONE;
+    case TSVM_BOOL:
+        return TSVM_TYPE_BOOL;
+    case TSVM_INT:
+        return TSVM_TYPE_INT;
+    case TSVM_FLOAT:
+        return TSVM_TYPE_FLOAT;
+    case TSVM_STRING:
+        return TSVM_TYPE_STRING;
+    case TSVM_TENSOR:
+        return TSVM_TYPE_TENSOR;
+    default:
+        return TSVM_TYPE_OPAQUE;
+    }
+}
+
+tsvm_status *tsvm_emit_constant(tsvm_optimiser *opt, tsvm_node *before, tsvm_value constant,
+                                tsvm_ssa **out) {
+    tsvm_cursor at = tsvm_before(opt, before);
+    return tsvm_add_constant(&at, tsvm_retain(constant), tsvm_type_of_kind(type_kind_of(constant)),
+                             out);
+}
+
+tsvm_status *tsvm_copy_inputs(tsvm_optimiser *opt, const tsvm_node *node, size_t room,
+                              tsvm_ssa ***out) {
+    TSVM_TRY(tsvm_arena_alloc(&opt->arena, node->input_count + room, sizeof **out, out));
+    for (uint32_t i = 0; i < node->input_count; i++)
+        (*out)[i] = tsvm_input(node, i);
+    return NULL;
+}
+
+tsvm_status *tsvm_substitute(tsvm_optimiser *opt, tsvm_node *at, tsvm_ssa *old,
+                             tsvm_ssa *replacement) {
+    if (!old->uses)
+        return NULL;
+    /* Users may need the parts of their input's type, and Never has none. */
+    if (replacement->type->kind == TSVM_TYPE_NEVER && old->type->kind != TSVM_TYPE_NEVER) {
+        tsvm_node *cast;
+        tsvm_cursor cursor = tsvm_before(opt, at);
+        TSVM_TRY(tsvm_node_add(&cursor, TSVM_NODE_CAST, &replacement, 1, 1, &cast));
+        cast->outputs->type = old->type;
+        replacement = cast->outputs;
+    }
+    tsvm_replace_uses(old, replacement);
+    opt->changed = true;
+    return NULL;
+}
+
+void tsvm_remove(tsvm_optimiser *opt, tsvm_node *node) {
+    tsvm_node_remove(node);
+    opt->changed = true;
+}
+
+tsvm_status *tsvm_replace_node(tsvm_optimiser *opt, tsvm_node *node, tsvm_ssa *replacement) {
+    TSVM_TRY(tsvm_substitute(opt, node, node->outputs, replacement));
+    tsvm_remove(opt, node);
+    return NULL;
+}
+
+tsvm_status *tsvm_replace_with_constant(tsvm_optimiser *opt, tsvm_node *node, tsvm_value constant) {
+    tsvm_ssa *value;
+    tsvm_cursor at = tsvm_before(opt, node);
+    TSVM_TRY(tsvm_add_constant(&at, tsvm_retain(constant), node->outputs->type, &value));
+    return tsvm_replace_node(opt, node, value);
+}

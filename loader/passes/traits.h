@@ -1,0 +1,90 @@
+/* What the passes know about operators, beyond their schemas and flags. */
+#pragma once
+
+#include "vm/operator/operator.h"
+
+/* The operators that some rule looks for. */
+typedef enum {
+    TSVM_IS_OTHER,
+    /* Questions about a tensor that read neither its elements nor its strides. */
+    TSVM_IS_DIM,
+    TSVM_IS_DTYPE,
+    TSVM_IS_SIZES,
+    TSVM_IS_SIZE,
+    TSVM_IS_DEVICE,
+    TSVM_IS_SAME_FOR_ALL, /* every tensor gets one answer */
+    TSVM_IS_QUESTION,     /* any other */
+
+    TSVM_IS_LENGTH,
+    TSVM_IS_GET_ITEM,
+    TSVM_IS_APPEND,
+    TSVM_IS_SAME,
+    TSVM_IS_NOT_SAME,
+    TSVM_IS_EQUAL_INT,
+    TSVM_IS_UNEQUAL_INT,
+    TSVM_IS_NOT,
+    TSVM_IS_NUMBER_TO_TENSOR,
+    TSVM_IS_TENSOR_TO_NUMBER,
+    TSVM_IS_DROPOUT,
+    TSVM_IS_TO_DTYPE,
+
+    TSVM_IS_CONVOLUTION,
+    TSVM_IS_LINEAR,
+    TSVM_IS_MATMUL,
+    TSVM_IS_ADDMM,
+    TSVM_IS_BATCH_NORM,
+    TSVM_IS_ADD,
+    TSVM_IS_SUB,
+    TSVM_IS_MUL,
+    TSVM_IS_DIV,
+    TSVM_IS_FLOOR_DIV,
+    TSVM_IS_CAT,
+    TSVM_IS_VIEW,
+    TSVM_IS_TRANSPOSE,
+    TSVM_IS_CONTIGUOUS,
+    TSVM_IS_SOFTMAX,
+    TSVM_IS_ATTENTION,
+    TSVM_IS_MULTI_HEAD,
+    TSVM_IS_ENCODER_LAYER,
+} tsvm_op_role;
+
+/* How the rank and dtype of the first result follow from the arguments. */
+typedef enum {
+    TSVM_GIVES_UNKNOWN,
+    TSVM_GIVES_SAME,         /* the rank and dtype of the first argument */
+    TSVM_GIVES_SAME_RANK,    /* its rank alone */
+    TSVM_GIVES_SAME_DTYPE,   /* its dtype alone */
+    TSVM_GIVES_ONE_MORE,     /* its dtype, and one more dimension */
+    TSVM_GIVES_ONE_FEWER,    /* its dtype, and one fewer */
+    TSVM_GIVES_LISTED_SIZES, /* its dtype, and a dimension for each item of the second argument */
+    TSVM_GIVES_BROADCAST,    /* the greatest rank, and a floating dtype that all tensors share */
+    TSVM_GIVES_WEIGHTED,     /* the rank of the first argument, and the dtype of the second */
+    TSVM_GIVES_JOINED,       /* what the items of the first argument share */
+} tsvm_result_rule;
+
+/* What an operator makes of its tensors' strides. */
+typedef enum {
+    TSVM_LAYOUT_MATTERS,
+    /* Its elements depend on no stride, and row-major arguments give a contiguous result. */
+    TSVM_LAYOUT_FOLLOWS,
+    /* A view that keeps its argument's dimensions in their order. */
+    TSVM_LAYOUT_NARROWS,
+} tsvm_layout_rule;
+
+typedef struct {
+    const char *name;
+    tsvm_op_role role;
+    tsvm_result_rule gives;
+    tsvm_layout_rule layout;
+} tsvm_traits;
+
+/* Never NULL. An in-place form has the traits of its functional form. It searches a table, so the
+ * passes ask through tsvm_traits_of. */
+const tsvm_traits *tsvm_find_traits(const tsvm_operator *op);
+
+/* Whether `op` is called `name`, with or without its overload's name, or is its in-place form. */
+bool tsvm_op_is_named(const tsvm_operator *op, const char *name);
+
+static inline bool tsvm_role_is_question(tsvm_op_role role) {
+    return role >= TSVM_IS_DIM && role <= TSVM_IS_QUESTION;
+}
