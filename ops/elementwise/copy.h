@@ -12,12 +12,28 @@ tsvm_status *tsvm_full(tsvm_op_call *call, tsvm_dtype dtype, int64_t rank, const
                        tsvm_value number, tsvm_tensor **out);
 tsvm_status *tsvm_zeros(tsvm_op_call *call, tsvm_dtype dtype, int64_t rank, const int64_t *size,
                         tsvm_tensor **out);
+/* The error that fill_ gives for such a number. */
+tsvm_status *tsvm_expect_number_fits(tsvm_value number, tsvm_dtype dtype);
 /* int64: start, start + step, and so on. */
 tsvm_status *tsvm_arange(tsvm_op_call *call, int64_t start, int64_t step, int64_t count,
                          tsvm_tensor **out);
 
 /* Always a fresh tensor, in the order of the input's strides. */
 tsvm_status *tsvm_clone(tsvm_op_call *call, const tsvm_tensor *tensor, tsvm_tensor **out);
+
+/* PyTorch's numbers for them. */
+typedef enum {
+    TSVM_FORMAT_CONTIGUOUS,
+    TSVM_FORMAT_PRESERVE,
+    TSVM_FORMAT_CHANNELS_LAST,
+    TSVM_FORMAT_CHANNELS_LAST_3D,
+} tsvm_memory_format;
+
+/* With the sizes of `like`, of which only PRESERVE needs more. `format` is checked. */
+tsvm_status *tsvm_empty_like_in(tsvm_op_call *call, const tsvm_tensor *like, tsvm_dtype dtype,
+                                int64_t format, tsvm_tensor **out);
+/* For a `Layout?` argument: any but the strided one is unsupported. */
+tsvm_status *tsvm_expect_strided(const tsvm_op_call *call, int at);
 
 /* These give the input itself where it is already as asked. */
 tsvm_status *tsvm_cast(tsvm_op_call *call, const tsvm_tensor *tensor, tsvm_dtype dtype,

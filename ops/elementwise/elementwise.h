@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ops/elementwise/copy.h"
-#include "ops/primitives/formulas.h"
+#include "ops/primitives/pointwise.h"
 
 /* A formula is TSVM_MAP_ and its operator's name in capitals: TSVM_MAP_EXP, TSVM_MAP_LOGICAL_AND.
  * ADD and SUB take no alpha, DIV is true division, and WHERE and CLAMP take three operands. */
@@ -15,6 +15,23 @@ tsvm_status *tsvm_binary_number(tsvm_op_call *call, tsvm_formula formula, const 
                                 tsvm_value b, tsvm_tensor **out);
 tsvm_status *tsvm_elementwise(tsvm_op_call *call, tsvm_formula formula, const tsvm_value *operands,
                               int count, tsvm_tensor **out);
+
+/* The general form: `operands` are the formula's inputs and then its parameters, and the inputs are
+ * promoted to `dtype`, or as PyTorch would for TSVM_NO_DTYPE. With `last`, the handler will return
+ * the result and read no operand again, so it may be call->destination or overwrite a dying one. */
+tsvm_status *tsvm_apply_formula(tsvm_op_call *call, tsvm_formula formula,
+                                const tsvm_value *operands, tsvm_dtype dtype, bool last,
+                                tsvm_tensor **out);
+/* Ends a handler with the formula's result. */
+tsvm_status *tsvm_return_formula(tsvm_op_call *call, tsvm_formula formula,
+                                 const tsvm_value *operands);
+
+/* Runs a chain in one pass, over at most TSVM_LOOP_OPERANDS - 1 real tensors of any dtype, which
+ * broadcast together. The result has `dtype`, and the strides that one operator over all the inputs
+ * would give it. `last` is as above. */
+tsvm_status *tsvm_apply_chain(tsvm_op_call *call, const tsvm_chain_program *program,
+                              const tsvm_value *inputs, int count, tsvm_dtype dtype, bool last,
+                              tsvm_tensor **out);
 
 /* torch.result_type, over any number of tensors and numbers. */
 tsvm_dtype tsvm_result_dtype(const tsvm_value *operands, size_t count);

@@ -1,0 +1,71 @@
+/* Fills, casts and transpositions of float32. */
+#include "ops/cpu/blocks.h"
+#include "ops/cpu/vector.h"
+#include "ops/kernels/element.h"
+
+static void fill(void *to, const void *element, int64_t count) {
+    float x;
+    memcpy(&x, element, sizeof x);
+    for (int64_t i = 0; i < count; i += VEC_LANES)
+        vec_store_up_to((float *)to + i, vec_splat(x), count - i);
+}
+
+/* The compiler vectorises these loops. */
+__attribute__((flatten)) static void load(float *restrict to, tsvm_dtype dtype,
+                                          const void *restrict from, int64_t count) {
+    switch (dtype) {
+#define LOAD_CASE(dtype)                                                                           \
+    case dtype:                                                                                    \
+        for (int64_t i = 0; i < count; i++)                                                        \
+            to[i] = tsvm_load_f32(dtype, from, i);                                                 \
+        break;
+        TSVM_EACH_REAL_DTYPE(LOAD_CASE)
+    }
+}
+
+__attribute__((flatten)) static void store(tsvm_dtype dtype, void *restrict to,
+                                           const float *restrict from, int64_t count) {
+    switch (dtype) {
+#define STORE_CASE(dtype)                                                                          \
+    case dtype:                                                                                    \
+        for (int64_t i = 0; i < count; i++)                                                        \
+            tsvm_store_f32(dtype, to, i, from[i]);                                                 \
+        break;
+        TSVM_EACH_REAL_DTYPE(STORE_CASE)
+    }
+}
+
+/* Needs at least a square's worth of rows and columns. The last squares overlap their neighbours.
+ */
+static void transpose_squares(float *to, int64_t to_stride, const float *from, int64_t from_stride,
+                              int64_t rows, int64_t columns) {
+    for (int64_t r = 0; r < rows; r += VEC_LANES) {
+        int64_t row = tsvm_min(r, rows - VEC_LANES);
+        for (int64_t c = 0; c < columns; c += VEC_LANES) {
+            int64_t column = tsvm_min(c, columns - VEC_LANES);
+            vec square[VEC_LANES];
+            VEC_UNROLL for (int i = 0; i < VEC_LANES; i++) {
+                square[i] = vec_load(from + (column + i) * from_stride + row);
+            }
+            vec_transpose(square);
+            VEC_UNROLL for (int i = 0; i < VEC_LANES; i++) {
+                vec_store(to + (row + i) * to_stride + column, square[i]);
+            }
+        }
+    }
+}
+
+static void transpose(const tsvm_block *to, const tsvm_block *from, int64_t rows, int64_t columns) {
+    float *target = to->data;
+    const float *source = from->data;
+    int64_t to_stride = to->row_stride, from_stride = from->column_stride;
+    if (rows >= VEC_LANES && columns >= VEC_LANES) {
+        transpose_squares(target, to_stride, source, from_stride, rows, columns);
+        return;
+    }
+    for (int64_t row = 0; row < rows; row++)
+        for (int64_t i = 0; i < columns; i++)
+            memcpy(target + row * to_stride + i, source + i * from_stride + row, sizeof(float));
+}
+
+const tsvm_copy_kernels TSVM_SIMD(tsvm_copy_kernels_for) = {fill, load, store, transpose};
