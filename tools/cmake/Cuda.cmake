@@ -1,2 +1,43 @@
-# The CUDA back end.
+# The CUDA back end. It needs the toolkit to build, and only the driver to run.
+find_package(CUDAToolkit 12 QUIET)
+option(TSVM_CUDA "Build the CUDA back end" ${CUDAToolkit_FOUND})
+if(NOT TSVM_CUDA)
+  tsvm_add_objects(tsvm_cuda ops/cuda/absent.c)
+  return()
+endif()
+find_package(CUDAToolkit 12 REQUIRED)
+
+set(TSVM_CUDA_CUBINS "80;90" CACHE STRING
+    "GPU architectures to compile kernels for; the driver compiles the PTX for any other")
+
+set(tsvm_nvcc_flags -std=c++17 -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/vm/include
+    --diag-suppress=177) # shared headers hold static functions that a kernel does not use
+if(TSVM_WARNINGS_AS_ERRORS)
+  list(APPEND tsvm_nvcc_flags -Werror=all-warnings)
+endif()
+
+# Compiles a .cu file to PTX, and that same PTX to cubins. Appends to the list `sources` a C file
+# that defines the bytes from `symbol` to `symbol`_end: the fatbin of them all, in gzip's format.
+function(tsvm_embed_kernels sources symbol file)
+  get_filename_component(file ${file} ABSOLUTE)
+  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/kernels)
+  set(stem ${CMAKE_CURRENT_BINARY_DIR}/kernels/${symbol})
+  add_custom_command(OUTPUT ${stem}.ptx DEPENDS ${file} DEPFILE ${stem}.d VERBATIM
+    COMMAND ${CMAKE_C_COMPILER_LAUNCHER} ${CUDAToolkit_NVCC_EXECUTABLE} ${tsvm_nvcc_flags}
+            -arch=compute_75 -MD -MF ${stem}.d -ptx ${file} -o ${stem}.ptx)
+  set(code compute_75)
+  foreach(architecture ${TSVM_CUDA_CUBINS})
+    string(APPEND code ,sm_${architecture})
+  endforeach()
+  file(CONFIGURE OUTPUT ${stem}.cmake CONTENT
+    "file(ARCHIVE_CREATE OUTPUT [[${stem}.gz]] PATHS [[${stem}.fatbin]] FORMAT raw COMPRESSION GZip)")
+  add_custom_command(OUTPUT ${stem}.gz DEPENDS ${stem}.ptx BYPRODUCTS ${stem}.fatbin VERBATIM
+    COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -fatbin -arch=compute_75 -code=${code} --no-compress
+            ${stem}.ptx -o ${stem}.fatbin
+    COMMAND ${CMAKE_COMMAND} -P ${stem}.cmake)
+  configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/embedded.c.in ${stem}.c @ONLY)
+  set_source_files_properties(${stem}.c PROPERTIES OBJECT_DEPENDS ${stem}.gz)
+  set(${sources} ${${sources}} ${stem}.c PARENT_SCOPE)
+endfunction()
+
 tsvm_add_objects(tsvm_cuda ops/cuda/absent.c)

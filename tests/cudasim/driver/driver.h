@@ -1,0 +1,82 @@
+/* The state of the simulated driver. One lock covers it all, and the running of kernels too. */
+#pragma once
+
+#include "tests/cudasim/cudasim.h"
+#include "tests/cudasim/ptx/ptx.h"
+
+enum { SIM_MAX_DEVICES = 8, SIM_MAX_STREAMS = 128 };
+
+/* A vector clock: for each stream, how many of its works are known to come first. */
+typedef struct {
+    uint32_t ticks[SIM_MAX_STREAMS];
+} sim_clock;
+
+/* A device's primary context. There are no others. */
+struct CUctx_st {
+    int ordinal, retains;
+    size_t allocated_bytes;
+    CUstream default_stream;
+};
+
+/* Something queued on a stream. Each kind is a struct from malloc that starts with this. */
+typedef struct sim_work sim_work;
+struct sim_work {
+    void (*run)(sim_work *work);
+    sim_work *next;
+    CUcontext context;
+    int stream; /* its place in a clock */
+    sim_clock clock;
+};
+
+typedef struct {
+    cudasim_counters counters;
+    struct CUctx_st contexts[SIM_MAX_DEVICES];
+    int device_count; /* 0 before cuInit */
+    size_t capacity;
+    CUresult sticky_error;
+} sim_state;
+
+extern sim_state sim;
+
+/* Reports a hazard and returns `result`. */
+PRINTF(2) CUresult sim_refuse(CUresult result, const char *format, ...);
+/* The same, and every later call fails with `result`. */
+PRINTF(2) void sim_poison(CUresult result, const char *format, ...);
+
+typedef enum {
+    SIM_NEEDS_CONTEXT = 1,
+    SIM_ALWAYS_ACTS = 2, /* see cudasim_fail_call */
+    SIM_ALLOCATES = 4,
+    SIM_BEFORE_INIT = 8,
+} sim_call_flags;
+
+/* Between them they take the lock, count the call, and apply the rules that all calls share. */
+CUresult sim_begin(const char *name, sim_call_flags flags);
+CUresult sim_end(CUresult result);
+
+/* The body of an entry point: `action` is evaluated only where the call may go ahead. */
+#define SIM_CALL(flags, action)                                                                    \
+    CUresult refusal = sim_begin(__func__, flags);                                                 \
+    return sim_end(refusal ? refusal : (action))
+
+#define SIM_TRY(expression)                                                                        \
+    do {                                                                                           \
+        CUresult tried = (expression);                                                             \
+        if (tried)                                                                                 \
+            return tried;                                                                          \
+    } while (0)
+
+/* The calling thread's. */
+CUcontext sim_current_context(void);
+
+/* Checks that a stream is live and of the current context. NULL becomes the default stream. */
+CUresult sim_check_stream(CUstream *stream);
+/* Takes `work`, and runs it only once something waits for it. All work enters a stream here, so
+ * this is where a capture would divert it. */
+void sim_enqueue(CUstream stream, sim_work *work);
+/* Runs all that is queued, which the host then knows to have happened. */
+void sim_finish(CUstream stream);
+void sim_count_launch(CUstream stream);
+
+/* A ptx_find_fn whose `user` is the running sim_work. */
+const char *sim_find_memory(void *user, uint64_t address, bool write, ptx_region *out);

@@ -1,0 +1,201 @@
+/* Modules and launches. */
+#include "tests/cudasim/driver/driver.h"
+
+struct CUfunc_st {
+    CUmodule module;
+    ptx_program *program;
+};
+
+struct CUmod_st {
+    CUcontext context;
+    ptx_module *source;
+    ARRAY(CUfunction) functions;
+    int queued_launches;
+};
+
+/* A fatbin is a header, and then images that each have one. */
+typedef struct {
+    uint32_t magic;
+    uint16_t version, header_bytes;
+    uint64_t bytes;
+} fatbin_header;
+
+typedef struct {
+    uint16_t kind, version;
+    uint32_t header_bytes;
+    uint64_t bytes;
+    uint32_t compressed_bytes;
+} image_header;
+
+#define FATBIN_MAGIC 0xBA55ED50U
+enum { IMAGE_PTX = 1 };
+
+static CUresult find_ptx(const char *image, const char **text, size_t *length) {
+    fatbin_header fatbin;
+    if (memcmp(image, &(uint32_t){FATBIN_MAGIC}, sizeof fatbin.magic) != 0) {
+        *text = image;
+        *length = strlen(image);
+        return CUDA_SUCCESS;
+    }
+    if ((uintptr_t)image % 8)
+        return sim_refuse(CUDA_ERROR_INVALID_IMAGE, "a fatbin must be aligned to 8 bytes");
+    memcpy(&fatbin, image, sizeof fatbin);
+    const char *at = image + fatbin.header_bytes, *end = at + fatbin.bytes;
+    for (image_header header; at < end; at += header.header_bytes + header.bytes) {
+        memcpy(&header, at, sizeof header);
+        if (header.kind == IMAGE_PTX && !header.compressed_bytes) {
+            *text = at + header.header_bytes;
+            *length = header.bytes;
+            return CUDA_SUCCESS;
+        }
+    }
+    return sim_refuse(CUDA_ERROR_NO_BINARY_FOR_GPU, "the fatbin holds no uncompressed PTX");
+}
+
+static CUresult load(CUmodule *out, const void *image) {
+    const char *text = NULL;
+    size_t length = 0;
+    SIM_TRY(find_ptx(image, &text, &length));
+    ptx_error error;
+    ptx_module *source = ptx_module_new(text, length, &error);
+    if (!source)
+        return sim_refuse(CUDA_ERROR_INVALID_PTX, "%s", error.text);
+    *out = zeroed(sizeof **out);
+    **out = (struct CUmod_st){sim_current_context(), source};
+    sim.counters.live_objects++;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleLoadData(CUmodule *out, const void *image) {
+    SIM_CALL(SIM_NEEDS_CONTEXT | SIM_ALLOCATES, load(out, image));
+}
+
+static CUresult check_module(CUmodule module) {
+    if (module->context != sim_current_context())
+        return sim_refuse(CUDA_ERROR_INVALID_HANDLE,
+                          "the module is of device %d, but device %d is current",
+                          module->context->ordinal, sim_current_context()->ordinal);
+    return CUDA_SUCCESS;
+}
+
+static CUresult unload(CUmodule module) {
+    if (module->queued_launches && !sim.sticky_error)
+        return sim_refuse(CUDA_ERROR_INVALID_VALUE, "the module has launches that are queued");
+    for (size_t i = 0; i < module->functions.count; i++) {
+        ptx_program_free(module->functions.items[i]->program);
+        free(module->functions.items[i]);
+    }
+    free(module->functions.items);
+    ptx_module_free(module->source);
+    free(module);
+    sim.counters.live_objects--;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleUnload(CUmodule module) {
+    SIM_CALL(SIM_NEEDS_CONTEXT | SIM_ALWAYS_ACTS, check_module(module) ?: unload(module));
+}
+
+static CUresult get_function(CUfunction *out, CUmodule module, const char *name) {
+    for (size_t i = 0; i < module->functions.count; i++) {
+        *out = module->functions.items[i];
+        if (!strcmp(ptx_signature_of((*out)->program)->name, name))
+            return CUDA_SUCCESS;
+    }
+    const char *kernel;
+    for (size_t i = 0; (kernel = ptx_kernel_name(module->source, i)) && strcmp(kernel, name) != 0;)
+        i++;
+    if (!kernel)
+        return sim_refuse(CUDA_ERROR_NOT_FOUND, "the module has no kernel named %s", name);
+    ptx_error error;
+    ptx_program *program = ptx_decode(module->source, name, &error);
+    if (!program)
+        return sim_refuse(CUDA_ERROR_INVALID_PTX, "%s", error.text);
+    *out = zeroed(sizeof **out);
+    **out = (struct CUfunc_st){module, program};
+    APPEND(module->functions, *out);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction *out, CUmodule module, const char *name) {
+    SIM_CALL(SIM_NEEDS_CONTEXT, check_module(module) ?: get_function(out, module, name));
+}
+
+static CUresult decode_all(CUmodule module) {
+    const char *name;
+    CUfunction function;
+    for (size_t i = 0; (name = ptx_kernel_name(module->source, i)); i++)
+        SIM_TRY(get_function(&function, module, name));
+    return CUDA_SUCCESS;
+}
+
+CUresult cudasim_decode_all(CUmodule module) {
+    SIM_CALL(SIM_NEEDS_CONTEXT, decode_all(module));
+}
+
+typedef struct {
+    sim_work work;
+    CUfunction function;
+    ptx_launch launch;
+    uint8_t parameters[];
+} launch_work;
+
+static void run_launch(sim_work *work) {
+    static const CUresult results[] = {
+        [PTX_ILLEGAL_ADDRESS] = CUDA_ERROR_ILLEGAL_ADDRESS,
+        [PTX_MISALIGNED_ADDRESS] = CUDA_ERROR_MISALIGNED_ADDRESS,
+        [PTX_LAUNCH_FAILED] = CUDA_ERROR_LAUNCH_FAILED,
+    };
+    launch_work *queued = (launch_work *)work;
+    queued->function->module->queued_launches--;
+    queued->launch.parameters = queued->parameters;
+    queued->launch.find = sim_find_memory;
+    queued->launch.user = work;
+    ptx_error error;
+    if (!ptx_run(queued->function->program, &queued->launch, &error))
+        sim_poison(results[error.kind], "%s", error.text);
+}
+
+static CUresult check_limits(const ptx_signature *kernel, const ptx_launch *launch) {
+    static const uint32_t most_blocks[] = {INT32_MAX, 65535, 65535};
+    static const uint32_t most_threads[] = {1024, 1024, 64};
+    const uint32_t *grid = launch->grid, *block = launch->block;
+    bool fits = (uint64_t)block[0] * block[1] * block[2] <= kernel->max_threads;
+    for (int axis = 0; axis < 3; axis++)
+        fits &= grid[axis] && grid[axis] <= most_blocks[axis] && block[axis] &&
+                block[axis] <= most_threads[axis];
+    if (!fits)
+        return sim_refuse(CUDA_ERROR_INVALID_VALUE,
+                          "%s can't have a grid of (%u, %u, %u) and blocks of (%u, %u, %u)",
+                          kernel->name, grid[0], grid[1], grid[2], block[0], block[1], block[2]);
+    if (launch->dynamic_shared_bytes > PTX_MAX_SHARED_BYTES - kernel->shared_bytes)
+        return sim_refuse(CUDA_ERROR_INVALID_VALUE, "%s asks for too much shared memory",
+                          kernel->name);
+    return CUDA_SUCCESS;
+}
+
+static CUresult enqueue_launch(CUfunction function, const ptx_launch *launch, CUstream stream,
+                               void **parameters, void **extra) {
+    const ptx_signature *kernel = ptx_signature_of(function->program);
+    SIM_TRY(check_module(function->module));
+    SIM_TRY(sim_check_stream(&stream));
+    SIM_TRY(check_limits(kernel, launch));
+    if (extra || (kernel->parameter_count && !parameters))
+        return sim_refuse(CUDA_ERROR_INVALID_VALUE, "parameters must come as kernelParams");
+    launch_work *queued = zeroed(sizeof *queued + kernel->parameter_bytes);
+    *queued = (launch_work){{run_launch}, function, *launch};
+    for (uint32_t i = 0; i < kernel->parameter_count; i++)
+        memcpy(queued->parameters + kernel->parameters[i].offset, parameters[i],
+               kernel->parameters[i].bytes);
+    function->module->queued_launches++;
+    sim_count_launch(stream);
+    sim_enqueue(stream, &queued->work);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                        CUstream stream, void **parameters, void **extra) {
+    ptx_launch launch = {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes};
+    SIM_CALL(SIM_NEEDS_CONTEXT, enqueue_launch(function, &launch, stream, parameters, extra));
+}

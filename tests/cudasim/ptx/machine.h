@@ -1,0 +1,81 @@
+/* The state of a running kernel, and the instructions that are too irregular for a table. */
+#pragma once
+
+#include <setjmp.h>
+
+#include "tests/cudasim/ptx/program.h"
+
+/* Who last wrote and read a place in shared memory: a barrier's number and a thread's. */
+typedef struct {
+    uint32_t written, read;
+} ptx_shadow;
+
+/* Dynamic shared memory starts where the most static memory would end. */
+enum { SHARED_WINDOW_BYTES = 2 * PTX_MAX_SHARED_BYTES };
+
+typedef struct {
+    const ptx_program *program;
+    const ptx_launch *launch;
+    uint32_t position[3];
+    uint8_t *shared;
+    ptx_shadow *word_shadows, *byte_shadows;
+    uint32_t epoch; /* rises with each barrier and each block */
+    ptx_error *error;
+    jmp_buf escape;
+} ptx_block;
+
+/* Lanes that are at the same instruction. */
+typedef struct {
+    uint32_t position, lanes;
+    bool waiting; /* for other lanes to reach its barrier, shuffle or vote */
+} ptx_path;
+
+typedef struct {
+    ptx_block *block;
+    ptx_row *registers;
+    const ptx_row *constants;
+    uint8_t *local; /* the program's local_bytes for each lane */
+    uint32_t first_thread, live;
+    ptx_path paths[LANES];
+    int path_count;
+} ptx_warp;
+
+PRINTF(5)
+_Noreturn void ptx_fault(ptx_warp *warp, const ptx_instruction *op, uint32_t lane,
+                         ptx_error_kind kind, const char *format, ...);
+
+static inline const ptx_row *ptx_row_of(const ptx_warp *warp, ptx_operand operand) {
+    return operand.row < 0 ? &warp->constants[~operand.row] : &warp->registers[operand.row];
+}
+static inline uint64_t ptx_get(const ptx_warp *warp, ptx_operand operand, uint32_t lane) {
+    const ptx_row *row = ptx_row_of(warp, operand);
+    return operand.wide ? row->u64[lane] : row->u32[lane];
+}
+static inline void ptx_put(ptx_warp *warp, ptx_operand operand, uint32_t lane, uint64_t bits) {
+    if (operand.wide)
+        warp->registers[operand.row].u64[lane] = bits;
+    else
+        warp->registers[operand.row].u32[lane] = (uint32_t)bits;
+}
+/* The low bits that `type` holds, with its sign or with zeros above them. */
+static inline uint64_t ptx_extend(ptx_type type, uint64_t bits) {
+    int spare = 64 - 8 * type.bytes;
+    return type.kind == 's' ? (uint64_t)((int64_t)(bits << spare) >> spare)
+                            : bits << spare >> spare;
+}
+
+/* scalar.c */
+double ptx_bits_to_real(ptx_type type, uint64_t bits);
+uint64_t ptx_real_to_bits(ptx_type type, double real);
+void ptx_compute_adjusted(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes);
+void ptx_convert(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes);
+void ptx_carry(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes);
+void ptx_pack(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes);
+void ptx_unpack(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes);
+void ptx_shuffle(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes);
+
+/* access.c */
+void ptx_load(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes);
+void ptx_store(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes);
+void ptx_atomic(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes);
+void ptx_copy_local(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes);
