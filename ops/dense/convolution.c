@@ -13,9 +13,8 @@
 enum { FORM_PLAIN, FORM_TRANSPOSED, FORM_GENERAL, FORM_COUNT };
 #define SPATIAL(rank) (FORM_COUNT * (rank))
 
-/* Fills the last `rank` of three numbers from a list of that many, or of one. */
-static tsvm_status *read_list(tsvm_value value, const char *what, int rank, int64_t least,
-                              int64_t *out) {
+tsvm_status *tsvm_read_spatial(tsvm_value value, const char *what, int rank, int64_t least,
+                               int64_t *out) {
     const tsvm_value *items = value.kind == TSVM_INT ? &value : value.list->items;
     size_t count = value.kind == TSVM_INT ? 1 : value.list->count;
     if (count != 1 && count != (size_t)rank)
@@ -52,7 +51,7 @@ static tsvm_status *read_named_padding(const tsvm_string *name, tsvm_convolution
 
 static tsvm_status *read_output_padding(tsvm_value list, tsvm_convolution *conv) {
     int64_t extra[3] = {0};
-    TSVM_TRY(read_list(list, "output padding", conv->weight->rank - 2, 0, extra));
+    TSVM_TRY(tsvm_read_spatial(list, "output padding", conv->weight->rank - 2, 0, extra));
     for (int d = 0; d < 3; d++) {
         if (extra[d] >= conv->geometry.stride[d] && extra[d] >= conv->geometry.dilation[d])
             return tsvm_error(
@@ -102,11 +101,11 @@ tsvm_status *tsvm_convolution_init(const tsvm_tensor *weight, const tsvm_tensor 
     *out = (tsvm_convolution){weight, bias, {{1, 1, 1}, {1, 1, 1}, {0}, groups, transposed}};
     TSVM_TRY(check_weights(out));
     int rank = weight->rank - 2;
-    TSVM_TRY(read_list(lists[0], "stride", rank, 1, out->geometry.stride));
-    TSVM_TRY(read_list(lists[2], "dilation", rank, 1, out->geometry.dilation));
+    TSVM_TRY(tsvm_read_spatial(lists[0], "stride", rank, 1, out->geometry.stride));
+    TSVM_TRY(tsvm_read_spatial(lists[2], "dilation", rank, 1, out->geometry.dilation));
     if (lists[1].kind == TSVM_STRING)
         return read_named_padding(lists[1].string, out);
-    TSVM_TRY(read_list(lists[1], "padding", rank, 0, out->geometry.padding));
+    TSVM_TRY(tsvm_read_spatial(lists[1], "padding", rank, 0, out->geometry.padding));
     memcpy(out->padding_behind, out->geometry.padding, sizeof out->padding_behind);
     return transposed ? read_output_padding(lists[3], out) : NULL;
 }

@@ -35,3 +35,7 @@ tsvm_status *tsvm_convolve(tsvm_op_call *call, const tsvm_convolution *conv,
 /* A tensor whose last `spatial_rank` dimensions are spatial, with its channels before them, and a
  * batch before those or none. */
 tsvm_volume tsvm_volume_of(const tsvm_tensor *tensor, int spatial_rank);
+/* Fills the last `rank` of a depth, a height and a width from an int, or a list of one or `rank`.
+ * Each must be at least `least`, and fit in 31 bits. */
+tsvm_status *tsvm_read_spatial(tsvm_value value, const char *what, int rank, int64_t least,
+                               int64_t *out);
