@@ -1,7 +1,7 @@
-/* Attention, for composites and fused operators. Results are fresh temporaries. */
+/* Attention, for fused operators. Results are fresh temporaries. */
 #pragma once
 
-#include "vm/operator/tensors.h"
+#include "ops/dense/matmul.h"
 
 /* scaled_dot_product_attention's arguments. Any strides will do, so heads need no copy. */
 typedef struct {
@@ -17,3 +17,9 @@ typedef struct {
  * the query's strides, so that heads which were split by a view can be merged by one. */
 tsvm_status *tsvm_attend(tsvm_op_call *call, const tsvm_attention_inputs *inputs,
                          tsvm_tensor **out);
+
+/* The handlers of _native_multi_head_attention and _transformer_encoder_layer_fwd, for a call whose
+ * first arguments are theirs. `packed` is NULL, or has the transposes of qkv_weight, proj_weight
+ * and, for the layer, ffn_weight_1 and ffn_weight_2. */
+tsvm_status *tsvm_multi_head_attention(tsvm_op_call *call, const tsvm_packed *const *packed);
+tsvm_status *tsvm_encoder_layer(tsvm_op_call *call, const tsvm_packed *const *packed);

@@ -1,5 +1,6 @@
 /* RNN, GRU and LSTM layers and cells. */
-#include "ops/dense/matmul.h"
+#include "ops/nn/recurrent.h"
+
 #include "ops/elementwise/copy.h"
 #include "ops/nn/sequences.h"
 #include "ops/primitives/primitives.h"
@@ -7,8 +8,8 @@
 #include "ops/views/views.h"
 #include "vm/value/containers.h"
 
-/* A variant is a tsvm_cell_kind, plus this for the overloads that take packed sequences. */
-enum { KIND_BITS = 3, PACKED = 4 };
+/* A variant is a tsvm_cell_kind, plus a flag for packed sequences or for a lone cell. */
+enum { KIND_BITS = 3, RAGGED = 4, ONE_STEP = 8 };
 
 enum { W_INPUT, W_HIDDEN, B_INPUT, B_HIDDEN, W_PROJECTION, WEIGHT_COUNT };
 enum { HIDDEN, CELL };
@@ -18,6 +19,7 @@ typedef struct {
     tsvm_cell_kind kind;
     int64_t width;
     tsvm_tensor *weights[WEIGHT_COUNT];
+    const tsvm_packed *const *packed; /* NULL, or one for each matrix among them */
 } cell;
 
 /* Rows of every step, one step after another. */
@@ -73,14 +75,18 @@ static tsvm_status *prepare_cell(tsvm_op_call *call, tsvm_dtype dtype, int64_t h
 static tsvm_status *apply_weights(tsvm_op_call *call, const cell *unit, int which,
                                   const tsvm_tensor *x, tsvm_tensor **target) {
     const tsvm_tensor *bias = which == W_PROJECTION ? NULL : unit->weights[which + B_INPUT];
-    return tsvm_linear_fused(call, x, unit->weights[which], bias, &(tsvm_fusion){.out = *target},
-                             target);
+    tsvm_fusion fusion = {.out = *target};
+    if (unit->packed)
+        fusion.packed = unit->packed[which == W_PROJECTION ? 2 : which];
+    return tsvm_linear_fused(call, x, unit->weights[which], bias, &fusion, target);
 }
 
-static tsvm_status *op_cell(tsvm_op_call *call) {
+static tsvm_status *run_one_step(tsvm_op_call *call, tsvm_cell_kind kind,
+                                 const tsvm_packed *const *packed) {
     tsvm_tensor *input = tsvm_arg_tensor(call, 0), *states[2], *made[2];
     tsvm_dtype dtype = input->dtype, wide = tsvm_compute_dtype(dtype);
-    cell unit = {.kind = call->op->variant,
+    cell unit = {.kind = kind,
+                 .packed = packed,
                  .weights = {tsvm_arg_tensor(call, 2), tsvm_arg_tensor(call, 3),
                              tsvm_arg_optional_tensor(call, 4), tsvm_arg_optional_tensor(call, 5)}};
     TSVM_TRY(read_states(call, 1, unit.kind, states));
@@ -166,6 +172,7 @@ typedef struct {
     schedule order;
     int64_t layers, directions;
     const tsvm_list *parameters;
+    const tsvm_packed *const *packed;
     bool has_biases, has_projection;
     tsvm_tensor *states[2]; /* [layers * directions, batch, width]: copies, updated in place */
 } network;
@@ -206,6 +213,8 @@ static tsvm_status *run_cell_of(tsvm_op_call *call, const network *net, int64_t 
     int last = state_count(net->kind) - 1;
     int64_t width = net->states[HIDDEN]->size[2], direction = index % net->directions;
     cell unit = {net->kind, net->states[last]->size[2]};
+    if (net->packed)
+        unit.packed = net->packed + index * (2 + net->has_projection);
     const tsvm_value *next =
         net->parameters->items + index * (2 + 2 * net->has_biases + net->has_projection);
     for (int i = 0; i < WEIGHT_COUNT; i++)
@@ -239,7 +248,7 @@ static tsvm_status *run_network(tsvm_op_call *call, const network *net, tsvm_ten
 }
 
 /* The rows of a packed sequence stay on their device, and its batch sizes on the host. */
-static tsvm_status *read_packed(tsvm_op_call *call, const tsvm_tensor *data, network *net) {
+static tsvm_status *read_ragged(tsvm_op_call *call, const tsvm_tensor *data, network *net) {
     call->device = tsvm_device_of(data);
     TSVM_TRY(tsvm_expect_rank(data, "data", 2, 2));
     TSVM_TRY(tsvm_read_batch_sizes(call, tsvm_arg_tensor(call, 1), data, &net->order.batch_sizes));
@@ -255,12 +264,13 @@ static tsvm_status *read_packed(tsvm_op_call *call, const tsvm_tensor *data, net
     return NULL;
 }
 
-static tsvm_status *op_layers(tsvm_op_call *call) {
+static tsvm_status *run_layers(tsvm_op_call *call, int32_t variant,
+                               const tsvm_packed *const *packed) {
     tsvm_tensor *x = tsvm_arg_tensor(call, 0);
-    network net = {.kind = call->op->variant & KIND_BITS, .dtype = x->dtype};
+    network net = {.kind = variant & KIND_BITS, .dtype = x->dtype, .packed = packed};
     TSVM_TRY(tsvm_expect_floating(x, "input"));
-    if (call->op->variant & PACKED) {
-        TSVM_TRY(read_packed(call, x, &net));
+    if (variant & RAGGED) {
+        TSVM_TRY(read_ragged(call, x, &net));
         TSVM_TRY(run_network(call, &net, &x));
     } else {
         bool batch_first = tsvm_arg_bool(call, 8);
@@ -286,30 +296,43 @@ static tsvm_status *op_layers(tsvm_op_call *call) {
     return NULL;
 }
 
+tsvm_status *tsvm_recur(tsvm_op_call *call, int32_t variant, const tsvm_packed *const *packed) {
+    return variant & ONE_STEP ? run_one_step(call, variant & KIND_BITS, packed)
+                              : run_layers(call, variant, packed);
+}
+
+static tsvm_status *op_recur(tsvm_op_call *call) {
+    return tsvm_recur(call, call->op->variant, NULL);
+}
+
+bool tsvm_is_recurrent(const tsvm_operator *op) {
+    return op->handler == op_recur;
+}
+
 const tsvm_op_def tsvm_recurrent_ops[] = {
     {"aten::lstm.input(Tensor input, Tensor[] hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor, Tensor, Tensor)",
-     op_layers, 0, TSVM_CELL_LSTM},
+     op_recur, 0, TSVM_CELL_LSTM},
     {"aten::lstm.data(Tensor data, Tensor batch_sizes, Tensor[] hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) -> (Tensor, Tensor, Tensor)",
-     op_layers, TSVM_OP_ANY_DEVICE, TSVM_CELL_LSTM | PACKED},
+     op_recur, TSVM_OP_ANY_DEVICE, TSVM_CELL_LSTM | RAGGED},
     {"aten::gru.input(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor, Tensor)",
-     op_layers, 0, TSVM_CELL_GRU},
+     op_recur, 0, TSVM_CELL_GRU},
     {"aten::gru.data(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) -> (Tensor, Tensor)",
-     op_layers, TSVM_OP_ANY_DEVICE, TSVM_CELL_GRU | PACKED},
+     op_recur, TSVM_OP_ANY_DEVICE, TSVM_CELL_GRU | RAGGED},
     {"aten::rnn_tanh.input(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor, Tensor)",
-     op_layers, 0, TSVM_CELL_TANH},
+     op_recur, 0, TSVM_CELL_TANH},
     {"aten::rnn_tanh.data(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) -> (Tensor, Tensor)",
-     op_layers, TSVM_OP_ANY_DEVICE, TSVM_CELL_TANH | PACKED},
+     op_recur, TSVM_OP_ANY_DEVICE, TSVM_CELL_TANH | RAGGED},
     {"aten::rnn_relu.input(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor, Tensor)",
-     op_layers, 0, TSVM_CELL_RELU},
+     op_recur, 0, TSVM_CELL_RELU},
     {"aten::rnn_relu.data(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) -> (Tensor, Tensor)",
-     op_layers, TSVM_OP_ANY_DEVICE, TSVM_CELL_RELU | PACKED},
+     op_recur, TSVM_OP_ANY_DEVICE, TSVM_CELL_RELU | RAGGED},
     {"aten::lstm_cell(Tensor input, Tensor[] hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) -> (Tensor, Tensor)",
-     op_cell, 0, TSVM_CELL_LSTM},
+     op_recur, 0, TSVM_CELL_LSTM | ONE_STEP},
     {"aten::gru_cell(Tensor input, Tensor hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) -> Tensor",
-     op_cell, 0, TSVM_CELL_GRU},
+     op_recur, 0, TSVM_CELL_GRU | ONE_STEP},
     {"aten::rnn_tanh_cell(Tensor input, Tensor hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) -> Tensor",
-     op_cell, 0, TSVM_CELL_TANH},
+     op_recur, 0, TSVM_CELL_TANH | ONE_STEP},
     {"aten::rnn_relu_cell(Tensor input, Tensor hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) -> Tensor",
-     op_cell, 0, TSVM_CELL_RELU},
+     op_recur, 0, TSVM_CELL_RELU | ONE_STEP},
     {0},
 };

@@ -13,12 +13,19 @@
 
 typedef enum { MASK_POSITIONS, MASK_PADDING, MASK_WHOLE } mask_type;
 
+enum { QKV, ATTENTION_OUT, WIDENING, NARROWING }; /* the weight matrices */
+
 /* The six arguments that both operators share, and the mask. */
 typedef struct {
     int64_t width, heads;
     const tsvm_tensor *qkv_weight, *qkv_bias, *out_weight, *out_bias;
     tsvm_tensor *mask; /* to add to the scores, or NULL */
+    const tsvm_packed *const *packed;
 } attention_layer;
+
+static tsvm_fusion fusion_for(const attention_layer *layer, int matrix) {
+    return (tsvm_fusion){.packed = layer->packed ? layer->packed[matrix] : NULL};
+}
 
 static tsvm_status *padding_of(tsvm_op_call *call, const tsvm_tensor *nested, tsvm_tensor **out) {
     TSVM_TRY(tsvm_expect_rank(nested, "a nested tensor", 3, 3));
@@ -35,7 +42,7 @@ static tsvm_status *return_nested(tsvm_op_call *call, const tsvm_tensor *padded,
     TSVM_TRY(tsvm_select(call, rows, 2, size[2], &hidden));
     TSVM_TRY(tsvm_copy_into(call, nested, padded));
     TSVM_TRY(tsvm_copy_into(call, hidden, padding));
-    nested->nested = true;
+    nested->wrapped_number = true;
     return tsvm_return_tensor(call, nested);
 }
 
@@ -60,10 +67,15 @@ static tsvm_status *set_mask(tsvm_op_call *call, const tsvm_tensor *mask, int64_
                         &layer->mask);
 }
 
-static tsvm_status *read_layer(const tsvm_op_call *call, int first, attention_layer *layer) {
-    *layer = (attention_layer){tsvm_arg_int(call, first),        tsvm_arg_int(call, first + 1),
-                               tsvm_arg_tensor(call, first + 2), tsvm_arg_tensor(call, first + 3),
-                               tsvm_arg_tensor(call, first + 4), tsvm_arg_tensor(call, first + 5)};
+static tsvm_status *read_layer(const tsvm_op_call *call, int first,
+                               const tsvm_packed *const *packed, attention_layer *layer) {
+    *layer = (attention_layer){tsvm_arg_int(call, first),
+                               tsvm_arg_int(call, first + 1),
+                               tsvm_arg_tensor(call, first + 2),
+                               tsvm_arg_tensor(call, first + 3),
+                               tsvm_arg_tensor(call, first + 4),
+                               tsvm_arg_tensor(call, first + 5),
+                               .packed = packed};
     const tsvm_tensor *input = tsvm_arg_tensor(call, 0);
     TSVM_TRY(tsvm_expect_rank(input, "the input", 3, 3));
     if (layer->width != input->size[2] || layer->heads < 1 || layer->width % layer->heads != 0)
@@ -84,8 +96,10 @@ static tsvm_status *project_heads(tsvm_op_call *call, const attention_layer *lay
     int64_t size[] = {parts[0]->size[0], parts[0]->size[1], layer->heads, width / layer->heads};
     for (int i = 1; i < 3; i++)
         TSVM_TRY(tsvm_expect_sizes(parts[i], i == 1 ? "key" : "value", 3, parts[0]->size));
+    tsvm_fusion fusion = fusion_for(layer, QKV);
     if (parts[0] == parts[1] && parts[1] == parts[2])
-        TSVM_TRY(tsvm_linear(call, parts[0], layer->qkv_weight, layer->qkv_bias, &together));
+        TSVM_TRY(tsvm_linear_fused(call, parts[0], layer->qkv_weight, layer->qkv_bias, &fusion,
+                                   &together));
     for (int i = 0; i < 3; i++) {
         if (together) {
             TSVM_TRY(tsvm_narrow(call, together, 2, i * width, width, &parts[i]));
@@ -132,18 +146,19 @@ static tsvm_status *attend_by_heads(tsvm_op_call *call, const attention_layer *l
     return tsvm_flatten(call, *out, 2, 3, out);
 }
 
-static tsvm_status *op_multi_head_attention(tsvm_op_call *call) {
+tsvm_status *tsvm_multi_head_attention(tsvm_op_call *call, const tsvm_packed *const *packed) {
     tsvm_tensor *parts[] = {tsvm_arg_tensor(call, 0), tsvm_arg_tensor(call, 1),
                             tsvm_arg_tensor(call, 2)};
     tsvm_tensor *out, *weights = NULL;
     attention_layer layer;
-    if (parts[0]->nested)
+    if (parts[0]->wrapped_number)
         return tsvm_error(TSVM_ERR_UNSUPPORTED, "only whole encoder layers take nested tensors");
-    TSVM_TRY(read_layer(call, 3, &layer));
+    TSVM_TRY(read_layer(call, 3, packed, &layer));
     TSVM_TRY(set_mask(call, tsvm_arg_optional_tensor(call, 9),
                       tsvm_arg_int_or(call, 12, MASK_WHOLE), &layer));
     TSVM_TRY(attend_by_heads(call, &layer, parts, &out, tsvm_arg_bool(call, 10) ? &weights : NULL));
-    TSVM_TRY(tsvm_linear(call, out, layer.out_weight, layer.out_bias, &out));
+    tsvm_fusion fusion = fusion_for(&layer, ATTENTION_OUT);
+    TSVM_TRY(tsvm_linear_fused(call, out, layer.out_weight, layer.out_bias, &fusion, &out));
     TSVM_TRY(tsvm_return_tensor(call, out));
     if (!weights)
         return tsvm_return_undefined(call);
@@ -153,20 +168,18 @@ static tsvm_status *op_multi_head_attention(tsvm_op_call *call) {
 }
 
 /* x = residual + x W^T + b. */
-static tsvm_status *project_onto(tsvm_op_call *call, const tsvm_tensor *weight,
+static tsvm_status *project_onto(tsvm_op_call *call, tsvm_fusion fusion, const tsvm_tensor *weight,
                                  const tsvm_tensor *bias, const tsvm_tensor *residual,
                                  tsvm_tensor **x) {
     TSVM_TRY(tsvm_expect_sizes(bias, "a projection's bias", 1, residual->size + 2));
-    if (residual->dtype == TSVM_FLOAT32)
-        return tsvm_linear_fused(call, *x, weight, bias, &(tsvm_fusion){.residual = residual}, x);
-    TSVM_TRY(tsvm_linear(call, *x, weight, bias, x));
-    return tsvm_binary(call, TSVM_MAP_ADD, residual, *x, x);
+    fusion.residual = residual->dtype == TSVM_FLOAT32 ? residual : NULL;
+    TSVM_TRY(tsvm_linear_fused(call, *x, weight, bias, &fusion, x));
+    return fusion.residual ? NULL : tsvm_binary(call, TSVM_MAP_ADD, residual, *x, x);
 }
 
-static tsvm_status *widen_and_activate(tsvm_op_call *call, tsvm_tensor **x) {
+static tsvm_status *widen_and_activate(tsvm_op_call *call, tsvm_fusion fusion, tsvm_tensor **x) {
     const tsvm_tensor *weight = tsvm_arg_tensor(call, 14), *bias = tsvm_arg_tensor(call, 15);
     bool gelu = tsvm_arg_bool(call, 7), fuses = (*x)->dtype == TSVM_FLOAT32;
-    tsvm_fusion fusion = {0};
     if (fuses)
         fusion.activation = (tsvm_activation){gelu ? TSVM_ACT_GELU : TSVM_ACT_CLAMP, 0, INFINITY};
     TSVM_TRY(tsvm_linear_fused(call, *x, weight, bias, &fusion, x));
@@ -184,20 +197,21 @@ static tsvm_status *run_block(tsvm_op_call *call, const attention_layer *layer, 
         TSVM_TRY(tsvm_layer_norm(call, *x, weight, bias, eps, x));
     if (attends) {
         TSVM_TRY(attend_by_heads(call, layer, (tsvm_tensor *[]){*x, *x, *x}, x, NULL));
-        TSVM_TRY(project_onto(call, layer->out_weight, layer->out_bias, residual, x));
+        TSVM_TRY(project_onto(call, fusion_for(layer, ATTENTION_OUT), layer->out_weight,
+                              layer->out_bias, residual, x));
     } else {
-        TSVM_TRY(widen_and_activate(call, x));
-        TSVM_TRY(
-            project_onto(call, tsvm_arg_tensor(call, 16), tsvm_arg_tensor(call, 17), residual, x));
+        TSVM_TRY(widen_and_activate(call, fusion_for(layer, WIDENING), x));
+        TSVM_TRY(project_onto(call, fusion_for(layer, NARROWING), tsvm_arg_tensor(call, 16),
+                              tsvm_arg_tensor(call, 17), residual, x));
     }
     return norm_first ? NULL : tsvm_layer_norm(call, *x, weight, bias, eps, x);
 }
 
-static tsvm_status *op_encoder_layer(tsvm_op_call *call) {
+tsvm_status *tsvm_encoder_layer(tsvm_op_call *call, const tsvm_packed *const *packed) {
     tsvm_tensor *x = tsvm_arg_tensor(call, 0), *padding = NULL;
     attention_layer layer;
-    TSVM_TRY(read_layer(call, 1, &layer));
-    if (x->nested) {
+    TSVM_TRY(read_layer(call, 1, packed, &layer));
+    if (x->wrapped_number) {
         TSVM_TRY(padding_of(call, x, &padding));
         TSVM_TRY(set_mask(call, padding, MASK_PADDING, &layer));
     } else {
@@ -207,6 +221,14 @@ static tsvm_status *op_encoder_layer(tsvm_op_call *call) {
     TSVM_TRY(run_block(call, &layer, true, &x));
     TSVM_TRY(run_block(call, &layer, false, &x));
     return padding ? return_nested(call, x, padding) : tsvm_return_tensor(call, x);
+}
+
+static tsvm_status *op_multi_head_attention(tsvm_op_call *call) {
+    return tsvm_multi_head_attention(call, NULL);
+}
+
+static tsvm_status *op_encoder_layer(tsvm_op_call *call) {
+    return tsvm_encoder_layer(call, NULL);
 }
 
 /* The padding that is left when each sequence keeps its leading run of true flags. */
@@ -261,7 +283,7 @@ static tsvm_status *op_nested_from_mask(tsvm_op_call *call) {
 static tsvm_status *op_to_padded_tensor(tsvm_op_call *call) {
     tsvm_tensor *x = tsvm_arg_tensor(call, 0), *padding;
     tsvm_ints size;
-    if (!x->nested)
+    if (!x->wrapped_number)
         return tsvm_error(TSVM_ERR_TYPE, "expected a nested tensor, but got %s",
                           tsvm_show_tensor(x).text);
     TSVM_TRY(padding_of(call, x, &padding));
