@@ -2,6 +2,7 @@
 #include "loader/origin.h"
 
 #include "loader/torchscript.h"
+#include "serialize/archive/archive.h"
 #include "serialize/identify.h"
 
 static void finish_origin(void *payload) {
@@ -46,6 +47,9 @@ static tsvm_status *read_zip(tsvm_zip *zip, tsvm_load *load, tsvm_registry *regi
 static tsvm_status *read_file(const tsvm_origin *origin, tsvm_load *load, tsvm_registry *registry,
                               tsvm_program *program) {
     tsvm_file_kind kind = tsvm_identify(origin->file->bytes, origin->file->size);
+    if (kind == TSVM_FILE_ARCHIVE)
+        return tsvm_archive_read(origin->file, origin->verify, tsvm_load_exec(load), registry,
+                                 program);
     if (kind != TSVM_FILE_ZIP)
         return wrong_file(kind);
     tsvm_zip *zip;

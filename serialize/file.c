@@ -110,7 +110,6 @@ tsvm_status *tsvm_file_part(const tsvm_file *file, size_t at, size_t bytes, tsvm
         TSVM_TRY(tsvm_storage_wrap((void *)data, bytes, release_file, (void *)file, out));
         tsvm_ref_retain(file->ref);
         (*out)->copy_on_write = true;
-        (*out)->seen_by_host = false;
         return NULL;
     }
     TSVM_TRY(tsvm_storage_new(bytes, out));

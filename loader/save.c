@@ -1,0 +1,37 @@
+/* tsvm_module_save: reads a module's file again, and writes the program before any pass sees it. */
+#include "loader/origin.h"
+#include "serialize/archive/archive.h"
+#include "vm/base/options.h"
+
+typedef struct {
+    const char *path;
+    tsvm_archive_options options;
+} target;
+
+static tsvm_status *write_archive(tsvm_module *module, tsvm_registry *registry, tsvm_exec *exec,
+                                  const void *user) {
+    const target *to = user;
+    tsvm_status *status =
+        tsvm_archive_write(&module->program, to->options, exec, registry, to->path);
+    return tsvm_status_prefix(status, "%s: ", to->path);
+}
+
+tsvm_status *tsvm_module_save(const tsvm_module *module, const char *path,
+                              const char *const *options) {
+    if (!module || !path)
+        return tsvm_error(TSVM_ERR_ARGUMENT, "`module` and `path` must not be NULL");
+    target to = {path};
+    const tsvm_option known[] = {
+        {"strip", TSVM_OPTION_BOOL, &to.options.strip},
+        {"compress", TSVM_OPTION_BOOL, &to.options.compress},
+    };
+    TSVM_TRY(tsvm_options_parse(options, known, TSVM_COUNT_OF(known)));
+    /* Its settings are the portable kernels on the CPU, so that what __setstate__ computes does not
+     * depend on this machine. */
+    tsvm_module *again;
+    TSVM_TRY(tsvm_module_new(&again));
+    again->origin = tsvm_retain(module->origin);
+    tsvm_status *status = tsvm_read_origin(again, NULL, write_archive, &to);
+    tsvm_module_free(again);
+    return status;
+}

@@ -1,0 +1,91 @@
+/* The archive's words, and the arrangement of its compressed weights. */
+#include "serialize/archive/format.h"
+
+static const char *const nodes[] = {
+    [TSVM_NODE_CONSTANT] = "constant",
+    [TSVM_NODE_GLOBAL] = "global",
+    [TSVM_NODE_PLACEHOLDER] = "placeholder",
+    [TSVM_NODE_OPERATOR] = "operator",
+    [TSVM_NODE_UNSUPPORTED] = "unsupported",
+    [TSVM_NODE_CALL] = "call",
+    [TSVM_NODE_CALL_METHOD] = "call_method",
+    [TSVM_NODE_FORK] = "fork",
+    [TSVM_NODE_AWAITABLE] = "awaitable",
+    [TSVM_NODE_WAIT] = "wait",
+    [TSVM_NODE_GUARD] = "guard",
+    [TSVM_NODE_UNGUARD] = "unguard",
+    [TSVM_NODE_NEW_OBJECT] = "new_object",
+    [TSVM_NODE_GET_ATTR] = "get_attribute",
+    [TSVM_NODE_SET_ATTR] = "set_attribute",
+    [TSVM_NODE_TUPLE] = "tuple",
+    [TSVM_NODE_LIST] = "list",
+    [TSVM_NODE_DICT] = "dict",
+    [TSVM_NODE_UNPACK] = "unpack",
+    [TSVM_NODE_TUPLE_ITEM] = "tuple_item",
+    [TSVM_NODE_CAST] = "cast",
+    [TSVM_NODE_IS_INSTANCE] = "is_instance",
+    [TSVM_NODE_IF] = "if",
+    [TSVM_NODE_LOOP] = "loop",
+    [TSVM_NODE_YIELD] = "yield",
+};
+
+static const char *const types[] = {
+    [TSVM_TYPE_NEVER] = "never",       [TSVM_TYPE_ANY] = "any",
+    [TSVM_TYPE_NONE] = "none",         [TSVM_TYPE_BOOL] = "bool",
+    [TSVM_TYPE_INT] = "int",           [TSVM_TYPE_FLOAT] = "float",
+    [TSVM_TYPE_COMPLEX] = "complex",   [TSVM_TYPE_NUMBER] = "number",
+    [TSVM_TYPE_STRING] = "string",     [TSVM_TYPE_DEVICE] = "device",
+    [TSVM_TYPE_TENSOR] = "tensor",     [TSVM_TYPE_OPAQUE] = "opaque",
+    [TSVM_TYPE_ANY_ENUM] = "any_enum", [TSVM_TYPE_OPTIONAL] = "optional",
+    [TSVM_TYPE_UNION] = "union",       [TSVM_TYPE_LIST] = "list",
+    [TSVM_TYPE_DICT] = "dict",         [TSVM_TYPE_TUPLE] = "tuple",
+    [TSVM_TYPE_FUTURE] = "future",     [TSVM_TYPE_AWAIT] = "await",
+    [TSVM_TYPE_CLASS] = "class",
+};
+
+static const char *const classes[] = {
+    [TSVM_CLASS_PLAIN] = "plain",         [TSVM_CLASS_MODULE] = "module",
+    [TSVM_CLASS_ENUM] = "enum",           [TSVM_CLASS_NAMED_TUPLE] = "named_tuple",
+    [TSVM_CLASS_INTERFACE] = "interface",
+};
+
+static const char *const roles[] = {
+    [TSVM_ROLE_PLAIN] = "plain",
+    [TSVM_ROLE_PARAMETER] = "parameter",
+    [TSVM_ROLE_BUFFER] = "buffer",
+};
+
+static const char *const values[] = {
+    [TSVM_NONE] = "none",        [TSVM_BOOL] = "bool",      [TSVM_INT] = "int",
+    [TSVM_FLOAT] = "float",      [TSVM_DEVICE] = "device",  [TSVM_COMPLEX] = "complex",
+    [TSVM_STRING] = "string",    [TSVM_TENSOR] = "tensor",  [TSVM_TUPLE] = "tuple",
+    [TSVM_LIST] = "list",        [TSVM_DICT] = "dict",      [TSVM_OBJECT] = "object",
+    [TSVM_WORD_UNSET] = "unset", [TSVM_WORD_SAME] = "same",
+};
+
+static const char *const dtypes[] = {
+    [TSVM_UINT8] = "uint8",           [TSVM_INT8] = "int8",       [TSVM_INT16] = "int16",
+    [TSVM_INT32] = "int32",           [TSVM_INT64] = "int64",     [TSVM_FLOAT16] = "float16",
+    [TSVM_FLOAT32] = "float32",       [TSVM_FLOAT64] = "float64", [TSVM_COMPLEX64] = "complex64",
+    [TSVM_COMPLEX128] = "complex128", [TSVM_BOOL8] = "bool",      [TSVM_BFLOAT16] = "bfloat16",
+};
+
+static const char *const tensors[] = {
+    [TSVM_WORD_ORDINARY] = "ordinary",
+    [TSVM_WORD_NUMBER] = "number",
+    [TSVM_WORD_UNDEFINED] = "undefined",
+};
+
+const tsvm_vocabulary tsvm_node_words = {"a kind of node", nodes, TSVM_COUNT_OF(nodes)};
+const tsvm_vocabulary tsvm_type_words = {"a kind of type", types, TSVM_COUNT_OF(types)};
+const tsvm_vocabulary tsvm_class_words = {"a kind of class", classes, TSVM_COUNT_OF(classes)};
+const tsvm_vocabulary tsvm_role_words = {"an attribute's role", roles, TSVM_COUNT_OF(roles)};
+const tsvm_vocabulary tsvm_value_words = {"a kind of value", values, TSVM_COUNT_OF(values)};
+const tsvm_vocabulary tsvm_dtype_words = {"a dtype", dtypes, TSVM_COUNT_OF(dtypes)};
+const tsvm_vocabulary tsvm_tensor_words = {"a kind of tensor", tensors, TSVM_COUNT_OF(tensors)};
+
+void tsvm_transpose_bytes(uint8_t *target, const uint8_t *source, size_t rows, size_t columns) {
+    for (size_t row = 0; row < rows; row++)
+        for (size_t column = 0; column < columns; column++)
+            target[column * rows + row] = source[row * columns + column];
+}

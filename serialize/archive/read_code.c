@@ -1,0 +1,271 @@
+/* Takes functions, their graphs and their source lines from the archive's stream. It checks only
+ * what building them needs, and leaves scopes and types to tsvm_function_verify. */
+#include "serialize/archive/reader.h"
+
+typedef struct {
+    const char *file, *text;
+    int64_t line;
+} place;
+
+/* Site N is place N - 1. */
+typedef struct {
+    tsvm_source_map map;
+    TSVM_ARRAY(place) places;
+} line_table;
+
+typedef struct {
+    tsvm_reader *r;
+    line_table *lines;
+    tsvm_graph *graph;
+    TSVM_ARRAY(tsvm_ssa *) defined, inputs;
+    TSVM_ARRAY(const tsvm_type *) outputs;
+} builder;
+
+static int64_t locate(const tsvm_source_map *map, uint32_t file, uint32_t offset,
+                      tsvm_text *file_name, tsvm_text *line_text) {
+    (void)file;
+    const place *found = &((const line_table *)map)->places.items[offset];
+    tsvm_text_add(file_name, found->file, strlen(found->file));
+    tsvm_text_add(line_text, found->text, strlen(found->text));
+    return found->line;
+}
+
+static void free_line_table(tsvm_source_map *map) {
+    tsvm_free(((line_table *)map)->places.items);
+    tsvm_free(map);
+}
+
+static tsvm_status *take_site(builder *b, tsvm_site *out) {
+    size_t number = b->lines->places.count, line;
+    if (tsvm_take_nil(b->r)) {
+        place made;
+        TSVM_TRY(tsvm_take_text(b->r, &made.file));
+        TSVM_TRY(tsvm_take_below(b->r, INT64_MAX, &line));
+        TSVM_TRY(tsvm_take_text(b->r, &made.text));
+        made.line = (int64_t)line;
+        TSVM_TRY(TSVM_PUSH(&b->lines->places, made));
+        tsvm_site_entry entry = {.offset = (uint32_t)number};
+        TSVM_TRY(tsvm_program_add_site(b->r->program, entry, out));
+    } else {
+        TSVM_TRY(tsvm_take_below(b->r, number, &number));
+    }
+    *out = b->lines->places.items[number].line > 0 ? (tsvm_site)number + 1 : 0;
+    return NULL;
+}
+
+static tsvm_status *take_function(tsvm_reader *r, tsvm_function **out) {
+    size_t number;
+    TSVM_TRY(tsvm_take_below(r, r->program->functions.count, &number));
+    *out = r->program->functions.items[number];
+    return NULL;
+}
+
+static tsvm_status *take_inputs(builder *b) {
+    size_t count, distance;
+    TSVM_TRY(tsvm_take_count(b->r, &count));
+    for (b->inputs.count = 0; b->inputs.count < count;) {
+        TSVM_TRY(tsvm_take_below(b->r, b->defined.count, &distance));
+        TSVM_TRY(TSVM_PUSH(&b->inputs, b->defined.items[b->defined.count - 1 - distance]));
+    }
+    return NULL;
+}
+
+static tsvm_status *take_output_types(builder *b) {
+    size_t count;
+    TSVM_TRY(tsvm_take_count(b->r, &count));
+    for (b->outputs.count = 0; b->outputs.count < count;) {
+        const tsvm_type *type;
+        TSVM_TRY(tsvm_take_type(b->r, &type));
+        TSVM_TRY(TSVM_PUSH(&b->outputs, type));
+    }
+    return NULL;
+}
+
+static tsvm_status *define(builder *b, tsvm_ssa *values, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        TSVM_TRY(TSVM_PUSH(&b->defined, &values[i]));
+    return NULL;
+}
+
+static tsvm_status *add_node(builder *b, const tsvm_cursor *at, tsvm_node_kind kind,
+                             tsvm_node **out) {
+    TSVM_TRY(tsvm_node_add(at, kind, b->inputs.items, b->inputs.count, b->outputs.count, out));
+    for (size_t i = 0; i < b->outputs.count; i++)
+        (*out)->outputs[i].type = b->outputs.items[i];
+    return NULL;
+}
+
+/* An operator that this build or this loader lacks is an error only where it is reached. */
+static tsvm_status *add_missing_operator(builder *b, const tsvm_cursor *at, const char *message) {
+    tsvm_node *node;
+    TSVM_TRY(tsvm_arena_string(&b->r->program->arena, message, strlen(message), &message));
+    TSVM_TRY(tsvm_node_add(at, TSVM_NODE_UNSUPPORTED, NULL, 0, 0, &node));
+    node->name = message;
+    for (size_t i = 0; i < b->outputs.count; i++) {
+        TSVM_TRY(tsvm_node_add(at, TSVM_NODE_PLACEHOLDER, NULL, 0, 1, &node));
+        node->outputs[0].type = b->outputs.items[i];
+        TSVM_TRY(define(b, node->outputs, 1));
+    }
+    return NULL;
+}
+
+static tsvm_status *take_operator(builder *b, const tsvm_cursor *at) {
+    tsvm_archive_name *name;
+    TSVM_TRY(tsvm_take_name(b->r, &name));
+    const tsvm_operator *op = name->op;
+    tsvm_status *missing = op ? NULL : tsvm_registry_find(b->r->registry, name->text, &op);
+    if (tsvm_status_code(missing) == TSVM_ERR_UNSUPPORTED) {
+        tsvm_status *status = add_missing_operator(b, at, tsvm_status_message(missing));
+        tsvm_status_free(missing);
+        return status;
+    }
+    TSVM_TRY(missing);
+    name->op = op;
+    /* A schema may have gained arguments with defaults since the file was written. */
+    while (b->inputs.count < op->schema.argument_count &&
+           op->schema.arguments[b->inputs.count].has_default) {
+        const tsvm_argument *added = &op->schema.arguments[b->inputs.count];
+        tsvm_ssa *value;
+        TSVM_TRY(tsvm_add_constant(at, tsvm_retain(added->default_value), added->type, &value));
+        TSVM_TRY(TSVM_PUSH(&b->inputs, value));
+    }
+    tsvm_node *node;
+    TSVM_TRY(add_node(b, at, TSVM_NODE_OPERATOR, &node));
+    node->op = op;
+    return define(b, node->outputs, node->output_count);
+}
+
+static tsvm_status *take_field(tsvm_reader *r, tsvm_node *node) {
+    size_t index;
+    switch (node->kind) {
+    case TSVM_NODE_CONSTANT:
+        if (node->output_count != 1)
+            return tsvm_archive_invalid("a constant has %" PRIu32 " outputs", node->output_count);
+        return tsvm_take_value(r, node->outputs[0].type, &node->constant);
+    case TSVM_NODE_UNSUPPORTED:
+    case TSVM_NODE_CALL_METHOD:
+        return tsvm_take_text(r, &node->name);
+    case TSVM_NODE_GLOBAL:
+    case TSVM_NODE_GET_ATTR:
+    case TSVM_NODE_SET_ATTR:
+    case TSVM_NODE_TUPLE_ITEM:
+        TSVM_TRY(tsvm_take_below(r, UINT32_MAX, &index));
+        node->index = (uint32_t)index;
+        return NULL;
+    case TSVM_NODE_IS_INSTANCE:
+        return tsvm_take_type(r, &node->tested);
+    default:
+        return tsvm_archive_has_callee(node->kind) ? take_function(r, &node->callee) : NULL;
+    }
+}
+
+static tsvm_status *take_block(builder *b, tsvm_block *block, int depth) {
+    if (depth > TSVM_MAX_NESTING)
+        return tsvm_error(TSVM_ERR_LIMIT, "blocks are nested more than %d deep", TSVM_MAX_NESTING);
+    for (size_t i = 0; i < block->parameter_count; i++)
+        TSVM_TRY(tsvm_take_type(b->r, &block->parameters[i].type));
+    TSVM_TRY(define(b, block->parameters, block->parameter_count));
+    for (;;) {
+        int kind;
+        TSVM_TRY(tsvm_take_word(b->r, &tsvm_node_words, &kind));
+        TSVM_TRY(take_inputs(b));
+        if (kind == TSVM_NODE_YIELD)
+            return tsvm_node_set_inputs(b->graph, block->yield, b->inputs.items, b->inputs.count);
+        tsvm_cursor at = {b->graph, block->yield};
+        TSVM_TRY(take_site(b, &at.site));
+        TSVM_TRY(take_output_types(b));
+        if (kind == TSVM_NODE_OPERATOR) {
+            TSVM_TRY(take_operator(b, &at));
+            continue;
+        }
+        tsvm_node *node;
+        TSVM_TRY(add_node(b, &at, kind, &node));
+        TSVM_TRY(take_field(b->r, node));
+        for (int i = 0; i < tsvm_block_count(node); i++)
+            TSVM_TRY(take_block(b, node->blocks[i], depth + 1));
+        TSVM_TRY(define(b, node->outputs, node->output_count));
+    }
+}
+
+static tsvm_status *take_graph(builder *b, tsvm_function *function) {
+    TSVM_TRY(tsvm_exec_poll(b->r->exec));
+    TSVM_TRY(tsvm_graph_new(function->parameter_count, &function->graph));
+    b->graph = function->graph;
+    b->defined.count = 0;
+    TSVM_TRY(take_block(b, b->graph->body, 0));
+    tsvm_status *fault = tsvm_function_verify(b->r->program, function);
+    if (!fault || tsvm_status_is_fatal(fault) || tsvm_status_code(fault) == TSVM_ERR_LIMIT)
+        return fault;
+    tsvm_status *status = tsvm_archive_invalid("%s", tsvm_status_message(fault));
+    tsvm_status_free(fault);
+    return status;
+}
+
+static tsvm_status *take_signature(tsvm_reader *r) {
+    const char *name;
+    size_t count;
+    tsvm_function *function;
+    TSVM_TRY(tsvm_take_text(r, &name));
+    TSVM_TRY(tsvm_take_count(r, &count));
+    TSVM_TRY(tsvm_program_add_function(r->program, name, strlen(name), count, &function));
+    for (size_t i = 0; i < count; i++) {
+        tsvm_parameter *parameter = &function->parameters[i];
+        TSVM_TRY(tsvm_take_text(r, &parameter->name));
+        TSVM_TRY(tsvm_take_type(r, &parameter->type));
+        TSVM_TRY(tsvm_take_bool(r, &parameter->has_default));
+        if (parameter->has_default)
+            TSVM_TRY(tsvm_take_value(r, parameter->type, &parameter->default_value));
+    }
+    bool in_class;
+    TSVM_TRY(tsvm_take_type(r, &function->result));
+    TSVM_TRY(tsvm_take_bool(r, &in_class));
+    return in_class ? tsvm_take_class(r, &function->class_of) : NULL;
+}
+
+/* A function that will be handed an object of that class as `self`. */
+static tsvm_status *take_method(tsvm_reader *r, const tsvm_class *class_of, tsvm_function **out) {
+    TSVM_TRY(take_function(r, out));
+    if ((*out)->parameter_count == 0 ||
+        !tsvm_is_subtype(class_of->type, (*out)->parameters[0].type))
+        return tsvm_archive_invalid("%s is not a method of %s", (*out)->name, class_of->name);
+    return NULL;
+}
+
+static tsvm_status *take_methods(tsvm_reader *r) {
+    size_t count;
+    tsvm_function *method;
+    TSVM_TRY(tsvm_take_count(r, &count));
+    for (; count > 0; count--) {
+        TSVM_TRY(take_method(r, r->program->root.object->class_of, &method));
+        TSVM_TRY(TSVM_PUSH(&r->program->methods, method));
+    }
+    for (size_t i = 0; i < r->listed_classes.count; i++) {
+        tsvm_class *class_of = r->listed_classes.items[i];
+        TSVM_TRY(tsvm_take_count(r, &count));
+        for (; count > 0; count--) {
+            TSVM_TRY(take_method(r, class_of, &method));
+            TSVM_TRY(TSVM_PUSH(&class_of->dynamic_methods, method));
+        }
+    }
+    return NULL;
+}
+
+tsvm_status *tsvm_take_functions(tsvm_reader *r) {
+    size_t count;
+    TSVM_TRY(tsvm_take_count(r, &count));
+    for (size_t i = 0; i < count; i++)
+        TSVM_TRY(take_signature(r));
+    TSVM_TRY(take_methods(r));
+
+    builder b = {r};
+    TSVM_TRY(tsvm_alloc_zeroed(1, sizeof *b.lines, &b.lines));
+    b.lines->map = (tsvm_source_map){locate, free_line_table};
+    r->program->source_map = &b.lines->map;
+    tsvm_status *status = NULL;
+    for (size_t i = 0; i < count && !status; i++)
+        status = take_graph(&b, r->program->functions.items[i]);
+    tsvm_free(b.defined.items);
+    tsvm_free(b.inputs.items);
+    tsvm_free(b.outputs.items);
+    return status;
+}
