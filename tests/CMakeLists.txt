@@ -24,7 +24,7 @@ foreach(folder vm ops serialize loader tools)
   endif()
 endforeach()
 
-foreach(folder cudasim cuda fuzz)
+foreach(folder bench cudasim cuda fuzz)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

@@ -178,10 +178,12 @@ static tsvm_status *convolve(tsvm_exec *exec, tsvm_conv *conv) {
     bool channels_last = settle_pixels(&conv->input);
     tsvm_conv_form form =
         tsvm_conv_form_of(exec->settings->isa, conv->dtype, &conv->weight, &conv->geometry);
-    if (form == TSVM_CONV_DENSE)
+    if (form == TSVM_CONV_DENSE && !tsvm_winograd_pays(exec, conv))
         return convolve_directly(exec, conv, channels_last);
     if (!channels_last || has_prologue(conv))
         TSVM_TRY(copy_input(exec, conv));
+    if (form == TSVM_CONV_DENSE)
+        return tsvm_conv_winograd(exec, conv);
     if (form == TSVM_CONV_DEPTHWISE)
         return tsvm_conv_depthwise(exec, conv);
     return tsvm_conv_transposed(exec, conv);

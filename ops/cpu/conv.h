@@ -21,6 +21,10 @@ tsvm_conv_form tsvm_conv_form_of(tsvm_isa isa, tsvm_dtype dtype, const tsvm_volu
 /* Packs into scratch memory, for one call. */
 tsvm_status *tsvm_pack_conv_briefly(tsvm_exec *exec, const tsvm_conv *conv, tsvm_packed *out);
 
+/* Whether Winograd's way is allowed, and likely to beat the direct one. The input may lie any way.
+ */
+bool tsvm_winograd_pays(const tsvm_exec *exec, const tsvm_conv *conv);
+tsvm_status *tsvm_conv_winograd(tsvm_exec *exec, const tsvm_conv *conv);
 tsvm_status *tsvm_conv_depthwise(tsvm_exec *exec, const tsvm_conv *conv);
 tsvm_status *tsvm_conv_transposed(tsvm_exec *exec, const tsvm_conv *conv);
 

@@ -141,8 +141,7 @@ static void multiply_block(const plan *p, const share *s, corner at, corner next
     strip.high = activation->b;
     find_panels(p, s, at, &strip);
 
-    /* Strips of nearly equal height, since a very low one is slow. */
-    int64_t height = s->end_row - s->first_row, strips = tsvm_ceil_div(height, TSVM_STRIP_ROWS);
+    int64_t strips = tsvm_ceil_div(s->end_row - s->first_row, TSVM_STRIP_ROWS);
     bool fetches = gemm->packed_b && next.column < s->end_column && strips > 1;
     strip.ahead = fetches ? packed_block(p, s, next) : strip.b;
     strip.ahead_step = fetches ? tsvm_ceil_div(strip.b_stride * p->size, strips) : 0;
@@ -150,9 +149,8 @@ static void multiply_block(const plan *p, const share *s, corner at, corner next
 
     const char *a = s->a + at.offset * (windows ? 1 : gemm->a.column_stride) * p->size;
     row_walk walk = {.next_run = s->first_row};
-    for (int64_t row = s->first_row, rows; row < s->end_row; row += rows, strips--) {
-        rows = s->end_row - row;
-        rows = strips > 3 ? TSVM_STRIP_ROWS : strips > 1 ? tsvm_ceil_div(rows, strips) : rows;
+    for (int64_t row = s->first_row, rows; row < s->end_row; row += rows) {
+        rows = tsvm_strip_height(s->end_row - row);
         for (int64_t r = 0; r < rows; r++, walk.run--, walk.row += walk.step) {
             if (walk.run == 0)
                 start_run(p, a, &walk);
@@ -285,8 +283,11 @@ tsvm_status *tsvm_cpu_product(tsvm_exec *exec, const tsvm_product *product) {
     } else {
         p.unit = p.splits_rows ? (p.packs_b ? 8 : 1) * TSVM_STRIP_ROWS : p.kernels->panel_width;
         p.units = tsvm_ceil_div(p.splits_rows ? gemm->m : gemm->n, p.unit);
-        tsvm_parallel_for(exec, batch * p.units, tsvm_dense_grain(work / (double)p.units),
-                          multiply_units, &p);
+        /* One piece of a product for each thread: more would each start with a cold cache. */
+        int64_t piece = tsvm_min(batch * p.units / exec->thread_count, p.units);
+        tsvm_parallel_for(exec, batch * p.units,
+                          tsvm_max(tsvm_dense_grain(work / (double)p.units), piece), multiply_units,
+                          &p);
     }
     tsvm_exec_release_to(exec, mark);
     return NULL;

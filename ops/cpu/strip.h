@@ -57,6 +57,12 @@ typedef struct {
     int64_t rows, columns, to_stride, row_stride, column_stride;
 } tsvm_block_copy;
 
+/* The height of the next strip. The last ones share the rows evenly, since a low one is slow. */
+static inline int64_t tsvm_strip_height(int64_t rows_left) {
+    static const uint8_t heights[] = {0, 1, 2, 3, 4, 5, 6, 4, 4, 5, 5, 6, 6, 5};
+    return rows_left < (int64_t)sizeof heights ? heights[rows_left] : TSVM_STRIP_ROWS;
+}
+
 typedef void tsvm_strip_fn(const tsvm_strip *strip);
 
 typedef struct {

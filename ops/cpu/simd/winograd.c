@@ -1,0 +1,161 @@
+/* The transforms of ops/cpu/winograd.h. */
+#include "ops/cpu/winograd.h"
+#include "ops/cpu/vector.h"
+
+enum { TAPS = TSVM_TILE_TAPS, OUTPUTS = TSVM_TILE_OUTPUTS, POINTS = TSVM_TILE_POINTS };
+enum { AT_ZERO = 2, AT_INFINITY = 5 };
+
+/* The points are at plus and minus these. That their product is 1 saves some multiplications. */
+#define A (2.0 / 3)
+#define B (3.0 / 2)
+
+VEC_INLINE void inputs_to_points(vec d[POINTS], int64_t outputs) {
+    const float a = A, b = B, aa = A * A, bb = B * B, both = A * A + B * B;
+    /* Inputs that reach no output are free. These values make the last points' products 0. */
+    if (outputs < 3) {
+        if (outputs < 2)
+            d[3] = d[1] * aa;
+        d[4] = d[2] * aa + (d[3] - d[1] * aa) * b;
+    }
+    vec even_a = d[4] - d[2] * bb, odd_a = d[3] - d[1] * bb;
+    vec even_b = d[4] - d[2] * aa, odd_b = d[3] - d[1] * aa;
+    d[AT_ZERO] = d[0] + d[4] - d[2] * both;
+    d[AT_INFINITY] = d[1] + d[5] - d[3] * both;
+    d[0] = even_a + odd_a * a;
+    d[1] = even_a - odd_a * a;
+    d[3] = even_b + odd_b * b;
+    d[4] = even_b - odd_b * b;
+}
+
+/* Reads only the points that so many outputs need. */
+VEC_INLINE void points_to_outputs(const vec *m, int64_t stride, int64_t outputs, vec y[OUTPUTS]) {
+    const double over_a = 1 / (2 * A * A * (A * A - B * B));
+    const double over_b = 1 / (2 * B * B * (B * B - A * A));
+    vec plus_b = outputs > 1 ? m[3 * stride] : vec_zero();
+    vec minus_b = outputs > 2 ? m[4 * stride] : vec_zero();
+    vec last = outputs > 3 ? m[AT_INFINITY * stride] : vec_zero();
+    vec even_a = m[0] + m[stride], odd_a = m[0] - m[stride];
+    vec even_b = plus_b + minus_b, odd_b = plus_b - minus_b;
+    y[0] = m[AT_ZERO * stride] + even_a * (float)over_a + even_b * (float)over_b;
+    y[1] = odd_a * (float)(A * over_a) + odd_b * (float)(B * over_b);
+    y[2] = even_a * (float)(A * A * over_a) + even_b * (float)(B * B * over_b);
+    y[3] = last + odd_a * (float)(A * A * A * over_a) + odd_b * (float)(B * B * B * over_b);
+}
+
+VEC_INLINE void input_vector(const tsvm_tile_input *tile, int rows, int64_t channel, int64_t left,
+                             int64_t out_rows, int64_t out_columns) {
+    vec half[POINTS][POINTS], line[POINTS];
+    VEC_UNROLL for (int x = 0; x < POINTS; x++) {
+        VEC_UNROLL for (int y = 0; y < rows; y++) line[y] =
+            vec_load_up_to(tile->pixels[y][x] + channel, left);
+        if (rows > 1)
+            inputs_to_points(line, out_rows);
+        VEC_UNROLL for (int y = 0; y < rows; y++) half[y][x] = line[y];
+    }
+    float *to = tile->points + channel;
+    int64_t stride = tile->point_stride;
+    VEC_UNROLL for (int y = 0; y < rows; y++) {
+        inputs_to_points(half[y], out_columns);
+        VEC_UNROLL for (int x = 0; x < POINTS; x++, to += stride) vec_store(to, half[y][x]);
+    }
+}
+
+VEC_INLINE void input(const tsvm_tile_input *tile, int rows) {
+    int64_t c = 0, channels = tile->channels;
+    if (tile->outputs[1] > 2 && (rows == 1 || tile->outputs[0] > 2))
+        for (; c + VEC_LANES <= channels; c += VEC_LANES)
+            input_vector(tile, rows, c, VEC_LANES, OUTPUTS, OUTPUTS);
+    for (; c < channels; c += VEC_LANES)
+        input_vector(tile, rows, c, channels - c, tile->outputs[0], tile->outputs[1]);
+}
+
+/* The taps are a polynomial's coefficients, and it is evaluated at each point. */
+VEC_INLINE void weights_from(const tsvm_tile_weights *tile, int first_row, int rows, float point) {
+    const float a = A, b = B, aa = A * A, bb = B * B;
+    const float *taps[TAPS][TAPS];
+    VEC_UNROLL for (int y = 0; y < rows; y++) VEC_UNROLL for (int x = 0; x < TAPS; x++) taps[y][x] =
+        tile->taps[first_row + y][x];
+    int64_t stride = tile->point_stride;
+    float *to = tile->points;
+    for (int64_t i = 0, end = tile->count * VEC_LANES; i < end; i += VEC_LANES, to += VEC_LANES) {
+        vec g[TAPS];
+        VEC_UNROLL for (int x = 0; x < TAPS; x++) {
+            g[x] = vec_load(taps[rows - 1][x] + i);
+            VEC_UNROLL for (int y = rows - 2; y >= 0; y--) g[x] =
+                g[x] * point + vec_load(taps[y][x] + i);
+        }
+        vec even_a = g[0] + g[2] * aa, even_b = g[0] + g[2] * bb;
+        vec_store(to, even_a + g[1] * a);
+        vec_store(to + stride, even_a - g[1] * a);
+        vec_store(to + AT_ZERO * stride, g[0]);
+        vec_store(to + 3 * stride, even_b + g[1] * b);
+        vec_store(to + 4 * stride, even_b - g[1] * b);
+        vec_store(to + AT_INFINITY * stride, g[2]);
+    }
+}
+
+VEC_INLINE void output_vector(const tsvm_tile_output *tile, int rows, int64_t channel, int64_t left,
+                              int64_t out_rows, int64_t out_columns) {
+    const vec *points = (const vec *)(tile->points + channel);
+    int64_t stride = tile->point_stride / VEC_LANES;
+    vec half[POINTS][OUTPUTS], lines[OUTPUTS][OUTPUTS];
+    VEC_UNROLL for (int y = 0; y < rows; y++)
+        points_to_outputs(points + y * POINTS * stride, stride, out_columns, half[y]);
+    vec bias = tile->bias ? vec_load_up_to(tile->bias + channel, left) : vec_zero();
+    const float *residual = tile->residual;
+    float *out = tile->out, low = tile->low, high = tile->high;
+    int64_t row_stride = tile->out_stride[0], column_stride = tile->out_stride[1];
+    VEC_UNROLL for (int x = 0; x < OUTPUTS; x++) {
+        if (x == out_columns)
+            break;
+        lines[x][0] = half[0][x];
+        if (rows > 1)
+            points_to_outputs(&half[0][x], OUTPUTS, out_rows, lines[x]);
+        VEC_UNROLL for (int y = 0; y < OUTPUTS; y++) {
+            if (y == out_rows || y == rows)
+                break;
+            int64_t place = y * row_stride + x * column_stride + channel;
+            vec sum = lines[x][y] + bias;
+            if (residual)
+                sum += vec_load_up_to(residual + place, left);
+            vec_store_up_to(out + place, vec_clamp(sum, low, high), left);
+        }
+    }
+}
+
+VEC_INLINE void output(const tsvm_tile_output *tile, int rows) {
+    int64_t c = 0, channels = tile->channels;
+    if (tile->outputs[1] == OUTPUTS && (rows == 1 || tile->outputs[0] == OUTPUTS))
+        for (; c + VEC_LANES <= channels; c += VEC_LANES)
+            output_vector(tile, rows, c, VEC_LANES, OUTPUTS, OUTPUTS);
+    for (; c < channels; c += VEC_LANES)
+        output_vector(tile, rows, c, channels - c, tile->outputs[0], tile->outputs[1]);
+}
+
+static void square_input(const tsvm_tile_input *tile) {
+    input(tile, POINTS);
+}
+static void flat_input(const tsvm_tile_input *tile) {
+    input(tile, 1);
+}
+static void square_weights(const tsvm_tile_weights *tile) {
+    static const float points[POINTS] = {A, -A, 0, B, -B};
+    if (tile->row == AT_ZERO || tile->row == AT_INFINITY)
+        weights_from(tile, tile->row == AT_ZERO ? 0 : TAPS - 1, 1, 0);
+    else
+        weights_from(tile, 0, TAPS, points[tile->row]);
+}
+static void flat_weights(const tsvm_tile_weights *tile) {
+    weights_from(tile, 0, 1, 0);
+}
+static void square_output(const tsvm_tile_output *tile) {
+    output(tile, POINTS);
+}
+static void flat_output(const tsvm_tile_output *tile) {
+    output(tile, 1);
+}
+
+const tsvm_winograd_kernels TSVM_SIMD(tsvm_winograd) = {
+    {square_input, square_weights, square_output},
+    {flat_input, flat_weights, flat_output},
+};

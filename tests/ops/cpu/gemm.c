@@ -1,0 +1,99 @@
+/* Matrix products of random shapes and strides, against three plain loops. */
+#include "tests/ops/cpu/dense_cases.h"
+
+static tsvm_matrix random_matrix(dense_case *c, const int64_t batch[2], int64_t rows,
+                                 int64_t columns) {
+    int64_t inner = one_in(c, 8) ? between(c, 0, 2) : 1, gap = one_in(c, 3) ? between(c, 1, 5) : 0;
+    tsvm_matrix matrix = {NULL, columns * inner + gap, inner};
+    if (one_in(c, 3))
+        matrix = (tsvm_matrix){NULL, inner, rows * inner + gap};
+    int64_t count = rows && columns
+                        ? (rows - 1) * matrix.row_stride + (columns - 1) * matrix.column_stride + 1
+                        : 0;
+    for (int d = 1; d >= 0; d--)
+        if (!one_in(c, 4)) {
+            matrix.batch_stride[d] = count;
+            count *= batch[d];
+        }
+    matrix.data = random_elements(c, count);
+    return matrix;
+}
+
+static int64_t place(const tsvm_matrix *matrix, const int64_t item[2], int64_t row,
+                     int64_t column) {
+    return item[0] * matrix->batch_stride[0] + item[1] * matrix->batch_stride[1] +
+           row * matrix->row_stride + column * matrix->column_stride;
+}
+
+static void multiply_plainly(const dense_case *c, const tsvm_gemm *gemm, const int64_t item[2],
+                             const void *residual, void *out) {
+    for (int64_t i = 0; i < gemm->m; i++)
+        for (int64_t j = 0; j < gemm->n; j++) {
+            int64_t a = place(&gemm->a, item, i, 0), b = place(&gemm->b, item, 0, j);
+            int64_t at = place(&gemm->out, item, i, j);
+            double sum = 0;
+            for (int64_t k = 0; k < gemm->k; k++)
+                sum += element(c, gemm->a.data, a + k * gemm->a.column_stride) *
+                       element(c, gemm->b.data, b + k * gemm->b.row_stride);
+            set_element(c, out, at, after_epilogue(c, &gemm->epilogue, sum, j, residual, at));
+        }
+}
+
+static void check_gemm(dense_case *c, tsvm_gemm gemm) {
+    gemm.dtype = c->dtype;
+    bool packs = c->dtype == TSVM_FLOAT32 && one_in(c, 2);
+    gemm.a = random_matrix(c, gemm.batch, gemm.m, gemm.k);
+    gemm.b = random_matrix(c, gemm.batch, gemm.k, gemm.n);
+    int64_t stride = gemm.n + between(c, 0, 1) * 3, each = gemm.m * stride;
+    int64_t count = gemm.batch[0] * gemm.batch[1] * each;
+    const void *residual;
+    void *out = random_epilogue(c, count, gemm.n, &gemm.epilogue, &residual);
+    gemm.out = (tsvm_matrix){out, stride, 1, {gemm.batch[1] * each, each}};
+    if (packs)
+        gemm.b.batch_stride[0] = gemm.b.batch_stride[1] = 0;
+
+    void *want = copy_of(c, out, count);
+    for (int64_t i = 0; i < gemm.batch[0] * gemm.batch[1]; i++)
+        multiply_plainly(c, &gemm, (int64_t[]){i / gemm.batch[1], i % gemm.batch[1]}, residual,
+                         want);
+    tsvm_value packed = {0};
+    if (packs) {
+        expect_ok(tsvm_cpu_pack_gemm(&c->exec, &gemm.b, gemm.k, gemm.n, &packed));
+        gemm.packed_b = tsvm_packed_of(packed);
+        gemm.b = (tsvm_matrix){0};
+    }
+    expect_ok(tsvm_cpu_gemm(&c->exec, &gemm));
+    tsvm_release(packed);
+    expect_elements(c, out, want, count, 1e-6);
+}
+
+static int64_t random_size(dense_case *c, int64_t largest) {
+    if (one_in(c, 3))
+        return between(c, 0, 7);
+    return one_in(c, 3) ? 16 * between(c, 1, largest / 16) : between(c, 1, largest);
+}
+
+static void check_small(dense_case *c) {
+    tsvm_gemm gemm = {.batch = {between(c, 1, 2), between(c, 1, 2)}};
+    gemm.m = random_size(c, 20);
+    gemm.n = random_size(c, 150);
+    gemm.k = random_size(c, 40);
+    check_gemm(c, gemm);
+}
+
+Test(gemm, small_products_match_plain_loops) {
+    for_each_case(600, false, check_small);
+}
+
+/* Each shape passes a limit on blocks, and is worth several threads. */
+static void check_blocked(dense_case *c) {
+    static const int64_t shapes[][3] = {{13, 150, 1100}, {700, 24, 90}, {1, 640, 700},
+                                        {600, 2, 2100},  {3, 2200, 70}, {40, 700, 60},
+                                        {1100, 5, 1100}};
+    const int64_t *shape = shapes[c->seed % TSVM_COUNT_OF(shapes)];
+    check_gemm(c, (tsvm_gemm){.batch = {1, 1}, .m = shape[0], .n = shape[1], .k = shape[2]});
+}
+
+Test(gemm, products_of_many_blocks_match_plain_loops) {
+    for_each_case(28, false, check_blocked);
+}
