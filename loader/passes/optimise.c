@@ -47,10 +47,26 @@ static tsvm_status *list_shared_state(tsvm_optimiser *opt) {
     return NULL;
 }
 
+/* Fusion removes most in-place operators, so the analysis after it finds more that is never
+ * written. */
+static tsvm_status *fuse_program(tsvm_optimiser *opt) {
+    static pass_fn *const fusions[] = {tsvm_fuse_products, tsvm_pack_layers, tsvm_remove_dead_code,
+                                       NULL};
+    static pass_fn *const shuffles[] = {tsvm_fuse_shuffles, NULL};
+    static pass_fn *const layouts[] = {tsvm_choose_layouts, tsvm_extend_cats, tsvm_remove_dead_code,
+                                       NULL};
+    TSVM_TRY(run_passes(opt, opt->units.count, fusions));
+    TSVM_TRY(analyse(opt));
+    TSVM_TRY(run_passes(opt, opt->units.count, shuffles));
+    TSVM_TRY(analyse(opt));
+    return run_passes(opt, opt->units.count, layouts);
+}
+
 static tsvm_status *optimise(tsvm_optimiser *opt) {
     TSVM_TRY(tsvm_survey_state(opt));
     TSVM_TRY(simplify_program(opt));
-    return list_shared_state(opt);
+    TSVM_TRY(list_shared_state(opt));
+    return fuse_program(opt);
 }
 
 tsvm_status *tsvm_optimise(tsvm_program *program, tsvm_registry *registry, tsvm_exec *exec) {

@@ -119,6 +119,10 @@ static const tsvm_traits table[] = {
     BY_CHANNEL("upsample_bicubic2d"), BY_CHANNEL("upsample_trilinear3d"), BY_CHANNEL("pad"),
     BY_CHANNEL("constant_pad_nd"), BY_CHANNEL("reflection_pad1d"), BY_CHANNEL("reflection_pad2d"),
     BY_CHANNEL("replication_pad1d"), BY_CHANNEL("replication_pad2d"),
+
+    {"tsvm::conv", TSVM_IS_FUSED_CONV},
+    {"tsvm::cat_channels", TSVM_IS_FUSED_CAT},
+    {"tsvm::shuffle_channels", TSVM_IS_FUSED_SHUFFLE, TSVM_GIVES_UNKNOWN, TSVM_LAYOUT_FOLLOWS},
 };
 // clang-format on
 

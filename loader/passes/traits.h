@@ -46,6 +46,10 @@ typedef enum {
     TSVM_IS_ATTENTION,
     TSVM_IS_MULTI_HEAD,
     TSVM_IS_ENCODER_LAYER,
+
+    TSVM_IS_FUSED_CONV,
+    TSVM_IS_FUSED_CAT,
+    TSVM_IS_FUSED_SHUFFLE,
 } tsvm_op_role;
 
 /* How the rank and dtype of the first result follow from the arguments. */

@@ -1,0 +1,93 @@
+/* Finding runs of operators, and replacing them. */
+#include "loader/passes/fusion.h"
+
+#include <assert.h>
+
+tsvm_node *tsvm_next_in_run(const tsvm_run *run) {
+    tsvm_node *last = tsvm_last_of(run), *user = tsvm_only_user(last->outputs);
+    bool fits = user && run->count < TSVM_MAX_STEPS && user->kind == TSVM_NODE_OPERATOR &&
+                user->output_count == 1 && user->input_count <= TSVM_MAX_STEP_ARGUMENTS;
+    return fits && tsvm_can_delay(last, user) ? user : NULL;
+}
+
+bool tsvm_has_constants_from(const tsvm_node *node, uint32_t first) {
+    for (uint32_t i = first; i < node->input_count; i++)
+        if (!tsvm_constant_of(tsvm_input(node, i)))
+            return false;
+    return true;
+}
+
+bool tsvm_is_plain_floats(const tsvm_tensor *tensor) {
+    int64_t count = tsvm_numel(tensor);
+    return tensor->dtype == TSVM_FLOAT32 && !tensor->storage->backend && count > 0 &&
+           (size_t)count <= tensor->storage->bytes / sizeof(float);
+}
+
+const tsvm_tensor *tsvm_constant_floats(const tsvm_ssa *value) {
+    const tsvm_value *constant = tsvm_constant_of(value);
+    bool is_tensor = constant && constant->kind == TSVM_TENSOR;
+    return is_tensor && tsvm_is_plain_floats(constant->tensor) ? constant->tensor : NULL;
+}
+
+bool tsvm_constant_real(const tsvm_ssa *value, double *out) {
+    const tsvm_value *constant = tsvm_constant_of(value);
+    if (!constant || (constant->kind != TSVM_INT && constant->kind != TSVM_FLOAT))
+        return false;
+    *out = tsvm_number_to_float(*constant);
+    return true;
+}
+
+tsvm_status *tsvm_hold(tsvm_optimiser *opt, tsvm_value value) {
+    tsvm_status *status = TSVM_PUSH(&opt->held, value);
+    if (status)
+        tsvm_release(value);
+    return status;
+}
+
+tsvm_status *tsvm_emit_plan(tsvm_optimiser *opt, tsvm_node *before, tsvm_plan **plan,
+                            tsvm_ssa **out) {
+    tsvm_value value;
+    TSVM_TRY(tsvm_plan_new(&value, plan));
+    tsvm_cursor at = tsvm_before(opt, before);
+    return tsvm_add_constant(&at, value, tsvm_type_of_kind(TSVM_TYPE_OPAQUE), out);
+}
+
+static void record_argument(const tsvm_run *run, tsvm_ssa *const *inputs, size_t count,
+                            const tsvm_ssa *value, tsvm_step *step) {
+    uint32_t at = step->count++;
+    const tsvm_value *constant = tsvm_constant_of(value);
+    if (constant) {
+        step->constants[at] = tsvm_retain(*constant);
+        return;
+    }
+    size_t position = 0;
+    while (position < run->count && run->nodes[position] != value->node)
+        position++;
+    step->from[at].origin = position < run->count ? TSVM_FROM_STEP : TSVM_FROM_ARGUMENT;
+    if (position == run->count) {
+        for (position = 0; position < count && inputs[position] != value;)
+            position++;
+        assert(position < count);
+    }
+    step->from[at].position = (uint8_t)position;
+}
+
+tsvm_status *tsvm_fuse_run(tsvm_optimiser *opt, const tsvm_run *run, tsvm_plan *plan,
+                           const char *full_name, tsvm_ssa *const *inputs, size_t count,
+                           tsvm_site site) {
+    TSVM_TRY(TSVM_RESERVE(&plan->steps, run->count));
+    for (size_t i = 0; i < run->count; i++) {
+        const tsvm_node *node = run->nodes[i];
+        tsvm_step *step = &plan->steps.items[plan->steps.count++];
+        *step = (tsvm_step){node->op};
+        for (uint32_t a = 0; a < node->input_count; a++)
+            record_argument(run, inputs, count, tsvm_input(node, a), step);
+    }
+    tsvm_ssa *fused;
+    TSVM_TRY(tsvm_emit(opt, tsvm_last_of(run), full_name, inputs, count, &fused));
+    fused->node->site = site;
+    tsvm_replace_uses(tsvm_last_of(run)->outputs, fused);
+    for (size_t i = run->count; i > 0; i--)
+        tsvm_remove(opt, run->nodes[i - 1]);
+    return NULL;
+}

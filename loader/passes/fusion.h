@@ -1,0 +1,71 @@
+/* What the fusing passes share. Each replaces a run of operators, whose values in between have no
+ * other user, with one of ops/fused/. */
+#pragma once
+
+#include "loader/passes/passes.h"
+#include "ops/fused/plan.h"
+
+/* The nodes to fuse, in their order, all in one block. Each has one output. */
+typedef struct {
+    tsvm_node *nodes[TSVM_MAX_STEPS];
+    size_t count;
+} tsvm_run;
+
+static inline tsvm_node *tsvm_last_of(const tsvm_run *run) {
+    return run->nodes[run->count - 1];
+}
+/* The only user of the run's result, if it is an operator that the run could wait for; or NULL. */
+tsvm_node *tsvm_next_in_run(const tsvm_run *run);
+/* Whether every input from `first` on is a constant. */
+bool tsvm_has_constants_from(const tsvm_node *node, uint32_t first);
+/* Whether it is float32, on the host, and has elements but no more than its storage holds. */
+bool tsvm_is_plain_floats(const tsvm_tensor *tensor);
+/* NULL unless the value is such a constant. */
+const tsvm_tensor *tsvm_constant_floats(const tsvm_ssa *value);
+/* False unless the value is a constant int or float. */
+bool tsvm_constant_real(const tsvm_ssa *value, double *out);
+
+/* Takes a reference, and holds it until the passes end. */
+tsvm_status *tsvm_hold(tsvm_optimiser *opt, tsvm_value value);
+/* An empty plan, as a constant in front of `before`. */
+tsvm_status *tsvm_emit_plan(tsvm_optimiser *opt, tsvm_node *before, tsvm_plan **plan,
+                            tsvm_ssa **out);
+/* Records the run in `plan`, and puts the named operator in the place of its last node. `inputs`
+ * must hold all that the run reads, except constants. Errors name the line of `site`. */
+tsvm_status *tsvm_fuse_run(tsvm_optimiser *opt, const tsvm_run *run, tsvm_plan *plan,
+                           const char *full_name, tsvm_ssa *const *inputs, size_t count,
+                           tsvm_site site);
+
+/* ---- Steps that weights or an epilogue can take over --------------------------------------- */
+
+/* x * scale + shift, for each channel. */
+typedef struct {
+    int64_t channels;
+    /* How many dimensions follow the channels', and how many x is known to have at least. */
+    int trailing, least_rank;
+    double *scale, *shift;
+    bool has_scale, has_shift;
+    bool needs_second_dim; /* a norm was taken in, so the channels must be dimension 1 */
+} tsvm_affine;
+
+/* The identity. Free it with tsvm_free(affine.scale). */
+tsvm_status *tsvm_affine_new(int64_t channels, int trailing, int least_rank, tsvm_affine *out);
+/* Where `node` is such a map of `x`, with constants, composes it onto `affine`. */
+bool tsvm_affine_take(tsvm_optimiser *opt, tsvm_affine *affine, const tsvm_node *node,
+                      const tsvm_ssa *x);
+/* Whether `node` is an activation of its first input that an epilogue can apply. */
+bool tsvm_read_activation(const tsvm_node *node, tsvm_activation *out);
+
+/* ---- Weights. The results are borrowed, until the passes end. ------------------------------- */
+
+/* A contiguous float32 matrix with a row for each of `rows`, or a vector where there is one. */
+tsvm_status *tsvm_floats_from(tsvm_optimiser *opt, const double *const *rows, int row_count,
+                              int64_t length, tsvm_tensor **out);
+/* A weight with each output channel multiplied. A NULL `geometry` means a linear layer's. */
+tsvm_status *tsvm_scale_weight(tsvm_optimiser *opt, const tsvm_tensor *weight,
+                               const tsvm_conv_geometry *geometry, const float *scale,
+                               const tsvm_tensor **out);
+/* The same, packed for the CPU and added to `plan`. `scale` may be NULL. */
+tsvm_status *tsvm_pack_weight(tsvm_optimiser *opt, const tsvm_tensor *weight,
+                              const tsvm_conv_geometry *geometry, const float *scale,
+                              tsvm_plan *plan);
