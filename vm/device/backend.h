@@ -13,7 +13,11 @@ struct tsvm_backend {
      * and restores the caller's binding. */
     tsvm_status *(*enter)(tsvm_exec *exec);
     tsvm_status *(*leave)(tsvm_exec *exec, tsvm_status *status);
-    /* Frees exec->backend_state. */
+    /* Gives a tuple of a call's arguments, with their tensors where the module wants them. */
+    tsvm_status *(*import)(tsvm_exec *exec, tsvm_value arguments, tsvm_value *out);
+    /* Gives pooled memory back. Called between calls, and so not entered. */
+    void (*trim)(tsvm_exec *exec);
+    /* Frees exec->backend_state, which may be NULL. */
     void (*finish)(tsvm_exec *exec);
     /* Stands in for tsvm_op_run_here: finds the arguments' device, binds it, and runs the handler
      * there or through the host. */

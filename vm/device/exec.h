@@ -29,8 +29,14 @@ typedef struct {
     void *log_user;
 } tsvm_settings;
 
+typedef enum { TSVM_COPIES_ALLOW, TSVM_COPIES_TRACE, TSVM_COPIES_FORBID } tsvm_copy_policy;
+
 struct tsvm_exec {
     const tsvm_settings *settings;
+    /* Where tensors go that are made with no device. It is the CPU until a back end sets it. */
+    tsvm_device device;
+    tsvm_copy_policy copies;      /* for copies between devices */
+    struct tsvm_machine *machine; /* the interpreter that runs on it, or NULL */
     void *backend_state;
     struct tsvm_workers *workers; /* NULL with one thread */
     int thread_count;
@@ -73,14 +79,13 @@ static inline void tsvm_exec_release_to(tsvm_exec *exec, size_t mark) {
  * bytes. `out` is the address of any pointer. */
 tsvm_status *tsvm_scratch(tsvm_exec *exec, size_t count, size_t size, void *out);
 
-/* Where a Device argument puts a tensor. Plain "cuda" gets an index, and with no back end every
- * device is the CPU, so that a model saved on a GPU runs anywhere. */
+/* Where a Device argument puts a tensor. One that the model spells out means the module's device,
+ * since tracing bakes in wherever the trace ran. With no back end everything is on the CPU. */
 static inline tsvm_device tsvm_exec_device(const tsvm_exec *exec, tsvm_device device) {
-    if (!exec->settings->backend)
-        return (tsvm_device){0};
-    if (device.index < 0)
-        device.index = exec->settings->device.index;
-    return device;
+    if (!exec->settings->backend || !(device.exact || exec->settings->keep_device_literals))
+        return exec->device;
+    return (tsvm_device){device.kind,
+                         (int8_t)(device.index < 0 ? exec->device.index : device.index)};
 }
 
 tsvm_status *tsvm_exec_allocate(tsvm_exec *exec, tsvm_device device, size_t bytes,

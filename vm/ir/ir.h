@@ -100,6 +100,17 @@ static inline const tsvm_value *tsvm_constant_of(const tsvm_ssa *value) {
     return value->node && value->node->kind == TSVM_NODE_CONSTANT ? &value->node->constant : NULL;
 }
 
+/* Whether an input is of type Never, so that something before the node always fails. A yield, and
+ * a loop's carried values, don't count: their other types must still fit. */
+static inline bool tsvm_node_is_unreachable(const tsvm_node *node) {
+    if (node->kind == TSVM_NODE_YIELD || tsvm_block_count(node) > 0)
+        return false;
+    for (size_t i = 0; i < node->input_count; i++)
+        if (tsvm_input(node, i)->type->kind == TSVM_TYPE_NEVER)
+            return true;
+    return false;
+}
+
 /* The caller gives each parameter and each output its type. */
 tsvm_status *tsvm_graph_new(size_t parameter_count, tsvm_graph **out);
 void tsvm_graph_free(tsvm_graph *graph);
@@ -120,6 +131,9 @@ tsvm_status *tsvm_add_constant(const tsvm_cursor *at, tsvm_value constant, const
 /* Types the outputs from the schema, with new types in `types`. Wrong inputs are an error. */
 tsvm_status *tsvm_add_operator(const tsvm_cursor *at, tsvm_arena *types, const tsvm_operator *op,
                                tsvm_ssa *const *inputs, size_t count, tsvm_node **out);
+
+/* Checks an OPERATOR's inputs against its schema, and binds the variables there. */
+tsvm_status *tsvm_node_bind(const tsvm_node *node, tsvm_bindings *bindings);
 
 /* Replaces all of a node's inputs; this is how a block gets its results. */
 tsvm_status *tsvm_node_set_inputs(tsvm_graph *graph, tsvm_node *node, tsvm_ssa *const *inputs,

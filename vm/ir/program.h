@@ -16,8 +16,8 @@ struct tsvm_function {
     tsvm_parameter *parameters; /* `self` first, in a method */
     uint32_t parameter_count;
     const tsvm_type *result;
-    tsvm_graph *graph;      /* freed once the module is finished */
-    struct tsvm_code *code; /* see vm/bytecode/code.h */
+    tsvm_graph *graph; /* freed once the module is finished */
+    tsvm_ref *code;    /* its bytecode, once compiled: see vm/bytecode/code.h */
 };
 
 /* A place in a file of printed source, or in whatever else the source map understands. */

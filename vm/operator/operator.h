@@ -86,5 +86,9 @@ struct tsvm_op_call {
  * failure there are none. Handlers may use it too. */
 tsvm_status *tsvm_op_run(tsvm_exec *exec, const tsvm_operator *op, const tsvm_value *args,
                          uint32_t arg_count, tsvm_value *results);
+/* The same for arguments that the caller will release unread, so that the operator may reuse the
+ * memory of any that nothing else refers to. */
+tsvm_status *tsvm_op_run_last(tsvm_exec *exec, const tsvm_operator *op, const tsvm_value *args,
+                              uint32_t arg_count, tsvm_value *results);
 /* For a back end: readies the written arguments, and runs the handler on call->device. */
 tsvm_status *tsvm_op_run_here(tsvm_op_call *call);

@@ -22,7 +22,7 @@ static uint64_t hash_at(tsvm_value key, int depth) {
     case TSVM_COMPLEX:
         return hash_float(key.z->real) + 31 * hash_float(key.z->imaginary);
     case TSVM_DEVICE:
-        return tsvm_hash_bytes(&key.device, sizeof key.device);
+        return tsvm_hash_word((uint64_t)key.device.index);
     case TSVM_STRING:
         return tsvm_hash_bytes(key.string->bytes, key.string->length);
     case TSVM_TUPLE: {

@@ -15,6 +15,8 @@ typedef enum { TSVM_CPU, TSVM_CUDA, TSVM_DEVICE_KINDS } tsvm_device_kind;
 typedef struct {
     uint8_t kind;
     int8_t index;
+    /* In a device value: it came from a tensor or from the host, and so is never remapped. */
+    bool exact;
 } tsvm_device;
 
 static inline bool tsvm_same_device(tsvm_device a, tsvm_device b) {

@@ -1,0 +1,71 @@
+/* Running a handler. */
+#include "vm/operator/operator.h"
+
+#include <assert.h>
+
+#include "vm/operator/tensors.h"
+
+static tsvm_status *write_to_constant(void) {
+    return tsvm_error(TSVM_ERR_INTERNAL,
+                      "the model writes to a value that tsvm took for a constant; opening it with "
+                      "the option optimise=false avoids this");
+}
+
+tsvm_status *tsvm_prepare_write(tsvm_value value) {
+    if (!tsvm_is_counted(value))
+        return NULL;
+    tsvm_storage *storage = value.kind == TSVM_TENSOR ? value.tensor->storage : NULL;
+    if (value.ref->sealed || (storage && storage->ref.sealed))
+        return write_to_constant();
+    return storage && storage->copy_on_write ? tsvm_storage_reallocate(storage, storage->bytes)
+                                             : NULL;
+}
+
+tsvm_status *tsvm_op_run_here(tsvm_op_call *call) {
+    for (uint64_t written = call->op->written; written; written &= written - 1) {
+        tsvm_value value = call->args[__builtin_ctzll(written)];
+        bool only_reshaped = call->op->flags & TSVM_OP_RESHAPES && value.kind == TSVM_TENSOR;
+        if (!only_reshaped || value.ref->sealed)
+            TSVM_TRY(tsvm_prepare_write(value));
+    }
+    return call->op->handler(call);
+}
+
+tsvm_status *tsvm_op_run_last(tsvm_exec *exec, const tsvm_operator *op, const tsvm_value *args,
+                              uint32_t arg_count, tsvm_value *results) {
+    tsvm_op_call call;
+    call.exec = exec;
+    call.op = op;
+    call.args = args;
+    call.arg_count = arg_count;
+    call.device = exec->device;
+    call.destination = NULL;
+    call.result_count = 0;
+
+    size_t mark = tsvm_exec_mark(exec);
+    const tsvm_backend *backend = exec->settings->backend;
+    tsvm_status *status = backend ? backend->run(&call) : tsvm_op_run_here(&call);
+    tsvm_exec_release_to(exec, mark);
+    assert(status || call.result_count == op->schema.result_count);
+    for (size_t i = 0; i < call.result_count; i++) {
+        if (status)
+            tsvm_release(call.results[i]);
+        else
+            results[i] = call.results[i];
+    }
+    return status;
+}
+
+tsvm_status *tsvm_op_run(tsvm_exec *exec, const tsvm_operator *op, const tsvm_value *args,
+                         uint32_t arg_count, tsvm_value *results) {
+    /* A second reference keeps an argument from looking as if it were dying. */
+    for (size_t i = 0; i < arg_count; i++)
+        tsvm_retain(args[i]);
+    tsvm_value fresh[TSVM_MAX_RESULTS];
+    tsvm_status *status = tsvm_op_run_last(exec, op, args, arg_count, fresh);
+    for (size_t i = 0; i < arg_count; i++)
+        tsvm_release(args[i]);
+    for (size_t i = 0; !status && i < op->schema.result_count; i++)
+        results[i] = fresh[i];
+    return status;
+}
