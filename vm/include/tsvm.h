@@ -276,8 +276,9 @@ TSVM_API tsvm_status *tsvm_context_new(tsvm_module *module, const char *const *o
 TSVM_API void tsvm_context_free(tsvm_context *context);
 
 /* Calls a method. A NULL `instance` is the context's own. An argument that is NULL, or beyond
- * `count`, takes its default. As in PyTorch, the model may write to its arguments, and the result
- * may alias them or the instance's state. The context stays usable after an error. */
+ * `count`, takes its default. As in Python, lists and dicts are copied on the way in and out
+ * but tensors are not: the model may write to them, and a result may alias an argument or the
+ * instance's state. The context stays usable after an error. */
 TSVM_API tsvm_status *tsvm_call(tsvm_context *context, tsvm_instance *instance,
                                 const tsvm_method *method, tsvm_value *const *args, size_t count,
                                 tsvm_value **out);

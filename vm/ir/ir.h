@@ -23,6 +23,7 @@ struct tsvm_use {
     tsvm_ssa *value;
     tsvm_node *user;
     tsvm_use *next, **link;
+    bool last; /* nothing reads the value afterwards; set only by tsvm_find_liveness */
 };
 
 typedef enum {

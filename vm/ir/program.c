@@ -110,6 +110,20 @@ int64_t tsvm_program_locate(const tsvm_program *program, tsvm_site site, tsvm_te
                                        line_text);
 }
 
+int64_t tsvm_program_locate_author(const tsvm_program *program, tsvm_site site,
+                                   tsvm_text *file_name, tsvm_text *line_text) {
+    tsvm_site at = site;
+    for (int depth = 0; at && at <= program->sites.count && depth < TSVM_MAX_NESTING; depth++) {
+        int64_t line = tsvm_program_locate(program, at, file_name, line_text);
+        const char *name = tsvm_text_string(file_name);
+        if (line > 0 && !strstr(name, "/torch/nn/") && strcmp(name, "<string>") != 0)
+            return line;
+        file_name->length = line_text->length = 0;
+        at = program->sites.items[at - 1].caller;
+    }
+    return tsvm_program_locate(program, site, file_name, line_text);
+}
+
 tsvm_status *tsvm_program_note_site(const tsvm_program *program, tsvm_site site,
                                     tsvm_status *status) {
     enum { MOST_LINES = 12, LONGEST_LINE = 160 };

@@ -79,6 +79,10 @@ tsvm_status *tsvm_program_add_site(tsvm_program *program, tsvm_site_entry entry,
 /* As tsvm_source_map's locate, for the site itself and not its callers. */
 int64_t tsvm_program_locate(const tsvm_program *program, tsvm_site site, tsvm_text *file_name,
                             tsvm_text *line_text);
+/* The same for the innermost of a site and its callers that is not in PyTorch's own library, or
+ * failing that for the site itself. */
+int64_t tsvm_program_locate_author(const tsvm_program *program, tsvm_site site,
+                                   tsvm_text *file_name, tsvm_text *line_text);
 /* Consumes `status`, and notes the site's line and those of the calls it was inlined into. */
 tsvm_status *tsvm_program_note_site(const tsvm_program *program, tsvm_site site,
                                     tsvm_status *status);

@@ -150,9 +150,13 @@ static tsvm_status *copy_view(const tsvm_tensor *tensor, tsvm_value *out) {
     return tensor_like(tensor, copy, 0, out);
 }
 
-static tsvm_status *export_tensor(tsvm_value *slot) {
+static tsvm_status *export_tensor(tsvm_value *slot, bool in_object) {
+    tsvm_value copy;
+    if (slot->tensor->undefined && !in_object) {
+        tsvm_assign(slot, tsvm_none());
+        return NULL;
+    }
     if (slot->tensor->storage->ref.sealed) {
-        tsvm_value copy;
         TSVM_TRY(copy_view(slot->tensor, &copy));
         tsvm_assign(slot, copy);
     }
@@ -165,47 +169,56 @@ static tsvm_status *export_tensor(tsvm_value *slot) {
     return NULL;
 }
 
-/* `alone` says that the model can no longer reach the slot. */
-static tsvm_status *export_value(walk *state, tsvm_value *slot, bool alone) {
-    if (!tsvm_is_counted(*slot))
-        return NULL;
-    if (slot->kind == TSVM_TENSOR) {
-        if (!alone || !slot->tensor->undefined)
-            return export_tensor(slot);
-        tsvm_assign(slot, tsvm_none());
-        return NULL;
-    }
-    if (slot->ref->sealed)
-        TSVM_TRY(tsvm_copy_graph(*slot, TSVM_COPY_ALL, state->keeper, slot));
-    if (slot->kind == TSVM_OBJECT)
-        keep(&slot->object->keeper, state->keeper);
+/* Replaces a container that the model can still reach by one with the same children. */
+static tsvm_status *detach(walk *state, tsvm_value *slot) {
+    tsvm_value copy = tsvm_none();
+    tsvm_status *status = copy_one(state, *slot, &copy);
+    if (!status)
+        status = tsvm_map_put(&state->seen, slot->ref, TSVM_BY_ADDRESS, copy.ref);
     size_t count;
-    tsvm_value *children = tsvm_children(*slot, &count);
-    tsvm_future *future = tsvm_opaque_payload(*slot, &tsvm_future_class);
-    if (future) {
-        keep(&future->keeper, state->keeper);
-        return NULL;
-    }
-    if (count > 0 && !tsvm_ref_is_unique(slot->ref)) {
-        if (tsvm_map_get(&state->seen, slot->ref, TSVM_BY_ADDRESS))
-            return NULL;
-        TSVM_TRY(tsvm_map_put(&state->seen, slot->ref, TSVM_BY_ADDRESS, slot->ref));
-        alone = false;
-    }
-    if (state->depth++ == TSVM_MAX_NESTING)
-        return too_deep();
-    tsvm_status *status = NULL;
-    for (size_t i = 0; i < count && !status; i++)
-        status = export_value(state, &children[i], alone && slot->kind != TSVM_OBJECT);
-    if (slot->kind == TSVM_DICT && count > 0 && children[0].kind == TSVM_TENSOR)
-        tsvm_dict_reindex(slot->dict);
-    state->depth--;
+    tsvm_value *sources = tsvm_children(*slot, &count), *targets = tsvm_children(copy, &count);
+    for (size_t i = 0; !status && i < count; i++)
+        targets[i] = tsvm_retain(sources[i]);
+    if (status)
+        tsvm_release(copy);
+    else
+        tsvm_assign(slot, copy);
     return status;
 }
 
+static tsvm_status *export_value(walk *state, tsvm_value *slot, bool in_object) {
+    if (!tsvm_is_counted(*slot))
+        return NULL;
+    if (slot->kind == TSVM_TENSOR)
+        return export_tensor(slot, in_object);
+    tsvm_future *future = tsvm_opaque_payload(*slot, &tsvm_future_class);
+    if (future)
+        keep(&future->keeper, state->keeper);
+    tsvm_ref *known = settled(state, slot->ref);
+    if (known) {
+        tsvm_assign(slot, tsvm_of_ref(known));
+        return NULL;
+    }
+    bool container = slot->kind >= TSVM_TUPLE && slot->kind <= TSVM_OBJECT;
+    if (container ? !tsvm_ref_is_unique(slot->ref) : slot->ref->sealed)
+        TSVM_TRY(detach(state, slot));
+    if (slot->kind == TSVM_OBJECT)
+        keep(&slot->object->keeper, state->keeper);
+    if (state->depth++ == TSVM_MAX_NESTING)
+        return too_deep();
+    size_t count;
+    tsvm_value *children = tsvm_children(*slot, &count);
+    for (size_t i = 0; i < count; i++)
+        TSVM_TRY(export_value(state, &children[i], in_object || slot->kind == TSVM_OBJECT));
+    if (slot->kind == TSVM_DICT)
+        tsvm_dict_reindex(slot->dict);
+    state->depth--;
+    return NULL;
+}
+
 tsvm_status *tsvm_export(tsvm_value *slot, tsvm_ref *keeper) {
-    walk state = {.keeper = keeper};
-    tsvm_status *status = export_value(&state, slot, true);
+    walk state = {.mode = TSVM_COPY_ALL, .keeper = keeper};
+    tsvm_status *status = export_value(&state, slot, false);
     tsvm_map_free(&state.seen);
     return status;
 }

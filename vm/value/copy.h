@@ -19,7 +19,7 @@ tsvm_status *tsvm_copy_graph(tsvm_value value, tsvm_copy_mode mode, tsvm_ref *ke
                              tsvm_value *out);
 
 /* Makes the value in `slot` safe for the host to keep and to write to: parts that belong to a
- * module are replaced by copies. */
+ * module, and containers that others refer to, are replaced by copies. */
 tsvm_status *tsvm_export(tsvm_value *slot, tsvm_ref *keeper);
 
 typedef TSVM_ARRAY(tsvm_ref *) tsvm_sealed;

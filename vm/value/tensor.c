@@ -80,7 +80,7 @@ tsvm_status *tsvm_tensor_adopt(tsvm_storage *storage, tsvm_dtype dtype, int rank
     tensor->offset = 0;
     tensor->dtype = dtype;
     tensor->rank = (int16_t)rank;
-    tensor->wrapped_number = tensor->undefined = false;
+    tensor->wrapped_number = tensor->undefined = tensor->nested = false;
     for (int d = 0; d < rank; d++) {
         tensor->size[d] = size[d];
         tensor->stride[d] = stride ? stride[d] : 0;

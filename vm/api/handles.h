@@ -1,0 +1,13 @@
+/* For the files that implement the public API. */
+#pragma once
+
+#include "vm/value/value.h"
+
+/* Takes `value`, and gives the host a handle to it. */
+tsvm_status *tsvm_handle_new(tsvm_value value, tsvm_value **out);
+/* An error that names the parameter, where `pointer` is NULL. */
+tsvm_status *tsvm_check_given(const void *pointer, const char *name);
+tsvm_status *tsvm_check_host_layout(tsvm_dtype dtype, const int64_t *sizes, size_t rank);
+
+/* How each function that gives a handle starts: there must be an `out`, and it is cleared. */
+tsvm_status *tsvm_clear_out(void *out);
