@@ -69,7 +69,7 @@ struct tsvm_node {
         tsvm_value constant; /* a reference of its own */
         const tsvm_operator *op;
         tsvm_function *callee;
-        const char *name; /* must outlive the graph */
+        const char *name; /* lasts as long as the program */
         uint32_t index;
         const tsvm_type *tested;
         tsvm_block *blocks[2];

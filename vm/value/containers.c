@@ -62,6 +62,14 @@ tsvm_status *tsvm_list_reserve(tsvm_list *list, size_t capacity) {
     return TSVM_RESERVE(list, capacity);
 }
 
+tsvm_status *tsvm_wrap_index(int64_t index, size_t count, const char *what, size_t *out) {
+    *out = (size_t)index + (index < 0 ? count : 0);
+    if (*out < count)
+        return NULL;
+    return tsvm_error(TSVM_ERR_INDEX, "%s index out of range: %" PRId64 " for a length of %zu",
+                      what, index, count);
+}
+
 tsvm_status *tsvm_list_append(tsvm_list *list, tsvm_value item) {
     tsvm_status *status = TSVM_PUSH(list, item);
     if (status)

@@ -77,6 +77,21 @@ bool tsvm_value_has_type(tsvm_value value, const tsvm_type *type) {
     }
 }
 
+void tsvm_settle_type(tsvm_value value, const tsvm_type *type) {
+    if (type->kind == TSVM_TYPE_OPTIONAL)
+        type = type->items[0];
+    bool list = type->kind == TSVM_TYPE_LIST && value.kind == TSVM_LIST;
+    bool dict = type->kind == TSVM_TYPE_DICT && value.kind == TSVM_DICT;
+    if (!(list || dict || (type->kind == TSVM_TYPE_TUPLE && value.kind == TSVM_TUPLE)) ||
+        value.ref->sealed)
+        return;
+    *(dict ? &value.dict->type_hash : &value.list->type_hash) = type->hash;
+    size_t count;
+    const tsvm_value *children = tsvm_children(value, &count);
+    for (size_t i = 0; i < count; i++)
+        tsvm_settle_type(children[i], type->items[i % type->count]);
+}
+
 static tsvm_status *placeholder_tuple(const tsvm_type *type, tsvm_value *out) {
     tsvm_value tuple;
     TSVM_TRY(tsvm_tuple_new(type->count, &tuple));

@@ -1,0 +1,176 @@
+/* The public API: contexts and calls. */
+#include "vm/api/context.h"
+
+#include "vm/api/handles.h"
+#include "vm/base/options.h"
+#include "vm/runtime/import.h"
+
+static tsvm_status *parse_copy_policy(const char *name, tsvm_copy_policy *out) {
+    static const char *const names[] = {"allow", "trace", "forbid"};
+    for (*out = 0; *out < TSVM_COUNT_OF(names); ++*out)
+        if (strcmp(name, names[*out]) == 0)
+            return NULL;
+    return tsvm_error(TSVM_ERR_ARGUMENT, "the option copies takes allow, trace or forbid, got '%s'",
+                      name);
+}
+
+static tsvm_status *set_up(tsvm_context *context, const char *const *options) {
+    int64_t threads = 1, seed = -1;
+    double timeout = 0;
+    size_t max_memory = 0;
+    const char *copies = "allow";
+    const tsvm_option known[] = {
+        {"threads", TSVM_OPTION_COUNT, &threads},       {"timeout", TSVM_OPTION_SECONDS, &timeout},
+        {"max_memory", TSVM_OPTION_BYTES, &max_memory}, {"seed", TSVM_OPTION_COUNT, &seed},
+        {"copies", TSVM_OPTION_TEXT, &copies},
+    };
+    TSVM_TRY(tsvm_options_parse(options, known, TSVM_COUNT_OF(known)));
+    if (threads < 1 || threads > TSVM_MAX_THREADS)
+        return tsvm_error(TSVM_ERR_ARGUMENT, "the option threads takes 1 to %d, got %" PRId64,
+                          TSVM_MAX_THREADS, threads);
+    TSVM_TRY(tsvm_heap_new(true, max_memory, &context->heap));
+    TSVM_TRY(tsvm_machine_init(&context->machine, &context->module->program,
+                               &context->module->settings, (int)threads));
+    tsvm_exec *exec = &context->machine.exec;
+    exec->interrupts = &context->interrupts;
+    exec->time_limit = timeout;
+    exec->random_seed =
+        seed >= 0 ? (uint64_t)seed : tsvm_hash_word((uint64_t)tsvm_now_ns() ^ (uintptr_t)context);
+    return parse_copy_policy(copies, &exec->copies);
+}
+
+tsvm_status *tsvm_context_new(tsvm_module *module, const char *const *options, tsvm_context **out) {
+    tsvm_context *context;
+    TSVM_TRY(tsvm_clear_out(out));
+    TSVM_TRY(tsvm_check_given(module, "module"));
+    TSVM_TRY(tsvm_alloc_zeroed(1, sizeof *context, &context));
+    tsvm_ref_retain(module->ref);
+    context->module = module;
+    tsvm_status *status = set_up(context, options);
+    if (status)
+        tsvm_context_free(context);
+    else
+        *out = context;
+    return status;
+}
+
+void tsvm_context_free(tsvm_context *context) {
+    if (!context)
+        return;
+    tsvm_instance_free(context->own_instance);
+    tsvm_machine_finish(&context->machine);
+    tsvm_heap_close(context->heap);
+    tsvm_module_free(context->module);
+    tsvm_free(context);
+}
+
+tsvm_status *tsvm_context_claim(tsvm_context *context) {
+    TSVM_TRY(tsvm_check_given(context, "context"));
+    return tsvm_claim(&context->busy, "context");
+}
+
+/* Replaces `*arguments` where a back end moves them. */
+static tsvm_status *run_method(tsvm_machine *machine, const tsvm_instance *instance,
+                               const tsvm_method *method, tsvm_value *arguments, tsvm_value *out) {
+    const tsvm_backend *backend = machine->exec.settings->backend;
+    if (backend) {
+        tsvm_value moved;
+        TSVM_TRY(backend->import(&machine->exec, *arguments, &moved));
+        tsvm_assign(arguments, moved);
+    }
+    const tsvm_value *state = instance->state.list->items;
+    tsvm_assign(&arguments->list->items[0], tsvm_retain(state[0]));
+    machine->globals = &state[1];
+    return tsvm_machine_run(machine, method->function, arguments->list->items, out);
+}
+
+static tsvm_status *call_entered(tsvm_context *context, const tsvm_instance *instance,
+                                 const tsvm_method *method, tsvm_value *const *args, size_t count,
+                                 tsvm_value **out) {
+    tsvm_value arguments = tsvm_none(), result = tsvm_none();
+    TSVM_TRY(tsvm_machine_enter(&context->machine));
+    tsvm_status *status = tsvm_import_arguments(method, args, count, &arguments);
+    if (!status)
+        status = run_method(&context->machine, instance, method, &arguments, &result);
+    tsvm_release(arguments);
+    status = tsvm_machine_leave(&context->machine, status);
+    if (!status)
+        return tsvm_handle_export(result, context->module->ref, out);
+    tsvm_release(result);
+    return status;
+}
+
+static tsvm_status *call_claimed(tsvm_context *context, tsvm_instance *instance,
+                                 const tsvm_method *method, tsvm_value *const *args, size_t count,
+                                 tsvm_value **out) {
+    if (!instance && !context->own_instance)
+        TSVM_TRY(tsvm_instance_new(context->module, &context->own_instance));
+    if (!instance)
+        instance = context->own_instance;
+    if (method->module != context->module || instance->module != context->module)
+        return tsvm_error(TSVM_ERR_ARGUMENT, "the %s belongs to another module than the context",
+                          method->module != context->module ? "method" : "instance");
+    TSVM_TRY(tsvm_claim(&instance->busy, "instance"));
+    tsvm_heap *before = tsvm_heap_enter(context->heap);
+    tsvm_status *status = call_entered(context, instance, method, args, count, out);
+    tsvm_heap_enter(before);
+    tsvm_unclaim(&instance->busy);
+    return status;
+}
+
+tsvm_status *tsvm_call(tsvm_context *context, tsvm_instance *instance, const tsvm_method *method,
+                       tsvm_value *const *args, size_t count, tsvm_value **out) {
+    TSVM_TRY(tsvm_clear_out(out));
+    TSVM_TRY(tsvm_check_given(method, "method"));
+    TSVM_TRY(count ? tsvm_check_given(args, "args") : NULL);
+    TSVM_TRY(tsvm_context_claim(context));
+    tsvm_status *status = call_claimed(context, instance, method, args, count, out);
+    tsvm_unclaim(&context->busy);
+    return status;
+}
+
+void tsvm_context_interrupt(tsvm_context *context) {
+    if (context)
+        atomic_fetch_add(&context->interrupts, 1);
+}
+
+tsvm_status *tsvm_context_statistic(const tsvm_context *context, const char *name, int64_t *out) {
+    TSVM_TRY(tsvm_check_given(context, "context"));
+    TSVM_TRY(tsvm_check_given(name, "name"));
+    TSVM_TRY(tsvm_check_given(out, "out"));
+    tsvm_heap_figures heap = tsvm_heap_measure(context->heap);
+    const struct {
+        const char *name;
+        size_t figure;
+    } figures[] = {
+        {"bytes_in_use", heap.in_use},
+        {"bytes_pooled", heap.pooled},
+        {"bytes_peak", heap.peak},
+        {"system_allocations", heap.system_allocations},
+    };
+    for (size_t i = 0; i < TSVM_COUNT_OF(figures); i++) {
+        if (strcmp(name, figures[i].name) == 0) {
+            *out = (int64_t)figures[i].figure;
+            return NULL;
+        }
+    }
+    return tsvm_error(TSVM_ERR_NOT_FOUND, "there is no statistic '%s'", name);
+}
+
+tsvm_status *tsvm_context_trim(tsvm_context *context) {
+    TSVM_TRY(tsvm_context_claim(context));
+    const tsvm_backend *backend = context->module->settings.backend;
+    if (backend)
+        backend->trim(&context->machine.exec);
+    tsvm_heap_trim(context->heap);
+    tsvm_unclaim(&context->busy);
+    return NULL;
+}
+
+tsvm_status *tsvm_context_set_trace(tsvm_context *context, tsvm_trace_fn *trace, void *user) {
+    TSVM_TRY(tsvm_context_claim(context));
+    context->machine.trace = trace;
+    context->machine.trace_user = user;
+    tsvm_unclaim(&context->busy);
+    return NULL;
+}

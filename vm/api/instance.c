@@ -1,0 +1,121 @@
+/* The public API: instances. */
+#include "vm/api/instance.h"
+
+#include "vm/api/handles.h"
+#include "vm/runtime/import.h"
+
+tsvm_status *tsvm_claim(atomic_bool *busy, const char *what) {
+    if (!atomic_exchange_explicit(busy, true, memory_order_acquire))
+        return NULL;
+    return tsvm_error(TSVM_ERR_BUSY, "the %s is serving another call; give each thread its own",
+                      what);
+}
+
+static tsvm_status *claim(tsvm_instance *instance) {
+    TSVM_TRY(tsvm_check_given(instance, "instance"));
+    return tsvm_claim(&instance->busy, "instance");
+}
+
+/* The root and the globals are copied together, since they may share storage. */
+static tsvm_status *copy_saved_state(const tsvm_module *module, tsvm_value *out) {
+    tsvm_value parts[] = {module->program.root, module->program.globals};
+    tsvm_list saved = {.ref.kind = TSVM_TUPLE, .items = parts, .count = TSVM_COUNT_OF(parts)};
+    return tsvm_copy_graph(tsvm_of_ref(&saved.ref), TSVM_COPY_ON_WRITE, NULL, out);
+}
+
+/* Takes `state`. */
+static tsvm_status *instance_of(tsvm_module *module, tsvm_value state, tsvm_instance **out) {
+    tsvm_status *status = tsvm_alloc_zeroed(1, sizeof **out, out);
+    if (status) {
+        tsvm_release(state);
+        return status;
+    }
+    tsvm_ref_retain(module->ref);
+    (*out)->module = module;
+    (*out)->state = state;
+    return NULL;
+}
+
+tsvm_status *tsvm_instance_new(tsvm_module *module, tsvm_instance **out) {
+    tsvm_value state;
+    TSVM_TRY(tsvm_clear_out(out));
+    TSVM_TRY(tsvm_check_given(module, "module"));
+    TSVM_TRY(copy_saved_state(module, &state));
+    return instance_of(module, state, out);
+}
+
+tsvm_status *tsvm_instance_clone(tsvm_instance *instance, tsvm_instance **out) {
+    tsvm_value state;
+    TSVM_TRY(tsvm_clear_out(out));
+    TSVM_TRY(claim(instance));
+    tsvm_status *status = tsvm_copy_graph(instance->state, TSVM_COPY_UNSEALED, NULL, &state);
+    tsvm_unclaim(&instance->busy);
+    return status ? status : instance_of(instance->module, state, out);
+}
+
+tsvm_status *tsvm_instance_reset(tsvm_instance *instance) {
+    tsvm_value state;
+    TSVM_TRY(claim(instance));
+    tsvm_status *status = copy_saved_state(instance->module, &state);
+    if (!status)
+        tsvm_assign(&instance->state, state);
+    tsvm_unclaim(&instance->busy);
+    return status;
+}
+
+void tsvm_instance_free(tsvm_instance *instance) {
+    if (!instance)
+        return;
+    tsvm_release(instance->state);
+    tsvm_module_free(instance->module);
+    tsvm_free(instance);
+}
+
+static tsvm_status *find(const tsvm_instance *instance, const char *path, tsvm_value **slot,
+                         const tsvm_type **type) {
+    TSVM_TRY(tsvm_check_given(path, "path"));
+    return tsvm_find_attribute(instance->state.list->items[0], path, slot, type);
+}
+
+tsvm_status *tsvm_instance_get(tsvm_instance *instance, const char *path, tsvm_value **out) {
+    tsvm_value *slot;
+    const tsvm_type *type;
+    TSVM_TRY(tsvm_clear_out(out));
+    TSVM_TRY(claim(instance));
+    tsvm_status *status = find(instance, path, &slot, &type);
+    if (!status)
+        status = tsvm_handle_copy(*slot, instance->module->ref, out);
+    tsvm_unclaim(&instance->busy);
+    return status;
+}
+
+static tsvm_status *check_settable(const tsvm_program *program, const char *path) {
+    for (size_t i = 0; i < program->settable.count; i++)
+        if (strcmp(program->settable.items[i], path) == 0)
+            return NULL;
+    return tsvm_error(TSVM_ERR_ARGUMENT,
+                      "'%s' can be set only if the module is opened with the option settable=%s",
+                      path, path);
+}
+
+static tsvm_status *set(tsvm_instance *instance, const char *path, const tsvm_value *value) {
+    tsvm_value *slot, imported, copy;
+    const tsvm_type *type;
+    TSVM_TRY(tsvm_check_given(value, "value"));
+    TSVM_TRY(find(instance, path, &slot, &type));
+    TSVM_TRY(check_settable(&instance->module->program, path));
+    TSVM_TRY(tsvm_status_prefix(tsvm_import(instance->module, *value, type, &imported),
+                                "attribute '%s': ", path));
+    tsvm_status *status = tsvm_copy_graph(imported, TSVM_COPY_ALL, NULL, &copy);
+    tsvm_release(imported);
+    if (!status)
+        tsvm_assign(slot, copy);
+    return status;
+}
+
+tsvm_status *tsvm_instance_set(tsvm_instance *instance, const char *path, const tsvm_value *value) {
+    TSVM_TRY(claim(instance));
+    tsvm_status *status = set(instance, path, value);
+    tsvm_unclaim(&instance->busy);
+    return status;
+}

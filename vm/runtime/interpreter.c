@@ -1,0 +1,239 @@
+/* The dispatch loop, and unwinding. */
+#include "vm/operator/tensors.h"
+#include "vm/runtime/instructions.h"
+
+enum {
+    ROUNDS_BETWEEN_POLLS = 1024,
+    DEEPEST_NESTING = 32,
+    MOST_FRAMES_SHOWN = 12,
+};
+
+static tsvm_status *broken_promise(const tsvm_frame *frame, tsvm_value result) {
+    return tsvm_error(TSVM_ERR_TYPE, "an interface promises %s, but the method gave %s",
+                      tsvm_show_type(frame->promised).text, tsvm_kind_name(result.kind));
+}
+
+#define DISPATCH() goto *targets[pc->opcode]
+#define NEXT() goto *targets[(++pc)->opcode]
+#define GO_TO(target) goto *targets[(pc = &frame->code->instructions.items[target])->opcode]
+#define SAVE() (frame->at = pc, frame->top = top)
+#define RESTORE() (frame = machine->frame, local = frame->slots, pc = frame->at, top = frame->top)
+/* Leaves the loop for a step that may fail, or change the frame. */
+#define STEP_OUT(step)                                                                             \
+    SAVE();                                                                                        \
+    TSVM_TRY(step);                                                                                \
+    RESTORE()
+#define COMPUTE(make, field, operation)                                                            \
+    local[pc->a] = make(local[pc->b].field operation local[pc->c].field);                          \
+    NEXT()
+
+/* Runs until the current frame returns. On failure every frame is left as it stood. */
+/* NOLINTNEXTLINE(readability-function-size): one jump from each opcode predicts best. */
+static tsvm_status *interpret(tsvm_machine *machine, tsvm_value *out) {
+    static const void *const targets[] = {
+#define OPCODE(name, ...) &&do_##name,
+#include "vm/bytecode/opcodes.def"
+#undef OPCODE
+    };
+    tsvm_frame *const first = machine->frame, *frame;
+    const tsvm_instruction *pc;
+    tsvm_value *local, *top;
+    int rounds = ROUNDS_BETWEEN_POLLS;
+    size_t position;
+    RESTORE();
+    DISPATCH();
+
+do_LOAD:
+    *top++ = tsvm_retain(local[pc->a]);
+    NEXT();
+do_TAKE:
+    *top++ = local[pc->a];
+    /* A number stays, since a loop's bound and counter are read after their last use. */
+    if (tsvm_is_counted(local[pc->a]))
+        local[pc->a].kind = TSVM_NONE;
+    NEXT();
+do_STORE:
+    local[pc->a] = *--top;
+    NEXT();
+do_DROP:
+    tsvm_assign(&local[pc->a], tsvm_none());
+    NEXT();
+do_POP:
+    tsvm_release(*--top);
+    NEXT();
+do_CONSTANT:
+    *top++ = tsvm_retain(frame->code->constants.items[pc->a]);
+    NEXT();
+do_GLOBAL:
+    *top++ = tsvm_retain(machine->globals->list->items[pc->a]);
+    NEXT();
+
+do_JUMP:
+    GO_TO(pc->a);
+do_JUMP_FALSE:
+    if (!(--top)->i)
+        GO_TO(pc->a);
+    NEXT();
+do_JUMP_UNLESS:
+    if (!local[pc->b].i)
+        GO_TO(pc->a);
+    NEXT();
+do_LOOP_START:
+    local[pc->b] = tsvm_of_int(0);
+    if (local[pc->c].i <= 0)
+        GO_TO(pc->a);
+    NEXT();
+do_LOOP_NEXT:
+    if (--rounds == 0) {
+        rounds = ROUNDS_BETWEEN_POLLS;
+        STEP_OUT(tsvm_exec_poll(&machine->exec));
+    }
+    if (++local[pc->b].i < local[pc->c].i)
+        GO_TO(pc->a);
+    NEXT();
+do_RETURN:
+    if (frame->promised && !tsvm_value_has_type(top[-1], frame->promised)) {
+        STEP_OUT(broken_promise(frame, top[-1]));
+    }
+    if (frame == first) {
+        *out = top[-1];
+        tsvm_frame_leave(machine);
+        return NULL;
+    }
+    *frame->caller->top++ = top[-1];
+    tsvm_frame_leave(machine);
+    RESTORE();
+    NEXT();
+do_UNSUPPORTED:
+    SAVE();
+    return tsvm_status_new(TSVM_ERR_UNSUPPORTED, frame->code->links.items[pc->a].text);
+do_UNREACHABLE:
+    SAVE();
+    return tsvm_error(TSVM_ERR_INTERNAL, "the model reached code that follows a certain failure");
+
+do_CALL_OP:
+    STEP_OUT(tsvm_do_call_op(machine));
+    NEXT();
+do_CALL:
+    STEP_OUT(tsvm_do_call(machine));
+    DISPATCH();
+do_CALL_METHOD:
+    STEP_OUT(tsvm_do_call_method(machine));
+    DISPATCH();
+do_FORK:
+do_AWAITABLE:
+    STEP_OUT(tsvm_do_future(machine));
+    NEXT();
+do_WAIT:
+    STEP_OUT(tsvm_do_wait(machine));
+    NEXT();
+do_GUARD:
+    STEP_OUT(tsvm_do_guard(machine));
+    NEXT();
+do_UNGUARD:
+    tsvm_release(machine->guards.items[--machine->guards.count].arguments);
+    NEXT();
+
+do_NEW_OBJECT:
+    STEP_OUT(tsvm_object_new(frame->code->links.items[pc->a].type->class_of, top));
+    top++;
+    NEXT();
+do_GET_ATTR:
+    STEP_OUT(tsvm_do_get_attr(machine));
+    NEXT();
+do_SET_ATTR:
+    STEP_OUT(tsvm_do_set_attr(machine));
+    NEXT();
+do_TUPLE:
+do_LIST:
+do_DICT:
+    STEP_OUT(tsvm_do_gather(machine));
+    NEXT();
+do_UNPACK:
+    STEP_OUT(tsvm_do_unpack(machine));
+    NEXT();
+do_TUPLE_ITEM:
+    tsvm_assign(&top[-1], tsvm_retain(top[-1].list->items[pc->a]));
+    NEXT();
+do_CAST:
+    STEP_OUT(tsvm_do_cast(machine));
+    NEXT();
+do_IS_INSTANCE:
+    tsvm_assign(&top[-1],
+                tsvm_of_bool(tsvm_value_has_type(top[-1], frame->code->links.items[pc->a].type)));
+    NEXT();
+
+    /* clang-format off */
+do_ADD_INT:   COMPUTE(tsvm_of_int, i, +);
+do_SUB_INT:   COMPUTE(tsvm_of_int, i, -);
+do_MUL_INT:   COMPUTE(tsvm_of_int, i, *);
+do_EQ_INT:    COMPUTE(tsvm_of_bool, i, ==);
+do_NE_INT:    COMPUTE(tsvm_of_bool, i, !=);
+do_LT_INT:    COMPUTE(tsvm_of_bool, i, <);
+do_LE_INT:    COMPUTE(tsvm_of_bool, i, <=);
+do_ADD_FLOAT: COMPUTE(tsvm_of_float, f, +);
+do_SUB_FLOAT: COMPUTE(tsvm_of_float, f, -);
+do_MUL_FLOAT: COMPUTE(tsvm_of_float, f, *);
+do_DIV_FLOAT: COMPUTE(tsvm_of_float, f, /);
+do_LT_FLOAT:  COMPUTE(tsvm_of_bool, f, <);
+do_AND:       COMPUTE(tsvm_of_bool, i, &);
+    /* clang-format on */
+do_NOT:
+    local[pc->a] = tsvm_of_bool(!local[pc->b].i);
+    NEXT();
+do_GET_ITEM:
+    position = (size_t)local[pc->c].i;
+    if (position >= local[pc->b].list->count) {
+        STEP_OUT(tsvm_wrap_index(local[pc->c].i, local[pc->b].list->count, "list", &position));
+    }
+    local[pc->a] = local[pc->b].list->items[position];
+    NEXT();
+do_SET_ITEM:
+    position = (size_t)local[pc->b].i;
+    if (position >= local[pc->a].list->count || local[pc->a].ref->sealed) {
+        STEP_OUT(tsvm_prepare_write(local[pc->a]));
+        STEP_OUT(tsvm_wrap_index(local[pc->b].i, local[pc->a].list->count, "list", &position));
+    }
+    local[pc->a].list->items[position] = local[pc->c];
+    NEXT();
+}
+
+/* Frees the frames above `base`, and notes their lines on `status`. */
+static tsvm_status *unwind(tsvm_machine *machine, const tsvm_frame *base, tsvm_status *status) {
+    for (int shown = 0; machine->frame != base; shown++) {
+        tsvm_frame *frame = machine->frame;
+        tsvm_site site = frame->code->sites.items[frame->at - frame->code->instructions.items];
+        while (frame->top > frame->slots)
+            tsvm_release(*--frame->top);
+        tsvm_frame_leave(machine);
+        if (shown < MOST_FRAMES_SHOWN)
+            status = tsvm_program_note_site(machine->program, site, status);
+    }
+    return status;
+}
+
+tsvm_status *tsvm_machine_run(tsvm_machine *machine, const tsvm_function *function,
+                              const tsvm_value *args, tsvm_value *out) {
+    if (machine->nesting == DEEPEST_NESTING)
+        return tsvm_error(TSVM_ERR_LIMIT, "forks and callbacks are nested more than %d deep",
+                          DEEPEST_NESTING);
+    const tsvm_frame *base = machine->frame;
+    size_t guards = machine->guards.count;
+    TSVM_TRY(tsvm_frame_enter(machine, function));
+    for (size_t i = 0; i < function->parameter_count; i++)
+        machine->frame->slots[i] = tsvm_retain(args[i]);
+    machine->nesting++;
+    tsvm_status *status = unwind(machine, base, interpret(machine, out));
+    while (machine->guards.count > guards) {
+        tsvm_guard guard = machine->guards.items[--machine->guards.count];
+        tsvm_value ignored = tsvm_none();
+        /* The first error is the one to report. */
+        if (status)
+            tsvm_status_free(
+                tsvm_machine_run(machine, guard.function, guard.arguments.list->items, &ignored));
+        tsvm_release(ignored);
+        tsvm_release(guard.arguments);
+    }
+    machine->nesting--;
+    return status;
+}
