@@ -142,7 +142,7 @@ static void analyse_operator(tsvm_optimiser *opt, const tsvm_node *node) {
 
 static void analyse_call(tsvm_optimiser *opt, const tsvm_node *node) {
     const tsvm_unit *callee = tsvm_map_get(&opt->unit_of, node->callee, TSVM_BY_ADDRESS);
-    for (uint32_t i = 0; i < node->input_count; i++)
+    for (uint32_t i = 0; i < node->input_count && i < node->callee->parameter_count; i++)
         join(opt, cell_in(callee, &callee->graph->body->parameters[i]), tsvm_input(node, i));
     if (node->output_count > 0)
         join(opt, result_cell(callee), node->outputs);

@@ -24,7 +24,8 @@ uint32_t tsvm_active_flags(const tsvm_node *node) {
 }
 
 static bool raises(const tsvm_node *node) {
-    return node->kind == TSVM_NODE_OPERATOR && (node->op->flags & TSVM_OP_NO_RETURN);
+    return node->kind == TSVM_NODE_UNSUPPORTED ||
+           (node->kind == TSVM_NODE_OPERATOR && (node->op->flags & TSVM_OP_NO_RETURN));
 }
 
 bool tsvm_always_raises(const tsvm_block *block) {

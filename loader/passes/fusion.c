@@ -63,7 +63,7 @@ static void record_argument(const tsvm_run *run, tsvm_ssa *const *inputs, size_t
     size_t position = 0;
     while (position < run->count && run->nodes[position] != value->node)
         position++;
-    step->from[at].origin = position < run->count ? TSVM_FROM_STEP : TSVM_FROM_ARGUMENT;
+    step->from[at].origin = position < run->count ? TSVM_ORIGIN_STEP : TSVM_ORIGIN_ARGUMENT;
     if (position == run->count) {
         for (position = 0; position < count && inputs[position] != value;)
             position++;

@@ -103,12 +103,8 @@ tsvm_status *tsvm_inline_call(tsvm_simplifier *s, tsvm_node *call, bool *inlined
     if (s->depth + measure(callee->body, &opt->nodes_inlined) >= DEEPEST_INLINING)
         return NULL;
     TSVM_TRY(TSVM_RESERVE(&s->copies, callee->value_count));
-    for (uint32_t i = 0; i < call->input_count; i++) {
-        /* Such a call is never reached, and the copy's nodes would lose their inputs' types. */
-        if (tsvm_input(call, i)->type->kind == TSVM_TYPE_NEVER)
-            return NULL;
+    for (uint32_t i = 0; i < call->input_count; i++)
         s->copies.items[callee->body->parameters[i].id] = tsvm_input(call, i);
-    }
     inliner in = {s, call->site, 0, call->site};
     TSVM_TRY(copy_nodes(&in, callee->body, call));
     *inlined = true;

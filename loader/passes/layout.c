@@ -201,7 +201,7 @@ static tsvm_status *visit_node(tsvm_optimiser *opt, tsvm_node *node, void *conte
         return NULL;
     if (traits->role == TSVM_IS_CAT)
         return relay_cat(l, node, flag);
-    if (traits->role == TSVM_IS_FUSED_SHUFFLE)
+    if (traits->role == TSVM_IS_RELAYABLE)
         return relay(l, node, 0);
     if (!node->op->written)
         TSVM_TRY(merge_flags(l, node, 0, &flag));

@@ -105,10 +105,13 @@ bool tsvm_always_raises(const tsvm_block *block);
 
 /* ---- Passes, each over the current unit ---------------------------------------------------- */
 
+tsvm_status *tsvm_remove_unreachable(tsvm_optimiser *opt);
 tsvm_status *tsvm_simplify(tsvm_optimiser *opt);
 tsvm_status *tsvm_merge_repeats(tsvm_optimiser *opt);
 tsvm_status *tsvm_remove_dead_code(tsvm_optimiser *opt);
 tsvm_status *tsvm_fuse_products(tsvm_optimiser *opt);
+tsvm_status *tsvm_fuse_attention(tsvm_optimiser *opt);
+tsvm_status *tsvm_fuse_chains(tsvm_optimiser *opt);
 tsvm_status *tsvm_pack_layers(tsvm_optimiser *opt);
 tsvm_status *tsvm_fuse_shuffles(tsvm_optimiser *opt);
 tsvm_status *tsvm_choose_layouts(tsvm_optimiser *opt);

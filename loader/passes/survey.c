@@ -97,6 +97,8 @@ static tsvm_status *reach(tsvm_optimiser *opt, tsvm_function *function) {
         TSVM_TRY(tsvm_arena_alloc(&opt->arena, 1, sizeof *unit, &unit));
         *unit = (tsvm_unit){function, function->graph};
         TSVM_TRY(tsvm_map_put(&opt->unit_of, function, TSVM_BY_ADDRESS, unit));
+        opt->unit = unit;
+        TSVM_TRY(tsvm_remove_unreachable(opt));
     }
     if (unit->survey == opt->survey)
         return NULL;

@@ -122,7 +122,8 @@ static const tsvm_traits table[] = {
 
     {"tsvm::conv", TSVM_IS_FUSED_CONV},
     {"tsvm::cat_channels", TSVM_IS_FUSED_CAT},
-    {"tsvm::shuffle_channels", TSVM_IS_FUSED_SHUFFLE, TSVM_GIVES_UNKNOWN, TSVM_LAYOUT_FOLLOWS},
+    {"tsvm::chain", TSVM_IS_RELAYABLE, TSVM_GIVES_UNKNOWN, TSVM_LAYOUT_FOLLOWS},
+    {"tsvm::shuffle_channels", TSVM_IS_RELAYABLE, TSVM_GIVES_UNKNOWN, TSVM_LAYOUT_FOLLOWS},
 };
 // clang-format on
 

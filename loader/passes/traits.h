@@ -49,7 +49,7 @@ typedef enum {
 
     TSVM_IS_FUSED_CONV,
     TSVM_IS_FUSED_CAT,
-    TSVM_IS_FUSED_SHUFFLE,
+    TSVM_IS_RELAYABLE, /* any other whose last argument is `relaid` */
 } tsvm_op_role;
 
 /* How the rank and dtype of the first result follow from the arguments. */

@@ -21,7 +21,7 @@ static tsvm_status *op_is_row_major(tsvm_op_call *call) {
     return tsvm_return_bool(call, tsvm_is_row_major(tsvm_arg_tensor(call, 0)));
 }
 
-static tsvm_status *restore(tsvm_op_call *call, const tsvm_tensor *tensor, tsvm_tensor **out) {
+tsvm_status *tsvm_make_row_major(tsvm_op_call *call, const tsvm_tensor *tensor, tsvm_tensor **out) {
     TSVM_TRY(tsvm_contiguous(call, tensor, out));
     /* A dimension of size 1 may still have a stride that suggests another format. */
     if (*out != tensor)
@@ -32,7 +32,7 @@ static tsvm_status *restore(tsvm_op_call *call, const tsvm_tensor *tensor, tsvm_
 static tsvm_status *op_restore(tsvm_op_call *call) {
     tsvm_tensor *tensor = tsvm_arg_tensor(call, 0);
     if (tsvm_arg_bool(call, 1) && !tsvm_arg_bool(call, 2))
-        TSVM_TRY(restore(call, tensor, &tensor));
+        TSVM_TRY(tsvm_make_row_major(call, tensor, &tensor));
     return tsvm_return_tensor(call, tensor);
 }
 
@@ -113,7 +113,7 @@ static tsvm_status *op_shuffle_channels(tsvm_op_call *call) {
     if (input->rank != 4 || groups < 1 || groups > MOST_GROUPS || size[1] % groups != 0 ||
         tsvm_numel(input) == 0 || !lists_sizes(tsvm_arg_list(call, 2), size, 4) ||
         !lists_sizes(split, (int64_t[]){size[0], groups, size[1] / groups, size[2], size[3]}, 5)) {
-        TSVM_TRY(restore(call, input, &input));
+        TSVM_TRY(tsvm_make_row_major(call, input, &input));
         return tsvm_replay(call, plan, 0, input);
     }
     TSVM_TRY(tsvm_empty_in_format(call, input->dtype, 4, size, true, &out));

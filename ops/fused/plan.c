@@ -46,9 +46,9 @@ static tsvm_status *run_step(tsvm_op_call *call, const tsvm_step *step, const ts
     tsvm_value args[TSVM_MAX_STEP_ARGUMENTS];
     for (uint32_t a = 0; a < step->count; a++) {
         int position = step->from[a].position;
-        if (step->from[a].origin == TSVM_FROM_CONSTANT)
+        if (step->from[a].origin == TSVM_ORIGIN_CONSTANT)
             TSVM_TRY(fetch_constant(call, step->constants[a], &args[a]));
-        else if (step->from[a].origin == TSVM_FROM_STEP)
+        else if (step->from[a].origin == TSVM_ORIGIN_STEP)
             args[a] = results[position];
         else
             args[a] = position == 0 && input ? tsvm_of_tensor(input) : call->args[position];

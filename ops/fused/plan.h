@@ -5,10 +5,11 @@
 #pragma once
 
 #include "ops/dense/convolution.h"
+#include "ops/primitives/pointwise.h"
 
-enum { TSVM_MAX_STEPS = 16, TSVM_MAX_STEP_ARGUMENTS = 13 };
+enum { TSVM_MAX_STEPS = TSVM_CHAIN_STEPS, TSVM_MAX_STEP_ARGUMENTS = 13 };
 
-typedef enum { TSVM_FROM_CONSTANT, TSVM_FROM_ARGUMENT, TSVM_FROM_STEP } tsvm_origin;
+typedef enum { TSVM_ORIGIN_CONSTANT, TSVM_ORIGIN_ARGUMENT, TSVM_ORIGIN_STEP } tsvm_origin;
 
 /* One of the original operators. It has one result. */
 typedef struct {
@@ -32,6 +33,9 @@ typedef struct {
     tsvm_activation input_activation, activation;
     tsvm_convolution convolution; /* with no tensors */
 
+    /* For attention: the mask is true where a key is hidden, and is not added. */
+    bool mask_hides;
+    tsvm_chain_program chain;
     /* For a whole layer: the operator that it runs. */
     const tsvm_operator *layer;
 } tsvm_plan;
@@ -42,9 +46,13 @@ tsvm_status *tsvm_plan_add_weights(tsvm_plan *plan, tsvm_value packed);
 tsvm_status *tsvm_arg_plan(const tsvm_op_call *call, int at, const tsvm_plan **out);
 
 /* Runs the steps from `first` on, and returns the last one's result from the handler. `previous`
- * stands for the step before `first`, or for the first argument where `first` is 0. */
+ * stands for the step before `first`, or for the first argument where `first` is 0 and it is given.
+ */
 tsvm_status *tsvm_replay(tsvm_op_call *call, const tsvm_plan *plan, size_t first,
                          const tsvm_tensor *previous);
+
+/* The tensors that tsvm::chain takes, before its plan. */
+enum { TSVM_CHAIN_INPUTS = 5 };
 
 /* The arguments of tsvm::conv. tsvm::linear has those up to the plan. */
 enum {
