@@ -64,17 +64,21 @@ static bool fits_in_integer(tsvm_value number, tsvm_dtype dtype) {
     return x <= (double)most && x >= (dtype == TSVM_UINT8 ? 0 : (double)(-most - 1));
 }
 
-tsvm_status *tsvm_expect_number_fits(tsvm_value number, tsvm_dtype dtype) {
-    double x = tsvm_number_to_float(number), largest = FLT_MAX;
+double tsvm_largest_finite(tsvm_dtype dtype) {
     if (tsvm_dtype_is_half(dtype))
-        largest = dtype == TSVM_FLOAT16 ? 65504 : 0x1.FEp127;
+        return dtype == TSVM_FLOAT16 ? 65504 : 0x1.FEp127;
+    return dtype == TSVM_FLOAT32 ? FLT_MAX : DBL_MAX;
+}
+
+tsvm_status *tsvm_expect_number_fits(tsvm_value number, tsvm_dtype dtype) {
+    double x = tsvm_number_to_float(number);
     if (dtype == TSVM_BOOL8 || tsvm_dtype_is_complex(dtype))
         return NULL;
     if (number.kind == TSVM_COMPLEX && number.z->imaginary != 0)
         return tsvm_error(TSVM_ERR_VALUE, "a complex number can't be converted to %s",
                           tsvm_dtype_name(dtype));
     if (tsvm_dtype_is_integer(dtype) ? fits_in_integer(number, dtype)
-                                     : dtype == TSVM_FLOAT64 || fabs(x) <= largest || !isfinite(x))
+                                     : fabs(x) <= tsvm_largest_finite(dtype) || !isfinite(x))
         return NULL;
     return tsvm_error(TSVM_ERR_VALUE, "%g can't be converted to %s without overflow", x,
                       tsvm_dtype_name(dtype));

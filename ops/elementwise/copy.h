@@ -14,6 +14,8 @@ tsvm_status *tsvm_zeros(tsvm_op_call *call, tsvm_dtype dtype, int64_t rank, cons
                         tsvm_tensor **out);
 /* The error that fill_ gives for such a number. */
 tsvm_status *tsvm_expect_number_fits(tsvm_value number, tsvm_dtype dtype);
+/* Of a floating dtype. */
+double tsvm_largest_finite(tsvm_dtype dtype);
 /* int64: start, start + step, and so on. */
 tsvm_status *tsvm_arange(tsvm_op_call *call, int64_t start, int64_t step, int64_t count,
                          tsvm_tensor **out);

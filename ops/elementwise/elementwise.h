@@ -33,5 +33,11 @@ tsvm_status *tsvm_apply_chain(tsvm_op_call *call, const tsvm_chain_program *prog
                               const tsvm_value *inputs, int count, tsvm_dtype dtype, bool last,
                               tsvm_tensor **out);
 
+/* `args` are those of aten::isclose. */
+tsvm_status *tsvm_isclose(tsvm_op_call *call, const tsvm_value *args, tsvm_tensor **out);
+
+#define TSVM_SELU_ALPHA 1.6732632423543772848
+#define TSVM_SELU_SCALE 1.0507009873554804934
+
 /* torch.result_type, over any number of tensors and numbers. */
 tsvm_dtype tsvm_result_dtype(const tsvm_value *operands, size_t count);

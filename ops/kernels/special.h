@@ -149,7 +149,7 @@ TSVM_PORTABLE double tsvm_bessel_i(int order, double x, bool scaled) {
 
 /* The second kind, times exp(x) if `scaled`: the trapezoid rule on the integral of
  * exp(-x cosh(t)) cosh(order t), where it converges geometrically. */
-TSVM_PORTABLE double tsvm_bessel_k(int order, double x, bool scaled) {
+TSVM_PORTABLE double tsvm_bessel_k(double order, double x, bool scaled) {
     if (!(x > 0) || isinf(x))
         return x == 0 ? INFINITY : x > 0 ? 0 : NAN;
     double step = fmin(0.2, 0.5 / sqrt(x)), term = 1, sum = 0.5;
@@ -159,6 +159,29 @@ TSVM_PORTABLE double tsvm_bessel_k(int order, double x, bool scaled) {
         sum += term;
     }
     return sum * step * (scaled ? 1 : exp(-x));
+}
+
+/* Through K of order 1/3 on the right, the power series in the middle, and the asymptotic series on
+ * the left. */
+TSVM_PORTABLE double tsvm_airy_ai(double x) {
+    double size = fabs(x), zeta = 2 * size * sqrt(size) / 3, sum = 0;
+    if (x > 1)
+        return sqrt(x / 3) / M_PI * tsvm_bessel_k(1. / 3, zeta, false);
+    if (x > -7) {
+        double even = 0.355028053887817239, odd = -0.258819403792806798 * x; /* Ai(0), Ai'(0) x */
+        for (int k = 3; k < 120; k += 3) {
+            sum += even + odd;
+            even *= x * x * x / (k * (k - 1));
+            odd *= x * x * x / (k * (k + 1));
+        }
+        return sum;
+    }
+    double term = 1;
+    for (int k = 0; k < 20; k++) {
+        sum += term * cos(zeta - M_PI_4 - k * M_PI_2);
+        term *= (6. * k + 1) * (6 * k + 5) / (72 * (k + 1) * zeta);
+    }
+    return sum / sqrt(M_PI * sqrt(size));
 }
 
 typedef enum {
