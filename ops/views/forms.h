@@ -2,6 +2,7 @@
  * becomes of it. */
 #pragma once
 
+#include "ops/elementwise/copy.h"
 #include "ops/views/views.h"
 
 typedef enum {
@@ -19,8 +20,6 @@ typedef enum {
 
 /* For all forms but the last. */
 tsvm_status *tsvm_return_view(tsvm_op_call *call, const tsvm_tensor *view);
-/* A fresh tensor, even where `x` is contiguous already. */
-tsvm_status *tsvm_contiguous_copy(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out);
 /* Gives `tensor` the storage, dtype and layout of `view`. */
 void tsvm_become(tsvm_tensor *tensor, const tsvm_tensor *view);
 
@@ -51,5 +50,8 @@ static inline void tsvm_set_tensor_item(tsvm_list *list, size_t at, const tsvm_t
 
 /* An int list, or the sizes of a tensor. */
 tsvm_status *tsvm_arg_shape(const tsvm_op_call *call, int at, tsvm_ints *out);
-/* A contiguous CPU tensor with the elements of `x`, for the few that decide a result's sizes. */
-tsvm_status *tsvm_read_on_host(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out);
+
+/* The rank that a channels-last memory format is for, and 0 for the other formats. */
+static inline int tsvm_channels_last_rank(int64_t format) {
+    return format == TSVM_FORMAT_CHANNELS_LAST ? 4 : format == TSVM_FORMAT_CHANNELS_LAST_3D ? 5 : 0;
+}

@@ -1,5 +1,4 @@
 /* Operators that describe a tensor, and never read its elements. */
-#include "ops/elementwise/copy.h"
 #include "ops/views/forms.h"
 
 static tsvm_status *op_sizes(tsvm_op_call *call) {
@@ -83,23 +82,19 @@ static tsvm_status *op_property(tsvm_op_call *call) {
     return tsvm_return_bool(call, has_property(tsvm_arg_tensor(call, 0), call->op->variant));
 }
 
-/* PyTorch's memory formats 2 and 3 are channels-last, at ranks 4 and 5. */
-static bool is_channels_last_format(int64_t format) {
-    return format == 2 || format == 3;
-}
-
 static tsvm_status *op_is_contiguous(tsvm_op_call *call) {
     const tsvm_tensor *x = tsvm_arg_tensor(call, 0);
     int64_t format = call->arg_count > 1 ? tsvm_arg_int(call, 1) : 0;
-    if (is_channels_last_format(format))
-        return tsvm_return_bool(call, x->rank == format + 2 && tsvm_is_channels_last(x));
+    if (tsvm_channels_last_rank(format))
+        return tsvm_return_bool(call, x->rank == tsvm_channels_last_rank(format) &&
+                                          tsvm_is_channels_last(x));
     return tsvm_return_bool(call, tsvm_is_contiguous(x));
 }
 
 static tsvm_status *op_is_strides_like_format(tsvm_op_call *call) {
     const tsvm_tensor *x = tsvm_arg_tensor(call, 0);
     int64_t format = tsvm_arg_int(call, 1);
-    return tsvm_return_bool(call, is_channels_last_format(format) && x->rank == format + 2 &&
+    return tsvm_return_bool(call, x->rank == tsvm_channels_last_rank(format) &&
                                       tsvm_suggests_channels_last(x));
 }
 
@@ -116,7 +111,9 @@ static tsvm_status *op_is_set_to(tsvm_op_call *call) {
 }
 
 static tsvm_status *op_device(tsvm_op_call *call) {
-    return tsvm_return(call, tsvm_of_device(tsvm_device_of(tsvm_arg_tensor(call, 0))));
+    tsvm_device device = tsvm_device_of(tsvm_arg_tensor(call, 0));
+    device.exact = true;
+    return tsvm_return(call, tsvm_of_device(device));
 }
 
 static tsvm_status *op_name(tsvm_op_call *call) {

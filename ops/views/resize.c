@@ -33,8 +33,6 @@ tsvm_status *tsvm_resize(tsvm_op_call *call, tsvm_tensor *x, const tsvm_ints *si
     return lay_out(call, x, x, size, NULL, x->offset);
 }
 
-/* Memory formats are numbered as in PyTorch: contiguous, preserved, and channels-last at ranks 4
- * and 5. */
 static tsvm_status *op_resize(tsvm_op_call *call) {
     tsvm_tensor *x = tsvm_arg_tensor(call, 0);
     tsvm_ints size;
@@ -44,10 +42,10 @@ static tsvm_status *op_resize(tsvm_op_call *call) {
         return tsvm_return_tensor(call, x);
     }
     int64_t format = tsvm_arg_int(call, 2), stride[TSVM_MAX_RANK];
-    bool channels_last = (format == 2 || format == 3) && size.count == format + 2;
-    if (format == 1 && call->args[1].kind == TSVM_TENSOR)
+    bool channels_last = size.count > 0 && size.count == tsvm_channels_last_rank(format);
+    if (format == TSVM_FORMAT_PRESERVE && call->args[1].kind == TSVM_TENSOR)
         channels_last = tsvm_suggests_channels_last(tsvm_arg_tensor(call, 1));
-    else if (format != 0 && !channels_last)
+    else if (format != TSVM_FORMAT_CONTIGUOUS && !channels_last)
         return tsvm_error(TSVM_ERR_VALUE, "memory format %" PRId64 " does not suit sizes %s",
                           format, tsvm_show_ints(size.at, size.count).text);
     if (channels_last)

@@ -51,6 +51,16 @@ tsvm_status *tsvm_cat(tsvm_op_call *call, const tsvm_value *tensors, size_t coun
                       tsvm_tensor **out);
 tsvm_status *tsvm_stack(tsvm_op_call *call, const tsvm_value *tensors, size_t count, int64_t dim,
                         tsvm_tensor **out);
+/* A fresh tensor, even where `x` is contiguous already. */
+tsvm_status *tsvm_contiguous_copy(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out);
+/* A contiguous CPU tensor with the elements of `x`, for the few that decide a result's sizes. */
+tsvm_status *tsvm_read_on_host(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out);
+/* Zeroes the elements of the last two dimensions below, or above, a diagonal. */
+tsvm_status *tsvm_triangle(tsvm_op_call *call, const tsvm_tensor *x, int64_t diagonal, bool upper,
+                           tsvm_tensor **out);
+/* `shifts` has one for each dimension. */
+tsvm_status *tsvm_roll(tsvm_op_call *call, const tsvm_tensor *x, const int64_t *shifts,
+                       tsvm_tensor **out);
 /* `dims` has a bit for each dimension to reverse. */
 tsvm_status *tsvm_flip(tsvm_op_call *call, const tsvm_tensor *x, uint32_t dims, tsvm_tensor **out);
 
@@ -64,3 +74,5 @@ typedef enum {
 /* `pad` holds pairs, from the last dimension backwards. `fill` is a number. */
 tsvm_status *tsvm_pad(tsvm_op_call *call, const tsvm_tensor *x, const tsvm_ints *pad,
                       tsvm_pad_mode mode, tsvm_value fill, tsvm_tensor **out);
+/* Reads a mode's name. */
+tsvm_status *tsvm_arg_pad_mode(const tsvm_op_call *call, int at, tsvm_pad_mode *out);
