@@ -1,5 +1,6 @@
 /* NumPy's advanced indexing: x[indices], and x[indices] = values. */
 #include "ops/elementwise/elementwise.h"
+#include "ops/elementwise/loop.h"
 #include "ops/indexing/places.h"
 #include "ops/views/views.h"
 
@@ -91,13 +92,32 @@ static tsvm_status *find_places(tsvm_op_call *call, const tsvm_tensor *x, index_
     return NULL;
 }
 
+/* The result keeps the order in memory of the dimensions that are not indexed, as a map would. */
+static tsvm_status *empty_in_order(tsvm_op_call *call, const tsvm_tensor *x,
+                                   const tsvm_pairs *places, tsvm_tensor **out) {
+    tsvm_tensor *first_slice;
+    TSVM_TRY(tsvm_alias(call, x, &first_slice));
+    first_slice->rank = places->rank;
+    tsvm_sizes_of_places(places, first_slice->size);
+    for (int d = 0; d < places->rank; d++)
+        first_slice->stride[d] = places->dim[d].table;
+    tsvm_loop loop;
+    return tsvm_loop_for_map(call, &loop, (const tsvm_tensor *[]){first_slice}, 1, x->dtype, false,
+                             out);
+}
+
 static tsvm_status *op_index(tsvm_op_call *call) {
     tsvm_tensor *x = tsvm_arg_tensor(call, 0);
     index_list indices;
     tsvm_pairs places;
     TSVM_TRY(read_indices(call, &indices));
     TSVM_TRY(find_places(call, x, &indices, &places));
-    TSVM_TRY(tsvm_read_places(call, &places, &x));
+    if (tsvm_is_contiguous(x)) {
+        TSVM_TRY(tsvm_read_places(call, &places, &x));
+    } else {
+        TSVM_TRY(empty_in_order(call, x, &places, &x));
+        TSVM_TRY(tsvm_read_places_into(call, &places, x));
+    }
     return tsvm_return_tensor(call, x);
 }
 
@@ -110,8 +130,7 @@ static tsvm_status *fill_under_mask(tsvm_op_call *call, tsvm_tensor *mask, int d
         TSVM_TRY(tsvm_unsqueeze(call, mask, -1, &mask));
     TSVM_TRY(tsvm_cast(call, value, x->dtype, &value));
     TSVM_TRY(tsvm_reshape(call, value, 0, value->size, &value));
-    tsvm_value operands[] = {tsvm_of_tensor(mask), tsvm_of_tensor(value), tsvm_of_tensor(x)};
-    TSVM_TRY(tsvm_elementwise(call, TSVM_MAP_WHERE, operands, 3, &filled));
+    TSVM_TRY(tsvm_where(call, mask, tsvm_of_tensor(value), tsvm_of_tensor(x), &filled));
     if (!call->destination)
         TSVM_TRY(tsvm_laid_out_like(call, filled, x, &filled));
     return tsvm_return_tensor(call, filled);
