@@ -2,6 +2,7 @@
 #include "ops/nn/sequences.h"
 
 #include "ops/elementwise/copy.h"
+#include "ops/nn/host.h"
 #include "ops/views/views.h"
 #include "vm/value/containers.h"
 
@@ -46,8 +47,7 @@ tsvm_status *tsvm_read_batch_sizes(tsvm_op_call *call, const tsvm_tensor *sizes,
  * The result is on the host. */
 static tsvm_status *conjugate(tsvm_op_call *call, const int64_t *numbers, int64_t count,
                               tsvm_tensor **out) {
-    TSVM_TRY(tsvm_tensor_new(TSVM_INT64, 1, numbers, NULL, out));
-    TSVM_TRY(tsvm_exec_hold(call->exec, &(*out)->ref));
+    TSVM_TRY(tsvm_empty_on_host(call, TSVM_INT64, 1, numbers, out));
     int64_t *exceeding = tsvm_data(*out);
     for (int64_t level = 0; level < numbers[0]; level++) {
         while (numbers[count - 1] <= level)

@@ -42,7 +42,7 @@ static tsvm_status *return_nested(tsvm_op_call *call, const tsvm_tensor *padded,
     TSVM_TRY(tsvm_select(call, rows, 2, size[2], &hidden));
     TSVM_TRY(tsvm_copy_into(call, nested, padded));
     TSVM_TRY(tsvm_copy_into(call, hidden, padding));
-    nested->wrapped_number = true;
+    nested->nested = true;
     return tsvm_return_tensor(call, nested);
 }
 
@@ -151,7 +151,7 @@ tsvm_status *tsvm_multi_head_attention(tsvm_op_call *call, const tsvm_packed *co
                             tsvm_arg_tensor(call, 2)};
     tsvm_tensor *out, *weights = NULL;
     attention_layer layer;
-    if (parts[0]->wrapped_number)
+    if (parts[0]->nested)
         return tsvm_error(TSVM_ERR_UNSUPPORTED, "only whole encoder layers take nested tensors");
     TSVM_TRY(read_layer(call, 3, packed, &layer));
     TSVM_TRY(set_mask(call, tsvm_arg_optional_tensor(call, 9),
@@ -211,7 +211,7 @@ tsvm_status *tsvm_encoder_layer(tsvm_op_call *call, const tsvm_packed *const *pa
     tsvm_tensor *x = tsvm_arg_tensor(call, 0), *padding = NULL;
     attention_layer layer;
     TSVM_TRY(read_layer(call, 1, packed, &layer));
-    if (x->wrapped_number) {
+    if (x->nested) {
         TSVM_TRY(padding_of(call, x, &padding));
         TSVM_TRY(set_mask(call, padding, MASK_PADDING, &layer));
     } else {
@@ -283,7 +283,7 @@ static tsvm_status *op_nested_from_mask(tsvm_op_call *call) {
 static tsvm_status *op_to_padded_tensor(tsvm_op_call *call) {
     tsvm_tensor *x = tsvm_arg_tensor(call, 0), *padding;
     tsvm_ints size;
-    if (!x->wrapped_number)
+    if (!x->nested)
         return tsvm_error(TSVM_ERR_TYPE, "expected a nested tensor, but got %s",
                           tsvm_show_tensor(x).text);
     TSVM_TRY(padding_of(call, x, &padding));
