@@ -298,7 +298,13 @@ static tsvm_status *op_matrix_rank(tsvm_op_call *call) {
 
 static tsvm_status *op_pinv(tsvm_op_call *call) {
     factors f;
-    tsvm_tensor *significant, *inverse;
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0), *significant, *inverse;
+    TSVM_TRY(tsvm_expect_matrices(x, false));
+    if (tsvm_numel(x) == 0) {
+        TSVM_TRY(tsvm_transpose(call, x, -2, -1, &x));
+        TSVM_TRY(tsvm_contiguous_copy(call, x, &inverse));
+        return tsvm_return_tensor(call, inverse);
+    }
     TSVM_TRY(find_significant(call, SOME_VECTORS, &f, &significant));
     TSVM_TRY(tsvm_where(call, significant, tsvm_of_tensor(f.s), tsvm_of_float(INFINITY), &f.s));
     TSVM_TRY(tsvm_unsqueeze(call, f.s, -2, &f.s));

@@ -1,4 +1,5 @@
 /* The operators of torch.fft. */
+#include "ops/creation/options.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/spectral/spectral.h"
 #include "ops/views/views.h"
@@ -107,9 +108,9 @@ static tsvm_status *op_fftshift(tsvm_op_call *call) {
 /* The variant says whether the spectrum is one-sided. */
 static tsvm_status *op_fftfreq(tsvm_op_call *call) {
     int64_t length = tsvm_arg_int(call, 0);
-    tsvm_dtype dtype;
+    tsvm_dtype dtype = TSVM_FLOAT32;
     tsvm_tensor *bins;
-    TSVM_TRY(tsvm_arg_dtype(call, 2, TSVM_FLOAT32, &dtype));
+    TSVM_TRY(tsvm_arg_options(call, NULL, &dtype));
     if (length < 0 || tsvm_dtype_category(dtype) <= 1)
         return tsvm_error(TSVM_ERR_VALUE,
                           "expected a floating dtype and a length of 0 or more, but got %" PRId64,

@@ -1,4 +1,5 @@
 /* Operators that build matrices from diagonals and triangles. */
+#include "ops/creation/options.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/indexing/places.h"
 #include "ops/views/forms.h"
@@ -35,9 +36,9 @@ static tsvm_status *op_triangle(tsvm_op_call *call) {
 }
 
 static tsvm_status *op_triangle_indices(tsvm_op_call *call) {
-    tsvm_dtype dtype;
+    tsvm_dtype dtype = TSVM_INT64;
     tsvm_tensor *indices;
-    TSVM_TRY(tsvm_arg_dtype(call, 3, TSVM_INT64, &dtype));
+    TSVM_TRY(tsvm_arg_options(call, NULL, &dtype));
     TSVM_TRY(triangle_mask(call, tsvm_arg_int(call, 0), tsvm_arg_int(call, 1),
                            tsvm_arg_int(call, 2), call->op->variant, &indices));
     TSVM_TRY(tsvm_nonzero_columns(call, indices, &indices));

@@ -177,31 +177,6 @@ static tsvm_status *op_block_diag(tsvm_op_call *call) {
     return tsvm_return_tensor(call, result);
 }
 
-static tsvm_status *op_pad_sequence(tsvm_op_call *call) {
-    const tsvm_list *sequences = tsvm_arg_list(call, 0);
-    int on_left, batch_dim = !tsvm_arg_bool(call, 1);
-    TSVM_TRY(tsvm_arg_choice(call, 3, (const char *const[]){"right", "left", NULL}, &on_left));
-    TSVM_TRY(expect_some(sequences->count));
-    int64_t longest = 0, size[TSVM_MAX_RANK + 1];
-    for (size_t i = 0; i < sequences->count; i++) {
-        TSVM_TRY(tsvm_expect_rank(sequences->items[i].tensor, "each sequence", 1, TSVM_MAX_RANK));
-        longest = tsvm_max(longest, sequences->items[i].tensor->size[0]);
-    }
-    const tsvm_tensor *first = sequences->items[0].tensor;
-    memcpy(size + 1, first->size, sizeof first->size);
-    size[batch_dim] = sequences->count;
-    size[!batch_dim] = longest;
-    tsvm_tensor *padded, *part;
-    TSVM_TRY(tsvm_full(call, first->dtype, first->rank + 1, size, call->args[2], &padded));
-    for (size_t i = 0; i < sequences->count; i++) {
-        const tsvm_tensor *x = sequences->items[i].tensor;
-        TSVM_TRY(tsvm_select(call, padded, batch_dim, i, &part));
-        TSVM_TRY(tsvm_narrow(call, part, 0, on_left ? longest - x->size[0] : 0, x->size[0], &part));
-        TSVM_TRY(tsvm_copy_into(call, part, x));
-    }
-    return tsvm_return_tensor(call, padded);
-}
-
 const tsvm_op_def tsvm_join_ops[] = {
     {"aten::cat(Tensor[] tensors, int dim=0) -> Tensor", op_cat},
     {"aten::concat(Tensor[] tensors, int dim=0) -> Tensor", op_cat},
@@ -214,7 +189,5 @@ const tsvm_op_def tsvm_join_ops[] = {
     {"aten::dstack(Tensor[] tensors) -> Tensor", op_stack_towards, 0, IN_DEPTH},
     {"aten::column_stack(Tensor[] tensors) -> Tensor", op_stack_towards, 0, AS_COLUMNS},
     {"aten::block_diag(Tensor[] tensors) -> Tensor", op_block_diag},
-    {"aten::pad_sequence(Tensor[] sequences, bool batch_first=False, float padding_value=0., str padding_side=\"right\") -> Tensor",
-     op_pad_sequence},
     {0},
 };
