@@ -13,11 +13,11 @@ enum { TAPS = TSVM_TILE_TAPS, OUTPUTS = TSVM_TILE_OUTPUTS, POINTS = TSVM_TILE_PO
 /* Tuned with tests/bench on a Zen 3. */
 enum {
     BLOCK_TILES = 96, /* that share one transform of the weights */
-    CHUNK = 128,      /* channels of the weights that are transformed at a time */
+    CHUNK = 64,       /* channels of the weights that are transformed at a time */
     OWN_TILES = 24,   /* with fewer for each thread, threads share tiles and split the panels */
     /* Costs in multiplications: of transforming a point of a tile's channel, and of a weight. */
     TILE_COST = 7,
-    WEIGHT_COST = 4,
+    WEIGHT_COST = 6,
 };
 
 typedef struct {
@@ -31,17 +31,18 @@ typedef struct {
 typedef struct {
     const tsvm_conv *conv;
     const tsvm_tile_transforms *transforms;
-    const tsvm_product_kernels *kernels;
+    void (*multiply)(const tsvm_tile_products *products);
     tsvm_activate_fn *activate;
     axis y, x;
-    int64_t parts, channels, depth; /* depth: the channels of all parts */
+    int64_t lanes, parts, channels;
+    int64_t part_depth, depth; /* the channels in whole vectors: of a part, and of them all */
     /* Tiles are numbered so that those that need any one point are consecutive: first the ones cut
      * short on the right, then the whole ones, those cut at the bottom, and the corners. */
     int64_t first_whole, first_bottom, first_corner, tiles;
     int64_t block_tiles, panels, chunk;
     const float *zeros;
     /* Strides between points, and each worker's memory. */
-    int64_t row_stride, input_stride, weight_stride, sum_stride;
+    int64_t slab_stride, input_stride, weight_stride, sum_stride;
     float *inputs, *weights, *sums;
 } plan;
 
@@ -49,6 +50,13 @@ typedef struct {
     const plan *plan;
     int64_t first, count;
     float *inputs;
+    struct {
+        int64_t place; /* in the output */
+        int64_t outputs[2];
+    } tiles[BLOCK_TILES + 1];
+    struct {
+        int64_t first, count, ahead_step;
+    } needs[POINTS * POINTS]; /* the tiles that need each point */
 } block;
 
 typedef struct {
@@ -93,12 +101,16 @@ static void transform_inputs(const void *job, int64_t begin, int64_t end, int wo
     const plan *p = b->plan;
     const tsvm_volume *input = &p->conv->input;
     const tsvm_conv_geometry *geometry = &p->conv->geometry;
-    tsvm_tile_input in = {.channels = p->channels, .point_stride = p->input_stride};
+    tsvm_tile_input in = {.channels = p->channels,
+                          .point_stride = p->input_stride,
+                          .slab_stride = p->slab_stride,
+                          .next_pixels = OUTPUTS * p->x.stride * p->x.input_stride};
     for (int64_t i = begin; i < end; i++) {
         tile t = tile_at(p, b->first + i);
         memcpy(in.outputs, t.outputs, sizeof in.outputs);
-        in.points = b->inputs + i * p->row_stride;
-        for (int64_t part = 0; part < p->parts; part++, in.points += p->channels) {
+        in.points = b->inputs + i * TSVM_SLAB;
+        for (int64_t part = 0; part < p->parts; part++) {
+            in.first_channel = part * p->part_depth;
             int64_t rows[POINTS], columns[POINTS], line = part / p->x.parts;
             int64_t z = t.z * geometry->stride[0] - geometry->padding[0] + line / p->y.parts;
             find_inputs(&p->y, t.y, t.outputs[0], line % p->y.parts, rows);
@@ -116,75 +128,69 @@ static void transform_inputs(const void *job, int64_t begin, int64_t end, int wo
     }
 }
 
-/* One row of points, for the channels [first, end) of all parts. */
-static void transform_weights(const plan *p, const float *panel, int64_t row, int64_t first,
-                              int64_t end, float *to) {
+/* Points to the taps of the part that holds channel `k`, and says how many channels follow. */
+static int64_t find_taps(const plan *p, const float *panel, int64_t k, tsvm_tile_weights *weights) {
+    int64_t part = k / p->part_depth, channel = k % p->part_depth, line = part / p->x.parts;
+    int64_t plane = line / p->y.parts * p->y.kernel * p->x.kernel;
+    int64_t ky = first_tap(&p->y, line % p->y.parts), left = first_tap(&p->x, part % p->x.parts);
+    bool exists = channel < p->channels;
+    for (int64_t y = 0; y < p->y.taps; y++, ky += p->y.stride)
+        for (int64_t x = 0, kx = left; x < TAPS; x++, kx += p->x.stride) {
+            int64_t row =
+                (plane + ky * p->y.tap_stride + kx * p->x.tap_stride) * p->channels + channel;
+            weights->taps[y][x] = exists && ky < p->y.kernel && kx < p->x.kernel
+                                      ? panel + row * p->conv->packed->width
+                                      : p->zeros;
+        }
+    return (exists ? p->channels : p->part_depth) - channel;
+}
+
+/* For the channels [first, end). */
+static void transform_weights(const plan *p, const float *panel, int64_t first, int64_t end,
+                              float *to) {
     int64_t width = p->conv->packed->width;
-    tsvm_tile_weights weights = {.row = row, .point_stride = p->weight_stride};
+    tsvm_tile_weights weights;
+    weights.point_stride = p->weight_stride;
     for (int64_t k = first, count; k < end; k += count) {
-        int64_t part = k / p->channels, channel = k % p->channels, line = part / p->x.parts;
-        int64_t plane = line / p->y.parts * p->y.kernel * p->x.kernel;
-        int64_t ky = first_tap(&p->y, line % p->y.parts),
-                left = first_tap(&p->x, part % p->x.parts);
-        for (int64_t y = 0; y < p->y.taps; y++, ky += p->y.stride)
-            for (int64_t x = 0, kx = left; x < TAPS; x++, kx += p->x.stride) {
-                int64_t tap = plane + ky * p->y.tap_stride + kx * p->x.tap_stride;
-                weights.taps[y][x] = ky < p->y.kernel && kx < p->x.kernel
-                                         ? panel + (tap * p->channels + channel) * width
-                                         : p->zeros;
-            }
-        count = tsvm_min(p->channels - channel, end - k);
-        weights.count = count * width / p->kernels->lanes;
+        count = tsvm_min(find_taps(p, panel, k, &weights), end - k);
+        weights.count = count * width;
         weights.points = to + (k - first) * width;
         p->transforms->weights(&weights);
     }
 }
 
-/* The tiles of a block that need a point: from the result up to *end. */
-static int64_t tiles_for(const block *b, int64_t y, int64_t x, int64_t *end) {
-    const plan *p = b->plan;
-    bool right = x < p->x.rest + TAPS - 1, bottom = y < p->y.rest + TAPS - 1;
-    *end = tsvm_min((bottom ? (right ? p->tiles : p->first_corner) : p->first_bottom) - b->first,
-                    b->count);
-    return tsvm_max((right ? 0 : p->first_whole) - b->first, 0);
+static const float *panel_at(const plan *p, int64_t panel) {
+    return (const float *)p->conv->packed->data + panel * p->conv->packed->panel_stride;
 }
 
-static void multiply_panel(const block *b, int64_t panel, float *weights, float *sums) {
-    static const int64_t no_offset = 0;
+/* Adds one chunk of channels to a panel's sums, while fetching the taps of `next`. */
+static void multiply_chunk(const block *b, int64_t panel, int64_t k, const tsvm_tile_weights *next,
+                           float *weights, float *sums) {
     const plan *p = b->plan;
-    const tsvm_packed *packed = p->conv->packed;
-    const float *source = (const float *)packed->data + panel * packed->panel_stride;
-    int64_t panel_bytes = packed->panel_stride * (int64_t)sizeof(float);
-    int64_t steps =
-        p->y.points * (POINTS - 1) * p->depth * tsvm_ceil_div(b->count, TSVM_STRIP_ROWS);
-    int64_t left = p->conv->out.size[TSVM_CHANNEL] - panel * packed->width;
-    tsvm_strip strip = {
-        .tap_offsets = &no_offset,
-        .taps = 1,
-        .b_stride = packed->width,
-        .columns = tsvm_min(tsvm_round_up(left, p->kernels->lanes), packed->width),
-        .out_stride = packed->width,
-        .ahead = (const char *)source + panel_bytes,
-        .ahead_step = panel + 1 < p->panels ? tsvm_ceil_div(panel_bytes, steps) : 0,
+    int64_t width = p->conv->packed->width, points = p->y.points * POINTS;
+    int64_t left = p->conv->out.size[TSVM_CHANNEL] - panel * width;
+    tsvm_tile_products products = {
+        .depth = tsvm_min(p->chunk, p->depth - k),
+        .slab_stride = p->slab_stride,
+        .vectors = tsvm_ceil_div(tsvm_min(left, width), p->lanes),
+        .width = width,
+        .adds = k > 0,
+        .next_inputs = p->input_stride,
     };
-    for (int64_t y = 0; y < p->y.points; y++)
-        for (int64_t k = 0; k < p->depth; k += p->chunk) {
-            strip.depth = tsvm_min(p->chunk, p->depth - k);
-            transform_weights(p, source, y, k, k + strip.depth, weights);
-            for (int64_t x = 0, point = y * POINTS; x < POINTS; x++, point++) {
-                const float *inputs = b->inputs + point * p->input_stride + k;
-                strip.b = weights + x * p->weight_stride;
-                for (int64_t end, i = tiles_for(b, y, x, &end), rows; i < end; i += rows) {
-                    rows = tsvm_strip_height(end - i);
-                    for (int64_t r = 0; r < rows; r++)
-                        strip.a[r] = inputs + (i + r) * p->row_stride;
-                    strip.out = sums + point * p->sum_stride + i * packed->width;
-                    strip.addend = k ? strip.out : NULL;
-                    p->kernels->strip[rows - 1](&strip);
-                    strip.ahead += strip.ahead_step * strip.depth;
-                }
-            }
-        }
+    const float *inputs = b->inputs + k / TSVM_SLAB * p->slab_stride;
+    transform_weights(p, panel_at(p, panel), k, k + products.depth, weights);
+    int sharers = p->y.points > 1 ? 2 : 1; /* two to this power points fetch each tap */
+    for (int64_t point = 0; point < points; point++) {
+        int64_t first = b->needs[point].first, tap = point >> sharers;
+        products.tiles = b->needs[point].count;
+        products.inputs = inputs + point * p->input_stride + first * TSVM_SLAB;
+        products.weights = weights + point * p->weight_stride;
+        products.sums = sums + point * p->sum_stride + first * width;
+        products.ahead = (const char *)(next->taps[tap / TAPS][tap % TAPS] +
+                                        ((point - (tap << sharers)) * p->chunk * width >> sharers));
+        products.ahead_step = b->needs[point].ahead_step;
+        p->multiply(&products);
+    }
 }
 
 static void transform_outputs(const block *b, int64_t panel, const float *sums) {
@@ -202,17 +208,15 @@ static void transform_outputs(const block *b, int64_t panel, const float *sums) 
         .high = clamps ? activation->b : INFINITY,
     };
     for (int64_t i = 0; i < b->count; i++) {
-        tile t = tile_at(p, b->first + i);
-        int64_t place = t.image * conv->out.stride[TSVM_BATCH] +
-                        t.z * conv->out.stride[TSVM_DEPTH] + t.y * p->y.out_stride +
-                        t.x * p->x.out_stride + channel;
-        memcpy(out.outputs, t.outputs, sizeof out.outputs);
+        int64_t place = b->tiles[i].place + channel;
+        memcpy(out.outputs, b->tiles[i].outputs, sizeof out.outputs);
+        out.next_out = b->tiles[i + 1].place - b->tiles[i].place;
         out.points = sums + i * width;
         out.out = (float *)conv->out.data + place;
         out.residual = tsvm_offset_by(conv->epilogue.residual, place * size);
         p->transforms->output(&out);
-        for (int64_t y = 0; activation->kind > TSVM_ACT_CLAMP && y < t.outputs[0]; y++)
-            p->activate(activation, out.out + y * p->y.out_stride, t.outputs[1], p->x.out_stride,
+        for (int64_t y = 0; activation->kind > TSVM_ACT_CLAMP && y < out.outputs[0]; y++)
+            p->activate(activation, out.out + y * p->y.out_stride, out.outputs[1], p->x.out_stride,
                         out.channels);
     }
 }
@@ -221,27 +225,56 @@ static void finish_panels(const void *job, int64_t begin, int64_t end, int worke
     const block *b = job;
     const plan *p = b->plan;
     float *sums = p->sums + worker * p->y.points * POINTS * p->sum_stride;
+    float *weights = p->weights + worker * p->y.points * POINTS * p->weight_stride;
     for (int64_t panel = begin; panel < end; panel++) {
-        multiply_panel(b, panel, p->weights + worker * POINTS * p->weight_stride, sums);
+        for (int64_t k = 0; k < p->depth; k += p->chunk) {
+            tsvm_tile_weights next;
+            if (k + p->chunk < p->depth)
+                find_taps(p, panel_at(p, panel), k + p->chunk, &next);
+            else
+                find_taps(p, panel_at(p, panel + 1 < end ? panel + 1 : begin), 0, &next);
+            multiply_chunk(b, panel, k, &next, weights, sums);
+        }
         transform_outputs(b, panel, sums);
     }
 }
 
-static block block_at(const plan *p, int64_t index, int owner) {
-    int64_t first = index * p->block_tiles;
-    return (block){p, first, tsvm_min(p->block_tiles, p->tiles - first),
-                   p->inputs + owner * p->y.points * POINTS * p->input_stride};
+static void describe_block(const plan *p, int64_t index, int owner, block *b) {
+    const int64_t *stride = p->conv->out.stride;
+    b->plan = p;
+    b->first = index * p->block_tiles;
+    b->count = tsvm_min(p->block_tiles, p->tiles - b->first);
+    b->inputs = p->inputs + owner * p->y.points * POINTS * p->input_stride;
+    for (int64_t i = 0; i < b->count; i++) {
+        tile t = tile_at(p, b->first + i);
+        b->tiles[i].place = t.image * stride[TSVM_BATCH] + t.z * stride[TSVM_DEPTH] +
+                            t.y * p->y.out_stride + t.x * p->x.out_stride;
+        memcpy(b->tiles[i].outputs, t.outputs, sizeof t.outputs);
+    }
+    b->tiles[b->count].place = b->tiles[0].place + p->conv->packed->width;
+    for (int64_t point = 0; point < p->y.points * POINTS; point++) {
+        bool right = point % POINTS < p->x.rest + TAPS - 1;
+        bool bottom = point / POINTS < p->y.rest + TAPS - 1;
+        int64_t first = tsvm_max((right ? 0 : p->first_whole) - b->first, 0);
+        int64_t end = (bottom ? (right ? p->tiles : p->first_corner) : p->first_bottom) - b->first;
+        b->needs[point].first = tsvm_min(first, b->count);
+        b->needs[point].count = tsvm_max(tsvm_min(end, b->count) - first, 0);
+        int64_t bytes =
+            4 * p->conv->packed->width * (int64_t)sizeof(float) / (p->y.points > 1 ? 4 : 2);
+        b->needs[point].ahead_step = tsvm_ceil_div(bytes, tsvm_max(b->needs[point].count, 1));
+    }
 }
 
 static void convolve_blocks(const void *job, int64_t begin, int64_t end, int worker) {
     for (int64_t index = begin; index < end; index++) {
-        block b = block_at(job, index, worker);
+        block b;
+        describe_block(job, index, worker, &b);
         transform_inputs(&b, 0, b.count, worker);
         finish_panels(&b, 0, b.plan->panels, worker);
     }
 }
 
-static axis axis_of(const tsvm_conv *conv, int d) {
+static axis axis_of(const tsvm_conv *conv, int d, bool flat) {
     axis a = {
         .input_size = conv->input.size[d],
         .input_stride = conv->input.stride[d],
@@ -252,8 +285,8 @@ static axis axis_of(const tsvm_conv *conv, int d) {
         .stride = conv->geometry.stride[d - TSVM_DEPTH],
         .padding = conv->geometry.padding[d - TSVM_DEPTH],
     };
-    a.taps = a.kernel > 1 ? TAPS : 1;
-    a.outputs = a.kernel > 1 ? OUTPUTS : 1;
+    a.taps = flat ? 1 : TAPS;
+    a.outputs = flat ? 1 : OUTPUTS;
     a.points = a.outputs + a.taps - 1;
     a.whole_tiles = a.out_size / a.outputs;
     a.rest = a.out_size % a.outputs;
@@ -262,14 +295,16 @@ static axis axis_of(const tsvm_conv *conv, int d) {
     return a;
 }
 
-static plan plan_of(const tsvm_conv *conv) {
+static plan plan_of(tsvm_isa isa, const tsvm_conv *conv, bool flat) {
     bool upright = conv->weight.size[TSVM_WIDTH] == 1;
     plan p = {.conv = conv,
-              .y = axis_of(conv, upright ? TSVM_WIDTH : TSVM_HEIGHT),
-              .x = axis_of(conv, upright ? TSVM_HEIGHT : TSVM_WIDTH),
+              .y = axis_of(conv, upright ? TSVM_WIDTH : TSVM_HEIGHT, flat),
+              .x = axis_of(conv, upright ? TSVM_HEIGHT : TSVM_WIDTH, false),
+              .lanes = tsvm_products_for(isa, TSVM_FLOAT32)->lanes,
               .channels = conv->weight.size[TSVM_CHANNEL]};
     p.parts = conv->weight.size[TSVM_DEPTH] * p.y.parts * p.x.parts;
-    p.depth = p.parts * p.channels;
+    p.part_depth = tsvm_round_up(p.channels, p.lanes);
+    p.depth = p.parts * p.part_depth;
     int64_t planes = conv->out.size[TSVM_BATCH] * conv->out.size[TSVM_DEPTH];
     int64_t right = p.x.rest > 0, bottom = p.y.rest > 0;
     p.first_whole = planes * p.y.whole_tiles * right;
@@ -279,6 +314,25 @@ static plan plan_of(const tsvm_conv *conv) {
     return p;
 }
 
+/* In multiplications of the direct way. */
+static double cost_of(const plan *p) {
+    double points = (double)(p->y.points * POINTS), tiles = (double)p->tiles,
+           depth = (double)p->depth;
+    double columns = (double)tsvm_round_up(p->conv->out.size[TSVM_CHANNEL], p->lanes);
+    double products = (double)(p->conv->out.size[TSVM_BATCH] * p->conv->out.size[TSVM_DEPTH]);
+    for (int i = 0; i < 2; i++) {
+        const axis *a = i ? &p->x : &p->y;
+        products *= (double)(a->whole_tiles * a->points + (a->rest ? a->rest + TAPS - 1 : 0));
+    }
+    products += points * WEIGHT_COST * ceil(tiles / BLOCK_TILES);
+    return 1.1 * products * depth * columns + points * tiles * (depth + columns) * TILE_COST;
+}
+
+static plan best_plan(tsvm_isa isa, const tsvm_conv *conv) {
+    plan square = plan_of(isa, conv, false), flat = plan_of(isa, conv, true);
+    return cost_of(&square) < cost_of(&flat) ? square : flat;
+}
+
 bool tsvm_winograd_pays(const tsvm_exec *exec, const tsvm_conv *conv) {
     const int64_t *dilation = conv->geometry.dilation, *kernel = conv->weight.size;
     int64_t pixels = conv->out.size[TSVM_BATCH] * tsvm_volume_area(&conv->out);
@@ -286,14 +340,10 @@ bool tsvm_winograd_pays(const tsvm_exec *exec, const tsvm_conv *conv) {
         dilation[0] > 1 || dilation[1] > 1 || dilation[2] > 1 || pixels < 16 ||
         tsvm_max(kernel[TSVM_HEIGHT], kernel[TSVM_WIDTH]) < TAPS)
         return false;
-    plan p = plan_of(conv);
-    int64_t lanes = tsvm_products_for(exec->settings->isa, conv->dtype)->lanes;
-    double columns = (double)tsvm_round_up(kernel[0], lanes), tiles = (double)p.tiles;
-    double moved = (double)(p.parts * tsvm_round_up(p.channels, lanes)) + columns;
-    double products = (tiles + WEIGHT_COST * ceil(tiles / BLOCK_TILES)) * (double)(p.depth + 8);
-    double cost = (double)(p.y.points * POINTS) * (products * columns + tiles * moved * TILE_COST);
-    return cost <
-           0.85 * (double)pixels * (double)(tsvm_volume_area(&conv->weight) * p.channels) * columns;
+    plan p = best_plan(exec->settings->isa, conv);
+    return cost_of(&p) < 0.9 * (double)pixels *
+                             (double)(tsvm_volume_area(&conv->weight) * p.channels) *
+                             (double)tsvm_round_up(kernel[0], p.lanes);
 }
 
 /* An odd number of cache lines, so that the points fall in different sets of the cache. */
@@ -305,14 +355,14 @@ static int64_t staggered(int64_t floats) {
 static tsvm_status *make_scratch(tsvm_exec *exec, plan *p, size_t owners) {
     int64_t width = p->conv->packed->width, points = p->y.points * POINTS;
     size_t threads = (size_t)exec->thread_count, size = sizeof(float);
-    p->row_stride = p->depth + (p->channels % p->kernels->lanes ? p->kernels->lanes : 0);
-    p->input_stride = staggered(p->block_tiles * p->row_stride);
+    p->slab_stride = staggered(p->block_tiles * TSVM_SLAB);
+    p->input_stride = staggered(tsvm_ceil_div(p->depth, TSVM_SLAB) * p->slab_stride);
     p->weight_stride = staggered(p->chunk * width);
     p->sum_stride = staggered(p->block_tiles * width);
     TSVM_TRY(tsvm_scratch(exec, owners, points * p->input_stride * size, &p->inputs));
-    TSVM_TRY(tsvm_scratch(exec, threads, POINTS * p->weight_stride * size, &p->weights));
+    TSVM_TRY(tsvm_scratch(exec, threads, points * p->weight_stride * size, &p->weights));
     TSVM_TRY(tsvm_scratch(exec, threads, points * p->sum_stride * size, &p->sums));
-    size_t zero_count = (size_t)tsvm_max(p->channels, tsvm_min(p->chunk, p->channels) * width);
+    size_t zero_count = (size_t)tsvm_max(p->channels, tsvm_min(p->chunk, p->part_depth) * width);
     float *zeros;
     TSVM_TRY(tsvm_scratch(exec, zero_count, size, &zeros));
     p->zeros = memset(zeros, 0, zero_count * size);
@@ -320,13 +370,13 @@ static tsvm_status *make_scratch(tsvm_exec *exec, plan *p, size_t owners) {
 }
 
 tsvm_status *tsvm_conv_winograd(tsvm_exec *exec, const tsvm_conv *conv) {
-    plan p = plan_of(conv);
+    plan p = best_plan(exec->settings->isa, conv);
     const tsvm_winograd_kernels *kernels = TSVM_SIMD_PICK(exec, tsvm_winograd);
     p.transforms = p.y.points > 1 ? &kernels->square : &kernels->flat;
-    p.kernels = TSVM_SIMD_PICK(exec, tsvm_products_f32);
+    p.multiply = kernels->multiply;
     p.activate = TSVM_SIMD_PICK(exec, tsvm_activations)->apply;
     p.panels = tsvm_ceil_div(conv->out.size[TSVM_CHANNEL], conv->packed->width);
-    p.chunk = tsvm_even_part(p.depth, CHUNK, 2);
+    p.chunk = tsvm_even_part(p.depth, CHUNK, TSVM_SLAB);
 
     int64_t threads = exec->thread_count;
     bool owned = p.tiles >= threads * OWN_TILES || p.panels == 1;
@@ -341,7 +391,8 @@ tsvm_status *tsvm_conv_winograd(tsvm_exec *exec, const tsvm_conv *conv) {
         tsvm_parallel_for(exec, blocks, tsvm_dense_grain(panel_work * (double)p.panels),
                           convolve_blocks, &p);
     for (int64_t index = 0; !owned && index < blocks; index++) {
-        block b = block_at(&p, index, 0);
+        block b;
+        describe_block(&p, index, 0, &b);
         tsvm_parallel_for(exec, b.count, tsvm_dense_grain(tile_work * TILE_COST), transform_inputs,
                           &b);
         tsvm_parallel_for(exec, p.panels,

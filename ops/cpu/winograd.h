@@ -12,22 +12,40 @@
 
 enum { TSVM_TILE_TAPS = 3, TSVM_TILE_OUTPUTS = 4, TSVM_TILE_POINTS = 6 };
 
-/* One tile, over all channels. */
+/* The inputs at one point lie in slabs of this many channels, tile after tile in each. */
+enum { TSVM_SLAB = 16 };
+
+/* One tile, over all channels. They go to whole vectors of the slabs, from `first_channel` on. */
 typedef struct {
     const float *pixels[TSVM_TILE_POINTS][TSVM_TILE_POINTS];
     int64_t outputs[2]; /* rows and columns */
-    int64_t channels;
-    float *points; /* the last vector is written whole */
-    int64_t point_stride;
+    int64_t channels, first_channel;
+    int64_t next_pixels; /* how far on the next tile lies, to be fetched meanwhile */
+    float *points;
+    int64_t point_stride, slab_stride;
 } tsvm_tile_input;
 
-/* One row of points, for `count` vectors of each tap. */
+/* For `count` floats of each tap, in whole vectors. */
 typedef struct {
     const float *taps[TSVM_TILE_TAPS][TSVM_TILE_TAPS];
-    int64_t row, count;
+    int64_t count;
     float *points;
     int64_t point_stride;
 } tsvm_tile_weights;
+
+/* The products at one point: sums (+)= inputs weights, for whole vectors of channels. */
+typedef struct {
+    const float *inputs, *weights;
+    float *sums;
+    int64_t tiles, depth, slab_stride;
+    int64_t vectors, width; /* of the rows of `weights` and `sums`: those in use, and all floats */
+    bool adds;
+    /* To be fetched meanwhile: the next inputs, which lie this far on, and the next weights.
+     * `ahead` moves on by `ahead_step` bytes for every four channels of a tile. */
+    int64_t next_inputs;
+    const char *ahead;
+    int64_t ahead_step;
+} tsvm_tile_products;
 
 /* One tile, over the channels of a panel: out = clamp(tile + bias + residual). */
 typedef struct {
@@ -36,6 +54,7 @@ typedef struct {
     int64_t outputs[2], channels;
     const float *bias, *residual;
     float *out;
+    int64_t next_out; /* how far on the next tile lies, to be fetched meanwhile */
     int64_t out_stride[2];
     float low, high;
 } tsvm_tile_output;
@@ -48,5 +67,6 @@ typedef struct {
 
 typedef struct {
     tsvm_tile_transforms square, flat;
+    void (*multiply)(const tsvm_tile_products *products);
 } tsvm_winograd_kernels;
 TSVM_SIMD_DECLARE(tsvm_winograd_kernels, tsvm_winograd);

@@ -12,7 +12,7 @@ VEC_INLINE void add_product(tile_sums sums, int rows, int vectors, const real *c
         RVEC(_load)(b + v / TILE_VECTORS * panel_stride + v % TILE_VECTORS * LANES);
     VEC_UNROLL for (int r = 0; r < rows; r++) {
         rvec x = RVEC(_splat)(a[r][k]);
-        VEC_UNROLL for (int v = 0; v < vectors; v++) sums[r][v] += x * row[v];
+        VEC_UNROLL for (int v = 0; v < vectors; v++) ADD_PRODUCT(sums[r][v], x, row[v]);
     }
 }
 
@@ -58,20 +58,21 @@ VEC_INLINE void tile(const tsvm_strip *strip, int rows, int vectors, int64_t pan
     int64_t panel_stride = strip->panel_stride, b_stride = strip->b_stride;
     const real *b = (const real *)strip->b + panel * panel_stride;
     const char *ahead = strip->ahead + panel * panel_stride * (int64_t)sizeof(real);
-    int64_t ahead_step = 2 * strip->ahead_step, depth = strip->depth;
+    int64_t ahead_step = 4 * strip->ahead_step, depth = strip->depth;
     for (int64_t tap = 0; tap < strip->taps; tap++) {
         const real *a[TSVM_STRIP_ROWS];
         VEC_UNROLL for (int r = 0; r < rows; r++) a[r] = strip->a[r];
-        int64_t k = strip->tap_offsets[tap], end = k + depth;
-        if (depth & 1) {
-            add_product(sums, rows, vectors, a, k++, b, panel_stride);
-            b += b_stride;
-        }
-        for (; k < end; k += 2, b += 2 * b_stride, ahead += ahead_step) {
+        int64_t k = strip->tap_offsets[tap];
+        for (int64_t end = k + (depth & ~3); k != end; k += 4, ahead += ahead_step) {
             __builtin_prefetch(ahead, 0, 2);
-            add_product(sums, rows, vectors, a, k, b, panel_stride);
-            add_product(sums, rows, vectors, a, k + 1, b + b_stride, panel_stride);
+            VEC_UNROLL for (int i = 0; i < 4; i++) {
+                add_product(sums, rows, vectors, a, k + i, b, panel_stride);
+                b += b_stride;
+                KEEP_IN_REGISTER(b);
+            }
         }
+        for (int64_t end = k + (depth & 3); k != end; k++, b += b_stride)
+            add_product(sums, rows, vectors, a, k, b, panel_stride);
     }
     finish_tile(strip, sums, rows, vectors, column, left);
 }

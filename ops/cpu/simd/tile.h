@@ -12,3 +12,21 @@
 
 /* Fewer sums than this leave the multipliers waiting for their own results. */
 #define SUMS_IN_FLIGHT 8
+
+/* Stops the compiler from spending a register on each multiple of a stride. */
+#define KEEP_IN_REGISTER(pointer) __asm__("" : "+r"(pointer))
+
+/* sum += a * b. With only one register to spare, GCC otherwise moves and spills the sums. */
+#if defined(TSVM_FOR_AVX2) && !defined(__clang__)
+#define ADD_PRODUCT(sum, a, b)                                                                     \
+    do {                                                                                           \
+        if (sizeof((sum)[0]) == sizeof(float))                                                     \
+            __asm__ volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));               \
+        else                                                                                       \
+            __asm__ volatile("vfmadd231pd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));               \
+    } while (0)
+#define HOLD_VECTOR(v) __asm__ volatile("" : "+x"(v))
+#else
+#define HOLD_VECTOR(v) (void)(v)
+#define ADD_PRODUCT(sum, a, b) ((sum) += (a) * (b))
+#endif

@@ -1,6 +1,6 @@
 /* The transforms of ops/cpu/winograd.h. */
 #include "ops/cpu/winograd.h"
-#include "ops/cpu/vector.h"
+#include "ops/cpu/simd/tile.h"
 
 enum { TAPS = TSVM_TILE_TAPS, OUTPUTS = TSVM_TILE_OUTPUTS, POINTS = TSVM_TILE_POINTS };
 enum { AT_ZERO = 2, AT_INFINITY = 5 };
@@ -52,7 +52,12 @@ VEC_INLINE void input_vector(const tsvm_tile_input *tile, int rows, int64_t chan
             inputs_to_points(line, out_rows);
         VEC_UNROLL for (int y = 0; y < rows; y++) half[y][x] = line[y];
     }
-    float *to = tile->points + channel;
+    if (channel % (TSVM_CACHE_LINE / sizeof(float)) == 0)
+        VEC_UNROLL for (int y = 0; y < rows; y++)
+            VEC_UNROLL for (int x = POINTS - OUTPUTS; x < POINTS; x++)
+                __builtin_prefetch(tile->pixels[y][x] + channel + tile->next_pixels, 0, 2);
+    uint64_t k = (uint64_t)(tile->first_channel + channel);
+    float *to = tile->points + k / TSVM_SLAB * tile->slab_stride + k % TSVM_SLAB;
     int64_t stride = tile->point_stride;
     VEC_UNROLL for (int y = 0; y < rows; y++) {
         inputs_to_points(half[y], out_columns);
@@ -70,27 +75,85 @@ VEC_INLINE void input(const tsvm_tile_input *tile, int rows) {
 }
 
 /* The taps are a polynomial's coefficients, and it is evaluated at each point. */
-VEC_INLINE void weights_from(const tsvm_tile_weights *tile, int first_row, int rows, float point) {
+VEC_INLINE void taps_to_points(const vec g[TAPS], vec at[POINTS]) {
     const float a = A, b = B, aa = A * A, bb = B * B;
-    const float *taps[TAPS][TAPS];
-    VEC_UNROLL for (int y = 0; y < rows; y++) VEC_UNROLL for (int x = 0; x < TAPS; x++) taps[y][x] =
-        tile->taps[first_row + y][x];
+    vec even_a = g[0] + g[2] * aa, even_b = g[0] + g[2] * bb;
+    at[0] = even_a + g[1] * a;
+    at[1] = even_a - g[1] * a;
+    at[AT_ZERO] = g[0];
+    at[3] = even_b + g[1] * b;
+    at[4] = even_b - g[1] * b;
+    at[AT_INFINITY] = g[2];
+}
+
+VEC_INLINE void weights(const tsvm_tile_weights *tile, int rows) {
     int64_t stride = tile->point_stride;
-    float *to = tile->points;
-    for (int64_t i = 0, end = tile->count * VEC_LANES; i < end; i += VEC_LANES, to += VEC_LANES) {
-        vec g[TAPS];
+    for (int64_t i = 0, end = tile->count; i < end; i += VEC_LANES) {
+        vec half[TAPS][POINTS], g[TAPS], at[POINTS];
         VEC_UNROLL for (int x = 0; x < TAPS; x++) {
-            g[x] = vec_load(taps[rows - 1][x] + i);
-            VEC_UNROLL for (int y = rows - 2; y >= 0; y--) g[x] =
-                g[x] * point + vec_load(taps[y][x] + i);
+            half[x][0] = g[0] = vec_load(tile->taps[0][x] + i);
+            if (rows == 1)
+                continue;
+            g[1] = vec_load(tile->taps[1][x] + i);
+            g[2] = vec_load(tile->taps[2][x] + i);
+            taps_to_points(g, half[x]);
         }
-        vec even_a = g[0] + g[2] * aa, even_b = g[0] + g[2] * bb;
-        vec_store(to, even_a + g[1] * a);
-        vec_store(to + stride, even_a - g[1] * a);
-        vec_store(to + AT_ZERO * stride, g[0]);
-        vec_store(to + 3 * stride, even_b + g[1] * b);
-        vec_store(to + 4 * stride, even_b - g[1] * b);
-        vec_store(to + AT_INFINITY * stride, g[2]);
+        float *to = tile->points + i;
+        VEC_UNROLL for (int y = 0; y < rows; y++) {
+            taps_to_points((vec[]){half[0][y], half[1][y], half[2][y]}, at);
+            VEC_UNROLL for (int x = 0; x < POINTS; x++, to += stride) {
+                vec_store(to, at[x]);
+                KEEP_IN_REGISTER(to);
+            }
+        }
+    }
+}
+
+VEC_INLINE void multiply_tile(const tsvm_tile_products *job, int64_t first, int rows, int vectors) {
+    int64_t width = vectors == TILE_VECTORS ? TILE_VECTORS * VEC_LANES : job->width;
+    float *out = job->sums + first * width;
+    vec sums[TSVM_STRIP_ROWS][TILE_VECTORS];
+    VEC_UNROLL for (int r = 0; r < rows; r++) VEC_UNROLL for (int v = 0; v < vectors; v++)
+        sums[r][v] = vec_zero();
+    const float *slab = job->inputs + first * TSVM_SLAB, *b = job->weights;
+    const char *ahead = job->ahead + first * job->ahead_step * job->depth / 4;
+    int64_t next = job->next_inputs, ahead_step = job->ahead_step * rows,
+            slab_stride = job->slab_stride;
+    for (int64_t left = job->depth; left > 0; left -= TSVM_SLAB, slab += slab_stride) {
+        VEC_UNROLL for (int r = 0; r < rows; r++)
+            __builtin_prefetch(slab + next + r * TSVM_SLAB, 0, 2);
+        const float *a = slab, *end = slab + tsvm_min(left, TSVM_SLAB);
+        do {
+            __builtin_prefetch(ahead, 0, 2);
+            ahead += ahead_step;
+            VEC_UNROLL for (int k = 0; k < 4; k++, b += width) {
+                vec row[TILE_VECTORS];
+                VEC_UNROLL for (int v = 0; v < vectors; v++) {
+                    row[v] = vec_load(b + v * VEC_LANES);
+                    HOLD_VECTOR(row[v]);
+                }
+                VEC_UNROLL for (int r = 0; r < rows; r++) {
+                    vec x = vec_splat(a[r * TSVM_SLAB + k]);
+                    VEC_UNROLL for (int v = 0; v < vectors; v++) ADD_PRODUCT(sums[r][v], x, row[v]);
+                }
+            }
+            a += 4;
+            KEEP_IN_REGISTER(a);
+        } while (a != end);
+    }
+    if (job->adds)
+        VEC_UNROLL for (int r = 0; r < rows; r++) VEC_UNROLL for (int v = 0; v < vectors; v++)
+            sums[r][v] += vec_load(out + r * width + v * VEC_LANES);
+    VEC_UNROLL for (int r = 0; r < rows; r++) VEC_UNROLL for (int v = 0; v < vectors; v++)
+        vec_store(out + r * width + v * VEC_LANES, sums[r][v]);
+}
+
+static void multiply(const tsvm_tile_products *job) {
+    for (int64_t first = 0, rows; first < job->tiles; first += rows) {
+        rows = tsvm_strip_height(job->tiles - first);
+        VEC_UNROLL for (int v = TILE_VECTORS; v > 0; v--)
+            VEC_UNROLL for (int r = TSVM_STRIP_ROWS; r > 0; r--) if (v == job->vectors && r == rows)
+                multiply_tile(job, first, r, v);
     }
 }
 
@@ -125,6 +188,10 @@ VEC_INLINE void output_vector(const tsvm_tile_output *tile, int rows, int64_t ch
 
 VEC_INLINE void output(const tsvm_tile_output *tile, int rows) {
     int64_t c = 0, channels = tile->channels;
+    for (int64_t line = 0; line < channels; line += TSVM_CACHE_LINE / sizeof(float))
+        VEC_UNROLL for (int i = 0; i < OUTPUTS * OUTPUTS; i++) if (i / OUTPUTS < rows)
+            __builtin_prefetch(tile->out + tile->next_out + i / OUTPUTS * tile->out_stride[0] +
+                               i % OUTPUTS * tile->out_stride[1] + line);
     if (tile->outputs[1] == OUTPUTS && (rows == 1 || tile->outputs[0] == OUTPUTS))
         for (; c + VEC_LANES <= channels; c += VEC_LANES)
             output_vector(tile, rows, c, VEC_LANES, OUTPUTS, OUTPUTS);
@@ -139,14 +206,10 @@ static void flat_input(const tsvm_tile_input *tile) {
     input(tile, 1);
 }
 static void square_weights(const tsvm_tile_weights *tile) {
-    static const float points[POINTS] = {A, -A, 0, B, -B};
-    if (tile->row == AT_ZERO || tile->row == AT_INFINITY)
-        weights_from(tile, tile->row == AT_ZERO ? 0 : TAPS - 1, 1, 0);
-    else
-        weights_from(tile, 0, TAPS, points[tile->row]);
+    weights(tile, POINTS);
 }
 static void flat_weights(const tsvm_tile_weights *tile) {
-    weights_from(tile, 0, 1, 0);
+    weights(tile, 1);
 }
 static void square_output(const tsvm_tile_output *tile) {
     output(tile, POINTS);
@@ -158,4 +221,5 @@ static void flat_output(const tsvm_tile_output *tile) {
 const tsvm_winograd_kernels TSVM_SIMD(tsvm_winograd) = {
     {square_input, square_weights, square_output},
     {flat_input, flat_weights, flat_output},
+    multiply,
 };
