@@ -23,6 +23,14 @@ static int64_t truncated(tsvm_value number) {
     return number.kind <= TSVM_INT ? number.i : tsvm_float_to_int(tsvm_number_to_float(number));
 }
 
+/* Exact, where doubles would not be. Negative if the step leads nowhere. */
+static int64_t count_whole_steps(int64_t start, int64_t end, int64_t step) {
+    if (step == 0 || (step > 0 ? end < start : end > start))
+        return -1;
+    uint64_t span = step > 0 ? end - start : start - end, stride = step > 0 ? step : -step;
+    return (int64_t)(span / stride + (span % stride != 0));
+}
+
 /* The variant says whether the end is included, as in aten::range. */
 static tsvm_status *op_arange(tsvm_op_call *call) {
     int given = (int)call->arg_count - OPTION_COUNT;
@@ -41,15 +49,11 @@ static tsvm_status *op_arange(tsvm_op_call *call) {
     job.whole = tsvm_dtype_is_integer(job.dtype);
 
     double steps = (job.end - job.start) / job.step;
-    if (all_ints && step.i != 0 && !closed &&
-        (end.i == start.i || (end.i > start.i) == (step.i > 0))) {
-        uint64_t span = step.i > 0 ? end.i - start.i : start.i - end.i;
-        uint64_t stride = step.i > 0 ? step.i : -step.i;
-        job.count = (int64_t)(span / stride + (span % stride != 0));
-    } else {
-        job.count = tsvm_float_to_int(closed ? floor(steps) + 1 : ceil(steps));
-    }
-    if (!(steps >= 0) || job.count < 0)
+    if (job.dtype == TSVM_INT64 && !closed)
+        job.count = count_whole_steps(job.first, truncated(end), job.stride);
+    else
+        job.count = steps < 0 ? -1 : tsvm_float_to_int(closed ? floor(steps) + 1 : ceil(steps));
+    if (!isfinite(steps) || job.count < 0)
         return tsvm_error(TSVM_ERR_VALUE, "can't count from %g to %g in steps of %g", job.start,
                           job.end, job.step);
     tsvm_tensor *out;

@@ -59,12 +59,24 @@ static tsvm_status *op_where(tsvm_op_call *call) {
     return tsvm_return_formula(call, TSVM_MAP_WHERE, call->args);
 }
 
+/* A value on another device is not waited for, and so is not checked. */
+static tsvm_status *check_filling(tsvm_op_call *call, tsvm_value value, tsvm_dtype dtype) {
+    if (value.kind != TSVM_TENSOR)
+        return tsvm_expect_number_fits(value, dtype);
+    TSVM_TRY(tsvm_expect_rank(value.tensor, "the value", 0, 0));
+    if (tsvm_device_of(value.tensor).kind != TSVM_CPU)
+        return NULL;
+    TSVM_TRY(tsvm_item(call, value.tensor, &value));
+    tsvm_status *status = tsvm_expect_number_fits(value, dtype);
+    tsvm_release(value);
+    return status;
+}
+
 static tsvm_status *op_masked_fill(tsvm_op_call *call) {
     tsvm_value value = call->args[2], operands[] = {call->args[1], value, call->args[0]};
     tsvm_dtype dtype = tsvm_arg_tensor(call, 0)->dtype;
     TSVM_TRY(tsvm_expect_dtype(tsvm_arg_tensor(call, 1), "the mask", TSVM_BOOL8));
-    TSVM_TRY(value.kind == TSVM_TENSOR ? tsvm_expect_rank(value.tensor, "the value", 0, 0)
-                                       : tsvm_expect_number_fits(value, dtype));
+    TSVM_TRY(check_filling(call, value, dtype));
     tsvm_tensor *out;
     TSVM_TRY(tsvm_apply_formula(call, TSVM_MAP_WHERE, operands, dtype, true, &out));
     if (!call->destination)

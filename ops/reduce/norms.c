@@ -1,6 +1,8 @@
 /* Norms of vectors and of matrices. */
 #include "ops/elementwise/elementwise.h"
 #include "ops/reduce/reduce.h"
+#include "ops/spectral/matrices.h"
+#include "ops/spectral/spectral.h"
 #include "ops/views/views.h"
 
 /* The input in the dtype at `at`, if one is given. With `strict`, that may only widen it. */
@@ -70,15 +72,37 @@ static tsvm_status *op_dist(tsvm_op_call *call) {
 
 typedef enum { FROBENIUS, NUCLEAR, BY_ORDER } matrix_norm_kind;
 
-/* Gives the numbers whose largest, smallest or sum is the norm, along the same two dimensions. */
-static tsvm_status *singular_values(tsvm_op_call *call, tsvm_tensor *x, int rows, int columns,
-                                    tsvm_tensor **out) {
-    (void)call, (void)x, (void)rows, (void)columns, (void)out;
-    return tsvm_error(TSVM_ERR_UNSUPPORTED, "norms that need singular values are not supported");
+typedef struct {
+    matrix_norm_kind kind;
+    double order; /* for BY_ORDER */
+} matrix_order;
+
+static tsvm_status *arg_matrix_order(const tsvm_op_call *call, matrix_order *out) {
+    int kind = BY_ORDER;
+    if (call->args[1].kind == TSVM_STRING)
+        TSVM_TRY(tsvm_arg_choice(call, 1, (const char *const[]){"fro", "nuc", NULL}, &kind));
+    double order = kind == BY_ORDER ? tsvm_arg_float_or(call, 1, 2) : 0;
+    *out = (matrix_order){kind, order};
+    if (kind != BY_ORDER || fabs(order) == 1 || fabs(order) == 2 || isinf(order))
+        return NULL;
+    return tsvm_error(
+        TSVM_ERR_VALUE,
+        "expected a matrix norm of order 1, 2 or inf, or the negative of one, but got %g", order);
 }
 
-static tsvm_status *return_matrix_norm(tsvm_op_call *call, tsvm_tensor *x, matrix_norm_kind kind,
-                                       double order, const tsvm_ints *listed, bool keep) {
+/* Keeps the rank: the values lie along the later of the two dimensions. */
+static tsvm_status *singular_values(tsvm_op_call *call, const tsvm_tensor *x, int rows, int columns,
+                                    tsvm_tensor **out) {
+    int64_t earlier = tsvm_min(rows, columns), later = tsvm_max(rows, columns);
+    TSVM_TRY(tsvm_movedim(call, x, later, -1, out));
+    TSVM_TRY(tsvm_movedim(call, *out, earlier, -1, out));
+    TSVM_TRY(tsvm_singular_values(call, *out, out));
+    TSVM_TRY(tsvm_unsqueeze(call, *out, earlier, out));
+    return tsvm_movedim(call, *out, -1, later, out);
+}
+
+static tsvm_status *matrix_norm(tsvm_op_call *call, tsvm_tensor *x, matrix_order by,
+                                const tsvm_ints *listed, bool keep, tsvm_tensor **out) {
     uint32_t dims;
     int rows, columns;
     TSVM_TRY(tsvm_expect_rank(x, "the input", 2, TSVM_MAX_RANK));
@@ -88,35 +112,47 @@ static tsvm_status *return_matrix_norm(tsvm_op_call *call, tsvm_tensor *x, matri
     TSVM_TRY(tsvm_dim_mask(listed, x->rank, &dims));
     TSVM_TRY(tsvm_wrap_dim(listed->at[0], x->rank, &rows));
     TSVM_TRY(tsvm_wrap_dim(listed->at[1], x->rank, &columns));
-    if (kind == FROBENIUS)
-        return return_vector_norm(call, x, 2, dims, keep);
-    if (kind == NUCLEAR || fabs(order) == 2)
+    if (by.kind == FROBENIUS)
+        return tsvm_vector_norm(call, x, 2, dims, keep, out);
+    if (by.kind == NUCLEAR || fabs(by.order) == 2)
         TSVM_TRY(singular_values(call, x, rows, columns, &x));
-    else if (fabs(order) == 1 || isinf(order))
-        TSVM_TRY(tsvm_vector_norm(call, x, 1, 1U << (isinf(order) ? columns : rows), true, &x));
     else
-        return tsvm_error(
-            TSVM_ERR_VALUE,
-            "expected a matrix norm of order 1, 2 or inf, or the negative of one, but got %g",
-            order);
-    bool summed = kind == NUCLEAR || (order > 0 && tsvm_reduced_count(x, dims) == 0);
-    TSVM_TRY((summed ? tsvm_sum : order > 0 ? tsvm_amax : tsvm_amin)(call, x, dims, keep, &x));
-    return tsvm_return_tensor(call, x);
+        TSVM_TRY(tsvm_vector_norm(call, x, 1, 1U << (isinf(by.order) ? columns : rows), true, &x));
+    bool summed = by.kind == NUCLEAR || (by.order > 0 && tsvm_reduced_count(x, dims) == 0);
+    return (summed ? tsvm_sum : by.order > 0 ? tsvm_amax : tsvm_amin)(call, x, dims, keep, out);
 }
 
 static tsvm_status *op_matrix_norm(tsvm_op_call *call) {
     tsvm_tensor *x;
     tsvm_ints listed = {2, {0, 1}};
-    int kind = BY_ORDER;
+    matrix_order by;
     TSVM_TRY(arg_input(call, 4, true, &x));
-    if (tsvm_arg_is_none(call, 2))
-        TSVM_TRY(tsvm_expect_rank(x, "the input", 1, 2));
+    TSVM_TRY(arg_matrix_order(call, &by));
+    TSVM_TRY(tsvm_arg_is_none(call, 2) ? tsvm_expect_rank(x, "the input", 2, 2)
+                                       : tsvm_arg_ints(call, 2, &listed));
+    TSVM_TRY(matrix_norm(call, x, by, &listed, tsvm_arg_bool(call, 3), &x));
+    return tsvm_return_tensor(call, x);
+}
+
+/* Where the norm needs an inverse, a singular matrix is an error. */
+static tsvm_status *op_cond(tsvm_op_call *call) {
+    static const tsvm_ints last_two = {2, {-2, -1}};
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0), *norm, *other;
+    matrix_order by;
+    TSVM_TRY(arg_matrix_order(call, &by));
+    if (tsvm_numel(x) == 0) {
+        TSVM_TRY(matrix_norm(call, x, (matrix_order){FROBENIUS}, &last_two, false, &norm));
+        return tsvm_return_tensor(call, norm);
+    }
+    TSVM_TRY(matrix_norm(call, x, by, &last_two, false, &norm));
+    bool ratio = fabs(by.order) == 2;
+    if (ratio)
+        by.order = -by.order;
     else
-        TSVM_TRY(tsvm_arg_ints(call, 2, &listed));
-    if (call->args[1].kind == TSVM_STRING)
-        TSVM_TRY(tsvm_arg_choice(call, 1, (const char *const[]){"fro", "nuc", NULL}, &kind));
-    double order = kind == BY_ORDER ? tsvm_arg_float(call, 1) : 0;
-    return return_matrix_norm(call, x, kind, order, &listed, tsvm_arg_bool(call, 3));
+        TSVM_TRY(tsvm_invert(call, x, &x));
+    TSVM_TRY(matrix_norm(call, x, by, &last_two, false, &other));
+    TSVM_TRY(tsvm_binary(call, ratio ? TSVM_MAP_DIV : TSVM_MAP_MUL, norm, other, &norm));
+    return tsvm_return_tensor(call, norm);
 }
 
 static tsvm_status *op_linalg_norm(tsvm_op_call *call) {
@@ -134,8 +170,9 @@ static tsvm_status *op_nuclear_norm(tsvm_op_call *call) {
     tsvm_ints listed = {2, {0, 1}};
     TSVM_TRY(call->arg_count > 2 ? tsvm_arg_ints(call, 1, &listed)
                                  : tsvm_expect_rank(x, "the input", 2, 2));
-    return return_matrix_norm(call, x, NUCLEAR, 0, &listed,
-                              tsvm_arg_bool(call, (int)call->arg_count - 1));
+    bool keep = tsvm_arg_bool(call, (int)call->arg_count - 1);
+    TSVM_TRY(matrix_norm(call, x, (matrix_order){NUCLEAR}, &listed, keep, &x));
+    return tsvm_return_tensor(call, x);
 }
 
 static tsvm_status *op_renorm(tsvm_op_call *call) {
@@ -186,5 +223,7 @@ const tsvm_op_def tsvm_vector_norm_ops[] = {
      op_nuclear_norm},
     {"aten::dist(Tensor self, Tensor other, Scalar p=2) -> Tensor", op_dist},
     {"aten::renorm(Tensor self, Scalar p, int dim, Scalar maxnorm) -> Tensor", op_renorm},
+    {"aten::linalg_cond(Tensor self, Scalar? p=None) -> Tensor", op_cond, TSVM_OP_HOST_ONLY},
+    {"aten::linalg_cond.p_str(Tensor self, str p) -> Tensor", op_cond, TSVM_OP_HOST_ONLY},
     {0},
 };
