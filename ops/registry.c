@@ -132,28 +132,46 @@ static tsvm_status *derive(tsvm_program *program, const row *source,
     return tsvm_arena_string(&program->arena, full_name, length + 1, &schema->name);
 }
 
+static bool writes_to_tensor(const row *rows) {
+    for (; rows; rows = rows->next)
+        if (strstr(rows->schema, "(Tensor("))
+            return true;
+    return false;
+}
+
+static void append(const tsvm_operator ***link, tsvm_operator *op) {
+    **link = op;
+    *link = &op->next_overload;
+}
+
+static tsvm_status *derive_all(tsvm_registry *registry, const char *name, size_t length,
+                               const tsvm_operator ***link) {
+    const row *source = tsvm_map_get(&registry->rows, name, length);
+    const tsvm_operator *functional = NULL;
+    if (source && name[length - 1] != '_')
+        TSVM_TRY(tsvm_registry_overloads(registry, name, length, &functional));
+    for (; functional; functional = functional->next_overload, source = source->next) {
+        tsvm_operator *op;
+        if (!can_derive_from(functional))
+            continue;
+        TSVM_TRY(derive(registry->program, source, functional, &op));
+        append(link, op);
+    }
+    return NULL;
+}
+
 tsvm_status *tsvm_registry_overloads(tsvm_registry *registry, const char *name, size_t length,
                                      const tsvm_operator **out) {
     if ((*out = tsvm_map_get(&registry->parsed, name, length)))
         return NULL;
     const row *source = tsvm_map_get(&registry->rows, name, length);
-    const tsvm_operator *functional = NULL, *first = NULL, **link = &first;
-    if (!source && length > 0 && name[length - 1] == '_') {
-        source = tsvm_map_get(&registry->rows, name, length - 1);
-        if (source)
-            TSVM_TRY(tsvm_registry_overloads(registry, name, length - 1, &functional));
-    }
+    const tsvm_operator *first = NULL, **link = &first;
+    if (length > 1 && name[length - 1] == '_' && !writes_to_tensor(source))
+        TSVM_TRY(derive_all(registry, name, length - 1, &link));
     for (; source; source = source->next) {
-        tsvm_operator *op = NULL;
-        if (!functional)
-            TSVM_TRY(parse_row(registry->program, source, &op));
-        else if (can_derive_from(functional))
-            TSVM_TRY(derive(registry->program, source, functional, &op));
-        if (op) {
-            *link = op;
-            link = &op->next_overload;
-        }
-        functional = functional ? functional->next_overload : NULL;
+        tsvm_operator *op;
+        TSVM_TRY(parse_row(registry->program, source, &op));
+        append(&link, op);
     }
     *out = first;
     return first ? tsvm_map_put(&registry->parsed, first->schema.name, length, (void *)first)

@@ -38,7 +38,7 @@ enum {
 /* A row of an operator table; a table ends with {0}. Overloads are tried in the table's order.
  *
  * A row whose first argument and only result are fresh tensors also serves as its in-place form,
- * name_, unless that has rows of its own. `out=` forms need no row either. */
+ * name_, unless that has rows for tensors. `out=` forms need no row either. */
 typedef struct {
     const char *schema;
     tsvm_handler *handler;

@@ -70,6 +70,14 @@ tsvm_status *tsvm_wrap_index(int64_t index, size_t count, const char *what, size
                       what, index, count);
 }
 
+void tsvm_list_reverse(tsvm_list *list) {
+    for (size_t i = 0; i < list->count / 2; i++) {
+        tsvm_value first = list->items[i];
+        list->items[i] = list->items[list->count - 1 - i];
+        list->items[list->count - 1 - i] = first;
+    }
+}
+
 tsvm_status *tsvm_list_append(tsvm_list *list, tsvm_value item) {
     tsvm_status *status = TSVM_PUSH(list, item);
     if (status)

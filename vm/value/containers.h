@@ -28,6 +28,7 @@ tsvm_status *tsvm_list_new(size_t count, tsvm_value *out);
 tsvm_status *tsvm_tuple_new(size_t count, tsvm_value *out);
 tsvm_status *tsvm_list_of_ints(const int64_t *numbers, size_t count, tsvm_value *out);
 tsvm_status *tsvm_list_reserve(tsvm_list *list, size_t capacity);
+void tsvm_list_reverse(tsvm_list *list);
 /* Counts a negative index from the end. `what` names the sequence in the message. */
 tsvm_status *tsvm_wrap_index(int64_t index, size_t count, const char *what, size_t *out);
 /* Takes `item`. */
