@@ -10,6 +10,8 @@ typedef struct {
     int64_t size[TSVM_LABEL_LIMIT];
     /* How many of the remaining terms, and the result, have each label. */
     size_t uses[TSVM_LABEL_LIMIT];
+    /* The result's labels in order, and then the rest. It decides the strides, as in PyTorch. */
+    uint8_t order[TSVM_LABEL_LIMIT];
 } label_table;
 
 /* -1 where it is missing. */
@@ -112,18 +114,21 @@ static tsvm_status *as_matrices(tsvm_op_call *call, const label_table *table, co
     return tsvm_reshape(call, *out, rank, size, out);
 }
 
-static void assign_roles(const label_table *table, const tsvm_term *a, const tsvm_term *b,
+/* Returns whether all the columns come before all the rows. */
+static bool assign_roles(const label_table *table, const tsvm_term *a, const tsvm_term *b,
                          tsvm_labels *roles) {
-    for (int d = 0; d < a->labels.count; d++) {
-        uint8_t label = a->labels.at[d];
-        role part = position_of(&b->labels, label) < 0 ? ROWS
-                    : table->uses[label] > 2           ? BATCH
-                                                       : INNER;
-        roles[part].at[roles[part].count++] = label;
+    bool columns_first = true;
+    for (int i = 0; i < TSVM_LABEL_LIMIT; i++) {
+        uint8_t label = table->order[i];
+        if (table->uses[label] == 0)
+            continue;
+        bool in_a = position_of(&a->labels, label) >= 0, in_b = position_of(&b->labels, label) >= 0;
+        role part = !in_b ? ROWS : !in_a ? COLUMNS : table->uses[label] > 2 ? BATCH : INNER;
+        if (in_a || in_b)
+            roles[part].at[roles[part].count++] = label;
+        columns_first &= part != COLUMNS || roles[ROWS].count == 0;
     }
-    for (int d = 0; d < b->labels.count; d++)
-        if (position_of(&a->labels, b->labels.at[d]) < 0)
-            roles[COLUMNS].at[roles[COLUMNS].count++] = b->labels.at[d];
+    return columns_first && roles[ROWS].count > 0 && roles[COLUMNS].count > 0;
 }
 
 static tsvm_status *multiply_pair(tsvm_op_call *call, label_table *table, tsvm_term a, tsvm_term b,
@@ -131,7 +136,8 @@ static tsvm_status *multiply_pair(tsvm_op_call *call, label_table *table, tsvm_t
     tsvm_labels roles[ROLE_COUNT] = {0};
     TSVM_TRY(sum_lone_labels(call, table, &a));
     TSVM_TRY(sum_lone_labels(call, table, &b));
-    assign_roles(table, &a, &b, roles);
+    if (assign_roles(table, &a, &b, roles))
+        return multiply_pair(call, table, b, a, out);
     if (roles[BATCH].count + tsvm_max(roles[ROWS].count + roles[COLUMNS].count, 2) > TSVM_MAX_RANK)
         return tsvm_error(TSVM_ERR_LIMIT, "a partial product has more than %d dimensions",
                           TSVM_MAX_RANK);
@@ -180,8 +186,12 @@ static tsvm_status *follow_path(tsvm_op_call *call, label_table *table, tsvm_ter
 tsvm_status *tsvm_contract(tsvm_op_call *call, tsvm_term *terms, size_t count,
                            const tsvm_labels *result, const tsvm_value *path, tsvm_tensor **out) {
     label_table table = {0};
-    for (int label = 0; label < TSVM_LABEL_LIMIT; label++)
+    memcpy(table.order, result->at, result->count);
+    for (int label = 0, placed = result->count; label < TSVM_LABEL_LIMIT; label++) {
         table.size[label] = 1;
+        if (position_of(result, label) < 0)
+            table.order[placed++] = (uint8_t)label;
+    }
     count_uses(&table, result, 1);
     for (size_t i = 0; i < count; i++)
         TSVM_TRY(simplify(call, &table, &terms[i]));

@@ -77,7 +77,7 @@ static tsvm_status *check_weights(const tsvm_convolution *conv) {
     const tsvm_tensor *weight = conv->weight;
     int64_t groups = conv->geometry.groups;
     TSVM_TRY(tsvm_expect_rank(weight, "weight", 3, 5));
-    if (weight->dtype == TSVM_BOOL)
+    if (weight->dtype == TSVM_BOOL8)
         return tsvm_error(TSVM_ERR_TYPE, "expected a numeric weight, but got bool");
     for (int d = 0; d < weight->rank; d++)
         if (weight->size[d] > MAX_EXTENT || (weight->size[d] == 0 && d != 1))
@@ -171,9 +171,19 @@ tsvm_status *tsvm_convolution_shape(const tsvm_convolution *conv, const tsvm_ten
     return NULL;
 }
 
+/* PyTorch has a three-dimensional kernel that keeps the format, for large float32 work only. */
+static bool is_large_3d_work(const tsvm_convolution *conv, const tsvm_tensor *input) {
+    const int64_t *size = conv->weight->size;
+    return input->dtype == TSVM_FLOAT32 &&
+           (conv->geometry.groups > 1 || (size[3] > 3 && size[4] > 3) ||
+            (input->rank == 5 && input->size[0] > 1) || tsvm_numel(input) > 20480);
+}
+
 bool tsvm_convolution_gives_channels_last(const tsvm_convolution *conv, const tsvm_tensor *input) {
-    return input->rank == conv->weight->rank &&
-           (tsvm_suggests_channels_last(input) || tsvm_suggests_channels_last(conv->weight));
+    int rank = conv->weight->rank - 2;
+    if (input->rank != rank + 2 || rank == 1 || (rank == 3 && !is_large_3d_work(conv, input)))
+        return false;
+    return tsvm_suggests_channels_last(input) || tsvm_suggests_channels_last(conv->weight);
 }
 
 tsvm_volume tsvm_volume_of(const tsvm_tensor *tensor, int spatial_rank) {

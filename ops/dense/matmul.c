@@ -52,7 +52,7 @@ static tsvm_status *product_shape(const product *p, tsvm_ints *shape) {
     if (a->rank == 0 || b->rank == 0 || a->size[a->rank - 1] != b->size[inner_dim_of_b(p)])
         return tsvm_error(TSVM_ERR_SHAPE, "expected equal inner sizes, but got %s times %s%s",
                           tsvm_show_sizes(a).text, how, tsvm_show_sizes(b).text);
-    if (a->dtype != b->dtype || a->dtype == TSVM_BOOL)
+    if (a->dtype != b->dtype || a->dtype == TSVM_BOOL8)
         return tsvm_error(TSVM_ERR_TYPE, "expected factors of one numeric dtype, but got %s and %s",
                           tsvm_show_tensor(a).text, tsvm_show_tensor(b).text);
     shape->count = 0;

@@ -142,7 +142,7 @@ static tsvm_status *op_addr(tsvm_op_call *call) {
     tsvm_dtype dtype = tsvm_result_dtype(call->args, 3);
     for (int at = 3; at <= 4; at++) {
         tsvm_kind kind = call->args[at].kind;
-        if (kind == TSVM_BOOL ? dtype != TSVM_BOOL
+        if (kind == TSVM_BOOL ? dtype != TSVM_BOOL8
                               : kind != TSVM_INT && tsvm_dtype_category(dtype) <= 1)
             return tsvm_error(TSVM_ERR_TYPE, "expected factors that suit %s, but got a %s",
                               tsvm_dtype_name(dtype), tsvm_kind_name(kind));

@@ -24,7 +24,7 @@ static tsvm_status *check_operands(const tsvm_attention_inputs *in) {
     TSVM_TRY(tsvm_expect_rank(in->query, "query", 2, TSVM_MAX_RANK));
     TSVM_TRY(tsvm_expect_rank(in->key, "key", 2, TSVM_MAX_RANK));
     TSVM_TRY(tsvm_expect_rank(in->value, "value", 2, TSVM_MAX_RANK));
-    if (in->mask && in->mask->dtype != TSVM_BOOL && in->mask->dtype != TSVM_FLOAT32)
+    if (in->mask && in->mask->dtype != TSVM_BOOL8 && in->mask->dtype != TSVM_FLOAT32)
         TSVM_TRY(tsvm_expect_dtype(in->mask, "the mask", in->query->dtype));
     if (size_from_end(in->query, 1) != size_from_end(in->key, 1) ||
         size_from_end(in->key, 2) != size_from_end(in->value, 2))
@@ -59,7 +59,7 @@ static tsvm_status *broadcast_heads(const tsvm_attention_inputs *in, tsvm_ints *
 
 static tsvm_status *additive_mask(tsvm_op_call *call, const tsvm_ints *scores, tsvm_dtype dtype,
                                   tsvm_tensor **mask) {
-    if ((*mask)->dtype == TSVM_BOOL) {
+    if ((*mask)->dtype == TSVM_BOOL8) {
         tsvm_value operands[] = {tsvm_of_tensor(*mask), tsvm_of_float(0), tsvm_of_float(-INFINITY)};
         TSVM_TRY(tsvm_elementwise(call, TSVM_MAP_WHERE, operands, 3, mask));
     }

@@ -303,15 +303,6 @@ tsvm_status *tsvm_layer_norm(tsvm_op_call *call, const tsvm_tensor *input,
     return NULL;
 }
 
-/* PyTorch's rms_norm is made of elementwise operators, so it keeps the order of the strides. */
-static tsvm_status *follow_input_strides(tsvm_op_call *call, normalising *norm) {
-    if (tsvm_is_contiguous(norm->input))
-        return NULL;
-    const tsvm_tensor *contiguous = norm->out;
-    TSVM_TRY(tsvm_empty_like(call, norm->input, contiguous->dtype, &norm->out));
-    return tsvm_copy_into(call, norm->out, contiguous);
-}
-
 static tsvm_status *op_layer_norm(tsvm_op_call *call) {
     bool rms = call->op->variant == TSVM_NORM_RMS;
     const tsvm_tensor *input = tsvm_arg_tensor(call, 0);
@@ -333,8 +324,8 @@ static tsvm_status *op_layer_norm(tsvm_op_call *call) {
         norm.statistics = &shape;
     }
     TSVM_TRY(normalise(call, &norm));
-    if (rms)
-        TSVM_TRY(follow_input_strides(call, &norm));
+    if (rms && tsvm_suggests_channels_last(input))
+        TSVM_TRY(tsvm_channels_last(call, norm.out, &norm.out));
     return return_normalised(call, &norm);
 }
 
@@ -364,6 +355,7 @@ static tsvm_status *op_weight_norm(tsvm_op_call *call) {
     TSVM_TRY(norm_except(call, 2, &norms));
     TSVM_TRY(tsvm_binary(call, TSVM_MAP_DIV, tsvm_arg_tensor(call, 1), norms, &out));
     TSVM_TRY(tsvm_binary(call, TSVM_MAP_MUL, tsvm_arg_tensor(call, 0), out, &out));
+    TSVM_TRY(tsvm_contiguous(call, out, &out));
     TSVM_TRY(tsvm_return_tensor(call, out));
     return call->op->schema.result_count > 1 ? tsvm_return_tensor(call, norms) : NULL;
 }

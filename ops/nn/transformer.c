@@ -48,7 +48,7 @@ static tsvm_status *return_nested(tsvm_op_call *call, const tsvm_tensor *padded,
 
 static tsvm_status *choose(tsvm_op_call *call, const tsvm_tensor *condition, tsvm_value yes,
                            tsvm_value no, tsvm_tensor **out) {
-    TSVM_TRY(tsvm_cast(call, condition, TSVM_BOOL, out));
+    TSVM_TRY(tsvm_cast(call, condition, TSVM_BOOL8, out));
     return tsvm_elementwise(call, TSVM_MAP_WHERE, (tsvm_value[]){tsvm_of_tensor(*out), yes, no}, 3,
                             out);
 }
@@ -174,7 +174,7 @@ static tsvm_status *project_onto(tsvm_op_call *call, tsvm_fusion fusion, const t
     TSVM_TRY(tsvm_expect_sizes(bias, "a projection's bias", 1, residual->size + 2));
     fusion.residual = residual->dtype == TSVM_FLOAT32 ? residual : NULL;
     TSVM_TRY(tsvm_linear_fused(call, *x, weight, bias, &fusion, x));
-    return fusion.residual ? NULL : tsvm_binary(call, TSVM_MAP_ADD, residual, *x, x);
+    return fusion.residual ? NULL : tsvm_binary(call, TSVM_MAP_ADD, *x, residual, x);
 }
 
 static tsvm_status *widen_and_activate(tsvm_op_call *call, tsvm_fusion fusion, tsvm_tensor **x) {
@@ -235,11 +235,11 @@ static tsvm_status *op_encoder_layer(tsvm_op_call *call) {
 static tsvm_status *padding_after_run(tsvm_op_call *call, tsvm_tensor **out) {
     const tsvm_tensor *padded = tsvm_arg_tensor(call, 0), *kept = tsvm_arg_tensor(call, 1);
     TSVM_TRY(tsvm_expect_rank(padded, "the input", 3, 3));
-    TSVM_TRY(tsvm_expect_dtype(kept, "the mask", TSVM_BOOL));
+    TSVM_TRY(tsvm_expect_dtype(kept, "the mask", TSVM_BOOL8));
     TSVM_TRY(tsvm_expect_sizes(kept, "the mask", 2, padded->size));
     TSVM_TRY(tsvm_unary(call, TSVM_MAP_LOGICAL_NOT, kept, out));
     TSVM_TRY(tsvm_cumsum(call, *out, 1, out));
-    return tsvm_cast(call, *out, TSVM_BOOL, out);
+    return tsvm_cast(call, *out, TSVM_BOOL8, out);
 }
 
 static tsvm_status *is_left_aligned(tsvm_op_call *call, const tsvm_tensor *padding, bool *out) {
