@@ -9,11 +9,6 @@ typedef struct {
     const void *job;
 } block_walk;
 
-static tsvm_block first_block(const tsvm_operand *operand) {
-    return (tsvm_block){(void *)tsvm_operand_data(operand), operand->dtype, operand->stride[1],
-                        operand->stride[0]};
-}
-
 static void run_blocks(const void *job, int64_t begin, int64_t end, int worker) {
     (void)worker;
     const block_walk *walk = job;
@@ -31,7 +26,7 @@ static void run_blocks(const void *job, int64_t begin, int64_t end, int worker) 
             int64_t at = 0;
             for (int d = 0; d < loop->rank; d++)
                 at += index[d] * operand->stride[d];
-            blocks[k] = first_block(operand);
+            blocks[k] = tsvm_first_block(operand);
             blocks[k].data = (char *)blocks[k].data + at * tsvm_element_size(operand->dtype);
         }
         walk->function(walk->job, blocks, tsvm_min(walk->extent[1], loop->size[1] - index[1]),
@@ -57,7 +52,7 @@ void tsvm_for_blocks(tsvm_exec *exec, const tsvm_loop *loop, int64_t block_eleme
     if (loop->rank == 2 && loop->size[0] * loop->size[1] <= block_elements) {
         tsvm_block blocks[TSVM_LOOP_OPERANDS];
         for (int k = 0; k < loop->count; k++)
-            blocks[k] = first_block(&loop->operand[k]);
+            blocks[k] = tsvm_first_block(&loop->operand[k]);
         function(job, blocks, loop->size[1], loop->size[0]);
         return;
     }

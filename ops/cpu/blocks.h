@@ -16,6 +16,11 @@ static inline void *tsvm_block_at(const tsvm_block *block, int64_t row, int64_t 
     return (char *)block->data + (size_t)at * tsvm_element_size(block->dtype);
 }
 
+static inline tsvm_block tsvm_first_block(const tsvm_operand *operand) {
+    return (tsvm_block){(void *)tsvm_operand_data(operand), operand->dtype, operand->stride[1],
+                        operand->stride[0]};
+}
+
 /* Gets one block of each operand, and may change `blocks`. */
 typedef void tsvm_block_fn(const void *job, tsvm_block *blocks, int64_t rows, int64_t columns);
 

@@ -64,14 +64,45 @@ DEFINE_CAST(int64_t)
 #undef NUMBER
 
 static void cast_row(const tsvm_copy_kernels *kernels, const tsvm_block *to, const tsvm_block *from,
+                     int64_t row, int64_t count);
+
+/* The real or the imaginary parts of a complex block, or a real block itself. */
+static tsvm_block part_of(const tsvm_block *block, int part) {
+    if (!tsvm_dtype_is_complex(block->dtype))
+        return *block;
+    tsvm_dtype real = tsvm_dtype_to_real(block->dtype);
+    return (tsvm_block){(char *)block->data + part * tsvm_element_size(real), real,
+                        2 * block->row_stride, 2 * block->column_stride};
+}
+
+static void cast_complex_row(const tsvm_copy_kernels *kernels, const tsvm_block *to,
+                             const tsvm_block *from, int64_t row, int64_t count) {
+    tsvm_block target = part_of(to, 0), source = part_of(from, 0);
+    bool from_complex = source.dtype != from->dtype;
+    if (to->dtype == TSVM_BOOL8) {
+        for (int64_t i = 0; i < count; i++)
+            tsvm_store_c128(TSVM_BOOL8, tsvm_block_at(to, row, i), 0,
+                            tsvm_load_c128(from->dtype, tsvm_block_at(from, row, i), 0));
+    } else if (target.dtype == to->dtype) {
+        cast_row(kernels, to, &source, row, count);
+    } else if (from_complex && to->column_stride == 1 && from->column_stride == 1) {
+        target.column_stride = source.column_stride = 1;
+        cast_row(kernels, &target, &source, row, 2 * count);
+    } else {
+        cast_row(kernels, &target, &source, row, count);
+        target = part_of(to, 1);
+        source = from_complex ? part_of(from, 1) : (tsvm_block){&(double){0}, TSVM_FLOAT64};
+        cast_row(kernels, &target, &source, row, count);
+    }
+}
+
+static void cast_row(const tsvm_copy_kernels *kernels, const tsvm_block *to, const tsvm_block *from,
                      int64_t row, int64_t count) {
     void *target = tsvm_block_at(to, row, 0);
     const void *source = tsvm_block_at(from, row, 0);
     bool contiguous = to->column_stride == 1 && from->column_stride == 1;
     if (tsvm_dtype_is_complex(to->dtype) || tsvm_dtype_is_complex(from->dtype)) {
-        for (int64_t i = 0; i < count; i++)
-            tsvm_store_c128(to->dtype, target, i * to->column_stride,
-                            tsvm_load_c128(from->dtype, source, i * from->column_stride));
+        cast_complex_row(kernels, to, from, row, count);
     } else if (contiguous && to->dtype == TSVM_FLOAT32) {
         kernels->load(target, from->dtype, source, count);
     } else if (contiguous && from->dtype == TSVM_FLOAT32) {

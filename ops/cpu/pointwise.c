@@ -6,11 +6,13 @@
 #include "ops/primitives/pointwise.h"
 #include "ops/primitives/primitives.h"
 
-enum { TILE_BYTES = 4096, UNTILED_ELEMENTS = 8192, SCALAR_GRAIN = 4096, CHAIN_TILE = 512 };
-
-typedef struct {
-    _Alignas(64) char bytes[TILE_BYTES];
-} tile;
+enum {
+    TILE_BYTES = 4096,
+    UNTILED_ELEMENTS = 8192,
+    SCALAR_GRAIN = 4096,
+    CHAIN_TILE = 512,
+    SHORT_ROW = 8
+};
 
 /* Each of these runs one row, with any strides. There are always four operands. */
 #define OPERAND(type, k) ((const type *)at[k])[i * step[k]]
@@ -40,9 +42,17 @@ static void row_i64(tsvm_formula formula, void *const *at, const int64_t *restri
     }
 }
 
+/* What spectrograms and rotary embeddings use has a loop of its own. */
 static void row_c128(tsvm_formula formula, void *const *at, const int64_t *restrict step,
                      int64_t count) {
-    EACH_ELEMENT(tsvm_c128, tsvm_formula_c128(formula, a, b, c, d))
+    if (formula == TSVM_MAP_MUL)
+        EACH_ELEMENT(tsvm_c128, tsvm_c128_mul(a, b))
+    else if (formula == TSVM_MAP_ADD)
+        EACH_ELEMENT(tsvm_c128, tsvm_c128_add(a, b))
+    else if (formula == TSVM_MAP_ABS)
+        EACH_ELEMENT(tsvm_c128, tsvm_c128_real(tsvm_c128_abs(a)))
+    else
+        EACH_ELEMENT(tsvm_c128, tsvm_formula_c128(formula, a, b, c, d))
 }
 
 static int operand_count(tsvm_formula formula) {
@@ -70,22 +80,45 @@ static void run_by_rows(tsvm_formula formula, const tsvm_block *blocks, int64_t 
     }
 }
 
-static bool needs_tile(tsvm_dtype has, int64_t column_stride, tsvm_dtype dtype, bool vectors) {
-    return has != dtype || (vectors && column_stride > 1);
+/* How a kernel needs its operands. */
+typedef struct {
+    tsvm_isa isa;
+    tsvm_dtype dtype;
+    bool vectors; /* columns are adjacent, or all the same */
+    bool packed;  /* so are rows, which then count as one */
+} operand_form;
+
+/* Rows that are shorter than a vector are packed together. */
+static operand_form form_for(const tsvm_exec *exec, const tsvm_loop *loop, tsvm_dtype dtype,
+                             bool vectors) {
+    return (operand_form){exec->settings->isa, dtype, vectors,
+                          loop->size[0] < SHORT_ROW && loop->size[1] >= SHORT_ROW};
 }
 
-/* Copies an input to `bytes`, and points the block there. A repeated row is copied once. */
-static void stage(tsvm_isa isa, tsvm_block *block, tsvm_dtype dtype, void *bytes, int64_t rows,
-                  int64_t columns) {
-    bool one_row = block->row_stride == 0;
-    tsvm_block staged = {bytes, dtype, one_row ? 0 : columns, 1};
-    tsvm_convert_block(isa, &staged, block, one_row ? 1 : rows, columns);
-    *block = staged;
+static bool needs_tile(const operand_form *form, const tsvm_block *block, int64_t columns) {
+    return block->dtype != form->dtype || (form->vectors && block->column_stride > 1) ||
+           (form->packed && block->row_stride != columns * block->column_stride);
+}
+
+/* Copies each input that needs it to its tile, and points its block there. A repeated row is copied
+ * once. Gives the block that the result is to be written to. */
+static tsvm_block stage(const operand_form *form, tsvm_block *blocks, int count, char *tiles,
+                        size_t tile_bytes, int64_t rows, int64_t columns) {
+    for (int k = 1; k < count; k++) {
+        if (!needs_tile(form, &blocks[k], columns))
+            continue;
+        bool one_row = blocks[k].row_stride == 0 && !form->packed;
+        tsvm_block staged = {tiles + k * tile_bytes, form->dtype, one_row ? 0 : columns, 1};
+        tsvm_convert_block(form->isa, &staged, &blocks[k], one_row ? 1 : rows, columns);
+        blocks[k] = staged;
+    }
+    return needs_tile(form, &blocks[0], columns) ? (tsvm_block){tiles, form->dtype, columns, 1}
+                                                 : blocks[0];
 }
 
 typedef struct {
     const tsvm_pointwise *job;
-    tsvm_isa isa;
+    operand_form form;
     tsvm_formula_kernel *kernel;
     atomic_bool *divided_by_zero; /* NULL unless it could */
 } pointwise_run;
@@ -111,30 +144,27 @@ static void run_in_place(const void *context, tsvm_block *blocks, int64_t rows, 
 
 static void run_in_tiles(const void *context, tsvm_block *blocks, int64_t rows, int64_t columns) {
     const pointwise_run *run = context;
-    tsvm_dtype dtype = run->job->dtype;
-    tile tiles[1 + TSVM_MAX_OPERANDS];
-    for (int k = 1; k < run->job->loop.count; k++)
-        if (needs_tile(blocks[k].dtype, blocks[k].column_stride, dtype, run->kernel))
-            stage(run->isa, &blocks[k], dtype, &tiles[k], rows, columns);
+    _Alignas(64) char tiles[(1 + TSVM_MAX_OPERANDS) * TILE_BYTES];
     tsvm_block out = blocks[0];
-    if (needs_tile(out.dtype, out.column_stride, dtype, run->kernel))
-        blocks[0] = (tsvm_block){&tiles[0], dtype, columns, 1};
-    run_in_place(run, blocks, rows, columns);
+    blocks[0] = stage(&run->form, blocks, run->job->loop.count, tiles, TILE_BYTES, rows, columns);
+    run_in_place(run, blocks, run->form.packed ? 1 : rows,
+                 run->form.packed ? rows * columns : columns);
     if (blocks[0].data != out.data)
-        tsvm_convert_block(run->isa, &out, &blocks[0], rows, columns);
+        tsvm_convert_block(run->form.isa, &out, &blocks[0], rows, columns);
 }
 
 tsvm_status *tsvm_cpu_pointwise(tsvm_exec *exec, const tsvm_pointwise *job) {
     atomic_bool divided_by_zero = false;
-    pointwise_run run = {job, exec->settings->isa};
+    pointwise_run run = {job};
     if (job->dtype == TSVM_FLOAT32)
         run.kernel = TSVM_SIMD_PICK(exec, tsvm_formula_kernels_for)->kernel[job->formula];
     if (job->dtype == TSVM_INT64 && tsvm_formulas[job->formula].rules & TSVM_RULE_DIVIDES)
         run.divided_by_zero = &divided_by_zero;
-    bool tiled = false;
+    run.form = form_for(exec, &job->loop, job->dtype, run.kernel);
+    bool tiled = run.form.packed;
     for (int k = 0; k < job->loop.count; k++) {
-        const tsvm_operand *operand = &job->loop.operand[k];
-        tiled |= needs_tile(operand->dtype, operand->stride[0], job->dtype, run.kernel);
+        tsvm_block block = tsvm_first_block(&job->loop.operand[k]);
+        tiled |= needs_tile(&run.form, &block, job->loop.size[0]);
     }
     int64_t elements = tiled ? TILE_BYTES / tsvm_element_size(job->dtype) : UNTILED_ELEMENTS;
     tsvm_for_blocks(exec, &job->loop, elements, run.kernel ? TSVM_STREAM_GRAIN : SCALAR_GRAIN,
@@ -146,22 +176,16 @@ tsvm_status *tsvm_cpu_pointwise(tsvm_exec *exec, const tsvm_pointwise *job) {
 
 typedef struct {
     const tsvm_chain *job;
-    tsvm_isa isa;
+    operand_form form;
     const tsvm_formula_kernels *kernels;
     /* The tile of each step's result. A step takes over one that is no longer read. */
     uint8_t tile_of[TSVM_CHAIN_STEPS];
 } chain_run;
 
-static void run_chain(const void *context, tsvm_block *blocks, int64_t rows, int64_t columns) {
-    const chain_run *run = context;
+static void run_steps(const chain_run *run, const tsvm_block *blocks, int64_t rows,
+                      int64_t columns) {
     const tsvm_chain_program *program = &run->job->program;
-    _Alignas(64) float inputs[TSVM_LOOP_OPERANDS][CHAIN_TILE],
-        results[TSVM_CHAIN_STEPS][CHAIN_TILE];
-    for (int k = 1; k < run->job->loop.count; k++)
-        if (needs_tile(blocks[k].dtype, blocks[k].column_stride, TSVM_FLOAT32, true))
-            stage(run->isa, &blocks[k], TSVM_FLOAT32, inputs[k], rows, columns);
-    bool direct = !needs_tile(blocks[0].dtype, blocks[0].column_stride, TSVM_FLOAT32, true);
-
+    _Alignas(64) float results[TSVM_CHAIN_STEPS][CHAIN_TILE];
     tsvm_block operands[1 + TSVM_MAX_OPERANDS];
     for (int s = 0; s < program->step_count; s++) {
         tsvm_formula formula = program->step[s].formula;
@@ -178,15 +202,25 @@ static void run_chain(const void *context, tsvm_block *blocks, int64_t rows, int
             else
                 *operand = blocks[source];
         }
-        if (direct && s == program->step_count - 1)
+        if (s == program->step_count - 1)
             operands[0] = blocks[0];
         if (run->kernels->kernel[formula])
             run->kernels->kernel[formula](operands, rows, columns);
         else
             run_by_rows(formula, operands, rows, columns);
     }
-    if (!direct)
-        tsvm_convert_block(run->isa, &blocks[0], &operands[0], rows, columns);
+}
+
+static void run_chain(const void *context, tsvm_block *blocks, int64_t rows, int64_t columns) {
+    const chain_run *run = context;
+    _Alignas(64) float tiles[TSVM_LOOP_OPERANDS][CHAIN_TILE];
+    tsvm_block out = blocks[0];
+    blocks[0] = stage(&run->form, blocks, run->job->loop.count, (char *)tiles, sizeof *tiles, rows,
+                      columns);
+    run_steps(run, blocks, run->form.packed ? 1 : rows,
+              run->form.packed ? rows * columns : columns);
+    if (blocks[0].data != out.data)
+        tsvm_convert_block(run->form.isa, &out, &blocks[0], rows, columns);
 }
 
 /* Walks backwards, so that a result gets its tile where it is last read. */
@@ -209,7 +243,8 @@ static void assign_tiles(const tsvm_chain_program *program, uint8_t *tile_of) {
 }
 
 tsvm_status *tsvm_cpu_chain(tsvm_exec *exec, const tsvm_chain *job) {
-    chain_run run = {job, exec->settings->isa, TSVM_SIMD_PICK(exec, tsvm_formula_kernels_for)};
+    chain_run run = {job, form_for(exec, &job->loop, TSVM_FLOAT32, true),
+                     TSVM_SIMD_PICK(exec, tsvm_formula_kernels_for)};
     assign_tiles(&job->program, run.tile_of);
     tsvm_for_blocks(exec, &job->loop, CHAIN_TILE, TSVM_STREAM_GRAIN / 2, run_chain, &run);
     return NULL;

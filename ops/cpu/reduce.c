@@ -15,6 +15,7 @@ enum {
     /* The most elements that are added in float32, along a row and across rows. */
     RUN_ALONG = 2048,
     RUN_ACROSS = 64,
+    SHORT_RUN = 8,
     ENOUGH_TASKS = 16,
 };
 
@@ -60,12 +61,26 @@ static void add_across(const reduce_run *run, const runs *in) {
     float centres[GROUP], results[GROUP];
     for (int64_t r = 0; kind == TSVM_REDUCE_SQUARES && r < GROUP; r++)
         centres[r] = r < in->width ? (float)in->centres[r] : 0;
+    int32_t places[GROUP];
     for (int64_t i = 0; i < in->length; i += RUN_ACROSS) {
-        kernels->across(kind, tsvm_block_at(&in->x, 0, i), in->x.column_stride,
-                        tsvm_min(RUN_ACROSS, in->length - i), in->width, centres, results);
+        const float *x = tsvm_block_at(&in->x, 0, i);
+        int64_t count = tsvm_min(RUN_ACROSS, in->length - i), stride = in->x.column_stride;
+        kernels->across(kind, x, stride, count, in->width, centres, results);
+        if (run->job->indices)
+            kernels->find_across(x, stride, count, in->width, results, places);
         for (int64_t r = 0; r < in->width; r++)
-            tsvm_tally_add_f64(kind, &in->tallies[r], results[r], 0);
+            tsvm_tally_add_f64(kind, &in->tallies[r], results[r],
+                               run->job->indices ? in->first_index + i + places[r] : 0);
     }
+}
+
+/* Runs that are too short to fill a vector are first turned, so that they lie side by side. */
+static void add_turned(const reduce_run *run, runs in) {
+    float turned[SHORT_RUN * GROUP];
+    tsvm_block to = {turned, TSVM_FLOAT32, 1, in.width};
+    tsvm_convert_block(run->isa, &to, &in.x, in.width, in.length);
+    in.x = to;
+    add_across(run, &in);
 }
 
 typedef union {
@@ -118,9 +133,11 @@ static void add_through_tiles(const reduce_run *run, const runs *in) {
 
 static void add_runs(const reduce_run *run, const runs *in) {
     bool vectors = in->x.dtype == TSVM_FLOAT32 && run->job->kind != TSVM_REDUCE_PRODUCT;
-    if (vectors && in->x.column_stride == 1)
+    if (vectors && in->length < SHORT_RUN && in->width >= SHORT_RUN && in->x.row_stride != 1)
+        add_turned(run, *in);
+    else if (vectors && in->x.column_stride == 1)
         add_along(run, in);
-    else if (vectors && in->x.row_stride == 1 && !run->job->indices)
+    else if (vectors && in->x.row_stride == 1)
         add_across(run, in);
     else
         add_through_tiles(run, in);
@@ -136,6 +153,13 @@ static int64_t locate_group(const reduce_run *run, int64_t group, int64_t *width
 static void store_group(const tsvm_reduce *job, int64_t step, int64_t width,
                         const tsvm_tally *tallies) {
     int64_t at = tsvm_loop_offset(&job->kept, 1, step), stride = job->kept.operand[1].stride[0];
+    if (job->kept.operand[1].dtype == TSVM_FLOAT32 && job->kept.operand[0].dtype == TSVM_FLOAT32 &&
+        !job->indices) {
+        for (int64_t r = 0; r < width; r++)
+            ((float *)job->kept.operand[1].data)[at + r * stride] =
+                (float)tsvm_reduce_result(job, tallies[r]);
+        return;
+    }
     for (int64_t r = 0; r < width; r++)
         tsvm_reduce_store(job, at + r * stride, tallies[r]);
 }
@@ -148,8 +172,9 @@ static void reduce_piece(const reduce_run *run, int64_t task) {
     runs in = {.tallies = run->partial ? run->partial + task * run->width : own,
                .centres = centres};
     int64_t step = locate_group(run, task / run->pieces, &in.width);
+    const tsvm_tally start = tsvm_tally_start(job->kind, run->whole);
     for (int64_t r = 0; r < in.width; r++)
-        in.tallies[r] = tsvm_tally_start(job->kind, run->whole);
+        in.tallies[r] = start;
     if (job->kind == TSVM_REDUCE_SQUARES) {
         int64_t at = tsvm_loop_offset(&job->kept, 1, step), stride = job->kept.operand[1].stride[0];
         for (int64_t r = 0; r < in.width; r++)

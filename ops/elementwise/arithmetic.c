@@ -137,7 +137,7 @@ static tsvm_status *op_frexp(tsvm_op_call *call) {
     return tsvm_return_tensor(call, exponent);
 }
 
-const tsvm_op_def tsvm_arithmetic_ops[] = {
+const tsvm_op_def tsvm_tensor_arithmetic_ops[] = {
     {"aten::add.Tensor(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor", op_add_or_sub, 0,
      TSVM_MAP_ADD},
     {"aten::add.Scalar(Tensor self, Scalar other, Scalar alpha=1) -> Tensor", op_add_or_sub, 0,

@@ -16,13 +16,6 @@ tsvm_status *tsvm_isclose(tsvm_op_call *call, const tsvm_value *args, tsvm_tenso
                             out);
 }
 
-/* A bool's one bit, and not the 64 that it is computed in. */
-static tsvm_status *op_bitwise_not(tsvm_op_call *call) {
-    bool is_bool = tsvm_arg_tensor(call, 0)->dtype == TSVM_BOOL8;
-    return tsvm_return_formula(call, is_bool ? TSVM_MAP_LOGICAL_NOT : TSVM_MAP_BITWISE_NOT,
-                               call->args);
-}
-
 /* Numbers that would wrap around in the result's dtype are an error. */
 static tsvm_status *return_unless_wrapping(tsvm_op_call *call, tsvm_formula formula,
                                            const tsvm_value *operands) {
@@ -138,7 +131,7 @@ const tsvm_op_def tsvm_compare_ops[] = {
      TSVM_MAP_LOGICAL_OR},
     {"aten::logical_xor(Tensor self, Tensor other) -> Tensor", tsvm_op_formula, 0,
      TSVM_MAP_LOGICAL_XOR},
-    {"aten::bitwise_not(Tensor self) -> Tensor", op_bitwise_not},
+    {"aten::bitwise_not(Tensor self) -> Tensor", tsvm_op_formula, 0, TSVM_MAP_BITWISE_NOT},
     {"aten::bitwise_and.Tensor(Tensor self, Tensor other) -> Tensor", tsvm_op_formula, 0,
      TSVM_MAP_BITWISE_AND},
     {"aten::bitwise_and.Scalar(Tensor self, Scalar other) -> Tensor", tsvm_op_formula, 0,

@@ -13,10 +13,7 @@ static tsvm_status *run_copy(tsvm_op_call *call, tsvm_copy *job, const tsvm_tens
                              const tsvm_tensor *source) {
     if (tsvm_numel(target) == 0)
         return NULL;
-    tsvm_loop_start(&job->loop, target->rank, target->size);
-    tsvm_loop_set(&job->loop, 0, target);
-    tsvm_loop_set(&job->loop, 1, source);
-    tsvm_loop_finish_map(&job->loop);
+    tsvm_loop_for_copy(&job->loop, target, source);
     tsvm_device device = call->device;
     call->device = tsvm_device_of(target);
     tsvm_status *status = tsvm_run_copy(call, job);

@@ -77,6 +77,21 @@ static tsvm_formula power_formula(tsvm_value exponent, tsvm_dtype dtype) {
     return TSVM_MAP_POW;
 }
 
+static tsvm_formula bool_formula(tsvm_formula formula) {
+    switch (formula) {
+    case TSVM_MAP_BITWISE_NOT:
+        return TSVM_MAP_LOGICAL_NOT;
+    case TSVM_MAP_BITWISE_AND:
+        return TSVM_MAP_LOGICAL_AND;
+    case TSVM_MAP_BITWISE_OR:
+        return TSVM_MAP_LOGICAL_OR;
+    case TSVM_MAP_BITWISE_XOR:
+        return TSVM_MAP_LOGICAL_XOR;
+    default:
+        return formula;
+    }
+}
+
 /* A lone element on the host is read at once, whatever device the work is on. */
 static bool is_constant(tsvm_value value) {
     return value.kind != TSVM_TENSOR ||
@@ -107,8 +122,8 @@ tsvm_status *tsvm_apply_formula(tsvm_op_call *call, tsvm_formula formula,
     int first = facts.rules & TSVM_RULE_CONDITION ? 1 : 0;
     if (dtype == TSVM_NO_DTYPE)
         dtype = tsvm_result_dtype(operands + first, facts.inputs - first);
-    if (formula == TSVM_MAP_POW) {
-        formula = power_formula(operands[1], dtype);
+    if (formula == TSVM_MAP_POW || dtype == TSVM_BOOL8) {
+        formula = dtype == TSVM_BOOL8 ? bool_formula(formula) : power_formula(operands[1], dtype);
         facts = tsvm_formulas[formula];
     }
     tsvm_pointwise job;
@@ -116,7 +131,8 @@ tsvm_status *tsvm_apply_formula(tsvm_op_call *call, tsvm_formula formula,
     job.dtype = dtype;
     if (dtype != TSVM_FLOAT32 || !(facts.rules & TSVM_RULE_FLOATS)) {
         TSVM_TRY(admit_dtype(facts.rules, &dtype));
-        job.dtype = tsvm_compute_dtype(dtype);
+        /* Masks are large and common, and float32 has the vector kernels. */
+        job.dtype = dtype == TSVM_BOOL8 ? TSVM_FLOAT32 : tsvm_compute_dtype(dtype);
     }
     if (tsvm_dtype_is_complex(dtype) || facts.rules & TSVM_RULE_GIVES_COMPLEX)
         job.dtype = TSVM_COMPLEX128;

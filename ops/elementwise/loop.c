@@ -95,7 +95,8 @@ void tsvm_loop_finish(tsvm_loop *loop) {
     }
 }
 
-void tsvm_loop_finish_map(tsvm_loop *loop) {
+/* A transposed input has its own innermost dimension put second, for a blocked walk. */
+static void finish_map(tsvm_loop *loop) {
     tsvm_loop_finish(loop);
     for (int k = 1; k < loop->count; k++) {
         const int64_t *stride = loop->operand[k].stride;
@@ -158,22 +159,28 @@ static tsvm_status *place_output(tsvm_op_call *call, const wanted_output *wanted
     return tsvm_empty_strided(call, wanted->dtype, wanted->rank, wanted->size, wanted->stride, out);
 }
 
-/* The first input, if all are contiguous with the same sizes and strides: the common case. */
+/* Whether `x` has row-major strides, and the sizes of `leader` but for leading ones. */
+static bool is_flat_with(const tsvm_tensor *x, const tsvm_tensor *leader) {
+    int64_t stride = 1;
+    int extra = leader->rank - x->rank;
+    for (int d = x->rank - 1; extra >= 0 && d >= 0; stride *= x->size[d--])
+        if (x->size[d] != leader->size[extra + d] || x->stride[d] != stride)
+            return false;
+    while (extra > 0 && leader->size[extra - 1] == 1)
+        extra--;
+    return extra == 0;
+}
+
+/* The first input, if one walk along memory serves them all: the common case. */
 static const tsvm_tensor *flat_leader(const tsvm_tensor *const *inputs, int count) {
+    static const tsvm_tensor rankless;
     const tsvm_tensor *leader = NULL;
     for (int k = 0; k < count; k++) {
-        const tsvm_tensor *input = inputs[k];
-        if (!input)
-            continue;
-        leader = leader ? leader : input;
-        if (input->rank != leader->rank)
+        leader = leader ? leader : inputs[k];
+        if (inputs[k] && !is_flat_with(inputs[k], leader))
             return NULL;
-        int64_t stride = 1;
-        for (int d = input->rank - 1; d >= 0; stride *= input->size[d--])
-            if (input->size[d] != leader->size[d] || input->stride[d] != stride)
-                return NULL;
     }
-    return leader;
+    return leader ? leader : &rankless;
 }
 
 static void set_flat(tsvm_operand *operand, const tsvm_tensor *tensor) {
@@ -183,14 +190,26 @@ static void set_flat(tsvm_operand *operand, const tsvm_tensor *tensor) {
     operand->stride[1] = 0;
 }
 
-static void set_all_flat(tsvm_loop *loop, const wanted_output *wanted, const tsvm_tensor *out) {
+static void set_all_flat(tsvm_loop *loop, const tsvm_tensor *out, const tsvm_tensor *const *inputs,
+                         int count) {
     loop->rank = 2;
-    loop->count = 1 + wanted->count;
+    loop->count = 1 + count;
     loop->size[0] = tsvm_numel(out);
     loop->size[1] = 1;
     set_flat(&loop->operand[0], out);
-    for (int k = 0; k < wanted->count; k++)
-        set_flat(&loop->operand[1 + k], wanted->inputs[k]);
+    for (int k = 0; k < count; k++)
+        set_flat(&loop->operand[1 + k], inputs[k]);
+}
+
+void tsvm_loop_for_copy(tsvm_loop *loop, const tsvm_tensor *target, const tsvm_tensor *source) {
+    if (flat_leader((const tsvm_tensor *[]){target, source}, 2)) {
+        set_all_flat(loop, target, &source, 1);
+        return;
+    }
+    tsvm_loop_start(loop, target->rank, target->size);
+    tsvm_loop_set(loop, 0, target);
+    tsvm_loop_set(loop, 1, source);
+    finish_map(loop);
 }
 
 static tsvm_status *loop_for_any_map(tsvm_op_call *call, tsvm_loop *loop, wanted_output wanted,
@@ -222,7 +241,7 @@ static tsvm_status *loop_for_any_map(tsvm_op_call *call, tsvm_loop *loop, wanted
     wanted.stride = stride;
     TSVM_TRY(place_output(call, &wanted, last, out));
     tsvm_loop_set(loop, 0, *out);
-    tsvm_loop_finish_map(loop);
+    finish_map(loop);
     return NULL;
 }
 
@@ -237,6 +256,6 @@ tsvm_status *tsvm_loop_for_map(tsvm_op_call *call, tsvm_loop *loop,
     wanted.size = leader->size;
     wanted.stride = leader->stride;
     TSVM_TRY(place_output(call, &wanted, last, out));
-    set_all_flat(loop, &wanted, *out);
+    set_all_flat(loop, *out, inputs, count);
     return NULL;
 }

@@ -11,8 +11,10 @@ void tsvm_loop_set(tsvm_loop *loop, int at, const tsvm_tensor *tensor);
 /* Orders the dimensions by the operands' strides, the first operand deciding first, and merges
  * them. The loop is then as a descriptor needs it, unless a size is 0. */
 void tsvm_loop_finish(tsvm_loop *loop);
-/* The same for a map, where a transposed input has its own innermost dimension put second. */
-void tsvm_loop_finish_map(tsvm_loop *loop);
+
+/* Makes the finished loop of a copy. With a NULL `source`, the caller has set operand 1's dtype and
+ * constant. */
+void tsvm_loop_for_copy(tsvm_loop *loop, const tsvm_tensor *target, const tsvm_tensor *source);
 
 /* Whether writing `out` element by element leaves what is still to be read of `input` intact. */
 bool tsvm_can_write_while_reading(const tsvm_tensor *out, const tsvm_tensor *input);

@@ -64,6 +64,12 @@ TSVM_PORTABLE void tsvm_tally_merge(tsvm_reduction kind, bool whole, tsvm_tally 
         tsvm_tally_add_f64(kind, tally, later.f64, later.index);
 }
 
+/* For an input of real numbers. */
+TSVM_PORTABLE double tsvm_reduce_result(const tsvm_reduce *job, tsvm_tally tally) {
+    double result = job->divisor == 1 ? tally.f64 : tally.f64 / job->divisor;
+    return job->root ? sqrt(result) : result;
+}
+
 /* `at` counts elements from the start of the output. */
 TSVM_PORTABLE void tsvm_reduce_store(const tsvm_reduce *job, int64_t at, tsvm_tally tally) {
     const tsvm_operand *out = &job->kept.operand[1];
@@ -73,8 +79,7 @@ TSVM_PORTABLE void tsvm_reduce_store(const tsvm_reduce *job, int64_t at, tsvm_ta
         tsvm_store_i64(out->dtype, out->data, at, tally.i64);
         return;
     }
-    double result = tally.f64 / job->divisor;
-    tsvm_store_f64(out->dtype, out->data, at, job->root ? sqrt(result) : result);
+    tsvm_store_f64(out->dtype, out->data, at, tsvm_reduce_result(job, tally));
 }
 
 /* Scans one of the outer * inner lines. */

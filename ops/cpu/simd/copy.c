@@ -10,13 +10,36 @@ static void fill(void *to, const void *element, int64_t count) {
         vec_store_up_to((float *)to + i, vec_splat(x), count - i);
 }
 
+/* These two do what the processor has instructions for, and say how many elements that was. */
+static int64_t load_float16(float *to, const uint16_t *from, int64_t count) {
+    int64_t i = 0;
+#ifdef __F16C__
+    for (; i + 8 <= count; i += 8)
+        _mm256_storeu_ps(to + i, _mm256_cvtph_ps(_mm_loadu_si128((const void *)(from + i))));
+#endif
+    (void)to, (void)from, (void)count;
+    return i;
+}
+
+static int64_t store_float16(uint16_t *to, const float *from, int64_t count) {
+    int64_t i = 0;
+#ifdef __F16C__
+    for (; i + 8 <= count; i += 8)
+        _mm_storeu_si128((void *)(to + i),
+                         _mm256_cvtps_ph(_mm256_loadu_ps(from + i), _MM_FROUND_TO_NEAREST_INT));
+#endif
+    (void)to, (void)from, (void)count;
+    return i;
+}
+
 /* The compiler vectorises these loops. */
 __attribute__((flatten)) static void load(float *restrict to, tsvm_dtype dtype,
                                           const void *restrict from, int64_t count) {
+    int64_t done = dtype == TSVM_FLOAT16 ? load_float16(to, from, count) : 0;
     switch (dtype) {
 #define LOAD_CASE(dtype)                                                                           \
     case dtype:                                                                                    \
-        for (int64_t i = 0; i < count; i++)                                                        \
+        for (int64_t i = done; i < count; i++)                                                     \
             to[i] = tsvm_load_f32(dtype, from, i);                                                 \
         break;
         TSVM_EACH_REAL_DTYPE(LOAD_CASE)
@@ -25,10 +48,11 @@ __attribute__((flatten)) static void load(float *restrict to, tsvm_dtype dtype,
 
 __attribute__((flatten)) static void store(tsvm_dtype dtype, void *restrict to,
                                            const float *restrict from, int64_t count) {
+    int64_t done = dtype == TSVM_FLOAT16 ? store_float16(to, from, count) : 0;
     switch (dtype) {
 #define STORE_CASE(dtype)                                                                          \
     case dtype:                                                                                    \
-        for (int64_t i = 0; i < count; i++)                                                        \
+        for (int64_t i = done; i < count; i++)                                                     \
             tsvm_store_f32(dtype, to, i, from[i]);                                                 \
         break;
         TSVM_EACH_REAL_DTYPE(STORE_CASE)

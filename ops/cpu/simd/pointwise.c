@@ -25,6 +25,12 @@ VEC_INLINE vec log_one_plus(vec x) {
     return vec_select(sum == 1, x, corrected);
 }
 
+/* A result within 2 ULP of a whole number becomes it, so that powers of the base are exact. */
+VEC_INLINE vec log_in_base(vec x, float log_of_e) {
+    vec y = vec_log(x) * log_of_e, whole = rounded(y);
+    return vec_select(vec_abs(y - whole) <= vec_abs(whole) * 0x1p-23f, whole, y);
+}
+
 /* tanh(log(1 + e)) is n / (n + 2), with n = e (e + 2). */
 VEC_INLINE vec mish(vec x) {
     vec e = vec_exp(vec_min(vec_splat(20), x)), n = e * (e + 2);
@@ -78,10 +84,13 @@ VEC_INLINE vec sine(vec x, int quarters) {
     X(LOGICAL_NOT, 1, truth(a == 0))                                                               \
     X(LOGICAL_AND, 2, truth((a != 0) & (b != 0)))                                                  \
     X(LOGICAL_OR,  2, truth((a != 0) | (b != 0)))                                                  \
+    X(LOGICAL_XOR, 2, truth((a != 0) ^ (b != 0)))                                                  \
     X(SQRT,        1, vec_sqrt(a))                                                                 \
     X(RSQRT,       1, 1 / vec_sqrt(a))                                                             \
     X(EXP,         1, vec_exp(a))                                                                  \
     X(LOG,         1, vec_log(a))                                                                  \
+    X(LOG2,        1, log_in_base(a, (float)M_LOG2E))                                              \
+    X(LOG10,       1, log_in_base(a, (float)M_LOG10E))                                             \
     X(LOG1P,       1, log_one_plus(a))                                                             \
     X(SIN,         1, sine(a, 0))                                                                  \
     X(COS,         1, sine(a, 1))                                                                  \

@@ -103,4 +103,17 @@ static int64_t find(const float *x, int64_t count, float wanted) {
     return i;
 }
 
-const tsvm_reduce_kernels TSVM_SIMD(tsvm_reduce_kernels_for) = {along, across, find};
+static void find_across(const float *x, int64_t row_stride, int64_t rows, int64_t columns,
+                        const float *wanted, int32_t *places) {
+    for (int64_t c = 0; c < columns; c += VEC_LANES) {
+        ivec first = {0};
+        for (int64_t row = rows - 1; row >= 0; row--) {
+            vec next = vec_load_up_to(x + row * row_stride + c, columns - c);
+            ivec found = (next == vec_load(wanted + c)) | vec_is_nan(next);
+            first = (found & (int32_t)row) | (~found & first);
+        }
+        memcpy(places + c, &first, sizeof first);
+    }
+}
+
+const tsvm_reduce_kernels TSVM_SIMD(tsvm_reduce_kernels_for) = {along, across, find, find_across};
