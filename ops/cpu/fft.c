@@ -23,7 +23,7 @@ static void make_roots(double *roots, int64_t length, bool inverse) {
 }
 
 tsvm_status *tsvm_cpu_fft(tsvm_exec *exec, const tsvm_fft *job) {
-    enum { BLOCK_ROWS = 16, BLOCK_ELEMENTS = 1 << 15, GRAIN = 1 << 12 };
+    enum { BLOCK_ROWS = 8, BLOCK_ELEMENTS = 1 << 15, GRAIN = 1 << 12 };
     const tsvm_fft_kernels *kernels = TSVM_SIMD_PICK(exec, tsvm_fft_simd);
     tsvm_task_fn *transform =
         job->dtype == TSVM_FLOAT32 ? kernels->transform_f32 : kernels->transform_f64;
@@ -35,9 +35,11 @@ tsvm_status *tsvm_cpu_fft(tsvm_exec *exec, const tsvm_fft *job) {
         plan.block /= 2;
     plan.block = tsvm_min(plan.block, job->rows);
     int64_t blocks = tsvm_ceil_div(job->rows, plan.block), elements = plan.block * job->length;
+    /* The gap keeps the planes of a power of two from sharing the cache's sets. */
+    plan.plane = tsvm_round_up(elements, 16) + 80;
     size_t workers = blocks == 1 ? 1 : exec->thread_count;
     TSVM_TRY(
-        tsvm_scratch(exec, elements, 4 * tsvm_element_size(job->dtype) * workers, &plan.scratch));
+        tsvm_scratch(exec, plan.plane, 4 * tsvm_element_size(job->dtype) * workers, &plan.scratch));
     if (blocks == 1)
         transform(&plan, 0, 1, 0);
     else

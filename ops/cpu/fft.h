@@ -8,7 +8,8 @@ typedef struct {
     const tsvm_fft *job;
     const double *roots; /* the real and imaginary part of each power of the transform's root */
     int64_t block;       /* how many rows are transformed at once */
-    void *scratch;       /* 4 * block * length reals for each worker */
+    int64_t plane;       /* at least block * length */
+    void *scratch;       /* four planes of reals for each worker */
 } tsvm_fft_plan;
 
 /* Each takes a tsvm_fft_plan, and a range of blocks. */

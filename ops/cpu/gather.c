@@ -5,39 +5,43 @@
 tsvm_status *tsvm_cpu_locate(tsvm_exec *exec, const tsvm_locate *job) {
     (void)exec;
     const tsvm_locate own = *job; /* which the stores can't be taken to change */
+#pragma GCC unroll 4
     for (int64_t i = 0; i < own.count; i++)
-        if (!tsvm_locate_element(&own, i))
+        if (__builtin_expect(!tsvm_locate_element(&own, i), 0))
             return tsvm_bad_index(&job->range, i, job->index[i]);
     return NULL;
 }
 
-/* Does `dim.size` pairs along the innermost dimension. */
-typedef void row_fn(char *table, char *plain, const int64_t *offsets, tsvm_pair_dim dim);
+/* Some pairs along the innermost dimension. */
+typedef struct {
+    char *table, *plain;
+    const int64_t *offsets;
+    int64_t count;
+    tsvm_pair step;
+} row;
 
-static inline __attribute__((always_inline)) void move_row(char *table, char *plain,
-                                                           const int64_t *offsets,
-                                                           tsvm_pair_dim dim, int64_t width,
-                                                           bool to_table) {
-    if (dim.offsets == 0 && dim.table == 1 && dim.plain == 1) {
-        table += *offsets * width;
-        memcpy(to_table ? table : plain, to_table ? plain : table, dim.size * width);
+typedef void row_fn(const row *r);
+
+static inline __attribute__((always_inline)) void move_row(row r, int64_t width, bool to_table) {
+    if (r.step.offsets == 0 && r.step.table == 1 && r.step.plain == 1) {
+        char *there = r.table + *r.offsets * width;
+        memcpy(to_table ? there : r.plain, to_table ? r.plain : there, r.count * width);
         return;
     }
-    for (int64_t i = 0; i < dim.size; i++) {
-        char *there = table + (i * dim.table + offsets[i * dim.offsets]) * width;
-        char *here = plain + i * dim.plain * width;
+#pragma GCC unroll 2
+    for (int64_t i = 0; i < r.count; i++) {
+        char *there = r.table + (i * r.step.table + r.offsets[i * r.step.offsets]) * width;
+        char *here = r.plain + i * r.step.plain * width;
         memcpy(to_table ? there : here, to_table ? here : there, width);
     }
 }
 
 #define MOVE_ROWS(width)                                                                           \
-    static void read_##width(char *table, char *plain, const int64_t *offsets,                     \
-                             tsvm_pair_dim dim) {                                                  \
-        move_row(table, plain, offsets, dim, width, false);                                        \
+    static void read_##width(const row *r) {                                                       \
+        move_row(*r, width, false);                                                                \
     }                                                                                              \
-    static void write_##width(char *table, char *plain, const int64_t *offsets,                    \
-                              tsvm_pair_dim dim) {                                                 \
-        move_row(table, plain, offsets, dim, width, true);                                         \
+    static void write_##width(const row *r) {                                                      \
+        move_row(*r, width, true);                                                                 \
     }
 MOVE_ROWS(1)
 MOVE_ROWS(2)
@@ -46,13 +50,13 @@ MOVE_ROWS(8)
 MOVE_ROWS(16)
 
 #define COMBINE_ROW(type, how)                                                                     \
-    static void type##_##how(char *table, char *plain, const int64_t *offsets,                     \
-                             tsvm_pair_dim dim) {                                                  \
+    static void type##_##how(const row *given) {                                                   \
         typedef type number;                                                                       \
-        for (int64_t i = 0; i < dim.size; i++) {                                                   \
-            number *there = (number *)table + i * dim.table + offsets[i * dim.offsets];            \
-            number given = ((number *)plain)[i * dim.plain];                                       \
-            *there = TSVM_COMBINED(TSVM_COMBINE_##how, *there, given);                             \
+        const row r = *given;                                                                      \
+        for (int64_t i = 0; i < r.count; i++) {                                                    \
+            number *there = (number *)r.table + i * r.step.table + r.offsets[i * r.step.offsets];  \
+            *there =                                                                               \
+                TSVM_COMBINED(TSVM_COMBINE_##how, *there, ((number *)r.plain)[i * r.step.plain]);  \
         }                                                                                          \
     }
 #define COMBINE_ROWS(type)                                                                         \
@@ -66,18 +70,31 @@ COMBINE_ROWS(float)
 COMBINE_ROWS(double)
 COMBINE_ROWS(int64_t)
 
+/* For whole rows of float32, as message passing and embedding bags add them. */
+static void add_float_row(const row *r) {
+    typedef float four __attribute__((vector_size(16), aligned(4), may_alias));
+    float *sums = (float *)r->table + *r->offsets;
+    const float *terms = (const float *)r->plain;
+    int64_t i = 0, count = r->count;
+    for (; i + 4 <= count; i += 4)
+        *(four *)(sums + i) += *(const four *)(terms + i);
+    for (; i < count; i++)
+        sums[i] += terms[i];
+}
+
 typedef struct {
     const tsvm_pairs *pairs;
-    row_fn *row;
+    row_fn *do_row;
     int rank;
     int64_t count;
     tsvm_pair_dim dim[TSVM_MAX_RANK];
 } walk;
 
-/* Takes the dimensions that are longer than 1; if the order is free, those far apart go first. */
-static void start_walk(walk *w, const tsvm_pairs *pairs, row_fn *row, bool any_order) {
+/* Merges the dimensions into as few as it can, but at least two. If the order is free, those whose
+ * elements are far apart go first. */
+static void start_walk(walk *w, const tsvm_pairs *pairs, row_fn *do_row, bool any_order) {
     w->pairs = pairs;
-    w->row = row;
+    w->do_row = do_row;
     w->rank = 0;
     w->count = 1;
     w->dim[0] = (tsvm_pair_dim){.size = 1};
@@ -100,36 +117,39 @@ static void start_walk(walk *w, const tsvm_pairs *pairs, row_fn *row, bool any_o
             last++;
         w->dim[last] = inner;
     }
-    w->rank = last + 1;
+    w->rank = tsvm_max(last + 1, 2);
+    if (last == 0) {
+        w->dim[1] = w->dim[0];
+        w->dim[0] = (tsvm_pair_dim){.size = 1};
+    }
 }
 
+/* Each round does part of a row, or whole rows along the dimension outside the innermost. */
 static void walk_range(const void *job, int64_t begin, int64_t end, int worker) {
     (void)worker;
     static const int64_t no_offset = 0;
     const walk *w = job;
     const int64_t *offsets = w->pairs->offsets ? w->pairs->offsets : &no_offset;
-    int64_t width = tsvm_element_size(w->pairs->dtype), at[TSVM_MAX_RANK] = {0};
-    int last = w->rank - 1;
-    tsvm_pair pair = {0};
-    for (int64_t d = last, rest = begin; rest > 0; rest /= w->dim[d--].size) {
-        at[d] = rest % w->dim[d].size;
-        tsvm_pair_move(&pair, &w->dim[d], at[d]);
-    }
-    for (;;) {
-        tsvm_pair_dim row = w->dim[last];
-        row.size = tsvm_min(row.size - at[last], end - begin);
-        w->row((char *)w->pairs->table + pair.table * width,
-               (char *)w->pairs->plain + pair.plain * width, offsets + pair.offsets, row);
-        begin += row.size;
-        if (begin == end)
-            return;
-        int d = last;
-        do {
-            tsvm_pair_move(&pair, &w->dim[d], -at[d]);
-            at[d--] = 0;
-        } while (at[d] + 1 == w->dim[d].size);
-        at[d]++;
-        tsvm_pair_move(&pair, &w->dim[d], 1);
+    const tsvm_pair_dim inner = w->dim[w->rank - 1], outer = w->dim[w->rank - 2];
+    int64_t width = tsvm_element_size(w->pairs->dtype);
+    while (begin < end) {
+        int64_t at[TSVM_MAX_RANK];
+        tsvm_pair pair = {0};
+        at[w->rank - 1] = at[w->rank - 2] = 0;
+        for (int64_t d = w->rank - 1, rest = begin; rest > 0; rest /= w->dim[d--].size) {
+            at[d] = rest % w->dim[d].size;
+            tsvm_pair_move(&pair, &w->dim[d], at[d]);
+        }
+        row r = {.count = tsvm_min(inner.size - at[w->rank - 1], end - begin),
+                 .step = {inner.table, inner.plain, inner.offsets}};
+        int64_t rows = r.count < inner.size ? 1 : outer.size - at[w->rank - 2];
+        for (; rows > 0 && r.count <= end - begin; rows--, begin += r.count) {
+            r.table = (char *)w->pairs->table + pair.table * width;
+            r.plain = (char *)w->pairs->plain + pair.plain * width;
+            r.offsets = offsets + pair.offsets;
+            w->do_row(&r);
+            tsvm_pair_move(&pair, &outer, 1);
+        }
     }
 }
 
@@ -144,7 +164,7 @@ tsvm_status *tsvm_cpu_gather(tsvm_exec *exec, const tsvm_gather *job) {
     walk w;
     start_walk(&w, &job->pairs, rows[width_class(job->pairs.dtype)], true);
     tsvm_pair_dim inner = w.dim[w.rank - 1];
-    if (w.rank > 1 && inner.size <= SHORT_ROW && w.dim[w.rank - 2].size > SHORT_ROW) {
+    if (inner.size <= SHORT_ROW && w.dim[w.rank - 2].size > SHORT_ROW) {
         w.dim[w.rank - 1] = w.dim[w.rank - 2];
         w.dim[w.rank - 2] = inner;
     }
@@ -157,12 +177,15 @@ tsvm_status *tsvm_cpu_gather(tsvm_exec *exec, const tsvm_gather *job) {
 tsvm_status *tsvm_cpu_scatter(tsvm_exec *exec, const tsvm_scatter *job) {
     static row_fn *const rows[] = {write_1, write_2, write_4, write_8, write_16};
     tsvm_dtype dtype = job->pairs.dtype;
-    row_fn *row = job->combine == TSVM_COMBINE_ASSIGN ? rows[width_class(dtype)]
-                  : dtype == TSVM_FLOAT32             ? float_rows[job->combine]
-                  : dtype == TSVM_FLOAT64             ? double_rows[job->combine]
-                                                      : int64_t_rows[job->combine];
+    row_fn *do_row = job->combine == TSVM_COMBINE_ASSIGN ? rows[width_class(dtype)]
+                     : dtype == TSVM_FLOAT32             ? float_rows[job->combine]
+                     : dtype == TSVM_FLOAT64             ? double_rows[job->combine]
+                                                         : int64_t_rows[job->combine];
     walk w;
-    start_walk(&w, &job->pairs, row, false);
+    start_walk(&w, &job->pairs, do_row, false);
+    tsvm_pair_dim inner = w.dim[w.rank - 1];
+    if (do_row == float_ADD && inner.offsets == 0 && inner.table == 1 && inner.plain == 1)
+        w.do_row = add_float_row;
     for (int64_t begin = 0, end; begin < w.count; begin = end) {
         if (begin > 0)
             TSVM_TRY(tsvm_exec_poll(exec));

@@ -33,6 +33,7 @@ tsvm_status *tsvm_scatter_along(tsvm_op_call *call, const tsvm_tensor *target, i
 typedef struct {
     tsvm_tensor *source, *target;
     tsvm_pairs places;
+    bool keeps_strides; /* in a new result, which is otherwise contiguous */
 } writing;
 
 static tsvm_status *begin_elements(tsvm_op_call *call, tsvm_combine combine, writing *w) {
@@ -71,9 +72,17 @@ static tsvm_status *begin_whole_slices(tsvm_op_call *call, tsvm_combine combine,
     return tsvm_expect_sizes(w->source, "source", w->places.rank, size);
 }
 
+static tsvm_status *return_target(tsvm_op_call *call, const writing *w) {
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0), *result = w->target;
+    if (!call->destination)
+        TSVM_TRY(w->keeps_strides ? tsvm_laid_out_like(call, result, x, &result)
+                                  : tsvm_contiguous(call, result, &result));
+    return tsvm_return_written(call, result);
+}
+
 static tsvm_status *finish(tsvm_op_call *call, tsvm_combine combine, const writing *w) {
     TSVM_TRY(tsvm_write_places(call, &w->places, w->source, combine));
-    return tsvm_return_written(call, w->target);
+    return return_target(call, w);
 }
 
 /* For the arguments that follow: (reduce, include_self). */
@@ -85,7 +94,7 @@ static tsvm_status *finish_merging(tsvm_op_call *call, writing *w) {
         merge -= 2;
     TSVM_TRY(
         tsvm_merge_into(call, &w->places, w->source, merge, tsvm_arg_bool(call, 5), &w->target));
-    return tsvm_return_written(call, w->target);
+    return return_target(call, w);
 }
 
 static tsvm_status *op_scatter(tsvm_op_call *call) {
@@ -96,19 +105,19 @@ static tsvm_status *op_scatter(tsvm_op_call *call) {
             tsvm_arg_choice(call, 4, (const char *const[]){"add", "multiply", NULL}, &multiplies));
         combine = multiplies ? TSVM_COMBINE_MULTIPLY : TSVM_COMBINE_ADD;
     }
-    writing w;
+    writing w = {0};
     TSVM_TRY(begin_elements(call, combine, &w));
     return finish(call, combine, &w);
 }
 
 static tsvm_status *op_scatter_reduce(tsvm_op_call *call) {
-    writing w;
+    writing w = {0};
     TSVM_TRY(begin_elements(call, TSVM_COMBINE_ADD, &w));
     return finish_merging(call, &w);
 }
 
 static tsvm_status *op_index_add(tsvm_op_call *call) {
-    writing w;
+    writing w = {0};
     TSVM_TRY(begin_whole_slices(call, TSVM_COMBINE_ADD, &w));
     if (call->args[4].kind == TSVM_COMPLEX || tsvm_arg_float(call, 4) != 1) {
         tsvm_tensor *alpha;
@@ -119,14 +128,14 @@ static tsvm_status *op_index_add(tsvm_op_call *call) {
 }
 
 static tsvm_status *op_index_copy(tsvm_op_call *call) {
-    writing w;
+    writing w = {0};
     TSVM_TRY(tsvm_expect_dtype(tsvm_arg_tensor(call, 2), "index", TSVM_INT64));
     TSVM_TRY(begin_whole_slices(call, TSVM_COMBINE_ASSIGN, &w));
     return finish(call, TSVM_COMBINE_ASSIGN, &w);
 }
 
 static tsvm_status *op_index_reduce(tsvm_op_call *call) {
-    writing w;
+    writing w = {0};
     TSVM_TRY(begin_whole_slices(call, TSVM_COMBINE_ADD, &w));
     return finish_merging(call, &w);
 }
@@ -134,7 +143,7 @@ static tsvm_status *op_index_reduce(tsvm_op_call *call) {
 static tsvm_status *op_index_fill(tsvm_op_call *call) {
     tsvm_dtype dtype = tsvm_arg_tensor(call, 0)->dtype;
     tsvm_value value = call->args[3];
-    writing w;
+    writing w = {.keeps_strides = true};
     TSVM_TRY(tsvm_expect_dtype(tsvm_arg_tensor(call, 2), "index", TSVM_INT64));
     if (value.kind == TSVM_TENSOR) {
         TSVM_TRY(tsvm_expect_rank(value.tensor, "value", 0, 0));
@@ -150,7 +159,7 @@ static tsvm_status *op_index_fill(tsvm_op_call *call) {
 static tsvm_status *op_put(tsvm_op_call *call) {
     tsvm_tensor *index = tsvm_arg_tensor(call, 1);
     tsvm_combine combine = tsvm_arg_bool(call, 3) ? TSVM_COMBINE_ADD : TSVM_COMBINE_ASSIGN;
-    writing w;
+    writing w = {.keeps_strides = true};
     TSVM_TRY(tsvm_expect_dtype(index, "index", TSVM_INT64));
     TSVM_TRY(tsvm_reshape(call, tsvm_arg_tensor(call, 2), index->rank, index->size, &w.source));
     TSVM_TRY(tsvm_begin_writing(call, combine, &w.source, &w.target));

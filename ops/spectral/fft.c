@@ -29,6 +29,30 @@ static tsvm_status *transform_dim(tsvm_op_call *call, const request *r, int i, t
     return tsvm_fourier(call, *x, dim, t, x);
 }
 
+/* Gives `*result` PyTorch's strides: the batch lies outside the transformed dimensions, each group
+ * is in the order that it had in the input, and a one-sided dimension is innermost. */
+static tsvm_status *restore_order(tsvm_op_call *call, const request *r, uint32_t transformed,
+                                  tsvm_tensor **result) {
+    const tsvm_tensor *x = tsvm_arg_tensor(call, 0);
+    int64_t order[TSVM_MAX_RANK], back[TSVM_MAX_RANK];
+    int depth[TSVM_MAX_RANK];
+    for (int d = 0; d < x->rank; d++)
+        depth[d] = transformed >> d & 1;
+    if (r->kind != TSVM_FFT_COMPLEX)
+        depth[(r->dims.at[r->dims.count - 1] + x->rank) % x->rank]++;
+    for (int d = 0; d < x->rank; d++) {
+        back[d] = 0;
+        for (int e = 0; e < x->rank; e++)
+            back[d] += depth[e] != depth[d]           ? depth[e] < depth[d]
+                       : x->stride[e] != x->stride[d] ? x->stride[e] > x->stride[d]
+                                                      : e < d;
+        order[back[d]] = d;
+    }
+    TSVM_TRY(tsvm_permute(call, *result, order, result));
+    TSVM_TRY(tsvm_contiguous(call, *result, result));
+    return tsvm_permute(call, *result, back, result);
+}
+
 static tsvm_status *return_transformed(tsvm_op_call *call, const request *r) {
     tsvm_tensor *x = tsvm_arg_tensor(call, 0);
     int count = r->dims.count;
@@ -42,7 +66,8 @@ static tsvm_status *return_transformed(tsvm_op_call *call, const request *r) {
     }
     /* The real side of a transform is its first or its last step. */
     for (int i = 0; i < count; i++)
-        TSVM_TRY(transform_dim(call, r, r->kind == TSVM_FFT_TO_REAL ? i : count - 1 - i, &x));
+        TSVM_TRY(transform_dim(call, r, r->kind == TSVM_FFT_FROM_REAL ? count - 1 - i : i, &x));
+    TSVM_TRY(restore_order(call, r, mask, &x));
     return tsvm_return_tensor(call, x);
 }
 

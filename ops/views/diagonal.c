@@ -4,26 +4,34 @@
 #include "ops/indexing/places.h"
 #include "ops/views/forms.h"
 
-/* True on a diagonal, and on one side of it. */
-static tsvm_status *triangle_mask(tsvm_op_call *call, int64_t rows, int64_t columns,
+/* Ones on a diagonal and on one side of it, and else zeros. Each row is a window on one line, a
+ * step further back than the row above. */
+static tsvm_status *triangle_mask(tsvm_op_call *call, tsvm_dtype dtype, const int64_t size[2],
                                   int64_t diagonal, bool upper, tsvm_tensor **out) {
-    int64_t size[] = {rows, columns}, count;
-    TSVM_TRY(tsvm_check_sizes(2, size, &count));
-    if (count == 0)
-        return tsvm_empty(call, TSVM_BOOL8, 2, size, out);
-    tsvm_tensor *column, *edge;
-    TSVM_TRY(tsvm_arange(call, 0, 1, columns, &column));
-    TSVM_TRY(tsvm_arange(call, tsvm_max(tsvm_min(diagonal, columns), -rows), 1, rows, &edge));
-    TSVM_TRY(tsvm_unsqueeze(call, edge, 1, &edge));
-    return tsvm_binary(call, upper ? TSVM_MAP_GE : TSVM_MAP_LE, column, edge, out);
+    TSVM_TRY(tsvm_empty(call, dtype, 2, size, out));
+    if (tsvm_numel(*out) == 0)
+        return NULL;
+    int64_t length = size[0] + size[1] + 1;
+    int64_t edge = size[0] + tsvm_max(tsvm_min(diagonal, size[1]), -size[0]);
+    tsvm_tensor *line, *ones;
+    TSVM_TRY(tsvm_zeros(call, dtype, 1, &length, &line));
+    TSVM_TRY(tsvm_slice(call, line, 0, upper ? edge : 0, upper ? length : edge + 1, 1, &ones));
+    TSVM_TRY(tsvm_fill_with(call, ones, tsvm_of_int(1)));
+    TSVM_TRY(tsvm_narrow(call, line, 0, size[0], size[1], &line));
+    tsvm_pairs places;
+    tsvm_start_places(&places, line, NULL);
+    TSVM_TRY(tsvm_add_places(&places, size[0], -1, 0));
+    TSVM_TRY(tsvm_add_places(&places, size[1], 1, 0));
+    return tsvm_read_places_into(call, &places, *out);
 }
 
 tsvm_status *tsvm_triangle(tsvm_op_call *call, const tsvm_tensor *x, int64_t diagonal, bool upper,
                            tsvm_tensor **out) {
     TSVM_TRY(tsvm_expect_rank(x, "input", 2, TSVM_MAX_RANK));
     tsvm_tensor *mask;
-    TSVM_TRY(
-        triangle_mask(call, x->size[x->rank - 2], x->size[x->rank - 1], diagonal, upper, &mask));
+    /* A float32 mask beside float32 numbers needs no conversion. */
+    tsvm_dtype dtype = x->dtype == TSVM_FLOAT32 ? TSVM_FLOAT32 : TSVM_BOOL8;
+    TSVM_TRY(triangle_mask(call, dtype, x->size + x->rank - 2, diagonal, upper, &mask));
     TSVM_TRY(tsvm_where(call, mask, tsvm_of_tensor(x), tsvm_of_bool(false), out));
     return tsvm_contiguous(call, *out, out);
 }
@@ -39,8 +47,9 @@ static tsvm_status *op_triangle_indices(tsvm_op_call *call) {
     tsvm_dtype dtype = TSVM_INT64;
     tsvm_tensor *indices;
     TSVM_TRY(tsvm_arg_options(call, NULL, &dtype));
-    TSVM_TRY(triangle_mask(call, tsvm_arg_int(call, 0), tsvm_arg_int(call, 1),
-                           tsvm_arg_int(call, 2), call->op->variant, &indices));
+    int64_t size[] = {tsvm_arg_int(call, 0), tsvm_arg_int(call, 1)};
+    TSVM_TRY(
+        triangle_mask(call, TSVM_BOOL8, size, tsvm_arg_int(call, 2), call->op->variant, &indices));
     TSVM_TRY(tsvm_nonzero_columns(call, indices, &indices));
     TSVM_TRY(tsvm_cast(call, indices, dtype, &indices));
     return tsvm_return_tensor(call, indices);

@@ -98,7 +98,7 @@ VEC_INLINE void REAL(run_pass)(REAL(pass) pass, int radix) {
 /* Returns whichever of the two pairs of planes has the result. */
 static real *REAL(run_passes)(const tsvm_fft_plan *plan, int64_t rows, real *data, real *spare) {
     int64_t length = plan->job->length;
-    REAL(pass) pass = {.roots = plan->roots, .plane = rows * length, .length = length};
+    REAL(pass) pass = {.roots = plan->roots, .plane = plan->plane, .length = length};
     for (pass.run = rows, pass.rest = length; pass.rest > 1;) {
         int radix = pass.rest % 4 == 0 ? 4 : 2;
         while (pass.rest % radix != 0)
@@ -110,6 +110,8 @@ static real *REAL(run_passes)(const tsvm_fft_plan *plan, int64_t rows, real *dat
             REAL(run_pass)(pass, 4);
         else if (radix == 5 && sizeof(real) == sizeof(float))
             REAL(run_pass)(pass, 5);
+        else if (radix == 2 && sizeof(real) == sizeof(float))
+            REAL(run_pass)(pass, 2);
         else
             REAL(run_pass)(pass, radix);
         pass.run *= radix;
@@ -119,18 +121,43 @@ static real *REAL(run_passes)(const tsvm_fft_plan *plan, int64_t rows, real *dat
     return data;
 }
 
+/* Between some rows of the job and the planes, in tiles that stay in the cache. The kind is a
+ * constant, so that no element tests it. */
+VEC_INLINE void REAL(move_rows)(tsvm_fft job, tsvm_fft_kind kind, bool loads, int64_t first,
+                                int64_t rows, real *re, real *im) {
+    enum { TILE = 32 };
+    job.kind = kind;
+    int64_t count = kind == TSVM_FFT_FROM_REAL && !loads ? job.length / 2 + 1 : job.length;
+    for (int64_t start = 0; start < count; start += TILE) {
+        for (int64_t row = 0, end = tsvm_min(start + TILE, count); row < rows; row++) {
+            for (int64_t at = start, i = start * rows + row; at < end; at++, i += rows) {
+                if (loads)
+                    REAL(tsvm_fft_load)(&job, first + row, at, &re[i], &im[i]);
+                else
+                    REAL(tsvm_fft_store)(&job, first + row, at, re[i], im[i]);
+            }
+        }
+    }
+}
+
+VEC_INLINE void REAL(move_block)(const tsvm_fft_plan *plan, bool loads, int64_t first, int64_t rows,
+                                 real *planes) {
+    real *im = planes + plan->plane;
+    if (plan->job->kind == TSVM_FFT_FROM_REAL)
+        REAL(move_rows)(*plan->job, TSVM_FFT_FROM_REAL, loads, first, rows, planes, im);
+    else if (plan->job->kind == TSVM_FFT_TO_REAL)
+        REAL(move_rows)(*plan->job, TSVM_FFT_TO_REAL, loads, first, rows, planes, im);
+    else
+        REAL(move_rows)(*plan->job, TSVM_FFT_COMPLEX, loads, first, rows, planes, im);
+}
+
 static void REAL(transform)(const void *data, int64_t begin, int64_t end, int worker) {
     const tsvm_fft_plan *plan = data;
-    const tsvm_fft job = *plan->job;
-    real *planes = (real *)plan->scratch + 4 * plan->block * job.length * worker;
-    for (int64_t first = begin * plan->block; begin < end; begin++, first += plan->block) {
-        int64_t rows = tsvm_min(plan->block, job.rows - first), plane = rows * job.length;
-        for (int64_t row = 0; row < rows; row++)
-            for (int64_t at = 0, i = row; at < job.length; at++, i += rows)
-                REAL(tsvm_fft_load)(&job, first + row, at, &planes[i], &planes[plane + i]);
-        const real *done = REAL(run_passes)(plan, rows, planes, planes + 2 * plane);
-        for (int64_t row = 0; row < rows; row++)
-            for (int64_t at = 0, i = row; at < job.length; at++, i += rows)
-                REAL(tsvm_fft_store)(&job, first + row, at, done[i], done[plane + i]);
+    real *planes = (real *)plan->scratch + 4 * plan->plane * worker;
+    for (int64_t block = begin; block < end; block++) {
+        int64_t first = block * plan->block, rows = tsvm_min(plan->block, plan->job->rows - first);
+        REAL(move_block)(plan, true, first, rows, planes);
+        real *done = REAL(run_passes)(plan, rows, planes, planes + 2 * plan->plane);
+        REAL(move_block)(plan, false, first, rows, done);
     }
 }
