@@ -5,6 +5,9 @@
 #include "ops/kernels/norm.h"
 #include "ops/primitives/primitives.h"
 
+/* Longer rows are summed in blocks, to keep rounding errors small. */
+enum { LONGEST_LAYER = 8192 };
+
 static void normalise_doubles(const void *job, int64_t begin, int64_t end, int worker) {
     (void)worker;
     for (int64_t row = begin; row < end; row++)
@@ -74,12 +77,13 @@ static tsvm_status *normalise_pixels(tsvm_exec *exec, const tsvm_norm *job) {
 tsvm_status *tsvm_cpu_norm(tsvm_exec *exec, const tsvm_norm *job) {
     const tsvm_norm_kernels *kernels = TSVM_SIMD_PICK(exec, tsvm_norms);
     int64_t rows = job->batch * job->groups, length = job->channels / job->groups * job->inner;
+    bool given = job->kind == TSVM_NORM_GIVEN;
     if (job->dtype == TSVM_FLOAT64)
         tsvm_parallel_for(exec, rows, tsvm_grain_for(length * TSVM_SCALAR_COST), normalise_doubles,
                           job);
-    else if (job->inner == 1 && job->kind != TSVM_NORM_GIVEN)
+    else if (job->inner == 1 && !given && job->groups == 1 && length <= LONGEST_LAYER)
         tsvm_parallel_for(exec, rows, tsvm_grain_for(2 * length), kernels->layers, job);
-    else if (job->inner == 1 || (job->channels_last && job->channels > 1))
+    else if (job->inner == 1 ? given : job->channels_last && job->channels > 1)
         return normalise_pixels(exec, job);
     else
         tsvm_parallel_for(exec, rows, tsvm_grain_for(2 * length), kernels->groups, job);

@@ -17,7 +17,7 @@ typedef struct {
 } tsvm_norm_pixels;
 
 typedef struct {
-    /* Tasks over a tsvm_norm, whose items are its rows: with an inner size of 1, and contiguous. */
+    /* Tasks over a tsvm_norm, whose items are its rows: of a layer norm, and any contiguous. */
     tsvm_task_fn *layers, *groups;
     /* Tasks over tsvm_norm_pixels: the moments of each chunk, and the output of each pixel. */
     tsvm_task_fn *measure, *apply;

@@ -14,41 +14,79 @@ VEC_INLINE float measure_row(const tsvm_norm *job, int64_t row, const float *x, 
     return tsvm_norm_record_f32(job, row, *mean, (float)(row_sum(x, length, *mean, true) * share));
 }
 
-VEC_INLINE void scale_layer_part(const float *x, float mean, float scale, const float *weight,
-                                 const float *bias, float *out, int64_t at, int64_t left) {
-    vec v = (vec_load_up_to(x + at, left) - mean) * scale;
-    if (weight)
-        v *= vec_load_up_to(weight + at, left);
-    if (bias)
-        v += vec_load_up_to(bias + at, left);
-    vec_store_up_to(out + at, v, left);
+enum { ROWS = 4 };
+
+/* Rows that go through a layer norm side by side, which gives the processor independent work and
+ * shares the loads of the weights. Where too few are left, the last is repeated. */
+typedef struct {
+    int64_t offset[ROWS];
+    float mean[ROWS], scale[ROWS];
+} layers;
+
+/* The mean of each row's x - mean, or of its squares. */
+VEC_INLINE void average_layers(const float *x, const layers *rows, int64_t length, bool squared,
+                               float *out) {
+    vec sums[ROWS] = {0};
+    int64_t at = 0;
+    for (; at + VEC_LANES <= length; at += VEC_LANES) {
+        VEC_UNROLL for (int r = 0; r < ROWS; r++) {
+            vec v = vec_load(x + rows->offset[r] + at) - rows->mean[r];
+            sums[r] += squared ? v * v : v;
+        }
+    }
+    if (at < length) {
+        VEC_UNROLL for (int r = 0; r < ROWS; r++) {
+            vec v = vec_load_part(x + rows->offset[r] + at, length - at) - rows->mean[r];
+            v = (vec)((ivec)v & vec_first_lanes(length - at));
+            sums[r] += squared ? v * v : v;
+        }
+    }
+    VEC_UNROLL for (int r = 0; r < ROWS; r++) out[r] = vec_sum(sums[r]) / (float)length;
 }
 
-/* Several rows are measured before any is scaled, so that their roots and divisions overlap. */
+VEC_INLINE void scale_layers(const tsvm_norm *job, const layers *rows, int64_t at, int64_t left) {
+    const float *weights = job->weight, *biases = job->bias;
+    vec weight = weights ? vec_load_up_to(weights + at, left) : vec_splat(1);
+    vec bias = biases ? vec_load_up_to(biases + at, left) : vec_zero(), x[ROWS];
+    VEC_UNROLL for (int r = 0; r < ROWS; r++) x[r] =
+        vec_load_up_to((const float *)job->input + rows->offset[r] + at, left);
+    VEC_UNROLL for (int r = 0; r < ROWS; r++)
+        vec_store_up_to((float *)job->out + rows->offset[r] + at,
+                        (x[r] - rows->mean[r]) * rows->scale[r] * weight + bias, left);
+}
+
 static void normalise_layers(const void *context, int64_t begin, int64_t end, int worker) {
-    enum { ROWS = 4 };
-    const tsvm_norm *job = context;
-    int64_t length = job->channels / job->groups;
-    const float *input = job->input;
+    const tsvm_norm job = *(const tsvm_norm *)context;
+    int64_t length = job.channels;
     (void)worker;
     for (int64_t first = begin; first < end; first += ROWS) {
-        float means[ROWS], scales[ROWS];
-        int64_t count = tsvm_min(ROWS, end - first);
-        for (int64_t r = 0; r < count; r++)
-            scales[r] =
-                measure_row(job, first + r, input + (first + r) * length, length, &means[r]);
-        for (int64_t r = 0; r < count; r++) {
-            int64_t row = first + r, channel = job->groups == 1 ? 0 : row % job->groups * length;
-            const float *weight = job->weight ? (const float *)job->weight + channel : NULL;
-            const float *bias = job->bias ? (const float *)job->bias + channel : NULL;
-            const float *x = input + row * length, mean = means[r], scale = scales[r];
-            float *out = (float *)job->out + row * length;
-            int64_t at = 0;
-            for (; at + VEC_LANES <= length; at += VEC_LANES)
-                scale_layer_part(x, mean, scale, weight, bias, out, at, VEC_LANES);
-            if (at < length)
-                scale_layer_part(x, mean, scale, weight, bias, out, at, length - at);
-        }
+        layers rows = {0};
+        float variance[ROWS];
+        VEC_UNROLL for (int r = 0; r < ROWS; r++) rows.offset[r] =
+            tsvm_min(first + r, end - 1) * length;
+        if (job.kind == TSVM_NORM_STANDARD)
+            average_layers(job.input, &rows, length, false, rows.mean);
+        average_layers(job.input, &rows, length, true, variance);
+        VEC_UNROLL for (int r = 0; r < ROWS; r++) rows.scale[r] =
+            tsvm_norm_record_f32(&job, tsvm_min(first + r, end - 1), rows.mean[r], variance[r]);
+        int64_t at = 0;
+        for (; at + VEC_LANES <= length; at += VEC_LANES)
+            scale_layers(&job, &rows, at, VEC_LANES);
+        if (at < length)
+            scale_layers(&job, &rows, at, length - at);
+    }
+}
+
+/* A row with an inner size of 1, whose weights start at `channel`. */
+static void scale_each(const tsvm_norm *job, int64_t offset, int64_t channel, int64_t length,
+                       float mean, float scale) {
+    for (int64_t i = 0; i < length; i += VEC_LANES) {
+        vec v = (vec_load_up_to((const float *)job->input + offset + i, length - i) - mean) * scale;
+        if (job->weight)
+            v *= vec_load_up_to((const float *)job->weight + channel + i, length - i);
+        if (job->bias)
+            v += vec_load_up_to((const float *)job->bias + channel + i, length - i);
+        vec_store_up_to((float *)job->out + offset + i, v, length - i);
     }
 }
 
@@ -61,7 +99,12 @@ static void normalise_groups(const void *context, int64_t begin, int64_t end, in
         const float *x = (const float *)job->input + row * length;
         float *out = (float *)job->out + row * length;
         float mean, scale = measure_row(job, row, x, length, &mean);
-        for (int64_t i = 0, channel = row % job->groups * width; i < width; i++, channel++)
+        int64_t channel = row % job->groups * width;
+        if (job->inner == 1) {
+            scale_each(job, row * length, channel, length, mean, scale);
+            continue;
+        }
+        for (int64_t i = 0; i < width; i++, channel++)
             row_affine(x + i * job->inner, job->inner, mean,
                        weight ? scale * weight[channel] : scale, bias ? bias[channel] : 0,
                        out + i * job->inner);
