@@ -1,8 +1,7 @@
 /* Values that are known at load: literals, Final constants, enums' members, and CONSTANTS.cN. */
 #include "loader/script/script.h"
 
-/* Of the items of containers, over a whole load. A vocabulary of a million words needs 2 million.
- */
+/* Items of containers, over a whole load. A vocabulary of a million words takes 2 million. */
 enum { MOST_VALUES_VISITED = 1 << 26 };
 
 /* ---- Types of values ----------------------------------------------------------------------- */
@@ -25,10 +24,12 @@ static tsvm_status *measure(tsvm_script *script, tsvm_value value, int depth) {
     return NULL;
 }
 
-tsvm_status *tsvm_script_has_type(tsvm_script *script, tsvm_value value, const tsvm_type *type,
-                                  bool *out) {
+tsvm_status *tsvm_script_give_type(tsvm_script *script, tsvm_value value, const tsvm_type *type,
+                                   bool *out) {
     TSVM_TRY(measure(script, value, 0));
     *out = tsvm_value_has_type(value, type);
+    if (*out)
+        tsvm_settle_type(value, type);
     return NULL;
 }
 
@@ -246,7 +247,7 @@ static tsvm_status *read_final(tsvm_script *script, tsvm_definition *member, tsv
     TSVM_TRY(tsvm_script_type(script, line->items[1]->items[1], &type));
     TSVM_TRY(tsvm_script_evaluate(script, line->items[2], &member->value));
     TSVM_TRY(tsvm_script_hold(script, member->value));
-    TSVM_TRY(tsvm_script_has_type(script, member->value, type, &fits));
+    TSVM_TRY(tsvm_script_give_type(script, member->value, type, &fits));
     if (!fits)
         return tsvm_error(TSVM_ERR_FORMAT, "the constant %.*s does not have its type, %s",
                           TSVM_SHOW_NAME(member->clause.name), tsvm_show_type(type).text);

@@ -66,14 +66,19 @@ static tsvm_status *convert_tuple(tsvm_lowering *l, tsvm_ssa *tuple, const tsvm_
     return tsvm_lower_value(l, to_list ? TSVM_NODE_LIST : TSVM_NODE_TUPLE, items, count, type, out);
 }
 
-/* A global's type is guessed from its value, which may suit a wider one as well. */
-static tsvm_status *global_has_type(tsvm_lowering *l, const tsvm_ssa *value, const tsvm_type *type,
-                                    bool *out) {
-    *out = value->node && value->node->kind == TSVM_NODE_GLOBAL;
-    if (!*out)
+/* A global's type is guessed from its items. Its first use may show that it is a wider one. */
+static tsvm_status *widen_global(tsvm_lowering *l, tsvm_ssa *value, const tsvm_type *type,
+                                 bool *done) {
+    *done = false;
+    if (!value->node || value->node->kind != TSVM_NODE_GLOBAL || value->uses)
         return NULL;
-    tsvm_value global = l->script->program->globals.list->items[value->node->index];
-    return tsvm_script_has_type(l->script, global, type, out);
+    tsvm_script *script = l->script;
+    uint32_t index = value->node->index;
+    TSVM_TRY(
+        tsvm_script_give_type(script, script->program->globals.list->items[index], type, done));
+    if (*done)
+        script->constant_types[index] = value->type = without_none(type);
+    return NULL;
 }
 
 tsvm_status *tsvm_lower_coerce(tsvm_lowering *l, tsvm_ssa *value, const tsvm_type *type,
@@ -82,10 +87,10 @@ tsvm_status *tsvm_lower_coerce(tsvm_lowering *l, tsvm_ssa *value, const tsvm_typ
     if (tsvm_is_subtype(value->type, type))
         return NULL;
     if (!tsvm_type_fits(type, value->type, true, NULL)) {
-        bool suits;
-        TSVM_TRY(global_has_type(l, value, type, &suits));
-        if (suits)
-            return tsvm_lower_cast(l, value, type, out);
+        bool widened;
+        TSVM_TRY(widen_global(l, value, type, &widened));
+        if (widened)
+            return NULL;
         tsvm_status *reason =
             tsvm_error(TSVM_ERR_FORMAT, "expected %s in the source, but found %s",
                        tsvm_show_type(type).text, tsvm_show_type(value->type).text);

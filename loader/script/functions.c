@@ -45,7 +45,7 @@ static tsvm_status *read_default(tsvm_script *script, const tsvm_syntax *literal
     TSVM_TRY(tsvm_script_hold(script, value));
     if (value.kind == TSVM_INT && parameter->type->kind == TSVM_TYPE_FLOAT)
         value = tsvm_of_float((double)value.i);
-    TSVM_TRY(tsvm_script_has_type(script, value, parameter->type, &parameter->has_default));
+    TSVM_TRY(tsvm_script_give_type(script, value, parameter->type, &parameter->has_default));
     if (parameter->has_default)
         parameter->default_value = tsvm_retain(value);
     return NULL;

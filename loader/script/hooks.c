@@ -1,5 +1,4 @@
-/* Builds the root's __call__. The hooks of other modules are already spelled out in their callers.
- */
+/* Builds the root's __call__. Other modules' hooks are already spelled out in their callers. */
 #include "loader/script/lower.h"
 
 static size_t count_of(tsvm_value hooks) {

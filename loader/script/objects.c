@@ -9,7 +9,7 @@ static bool may_be_none(const tsvm_type *type) {
 static tsvm_status *expect_type(tsvm_script *script, tsvm_value value, const tsvm_type *type,
                                 const char *class_name, const char *what) {
     bool fits;
-    TSVM_TRY(tsvm_script_has_type(script, value, type, &fits));
+    TSVM_TRY(tsvm_script_give_type(script, value, type, &fits));
     if (fits)
         return NULL;
     const tsvm_type *found;

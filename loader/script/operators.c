@@ -36,11 +36,24 @@ static tsvm_helper *choose_helper(const family *candidates, bool old_meaning,
     return NULL;
 }
 
+static bool is_number(const tsvm_type *type) {
+    return tsvm_is_subtype(type, tsvm_type_of_kind(TSVM_TYPE_NUMBER));
+}
+
+/* Where PyTorch took a number from a tensor, the source says so. If tsvm lacks an operator's tensor
+ * form, its form for plain numbers must not stand in. */
+static bool mistakes_a_tensor(const tsvm_schema *schema, const tsvm_operands *operands) {
+    return operands->positional && operands->items[0].type->kind == TSVM_TYPE_TENSOR &&
+           schema->argument_count && is_number(schema->arguments[0].type) && schema->result_count &&
+           schema->results[0].type->kind != TSVM_TYPE_TENSOR;
+}
+
 static const tsvm_operator *choose_overload(const family *candidates, const tsvm_operands *operands,
                                             bool lenient) {
     /* A dtype is an int, and PyTorch always reads view(x, 3) as a reshape. */
     for (const tsvm_operator *op = candidates->overloads; op; op = op->next_overload)
         if (tsvm_schema_accepts(&op->schema, operands, lenient) &&
+            !mistakes_a_tensor(&op->schema, operands) &&
             strcmp(op->schema.full_name, "aten::view.dtype") != 0)
             return op;
     return NULL;

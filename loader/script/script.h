@@ -139,9 +139,10 @@ tsvm_status *tsvm_script_global(tsvm_script *script, const tsvm_syntax *syntax, 
                                 const tsvm_type **type);
 /* The narrowest type of a value; an empty container's items are Never. */
 tsvm_status *tsvm_script_type_of(tsvm_script *script, tsvm_value value, const tsvm_type **out);
-/* As tsvm_value_has_type, but within a limit, since a pickle can name one list many times. */
-tsvm_status *tsvm_script_has_type(tsvm_script *script, tsvm_value value, const tsvm_type *type,
-                                  bool *out);
+/* Whether a value has a type; if so, its containers are marked as made for that type. The work is
+ * limited, since a pickle can name one list many times. */
+tsvm_status *tsvm_script_give_type(tsvm_script *script, tsvm_value value, const tsvm_type *type,
+                                   bool *out);
 
 /* ---- objects.c ----------------------------------------------------------------------------- */
 
