@@ -53,14 +53,7 @@ static tsvm_status *run_step(tsvm_op_call *call, const tsvm_step *step, const ts
         else
             args[a] = position == 0 && input ? tsvm_of_tensor(input) : call->args[position];
     }
-    /* With a second reference, no argument looks free to be overwritten. */
-    for (uint32_t a = 0; a < step->count; a++)
-        tsvm_retain(args[a]);
-    tsvm_status *status = tsvm_op_run(call->exec, step->op, args, step->count, out);
-    for (uint32_t a = 0; a < step->count; a++)
-        tsvm_release(args[a]);
-    if (status)
-        return status;
+    TSVM_TRY(tsvm_op_run(call->exec, step->op, args, step->count, out));
     return tsvm_is_counted(*out) ? tsvm_exec_hold(call->exec, out->ref) : NULL;
 }
 
