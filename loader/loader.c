@@ -1,6 +1,8 @@
 /* The public functions that set up a loader. */
 #include "loader/loader.h"
 
+#include "vm/api/handles.h"
+
 tsvm_status *tsvm_customs_add(tsvm_customs *customs, tsvm_custom_def def) {
     TSVM_TRY(tsvm_arena_string(&customs->schemas, def.schema, strlen(def.schema), &def.schema));
     return TSVM_PUSH(&customs->defs, def);
@@ -12,9 +14,7 @@ void tsvm_customs_free(tsvm_customs *customs) {
 }
 
 tsvm_status *tsvm_loader_new(tsvm_loader **out) {
-    if (!out)
-        return tsvm_error(TSVM_ERR_ARGUMENT, "`out` must not be NULL");
-    *out = NULL;
+    TSVM_TRY(tsvm_clear_out(out));
     return tsvm_alloc_zeroed(1, sizeof **out, out);
 }
 
@@ -46,8 +46,9 @@ static tsvm_status *check_schema(const char *text) {
 
 tsvm_status *tsvm_loader_add_operator(tsvm_loader *loader, const char *schema,
                                       tsvm_operator_fn *function, void *user) {
-    if (!loader || !schema || !function)
-        return tsvm_error(TSVM_ERR_ARGUMENT, "`loader`, `schema` and `function` must not be NULL");
+    TSVM_TRY(tsvm_check_given(loader, "loader"));
+    TSVM_TRY(tsvm_check_given(schema, "schema"));
+    TSVM_TRY(tsvm_check_given(function, "function"));
     TSVM_TRY(check_schema(schema));
     return tsvm_customs_add(&loader->customs, (tsvm_custom_def){schema, function, user});
 }

@@ -3,6 +3,7 @@
 #include "loader/passes/optimise.h"
 #include "ops/cpu/isa.h"
 #include "ops/cuda/load.h"
+#include "vm/api/handles.h"
 
 typedef struct {
     const char *const *options;
@@ -81,10 +82,9 @@ static tsvm_status *open_file(const tsvm_loader *loader, const tsvm_file *file,
 
 tsvm_status *tsvm_loader_open(tsvm_loader *loader, const char *path, const char *const *options,
                               tsvm_module **out) {
-    if (out)
-        *out = NULL;
-    if (!loader || !path || !out)
-        return tsvm_error(TSVM_ERR_ARGUMENT, "`loader`, `path` and `out` must not be NULL");
+    TSVM_TRY(tsvm_clear_out(out));
+    TSVM_TRY(tsvm_check_given(loader, "loader"));
+    TSVM_TRY(tsvm_check_given(path, "path"));
     tsvm_file *file;
     tsvm_status *status = tsvm_file_open(path, &file);
     if (!status)
@@ -95,10 +95,9 @@ tsvm_status *tsvm_loader_open(tsvm_loader *loader, const char *path, const char 
 
 tsvm_status *tsvm_loader_open_memory(tsvm_loader *loader, const void *bytes, size_t size,
                                      const char *const *options, tsvm_module **out) {
-    if (out)
-        *out = NULL;
-    if (!loader || (!bytes && size > 0) || !out)
-        return tsvm_error(TSVM_ERR_ARGUMENT, "`loader`, `bytes` and `out` must not be NULL");
+    TSVM_TRY(tsvm_clear_out(out));
+    TSVM_TRY(tsvm_check_given(loader, "loader"));
+    TSVM_TRY(size > 0 ? tsvm_check_given(bytes, "bytes") : NULL);
     tsvm_file *file;
     TSVM_TRY(tsvm_file_copy(bytes, size, &file));
     return open_file(loader, file, options, out);

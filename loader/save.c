@@ -1,6 +1,7 @@
 /* tsvm_module_save: reads a module's file again, and writes the program before any pass sees it. */
 #include "loader/origin.h"
 #include "serialize/archive/archive.h"
+#include "vm/api/handles.h"
 #include "vm/base/options.h"
 
 typedef struct {
@@ -18,8 +19,8 @@ static tsvm_status *write_archive(tsvm_module *module, tsvm_registry *registry, 
 
 tsvm_status *tsvm_module_save(const tsvm_module *module, const char *path,
                               const char *const *options) {
-    if (!module || !path)
-        return tsvm_error(TSVM_ERR_ARGUMENT, "`module` and `path` must not be NULL");
+    TSVM_TRY(tsvm_check_given(module, "module"));
+    TSVM_TRY(tsvm_check_given(path, "path"));
     target to = {path};
     const tsvm_option known[] = {
         {"strip", TSVM_OPTION_BOOL, &to.options.strip},

@@ -34,6 +34,15 @@ static tsvm_status *release_on_failure(tsvm_file *file, tsvm_status *status) {
     return status;
 }
 
+tsvm_status *tsvm_blame_file(tsvm_status *status) {
+    tsvm_code code = tsvm_status_code(status);
+    if (code != TSVM_ERR_SHAPE && code != TSVM_ERR_INDEX && code != TSVM_ERR_VALUE)
+        return status;
+    tsvm_status *blamed = tsvm_status_new(TSVM_ERR_FORMAT, tsvm_status_message(status));
+    tsvm_status_free(status);
+    return blamed;
+}
+
 tsvm_status *tsvm_io_error(const char *verb) {
     char buffer[128];
 #ifdef __GLIBC__

@@ -25,5 +25,8 @@ void tsvm_drop_pages(const tsvm_storage *storage, size_t at, size_t bytes);
 /* The CRC-32 of a storage on the host. It leaves no large part of a mapped file resident. */
 uint32_t tsvm_storage_crc32(const tsvm_storage *storage);
 
+/* Consumes `status`. Where numbers from a file gave an error of shape, index or value, the host
+ * should hear that the file is damaged. */
+tsvm_status *tsvm_blame_file(tsvm_status *status);
 /* "cannot VERB the file", with the system's words for errno. */
 tsvm_status *tsvm_io_error(const char *verb);

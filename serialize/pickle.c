@@ -232,8 +232,7 @@ static tsvm_status *emit_value(pickler *p, tsvm_value value, int depth) {
     case TSVM_STRING:
         return emit_string(p, value.string);
     case TSVM_OPAQUE:
-        return tsvm_error(TSVM_ERR_TYPE, "a value of kind %s cannot be saved",
-                          value.opaque->class_of->name);
+        return tsvm_error(TSVM_ERR_TYPE, "a %s cannot be saved", value.opaque->class_of->name);
     default:
         return emit_shared(p, value, depth);
     }

@@ -1,8 +1,8 @@
 /* The names that a pickle may use, and what calling each one gives. */
 #include "serialize/pickle_globals.h"
 
+#include "serialize/file.h"
 #include "serialize/pickle_format.h"
-#include "vm/value/tensor.h"
 
 const char *tsvm_storage_class_name(tsvm_dtype dtype) {
     static const char *const names[TSVM_DTYPE_LIMIT] = {
@@ -84,7 +84,7 @@ static tsvm_status *rebuild_tensor(const tsvm_value *args, size_t count, tsvm_va
     tsvm_ref_release(&storage->ref);
     if (!status)
         *out = tsvm_of_tensor(tensor);
-    return status;
+    return tsvm_blame_file(status);
 }
 
 static tsvm_status *first_argument(const tsvm_value *args, size_t count, tsvm_value *out) {

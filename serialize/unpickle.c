@@ -237,13 +237,25 @@ static tsvm_status *global_from_stack(machine *m) {
                        member.string->length);
 }
 
+/* A model needs all of its tensors. In a file of values, one of too high a rank becomes an opaque
+ * value that no method accepts, so that the others stay usable. */
+static tsvm_status *apply(const machine *m, const tsvm_pickle_function *function, tsvm_value args,
+                          tsvm_value *out) {
+    static const tsvm_opaque_class beyond_rank = {"tensor with too many dimensions", NULL};
+    tsvm_status *status = tsvm_pickle_apply(function, args, out);
+    if (m->classes || tsvm_status_code(status) != TSVM_ERR_LIMIT)
+        return status;
+    tsvm_status_free(status);
+    return tsvm_opaque_new(&beyond_rank, 0, out);
+}
+
 static tsvm_status *reduce(machine *m) {
     TSVM_TRY(need(m, 2));
     const thing *callee = from_top(m, 1), *operand = from_top(m, 0);
     TSVM_TRY(need_value(operand));
     thing made = {.weight = 1};
     if (callee->kind == FUNCTION)
-        TSVM_TRY(tsvm_pickle_apply(callee->function, operand->value, &made.value));
+        TSVM_TRY(apply(m, callee->function, operand->value, &made.value));
     else if (callee->kind == CLASS)
         TSVM_TRY(m->classes->build_enum(m->classes->user, callee->value.string->bytes,
                                         operand->value, &made.value));

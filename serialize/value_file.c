@@ -3,6 +3,7 @@
 #include "serialize/identify.h"
 #include "serialize/pickle.h"
 #include "serialize/unpickle.h"
+#include "vm/api/handles.h"
 
 static tsvm_status *wrong_file(tsvm_file_kind kind) {
     return tsvm_wrong_file(kind, "a value from torch.save", false);
@@ -15,16 +16,12 @@ static tsvm_status *read_value(const tsvm_zip *zip, tsvm_value **out) {
     TSVM_TRY(tsvm_check_byte_order(zip));
     tsvm_value value;
     TSVM_TRY(tsvm_unpickle_record(zip, "data", NULL, &value));
-    tsvm_status *status = tsvm_value_share(&value, out);
-    tsvm_release(value);
-    return status;
+    return tsvm_handle_new(value, out);
 }
 
 tsvm_status *tsvm_value_load_memory(const void *bytes, size_t size, tsvm_value **out) {
-    if (out)
-        *out = NULL;
-    if (!out || (!bytes && size > 0))
-        return tsvm_error(TSVM_ERR_ARGUMENT, "`bytes` and `out` must not be NULL");
+    TSVM_TRY(tsvm_clear_out(out));
+    TSVM_TRY(size > 0 ? tsvm_check_given(bytes, "bytes") : NULL);
     tsvm_file_kind kind = tsvm_identify(bytes, size);
     if (kind != TSVM_FILE_ZIP)
         return wrong_file(kind);
@@ -37,10 +34,8 @@ tsvm_status *tsvm_value_load_memory(const void *bytes, size_t size, tsvm_value *
 }
 
 tsvm_status *tsvm_value_load(const char *path, tsvm_value **out) {
-    if (out)
-        *out = NULL;
-    if (!path || !out)
-        return tsvm_error(TSVM_ERR_ARGUMENT, "`path` and `out` must not be NULL");
+    TSVM_TRY(tsvm_clear_out(out));
+    TSVM_TRY(tsvm_check_given(path, "path"));
     tsvm_file *file;
     tsvm_status *status = tsvm_file_open(path, &file);
     if (!status) {
@@ -51,8 +46,8 @@ tsvm_status *tsvm_value_load(const char *path, tsvm_value **out) {
 }
 
 tsvm_status *tsvm_value_save(const tsvm_value *value, const char *path) {
-    if (!value || !path)
-        return tsvm_error(TSVM_ERR_ARGUMENT, "`value` and `path` must not be NULL");
+    TSVM_TRY(tsvm_check_given(value, "value"));
+    TSVM_TRY(tsvm_check_given(path, "path"));
     tsvm_output output;
     tsvm_zip_writer zip = {.output = &output};
     tsvm_status *status = tsvm_output_begin(&output, path);

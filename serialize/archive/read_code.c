@@ -160,8 +160,9 @@ static tsvm_status *take_field(tsvm_reader *r, tsvm_node *node) {
 }
 
 static tsvm_status *take_block(builder *b, tsvm_block *block, int depth) {
-    if (depth > TSVM_MAX_NESTING)
-        return tsvm_error(TSVM_ERR_LIMIT, "blocks are nested more than %d deep", TSVM_MAX_NESTING);
+    enum { DEEPEST = 4 * TSVM_MAX_NESTING }; /* as in the verifier */
+    if (depth > DEEPEST)
+        return tsvm_error(TSVM_ERR_LIMIT, "blocks are nested more than %d deep", DEEPEST);
     for (size_t i = 0; i < block->parameter_count; i++)
         TSVM_TRY(tsvm_take_type(b->r, &block->parameters[i].type));
     TSVM_TRY(define(b, block->parameters, block->parameter_count));
@@ -193,12 +194,7 @@ static tsvm_status *take_graph(builder *b, tsvm_function *function) {
     b->graph = function->graph;
     b->defined.count = 0;
     TSVM_TRY(take_block(b, b->graph->body, 0));
-    tsvm_status *fault = tsvm_function_verify(b->r->program, function);
-    if (!fault || tsvm_status_is_fatal(fault) || tsvm_status_code(fault) == TSVM_ERR_LIMIT)
-        return fault;
-    tsvm_status *status = tsvm_archive_invalid("%s", tsvm_status_message(fault));
-    tsvm_status_free(fault);
-    return status;
+    return tsvm_function_verify(b->r->program, function);
 }
 
 static tsvm_status *take_signature(tsvm_reader *r) {

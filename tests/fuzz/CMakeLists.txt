@@ -1,0 +1,33 @@
+# With fuzzer-no-link among TSVM_SANITIZE these are libFuzzer programs. In any other build they
+# replay their corpus as tests. docs/limits.md has the commands.
+add_library(fuzz_harness STATIC harness.c exercise.c)
+target_link_libraries(fuzz_harness PUBLIC tsvm_internals tsvm_static)
+
+set(files ${PROJECT_SOURCE_DIR}/tests/fixtures/files)
+set(zip_seeds ${files}/*.pt)
+set(archive_seeds ${files}/*.tsvm)
+set(npy_seeds ${files}/*.npy)
+
+set(fuzzers zip pickle source archive)
+if(TARGET runmodel_parts)
+  list(APPEND fuzzers npy)
+endif()
+foreach(name ${fuzzers})
+  add_executable(fuzz_${name} fuzz_${name}.c)
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_harness $<$<STREQUAL:${name},npy>:runmodel_parts>)
+  if(TSVM_SANITIZE MATCHES "fuzzer-no-link")
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_sources(fuzz_${name} PRIVATE replay.c)
+  endif()
+  file(GLOB corpus CONFIGURE_DEPENDS corpus/${name}/* ${${name}_seeds})
+  add_test(NAME fuzz_${name} COMMAND fuzz_${name} ${corpus})
+endforeach()
+
+add_executable(allocation_sweep allocation_sweep.c)
+target_link_libraries(allocation_sweep PRIVATE tsvm_internals tsvm_static)
+target_compile_definitions(allocation_sweep PRIVATE TSVM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+foreach(function malloc calloc posix_memalign free tsvm_alloc tsvm_alloc_zeroed)
+  target_link_options(allocation_sweep PRIVATE -Wl,--wrap=${function})
+endforeach()
+add_test(NAME allocation_sweep COMMAND allocation_sweep)
