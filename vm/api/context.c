@@ -93,9 +93,11 @@ static tsvm_status *call_entered(tsvm_context *context, const tsvm_instance *ins
     if (!status)
         status = run_method(&context->machine, instance, method, &arguments, &result);
     tsvm_release(arguments);
+    if (!status)
+        status = tsvm_export(&result, context->module->ref);
     status = tsvm_machine_leave(&context->machine, status);
     if (!status)
-        return tsvm_handle_export(result, context->module->ref, out);
+        return tsvm_handle_new(result, out);
     tsvm_release(result);
     return status;
 }

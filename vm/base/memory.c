@@ -47,7 +47,7 @@ struct tsvm_heap {
     /* Written only by the thread that has the heap entered; atomic so that others may measure. */
     atomic_size_t in_use, pooled, peak, system_allocations;
     size_t blocks_in_use, limit;
-    bool pooling;
+    bool pools_large;
     spare *classes[CLASS_COUNT];
     spare *large; /* the latest freed first */
 
@@ -133,7 +133,7 @@ static void take_back(tsvm_heap *heap, spare *block) {
     size_t capacity = header_of(block)->capacity;
     heap->blocks_in_use--;
     set(&heap->in_use, get(&heap->in_use) - capacity);
-    if (!heap->pooling) {
+    if (capacity > LARGEST_CLASSED && !heap->pools_large) {
         system_free(block);
         return;
     }
@@ -191,10 +191,8 @@ static tsvm_status *grow_heap(tsvm_heap *heap, size_t capacity, void **out) {
 }
 
 static tsvm_status *heap_alloc(tsvm_heap *heap, size_t capacity, void **out) {
-    spare **list = NULL;
-    if (heap->pooling)
-        list = capacity > LARGEST_CLASSED ? best_fit(heap, capacity)
-                                          : &heap->classes[class_of(&capacity)];
+    spare **list =
+        capacity > LARGEST_CLASSED ? best_fit(heap, capacity) : &heap->classes[class_of(&capacity)];
     if (list && *list) {
         *out = *list;
         *list = (*list)->next;
@@ -282,11 +280,11 @@ tsvm_status *tsvm_grow(void *items, size_t *capacity, size_t wanted, size_t item
     return NULL;
 }
 
-tsvm_status *tsvm_heap_new(bool pooling, size_t limit, tsvm_heap **out) {
+tsvm_status *tsvm_heap_new(bool pools_large, size_t limit, tsvm_heap **out) {
     *out = calloc(1, sizeof **out);
     if (!*out)
         return tsvm_out_of_memory();
-    (*out)->pooling = pooling;
+    (*out)->pools_large = pools_large;
     (*out)->limit = limit;
     return NULL;
 }

@@ -16,9 +16,9 @@ void tsvm_free(void *block);
 
 typedef struct tsvm_heap tsvm_heap;
 
-/* A pooling heap keeps freed blocks for reuse, up to a multiple of its peak. `limit` bounds the
- * bytes that it holds; 0 is no limit. */
-tsvm_status *tsvm_heap_new(bool pooling, size_t limit, tsvm_heap **out);
+/* A heap keeps freed blocks for reuse, up to a multiple of its peak: small ones always, and large
+ * ones with `pools_large`. `limit` bounds the bytes that it holds; 0 is no limit. */
+tsvm_status *tsvm_heap_new(bool pools_large, size_t limit, tsvm_heap **out);
 void tsvm_heap_close(tsvm_heap *heap);
 /* Returns the heap that was entered before, to be entered again afterwards. Either may be NULL. */
 tsvm_heap *tsvm_heap_enter(tsvm_heap *heap);

@@ -300,6 +300,20 @@ static void compile_placeholder(compiler *c, const tsvm_ssa *output) {
     }
 }
 
+/* Whether an operator makes a list or a dict that goes on to something other than being read at
+ * once, and so might reach a cast: see tsvm_settle_type. */
+static bool may_be_recast(const tsvm_node *node) {
+    if (node->output_count != 1 || node->op->schema.result_count != 1 ||
+        (node->outputs[0].type->kind != TSVM_TYPE_LIST &&
+         node->outputs[0].type->kind != TSVM_TYPE_DICT))
+        return false;
+    for (const tsvm_use *use = node->outputs[0].uses; use; use = use->next)
+        if (use->user->kind != TSVM_NODE_UNPACK &&
+            (use->user->kind != TSVM_NODE_OPERATOR || use->user->op->flags & TSVM_OP_MAY_ALIAS_ANY))
+            return true;
+    return false;
+}
+
 static void compile_node(compiler *c, const tsvm_node *node) {
     bool is_operator = node->kind == TSVM_NODE_OPERATOR;
     c->site = node->site;
@@ -316,6 +330,8 @@ static void compile_node(compiler *c, const tsvm_node *node) {
     } else if (node->kind != TSVM_NODE_CONSTANT && !(is_operator && compile_in_place(c, node))) {
         push_inputs(c, node, 0);
         emit_action(c, node);
+        if (is_operator && may_be_recast(node))
+            emit(c, TSVM_BC_SETTLE, type_link(c, node->outputs[0].type), 0, 0);
         if (is_operator && node->op->flags & TSVM_OP_NO_RETURN)
             emit(c, TSVM_BC_UNREACHABLE, 0, 0, 0);
         else

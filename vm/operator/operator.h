@@ -33,6 +33,8 @@ enum {
     TSVM_OP_HOST_ONLY = 1 << 9,
     /* Takes tensors on different devices, as copy_ and to do, or never looks at their elements. */
     TSVM_OP_ANY_DEVICE = 1 << 10,
+    /* Reads a CPU tensor of rank 0 as a number, so a device need not upload it. */
+    TSVM_OP_HOST_NUMBERS = 1 << 11,
 };
 
 /* A row of an operator table; a table ends with {0}. Overloads are tried in the table's order.

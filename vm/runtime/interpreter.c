@@ -158,6 +158,9 @@ do_TUPLE_ITEM:
 do_CAST:
     STEP_OUT(tsvm_do_cast(machine));
     NEXT();
+do_SETTLE:
+    tsvm_settle_type(top[-1], frame->code->links.items[pc->a].type);
+    NEXT();
 do_IS_INSTANCE:
     tsvm_assign(&top[-1],
                 tsvm_of_bool(tsvm_value_has_type(top[-1], frame->code->links.items[pc->a].type)));

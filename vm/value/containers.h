@@ -20,7 +20,7 @@ struct tsvm_list {
     tsvm_ref ref;
     tsvm_value *items;
     size_t count, capacity;
-    /* The hash of the type it was made as, or 0. It lets isinstance tell empty lists apart. */
+    /* The hash of the type it was made as, or 0. Lists are invariant, so it passes for no other. */
     uint32_t type_hash;
 };
 /* Each starts as `count` Nones. */

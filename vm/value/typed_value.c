@@ -26,7 +26,7 @@ static bool children_have_types(tsvm_value value, const tsvm_type *type) {
         return false;
     if (value.kind != TSVM_TUPLE) {
         uint32_t made_as = value.kind == TSVM_LIST ? value.list->type_hash : value.dict->type_hash;
-        if (count == 0 && made_as && made_as != type->hash)
+        if (made_as && made_as != type->hash)
             return false;
     }
     /* A list has one item type, and a dict's two alternate as its children do. */
@@ -80,12 +80,18 @@ bool tsvm_value_has_type(tsvm_value value, const tsvm_type *type) {
 void tsvm_settle_type(tsvm_value value, const tsvm_type *type) {
     if (type->kind == TSVM_TYPE_OPTIONAL)
         type = type->items[0];
+    for (size_t i = 0; type->kind == TSVM_TYPE_UNION && i < type->count; i++)
+        if (tsvm_value_has_type(value, type->items[i]))
+            type = type->items[i];
     bool list = type->kind == TSVM_TYPE_LIST && value.kind == TSVM_LIST;
     bool dict = type->kind == TSVM_TYPE_DICT && value.kind == TSVM_DICT;
     if (!(list || dict || (type->kind == TSVM_TYPE_TUPLE && value.kind == TSVM_TUPLE)) ||
         value.ref->sealed)
         return;
-    *(dict ? &value.dict->type_hash : &value.list->type_hash) = type->hash;
+    uint32_t *made_as = dict ? &value.dict->type_hash : &value.list->type_hash;
+    if (*made_as == type->hash && (list || dict))
+        return;
+    *made_as = type->hash;
     size_t count;
     const tsvm_value *children = tsvm_children(value, &count);
     for (size_t i = 0; i < count; i++)

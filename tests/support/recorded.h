@@ -1,0 +1,14 @@
+/* Replays the fixtures that tests/fixtures/record.py writes. */
+#pragma once
+
+#include "tsvm.h"
+
+/* Calls `visit` with the name of each fixture, and returns how many there are. */
+size_t recorded_for_each(void (*visit)(const char *name, const char *const *options),
+                         const char *const *options);
+/* Opens a fixture with `options`, and expects PyTorch's answer to each of its calls. */
+void recorded_replay(const char *name, const char *const *options);
+
+/* NULL where `got` is `want` within the dtype's tolerance; else what differs, until the next call.
+ */
+const char *value_difference(const tsvm_value *got, const tsvm_value *want, bool any_strides);

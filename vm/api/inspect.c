@@ -1,0 +1,234 @@
+/* The public API: describing a module, for tools. */
+#include "vm/api/handles.h"
+#include "vm/bytecode/code.h"
+#include "vm/runtime/module.h"
+
+/* A list of dicts in the making. The first failure is kept, and nothing is added after it. */
+typedef struct {
+    const tsvm_module *module;
+    tsvm_value rows;
+    tsvm_status *failure;
+    tsvm_text path;
+    tsvm_map seen;
+} report;
+
+static void add_row(report *r) {
+    tsvm_value row;
+    if (!r->failure && !(r->failure = tsvm_dict_new(&row)))
+        r->failure = tsvm_list_append(r->rows.list, row);
+}
+
+/* Takes `item`. */
+static void put(report *r, const char *key, tsvm_value item) {
+    if (r->failure)
+        tsvm_release(item);
+    else
+        r->failure =
+            tsvm_dict_set_named(r->rows.list->items[r->rows.list->count - 1].dict, key, item);
+}
+
+static void put_string(report *r, const char *key, const char *string) {
+    tsvm_value item;
+    if (!r->failure && !(r->failure = tsvm_string_new(string, strlen(string), &item)))
+        put(r, key, item);
+}
+
+/* Frees `text`. */
+static void put_text(report *r, const char *key, tsvm_text *text) {
+    if (!r->failure)
+        r->failure = tsvm_text_check(text);
+    put_string(r, key, tsvm_text_string(text));
+    tsvm_text_free(text);
+}
+
+static void put_site(report *r, tsvm_site site) {
+    tsvm_text file = {0}, source = {0};
+    put(r, "line",
+        tsvm_of_int(tsvm_program_locate_author(&r->module->program, site, &file, &source)));
+    put_text(r, "file", &file);
+    put_text(r, "source", &source);
+}
+
+static bool is_module(tsvm_value value) {
+    return value.kind == TSVM_OBJECT && value.object->class_of->kind == TSVM_CLASS_MODULE;
+}
+
+static void describe_module(report *r, const tsvm_object *module) {
+    const tsvm_class *class_of = module->class_of;
+    int64_t parameters = 0, training = tsvm_class_find_attribute(class_of, "training", 8);
+    for (size_t i = 0; i < module->count; i++)
+        if (class_of->attributes.items[i].role == TSVM_ROLE_PARAMETER &&
+            module->attributes[i].kind == TSVM_TENSOR)
+            parameters += tsvm_numel(module->attributes[i].tensor);
+    const char *dot = strrchr(class_of->name, '.');
+    add_row(r);
+    put_string(r, "path", tsvm_text_string(&r->path));
+    put_string(r, "class", dot ? dot + 1 : class_of->name);
+    put(r, "parameters", tsvm_of_int(parameters));
+    put(r, "training",
+        tsvm_of_bool(training >= 0 && module->attributes[training].kind == TSVM_BOOL &&
+                     module->attributes[training].i));
+}
+
+static void describe_attribute(report *r, const tsvm_attribute *attribute, tsvm_value value) {
+    static const char *const roles[] = {"attribute", "parameter", "buffer"};
+    tsvm_text type = {0}, brief = {0};
+    tsvm_text_add_type(&type, attribute->type);
+    tsvm_text_add_brief(&brief, value);
+    add_row(r);
+    put_string(r, "path", tsvm_text_string(&r->path));
+    put_string(r, "role", roles[attribute->role]);
+    put_text(r, "type", &type);
+    put_text(r, "value", &brief);
+    if (value.kind != TSVM_TENSOR)
+        return;
+    const tsvm_tensor *tensor = value.tensor;
+    tsvm_value sizes;
+    put_string(r, "dtype", tsvm_dtype_name(tensor->dtype));
+    if (!r->failure &&
+        !(r->failure = tsvm_list_of_ints(tensor->size, (size_t)tensor->rank, &sizes)))
+        put(r, "sizes", sizes);
+    put_string(r, "device", tsvm_device_name(tsvm_device_of(tensor)));
+}
+
+/* A module that stands in the tree twice is described once, as in PyTorch. */
+static void walk_modules(report *r, const tsvm_object *module, bool attributes, int depth) {
+    if (r->failure || depth > TSVM_MAX_NESTING || tsvm_map_get(&r->seen, module, TSVM_BY_ADDRESS))
+        return;
+    r->failure = tsvm_map_put(&r->seen, module, TSVM_BY_ADDRESS, r);
+    if (!attributes)
+        describe_module(r, module);
+    size_t length = r->path.length;
+    for (size_t i = 0; i < module->count; i++) {
+        const tsvm_attribute *attribute = &module->class_of->attributes.items[i];
+        tsvm_value value = module->attributes[i];
+        r->path.length = length;
+        tsvm_text_printf(&r->path, "%s%s", length ? "." : "", attribute->name.string->bytes);
+        if (is_module(value))
+            walk_modules(r, value.object, attributes, depth + 1);
+        else if (attributes && value.kind != TSVM_UNSET)
+            describe_attribute(r, attribute, value);
+    }
+}
+
+typedef struct {
+    const tsvm_function *function;
+    const tsvm_bytecode *code;
+    size_t at;
+} place;
+
+static const tsvm_operator *operator_at(const place *p) {
+    const tsvm_instruction *instruction = &p->code->instructions.items[p->at];
+    return instruction->opcode == TSVM_BC_CALL_OP ? p->code->links.items[instruction->a].op : NULL;
+}
+
+static void add_finding(report *r, const place *p, const char *key, const char *finding) {
+    add_row(r);
+    put_string(r, key, finding);
+    if (operator_at(p))
+        put_string(r, "operator", operator_at(p)->schema.name);
+    put_site(r, p->code->sites.items[p->at]);
+}
+
+static void find_unsupported(report *r, const place *p) {
+    const tsvm_instruction *instruction = &p->code->instructions.items[p->at];
+    if (instruction->opcode == TSVM_BC_UNSUPPORTED)
+        add_finding(r, p, "message", p->code->links.items[instruction->a].text);
+}
+
+static void find_transfers(report *r, const place *p) {
+    static const char *const copies[] = {"aten::cpu", "aten::cuda", "tsvm::move"};
+    const tsvm_operator *op = operator_at(p);
+    for (size_t i = 0; op && i < TSVM_COUNT_OF(copies); i++)
+        if (strcmp(op->schema.name, copies[i]) == 0)
+            add_finding(r, p, "kind", "copy");
+    if (op && op->flags & (TSVM_OP_HOST_ONLY | TSVM_OP_SYNCHRONISES))
+        add_finding(r, p, "kind",
+                    op->flags & TSVM_OP_HOST_ONLY ? "host fallback" : "synchronisation");
+}
+
+/* Whether argument `index` of the operator at `p` is the constant True. Each instruction just
+ * before it pushes one of its last arguments, unless that argument was computed there. */
+static bool is_given_true(const place *p, size_t index) {
+    size_t back = p->code->instructions.items[p->at].b - index;
+    for (size_t i = 1; i <= back; i++)
+        if (i > p->at || tsvm_opcodes[p->code->instructions.items[p->at - i].opcode].pops != 0)
+            return false;
+    const tsvm_instruction *push = &p->code->instructions.items[p->at - back];
+    return push->opcode == TSVM_BC_CONSTANT && p->code->constants.items[push->a].i;
+}
+
+static void find_training(report *r, const place *p) {
+    const tsvm_operator *op = operator_at(p);
+    for (size_t i = 0; op && i < op->schema.argument_count; i++) {
+        const char *name = op->schema.arguments[i].name;
+        if ((strcmp(name, "train") == 0 || strcmp(name, "training") == 0) && is_given_true(p, i))
+            add_finding(r, p, "argument", name);
+    }
+}
+
+static void describe_instruction(report *r, const place *p) {
+    tsvm_text name = {0}, text = {0};
+    const tsvm_class *class_of = p->function->class_of;
+    const char *dot = class_of ? strrchr(class_of->name, '.') : NULL;
+    tsvm_text_printf(&name, "%s%s%s", dot ? dot + 1 : "", dot ? "." : "", p->function->name);
+    tsvm_text_add_instruction(&text, p->code, p->at);
+    add_row(r);
+    put_text(r, "function", &name);
+    put(r, "position", tsvm_of_int((int64_t)p->at));
+    put_text(r, "instruction", &text);
+    put_site(r, p->code->sites.items[p->at]);
+}
+
+static void walk_code(report *r, void (*visit)(report *, const place *)) {
+    const tsvm_program *program = &r->module->program;
+    for (size_t i = 0; i < program->functions.count; i++) {
+        const tsvm_function *function = program->functions.items[i];
+        if (!function->code)
+            continue;
+        place p = {function, tsvm_code_of(function)};
+        for (; p.at < p.code->instructions.count && !r->failure; p.at++)
+            visit(r, &p);
+    }
+}
+
+static tsvm_status *write_report(report *r, const char *topic) {
+    static const struct {
+        const char *topic;
+        void (*visit)(report *, const place *);
+    } of_code[] = {
+        {"unsupported", find_unsupported},
+        {"transfers", find_transfers},
+        {"training", find_training},
+        {"bytecode", describe_instruction},
+    };
+    if (strcmp(topic, "modules") == 0 || strcmp(topic, "attributes") == 0) {
+        walk_modules(r, r->module->program.root.object, topic[0] == 'a', 0);
+        return r->failure ? r->failure : tsvm_text_check(&r->path);
+    }
+    for (size_t i = 0; i < TSVM_COUNT_OF(of_code); i++) {
+        if (strcmp(topic, of_code[i].topic) == 0) {
+            walk_code(r, of_code[i].visit);
+            return r->failure;
+        }
+    }
+    return tsvm_error(TSVM_ERR_NOT_FOUND,
+                      "unknown topic '%s'; the topics are modules, attributes, unsupported, "
+                      "transfers, training and bytecode",
+                      topic);
+}
+
+tsvm_status *tsvm_module_inspect(const tsvm_module *module, const char *topic, tsvm_value **out) {
+    report r = {.module = module};
+    TSVM_TRY(tsvm_clear_out(out));
+    TSVM_TRY(tsvm_check_given(module, "module"));
+    TSVM_TRY(tsvm_check_given(topic, "topic"));
+    TSVM_TRY(tsvm_list_new(0, &r.rows));
+    tsvm_status *status = write_report(&r, topic);
+    tsvm_text_free(&r.path);
+    tsvm_map_free(&r.seen);
+    if (!status)
+        return tsvm_handle_new(r.rows, out);
+    tsvm_release(r.rows);
+    return status;
+}
