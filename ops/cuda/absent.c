@@ -1,6 +1,8 @@
 /* Takes the back end's place in a build without CUDA. */
 #include "ops/cuda/load.h"
 
+const tsvm_op_def tsvm_boundary_ops[] = {{0}};
+
 static tsvm_status *expect_cpu(const char *name) {
     tsvm_device device;
     TSVM_TRY(tsvm_device_parse(name, &device));
@@ -13,7 +15,7 @@ tsvm_status *tsvm_devices_configure(const tsvm_device_options *chosen, const cha
                                     tsvm_settings *settings) {
     (void)settings;
     for (; options && *options; options++)
-        if (strncmp(*options, "place.", strlen("place.")) == 0)
+        if (strncmp(*options, TSVM_PLACE_PREFIX, strlen(TSVM_PLACE_PREFIX)) == 0)
             TSVM_TRY(expect_cpu(strchr(*options, '=') + 1));
     return expect_cpu(chosen->device);
 }

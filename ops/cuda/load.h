@@ -13,11 +13,13 @@ typedef struct {
 #define TSVM_DEVICE_DEFAULTS                                                                       \
     { .device = "cpu", .remap_devices = true, .host_fallback = true, .pool = true }
 
+#define TSVM_PLACE_PREFIX "place."
+
 /* Rows for tsvm_options_parse that fill in a tsvm_device_options. */
 // clang-format off
 #define TSVM_DEVICE_OPTIONS(chosen)                                                                \
     {"device", TSVM_OPTION_TEXT, &(chosen).device},                                                \
-    {"place.", TSVM_OPTION_MANY, NULL},                                                            \
+    {TSVM_PLACE_PREFIX, TSVM_OPTION_MANY, NULL},                                                            \
     {"remap_devices", TSVM_OPTION_BOOL, &(chosen).remap_devices},                                  \
     {"host_fallback", TSVM_OPTION_BOOL, &(chosen).host_fallback},                                  \
     {"cuda.pool", TSVM_OPTION_BOOL, &(chosen).pool},                                               \

@@ -21,7 +21,7 @@ TSVM_PORTABLE real REAL(tsvm_floor_divide)(real a, real b) {
         return a / b;
     real rest = MATH(fmod)(a, b);
     real quotient = (a - rest) / b - (rest != 0 && (b < 0) != (rest < 0));
-    return quotient == 0 ? MATH(copysign)(0, a / b) : MATH(rint)(quotient);
+    return quotient == 0 ? MATH(copysign)((real)0, a / b) : MATH(rint)(quotient);
 }
 
 TSVM_PORTABLE int REAL(tsvm_exponent)(real x) {

@@ -4,6 +4,7 @@
 #include "vm/value/tensor.h"
 
 typedef struct tsvm_exec tsvm_exec;
+typedef struct tsvm_settings tsvm_settings;
 typedef struct tsvm_op_call tsvm_op_call;
 
 /* One static table for each kind of device. */
@@ -34,4 +35,13 @@ struct tsvm_backend {
     tsvm_status *(*download)(const tsvm_storage *source, size_t at, size_t bytes, void *target);
     /* A new storage of `bytes` on the same device, with the contents and then zeros. */
     tsvm_status *(*duplicate)(const tsvm_storage *source, size_t bytes, tsvm_storage **out);
+
+    /* For vm/api/devices.c. All but the last are called while entered. */
+    tsvm_status *(*move)(tsvm_exec *exec, tsvm_value value, tsvm_device device, tsvm_value *out);
+    /* `release` is not called on failure. */
+    tsvm_status *(*wrap)(tsvm_exec *exec, tsvm_device device, void *data, size_t bytes,
+                         tsvm_release_fn *release, void *user, tsvm_storage **out);
+    tsvm_status *(*get_stream)(tsvm_exec *exec, tsvm_device device, void **out);
+    tsvm_status *(*set_stream)(tsvm_exec *exec, tsvm_device device, void *stream);
+    tsvm_device (*place_of)(const tsvm_settings *settings, const char *path);
 };

@@ -14,7 +14,7 @@ typedef enum {
 } tsvm_isa;
 
 /* What was decided when the module was opened. All zeros is the portable kernels on the CPU. */
-typedef struct {
+struct tsvm_settings {
     tsvm_isa isa;
     bool winograd;
     /* Where weights go, and tensors that are made with no device. */
@@ -27,7 +27,7 @@ typedef struct {
     tsvm_value backend_settings;
     tsvm_log_fn *log;
     void *log_user;
-} tsvm_settings;
+};
 
 typedef enum { TSVM_COPIES_ALLOW, TSVM_COPIES_TRACE, TSVM_COPIES_FORBID } tsvm_copy_policy;
 

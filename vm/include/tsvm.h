@@ -347,6 +347,36 @@ TSVM_API tsvm_status *tsvm_loader_open_memory(tsvm_loader *loader, const void *b
  * handler. */
 TSVM_API void tsvm_loader_interrupt(tsvm_loader *loader);
 
+/* ---- GPUs ---------------------------------------------------------------------------------- */
+
+/* A module that is opened with "device=cuda:N" or "place.PATH=cuda:N" runs on GPUs. tsvm_call
+ * copies CPU arguments to the module's device, and back if the model writes to them. Results stay
+ * where they were made, and are complete when the call returns. No function leaves the thread with
+ * another CUDA context than it had. A `stream` is a CUstream or a cudaStream_t. */
+
+/* The device of the attribute or submodule at a dotted path, or with NULL the module's own. The
+ * text is static. */
+TSVM_API tsvm_status *tsvm_module_device(const tsvm_module *module, const char *path,
+                                         const char **out);
+
+/* Puts the context's work for `device` on the caller's stream, behind whatever is there. The stream
+ * must last until it is replaced or the context is freed. NULL returns to the context's own. */
+TSVM_API tsvm_status *tsvm_context_set_stream(tsvm_context *context, const char *device,
+                                              void *stream);
+/* `value` with all its tensors on `device`. Those that are there already are shared. */
+TSVM_API tsvm_status *tsvm_context_move(tsvm_context *context, const tsvm_value *value,
+                                        const char *device, tsvm_value **out);
+/* As tsvm_value_wrap_tensor, for memory on a GPU. Whatever fills it must have finished before a
+ * call, or be on that call's stream. `release` runs with the device bound. */
+TSVM_API tsvm_status *tsvm_context_wrap_tensor(tsvm_context *context, const char *device,
+                                               tsvm_dtype dtype, const int64_t *sizes,
+                                               const int64_t *strides, size_t rank, void *data,
+                                               tsvm_release_fn *release, void *user,
+                                               tsvm_value **out);
+
+/* The stream that a custom operator must queue its work on. Its arguments' device is bound. */
+TSVM_API tsvm_status *tsvm_custom_call_stream(tsvm_custom_call *call, void **out);
+
 #ifdef __cplusplus
 }
 #endif

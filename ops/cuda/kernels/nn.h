@@ -1,0 +1,17 @@
+/* The kernels of nn.cu. */
+#pragma once
+
+#include "ops/cuda/kernels/kernel.h"
+#include "ops/primitives/attention.h"
+#include "ops/primitives/norm.h"
+#include "ops/primitives/pool.h"
+#include "ops/primitives/rnn_cell.h"
+#include "ops/primitives/softmax.h"
+
+TSVM_NUMBER_KERNEL(nn, pool, tsvm_pool)
+TSVM_REAL_KERNEL(nn, norm_elements, tsvm_norm)
+TSVM_REAL_KERNEL(nn, norm_rows, tsvm_norm)
+TSVM_REAL_KERNEL(nn, softmax_columns, tsvm_softmax)
+TSVM_REAL_KERNEL(nn, softmax_rows, tsvm_softmax)
+TSVM_REAL_KERNEL(nn, rnn_cell, tsvm_rnn_cell)
+TSVM_REAL_KERNEL(nn, attention, tsvm_attention)

@@ -1,0 +1,17 @@
+/* The kernels of vision.cu. */
+#pragma once
+
+#include "ops/cuda/kernels/kernel.h"
+#include "ops/primitives/detection.h"
+#include "ops/primitives/grid_sample.h"
+#include "ops/primitives/resample.h"
+
+typedef struct {
+    tsvm_nms nms;
+    bool *suppressed; /* one for each box */
+} tsvm_nms_plan;
+
+TSVM_REAL_KERNEL(vision, resample, tsvm_resample)
+TSVM_REAL_KERNEL(vision, grid_sample, tsvm_grid_sample)
+TSVM_REAL_KERNEL(vision, nms, tsvm_nms_plan)
+TSVM_REAL_KERNEL(vision, roi_align, tsvm_roi_align)

@@ -1,0 +1,23 @@
+/* What the two steps of placing a module share: marking its boundaries, and moving its weights. */
+#pragma once
+
+#include "vm/operator/operator.h"
+
+#define TSVM_ENTER_DEVICE "tsvm::enter_device"
+#define TSVM_MOVE "tsvm::move"
+
+static inline bool tsvm_is_submodule(tsvm_value value) {
+    return value.kind == TSVM_OBJECT && value.object->class_of->kind == TSVM_CLASS_MODULE;
+}
+
+/* The dotted path of an attribute of the object at `path`, which is "" for the root. */
+static inline tsvm_status *tsvm_attribute_path(tsvm_arena *arena, const char *path,
+                                               const tsvm_object *object, size_t index,
+                                               const char **out) {
+    const tsvm_string *name = object->class_of->attributes.items[index].name.string;
+    char *joined;
+    TSVM_TRY(tsvm_arena_alloc(arena, strlen(path) + name->length + 2, 1, &joined));
+    stpcpy(stpcpy(stpcpy(joined, path), *path ? "." : ""), name->bytes);
+    *out = joined;
+    return NULL;
+}

@@ -1,0 +1,168 @@
+/* The start and the end of a call: binding, waiting, and errors that the GPU reports late. */
+#include "ops/cuda/session.h"
+
+#include "ops/cuda/storage.h"
+
+static _Thread_local tsvm_session *running;
+
+#define FOR_QUEUES(queue, session)                                                                 \
+    for (tsvm_queue **at_ = (session)->queues, *(queue);                                           \
+         at_ < (session)->queues + TSVM_MAX_DEVICES; at_++)                                        \
+        if (((queue) = *at_))
+
+tsvm_session *tsvm_running_session(void) {
+    return running;
+}
+
+tsvm_status *tsvm_session_queue(tsvm_session *session, tsvm_device device, tsvm_queue **out) {
+    tsvm_queue **queue = &session->queues[device.index];
+    if (!*queue) {
+        tsvm_cuda_settings *settings = session->settings;
+        /* A load's memory is for weights, which would only lose by being rounded up. */
+        bool reuse = settings->pool && settings->phase == TSVM_CUDA_READY;
+        size_t limit = settings->phase == TSVM_CUDA_READY ? settings->memory_limit : 0;
+        tsvm_gpu *gpu;
+        TSVM_TRY(tsvm_cuda_gpu(settings, device, &gpu));
+        TSVM_TRY(tsvm_queue_new(session->exec, gpu, reuse, limit, queue));
+    }
+    *out = *queue;
+    return NULL;
+}
+
+tsvm_status *tsvm_session_add_check(tsvm_queue *queue, const tsvm_index_range *range,
+                                    uint32_t *out) {
+    tsvm_session *session = queue->exec->backend_state;
+    if (queue->checks.count == TSVM_MAX_CHECKS)
+        TSVM_TRY(tsvm_session_wait(session));
+    if (!queue->bad_index_is_clear) {
+        TSVM_TRY(tsvm_queue_begin(queue));
+        TSVM_TRY(TSVM_CU(queue->driver, cuMemsetD8Async, queue->bad_index, 0xFF,
+                         sizeof(tsvm_bad_index_words), queue->stream));
+        queue->bad_index_is_clear = true;
+    }
+    *out = (uint32_t)queue->checks.count;
+    return TSVM_PUSH(&queue->checks, (tsvm_index_check){*range, tsvm_exec_origin(queue->exec),
+                                                        session->check_serial++});
+}
+
+static tsvm_status *either(tsvm_status *first, tsvm_status *second) {
+    if (!first)
+        return second;
+    tsvm_status_free(second);
+    return first;
+}
+
+static tsvm_status *fetch_bad_index(tsvm_queue *queue) {
+    TSVM_TRY(tsvm_queue_begin(queue));
+    return TSVM_CU(queue->driver, cuMemcpyDtoHAsync, &queue->pinned->bad_index, queue->bad_index,
+                   sizeof(tsvm_bad_index_words), queue->stream);
+}
+
+/* Keeps the earliest over all the queues, which is the one that the CPU would have stopped at. */
+static void read_bad_indices(tsvm_session *session) {
+    uint64_t earliest = session->bad_index ? 0 : UINT64_MAX;
+    FOR_QUEUES(queue, session) {
+        size_t number;
+        int64_t position, value;
+        if (!queue->checks.count ||
+            !tsvm_bad_index_decode(&queue->pinned->bad_index, &number, &position, &value))
+            continue;
+        queue->bad_index_is_clear = false;
+        const tsvm_index_check *check = &queue->checks.items[number];
+        if (check->serial >= earliest)
+            continue;
+        earliest = check->serial;
+        tsvm_status_free(session->bad_index);
+        session->bad_index = tsvm_origin_note(session->exec, &check->origin,
+                                              tsvm_bad_index(&check->range, position, value));
+    }
+}
+
+tsvm_status *tsvm_session_wait(tsvm_session *session) {
+    tsvm_status *status = NULL;
+    FOR_QUEUES(queue, session) {
+        if (queue->checks.count)
+            status = either(status, fetch_bad_index(queue));
+        status = either(status, tsvm_queue_wait(queue));
+    }
+    if (!status)
+        read_bad_indices(session);
+    FOR_QUEUES(queue, session) {
+        queue->checks.count = 0;
+        queue->bad_index_is_clear &= !status;
+    }
+    while (session->guest_count > 0)
+        tsvm_ref_release(&session->guests[--session->guest_count]->ref);
+    return session->bad_index ? either(tsvm_status_copy(session->bad_index), status) : status;
+}
+
+tsvm_status *tsvm_session_keep(tsvm_session *session, const tsvm_storage *storage) {
+    if (!storage->backend || storage->ref.sealed)
+        return NULL;
+    const tsvm_queue *queue = session->queues[storage->device.index];
+    if (queue && tsvm_cuda_block_of(storage)->pool == queue->pool)
+        return NULL;
+    for (int i = session->guest_count; i-- > 0;)
+        if (session->guests[i] == storage)
+            return NULL;
+    /* Once the work is done, nothing needs holding. */
+    if (session->guest_count == TSVM_MAX_GUESTS)
+        return tsvm_session_wait(session);
+    tsvm_storage *guest = session->guests[session->guest_count++] = (tsvm_storage *)storage;
+    tsvm_ref_retain(&guest->ref);
+    return NULL;
+}
+
+tsvm_status *tsvm_session_enter(tsvm_exec *exec) {
+    if (!exec->backend_state)
+        TSVM_TRY(tsvm_alloc_zeroed(1, sizeof(tsvm_session), &exec->backend_state));
+    tsvm_session *session = exec->backend_state;
+    session->exec = exec;
+    session->settings = tsvm_cuda_settings_of(exec->settings);
+    if (running)
+        TSVM_TRY(tsvm_session_wait(running));
+    TSVM_TRY(
+        TSVM_CU(&session->settings->first_gpu->driver, cuCtxGetCurrent, &session->callers_context));
+    session->outer = running;
+    running = session;
+    if (session->settings->phase == TSVM_CUDA_READY)
+        exec->device = exec->settings->device;
+    return NULL;
+}
+
+tsvm_status *tsvm_session_leave(tsvm_exec *exec, tsvm_status *status) {
+    tsvm_session *session = exec->backend_state;
+    status = either(status, tsvm_session_wait(session));
+    if (!session->bad_index)
+        status = either(status, tsvm_mirror_write_back(&session->imports));
+    tsvm_mirror_clear(&session->imports);
+    status = either(status, tsvm_session_wait(session));
+    /* A bad index came before whatever else went wrong, and may have caused it. */
+    status = either(session->bad_index, status);
+    session->bad_index = NULL;
+    if (!session->settings->pool)
+        tsvm_session_trim(exec);
+    running = session->outer;
+    tsvm_gpu_return_thread(session->settings->first_gpu, session->callers_context);
+    return status;
+}
+
+void tsvm_session_trim(tsvm_exec *exec) {
+    tsvm_session *session = exec->backend_state;
+    if (!session)
+        return;
+    FOR_QUEUES(queue, session) {
+        tsvm_gpu_pool_trim(queue->pool);
+    }
+}
+
+void tsvm_session_finish(tsvm_exec *exec) {
+    tsvm_session *session = exec->backend_state;
+    if (!session)
+        return;
+    FOR_QUEUES(queue, session) {
+        tsvm_queue_free(queue);
+    }
+    tsvm_free(session);
+    exec->backend_state = NULL;
+}

@@ -1,0 +1,7 @@
+/* What the rest of the public API needs of devices. */
+#pragma once
+
+#include "vm/runtime/module.h"
+
+/* Replaces `*value` with one whose tensors are where the attribute at `path` lives. */
+tsvm_status *tsvm_place_attribute(const tsvm_module *module, const char *path, tsvm_value *value);
