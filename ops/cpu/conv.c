@@ -4,27 +4,6 @@
 #include "ops/primitives/primitives.h"
 #include "vm/value/dtype.h"
 
-/* Whether the volume is channels-last with evenly spaced pixels. If so, it gets the strides of
- * normal form. */
-static bool settle_pixels(tsvm_volume *volume) {
-    static const int order[] = {TSVM_WIDTH, TSVM_HEIGHT, TSVM_DEPTH, TSVM_BATCH};
-    if (volume->size[TSVM_CHANNEL] > 1 && volume->stride[TSVM_CHANNEL] != 1)
-        return false;
-    int64_t stride = volume->size[TSVM_CHANNEL];
-    for (int i = 3; i >= 0; i--)
-        if (volume->size[order[i]] > 1)
-            stride = volume->stride[order[i]];
-    tsvm_volume settled = *volume;
-    settled.stride[TSVM_CHANNEL] = 1;
-    for (int i = 0; i < 4; stride *= volume->size[order[i++]]) {
-        if (volume->size[order[i]] > 1 && volume->stride[order[i]] != stride)
-            return false;
-        settled.stride[order[i]] = stride;
-    }
-    *volume = settled;
-    return true;
-}
-
 static bool has_prologue(const tsvm_conv *conv) {
     return conv->input_scale || conv->input_shift || conv->input_activation.kind != TSVM_ACT_NONE;
 }
@@ -175,7 +154,7 @@ static tsvm_status *convolve(tsvm_exec *exec, tsvm_conv *conv) {
         TSVM_TRY(tsvm_pack_conv_briefly(exec, conv, &packed));
         conv->packed = &packed;
     }
-    bool channels_last = settle_pixels(&conv->input);
+    bool channels_last = tsvm_volume_settle(&conv->input);
     tsvm_conv_form form =
         tsvm_conv_form_of(exec->settings->isa, conv->dtype, &conv->weight, &conv->geometry);
     if (form == TSVM_CONV_DENSE && !tsvm_winograd_pays(exec, conv))
@@ -209,7 +188,7 @@ tsvm_status *tsvm_cpu_conv(tsvm_exec *exec, const tsvm_conv *job) {
     tsvm_conv conv = *job;
     size_t mark = tsvm_exec_mark(exec);
     tsvm_status *status =
-        settle_pixels(&conv.out) ? convolve(exec, &conv) : convolve_and_rearrange(exec, &conv);
+        tsvm_volume_settle(&conv.out) ? convolve(exec, &conv) : convolve_and_rearrange(exec, &conv);
     tsvm_exec_release_to(exec, mark);
     return status;
 }

@@ -32,6 +32,9 @@ static inline int64_t tsvm_volume_area(const tsvm_volume *volume) {
     return volume->size[TSVM_DEPTH] * volume->size[TSVM_HEIGHT] * volume->size[TSVM_WIDTH];
 }
 
+/* Whether the volume is channels-last with evenly spaced pixels. If so, it gets the strides of
+ * normal form. */
+bool tsvm_volume_settle(tsvm_volume *volume);
 /* Gives `volume`, whose sizes are set, channels-last strides and scratch memory. */
 tsvm_status *tsvm_volume_scratch(tsvm_exec *exec, tsvm_dtype dtype, tsvm_volume *volume);
 /* The sizes are those of `to`. */

@@ -13,6 +13,31 @@ typedef struct {
     int64_t lines, line_stride, runs_per_row;
 } plan;
 
+const tsvm_depthwise_kernel *tsvm_depthwise_kernel_for(tsvm_isa isa, const tsvm_conv *conv) {
+    const tsvm_depthwise_kernel *kernel = TSVM_SIMD_FOR(isa, tsvm_depthwise)->kernels;
+    while (kernel->width > 1 &&
+           (kernel->width != conv->weight.size[TSVM_WIDTH] ||
+            kernel->stride != conv->geometry.stride[2] || conv->geometry.dilation[2] != 1))
+        kernel++;
+    return kernel;
+}
+
+tsvm_depthwise_run tsvm_depthwise_run_of(const tsvm_conv *conv) {
+    const tsvm_activation *activation = &conv->epilogue.activation;
+    bool clamps = activation->kind == TSVM_ACT_CLAMP;
+    return (tsvm_depthwise_run){
+        .rows = 1,
+        .channels = conv->out.size[TSVM_CHANNEL],
+        .group_size = conv->weight.size[TSVM_CHANNEL],
+        .weights = conv->packed->data,
+        .bias = conv->epilogue.bias,
+        .out_stride = conv->out.stride[TSVM_WIDTH],
+        .out_step = conv->out.stride[TSVM_HEIGHT],
+        .low = clamps ? activation->a : -INFINITY,
+        .high = clamps ? activation->b : INFINITY,
+    };
+}
+
 /* Points to `count` pixels of `row`, which may be NULL for padding, from `x` on by `step`. */
 static void point_along(const plan *p, const float **sources, int64_t count, const float *row,
                         int64_t x, int64_t step) {
@@ -52,19 +77,10 @@ static void convolve_runs(const void *job, int64_t begin, int64_t end, int worke
     const tsvm_activation *activation = &conv->epilogue.activation;
     const int64_t *size = conv->out.size;
     const float **sources = p->sources + worker * p->lines * p->line_stride;
-    bool clamps = activation->kind == TSVM_ACT_CLAMP;
-    tsvm_depthwise_run run = {
-        .sources = sources,
-        .lines = p->lines,
-        .line_stride = p->line_stride,
-        .channels = size[TSVM_CHANNEL],
-        .group_size = conv->weight.size[TSVM_CHANNEL],
-        .weights = conv->packed->data,
-        .bias = conv->epilogue.bias,
-        .out_stride = conv->out.stride[TSVM_WIDTH],
-        .low = clamps ? activation->a : -INFINITY,
-        .high = clamps ? activation->b : INFINITY,
-    };
+    tsvm_depthwise_run run = tsvm_depthwise_run_of(conv);
+    run.sources = sources;
+    run.lines = p->lines;
+    run.line_stride = p->line_stride;
     for (int64_t item = begin; item < end; item++) {
         int64_t row = item / p->runs_per_row, plane = row / size[TSVM_HEIGHT];
         int64_t at[4] = {plane / size[TSVM_DEPTH], plane % size[TSVM_DEPTH],
@@ -75,19 +91,15 @@ static void convolve_runs(const void *job, int64_t begin, int64_t end, int worke
         run.residual = tsvm_offset_by(conv->epilogue.residual, place * (int64_t)sizeof(float));
         find_sources(p, sources, at, run.pixels);
         p->kernel->run(&run);
-        if (!clamps)
+        if (activation->kind > TSVM_ACT_CLAMP)
             p->activate(activation, run.out, run.pixels, run.out_stride, run.channels);
     }
 }
 
 tsvm_status *tsvm_conv_depthwise(tsvm_exec *exec, const tsvm_conv *conv) {
     const int64_t *size = conv->out.size;
-    plan p = {conv, TSVM_SIMD_PICK(exec, tsvm_depthwise)->kernels,
+    plan p = {conv, tsvm_depthwise_kernel_for(exec->settings->isa, conv),
               TSVM_SIMD_PICK(exec, tsvm_activations)->apply};
-    while (p.kernel->width > 1 &&
-           (p.kernel->width != conv->weight.size[TSVM_WIDTH] ||
-            p.kernel->stride != conv->geometry.stride[2] || conv->geometry.dilation[2] != 1))
-        p.kernel++;
     int64_t taps = tsvm_volume_area(&conv->weight);
     p.lines = taps / p.kernel->width;
     p.line_stride = RUN_PIXELS * p.kernel->stride + 8;

@@ -8,19 +8,22 @@
 #pragma once
 
 #include "ops/cpu/isa.h"
+#include "ops/primitives/dense.h"
 
 /* Output pixels at a time: with their operands, they fill 16 registers. */
 enum { TSVM_DEPTHWISE_PIXELS = 7 };
 
-/* A run of output pixels. `sources` points to input pixels, or to zeros, in `lines` lines that lie
- * `line_stride` apart. Output pixel p takes a kernel's width of them, from p times its stride on.
- * There are enough of them for whole blocks of pixels. */
+/* A run of output pixels, in each of `rows` rows. `sources` points to input pixels, or to zeros, in
+ * `lines` lines that lie `line_stride` apart. Output pixel p takes a kernel's width of them, from p
+ * times its stride on. There are enough of them for whole blocks of pixels. Each row adds
+ * `source_step` to them all. */
 typedef struct {
     const float *const *sources;
-    int64_t lines, line_stride, pixels, channels, group_size;
+    int64_t lines, line_stride, source_step;
+    int64_t rows, pixels, channels, group_size;
     const float *weights, *bias, *residual;
     float *out;
-    int64_t out_stride;
+    int64_t out_stride, out_step; /* between pixels, and rows */
     float low, high;
 } tsvm_depthwise_run;
 
@@ -34,3 +37,8 @@ typedef struct {
     tsvm_depthwise_kernel kernels[6];
 } tsvm_depthwise_kernels;
 TSVM_SIMD_DECLARE(tsvm_depthwise_kernels, tsvm_depthwise);
+
+/* Both take a descriptor in normal form. */
+const tsvm_depthwise_kernel *tsvm_depthwise_kernel_for(tsvm_isa isa, const tsvm_conv *conv);
+/* One row over all channels, with no sources, pixels or output yet. */
+tsvm_depthwise_run tsvm_depthwise_run_of(const tsvm_conv *conv);

@@ -96,16 +96,36 @@ static void start_run(const plan *p, const char *a, row_walk *walk) {
     const tsvm_windows *windows = p->product->windows;
     int64_t index = walk->next_run;
     if (!windows) {
-        int64_t step = p->gemm->a.row_stride * p->size;
-        *walk = (row_walk){a + index * step, step, INT64_MAX, 0};
+        int64_t step = p->gemm->a.row_stride;
+        *walk = (row_walk){a + index * step * p->size, step, INT64_MAX, 0};
         return;
     }
-    walk->step = windows->stride[3] * p->size;
+    walk->step = windows->stride[3];
     walk->run = windows->size[3] - index % windows->size[3];
     walk->next_run += walk->run;
     for (int d = 3; index; index /= windows->size[d--])
         a += index % windows->size[d] * windows->stride[d] * p->size;
     walk->row = a;
+}
+
+/* Points a strip to the next rows, and gives its height. */
+static int64_t take_rows(const plan *p, const char *a, int64_t rows_left, bool may_repeat,
+                         row_walk *walk, tsvm_strip *strip) {
+    int64_t rows = tsvm_strip_height(rows_left);
+    if (walk->run == 0)
+        start_run(p, a, walk);
+    int64_t repeats =
+        may_repeat ? tsvm_min(tsvm_full_strips(rows_left), walk->run / TSVM_STRIP_ROWS) : 0;
+    strip->count = tsvm_max(repeats, 1);
+    strip->a_step = rows * walk->step;
+    for (int64_t r = 0; r < rows; r++, walk->run--, walk->row += walk->step * p->size) {
+        if (walk->run == 0)
+            start_run(p, a, walk);
+        strip->a[r] = walk->row;
+    }
+    walk->run -= (strip->count - 1) * rows;
+    walk->row += (strip->count - 1) * strip->a_step * p->size;
+    return rows;
 }
 
 static void stage_rows(const plan *p, const share *s, corner at, int64_t rows, tsvm_strip *strip) {
@@ -136,38 +156,29 @@ static void multiply_block(const plan *p, const share *s, corner at, corner next
     strip.columns = tsvm_min(p->block_columns, s->end_column - at.column);
     strip.out_stride = gemm->out.row_stride;
     strip.bias = first ? tsvm_offset_by(s->bias, at.column * p->size) : NULL;
-    strip.clamps = last && activation->kind == TSVM_ACT_CLAMP;
-    strip.low = activation->a;
-    strip.high = activation->b;
+    tsvm_strip_clamp(&strip, activation);
+    strip.clamps_low &= last;
     find_panels(p, s, at, &strip);
-
     int64_t strips = tsvm_ceil_div(s->end_row - s->first_row, TSVM_STRIP_ROWS);
     bool fetches = gemm->packed_b && next.column < s->end_column && strips > 1;
     strip.ahead = fetches ? packed_block(p, s, next) : strip.b;
-    strip.ahead_step = fetches ? tsvm_ceil_div(strip.b_stride * p->size, strips) : 0;
-    const char *ahead_end = strip.ahead + strip.b_stride * p->size * strip.taps * strip.depth;
+    strip.ahead_step = fetches ? tsvm_ceil_div(4 * strip.b_stride * p->size, strips) : 0;
 
+    bool activates = last && activation->kind > TSVM_ACT_CLAMP;
     const char *a = s->a + at.offset * (windows ? 1 : gemm->a.column_stride) * p->size;
     row_walk walk = {.next_run = s->first_row};
-    for (int64_t row = s->first_row, rows; row < s->end_row; row += rows) {
-        rows = tsvm_strip_height(s->end_row - row);
-        for (int64_t r = 0; r < rows; r++, walk.run--, walk.row += walk.step) {
-            if (walk.run == 0)
-                start_run(p, a, &walk);
-            strip.a[r] = walk.row;
-        }
+    for (int64_t row = s->first_row, rows; row < s->end_row; row += rows * strip.count) {
+        rows = take_rows(p, a, s->end_row - row, !activates && !p->stages_a, &walk, &strip);
         if (p->stages_a)
             stage_rows(p, s, at, rows, &strip);
         int64_t place = (row * strip.out_stride + at.column) * p->size;
         strip.out = s->out + place;
         strip.addend = first ? tsvm_offset_by(s->residual, place) : strip.out;
         p->kernels->strip[rows - 1](&strip);
-        if (last && activation->kind > TSVM_ACT_CLAMP)
+        if (activates)
             TSVM_SIMD_FOR(p->isa, tsvm_activations)
                 ->apply(activation, strip.out, rows, strip.out_stride, strip.columns);
-        strip.ahead += strip.ahead_step * strip.taps * strip.depth;
-        if (strip.ahead >= ahead_end)
-            strip.ahead = strip.b, strip.ahead_step = 0;
+        strip.ahead += tsvm_strip_fetches(&strip);
     }
 }
 
@@ -261,9 +272,9 @@ tsvm_status *tsvm_cpu_product(tsvm_exec *exec, const tsvm_product *product) {
     p.depth = product->windows ? gemm->k / p.taps : gemm->k;
     p.stages_a =
         product->prologue || (!product->windows && gemm->a.column_stride != 1 && gemm->k > 1);
-    /* Rows of `b` serve as they lie if they are whole vectors, and are few or seldom read. */
+    /* Rows of `b` serve as they lie if they are whole vectors, and are read once or are a panel. */
     bool b_serves = gemm->b.column_stride == 1 && (gemm->n & (p.kernels->lanes - 1)) == 0 &&
-                    (gemm->m <= TSVM_STRIP_ROWS || gemm->k * gemm->b.row_stride * p.size <= 32768);
+                    (gemm->m <= TSVM_LOW_STRIP || gemm->b.row_stride == p.kernels->panel_width);
     p.packs_b = !gemm->packed_b && !b_serves && gemm->k > 0;
     choose_blocks(&p);
     p.scratch = NULL;

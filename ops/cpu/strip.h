@@ -8,7 +8,7 @@
 #include "ops/cpu/isa.h"
 #include "ops/primitives/dense.h"
 
-enum { TSVM_STRIP_ROWS = 6, TSVM_CACHE_LINE = 64 };
+enum { TSVM_STRIP_ROWS = 6, TSVM_LOW_STRIP = 3, TSVM_CACHE_LINE = 64 };
 
 /* out = clamp(a b + bias + addend). A row of `a` is `taps` runs of `depth` elements, and run t
  * starts tap_offsets[t] after the row's pointer. */
@@ -17,18 +17,22 @@ typedef struct {
     const int64_t *tap_offsets;
     int64_t taps, depth;
 
-    /* Whole vectors are read, even where `columns` ends inside one. */
+    /* Further strips follow in `out`, and each has its rows `a_step` after the last one's. */
+    int64_t count, a_step;
+
+    /* Whole vectors are read, even where `columns` ends inside one. `b_stride` must be the width of
+     * a panel if there is a whole one, and there are more than TSVM_LOW_STRIP rows. */
     const void *b;
     int64_t b_stride, panel_stride, columns;
 
     void *out;
     int64_t out_stride;
-    const void *bias, *addend; /* either may be NULL; the addend is laid out as `out` is */
-    bool clamps;
+    const void *bias, *addend;    /* either may be NULL; the addend is laid out as `out` is */
+    bool clamps_low, clamps_high; /* the second only with the first */
     float low, high;
 
-    /* Weights to fetch meanwhile. The first panel's tile starts here, and goes on by `ahead_step`
-     * bytes for each element of its rows; the next tile starts `panel_stride` later. */
+    /* Weights to fetch meanwhile. The first panel's tiles start here, and go on by `ahead_step`
+     * bytes for every four elements of a row; the next panel's start `panel_stride` later. */
     const char *ahead;
     int64_t ahead_step;
 } tsvm_strip;
@@ -61,6 +65,24 @@ typedef struct {
 static inline int64_t tsvm_strip_height(int64_t rows_left) {
     static const uint8_t heights[] = {0, 1, 2, 3, 4, 5, 6, 4, 4, 5, 5, 6, 6, 5};
     return rows_left < (int64_t)sizeof heights ? heights[rows_left] : TSVM_STRIP_ROWS;
+}
+
+/* How many strips of full height come before those. */
+static inline int64_t tsvm_full_strips(int64_t rows_left) {
+    return rows_left < 14 ? 0 : (rows_left - 8) / TSVM_STRIP_ROWS;
+}
+
+/* How far the fetching of weights gets in each panel. */
+static inline int64_t tsvm_strip_fetches(const tsvm_strip *strip) {
+    return strip->count * strip->taps * (strip->depth >> 2) * strip->ahead_step;
+}
+
+/* Leaves out any activation but a clamp. */
+static inline void tsvm_strip_clamp(tsvm_strip *strip, const tsvm_activation *activation) {
+    strip->clamps_low = activation->kind == TSVM_ACT_CLAMP;
+    strip->clamps_high = activation->b < INFINITY;
+    strip->low = activation->a;
+    strip->high = activation->b;
 }
 
 typedef void tsvm_strip_fn(const tsvm_strip *strip);

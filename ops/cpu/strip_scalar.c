@@ -8,12 +8,13 @@ static uint64_t element_or_zero(const void *array, int64_t at) {
     return array ? ((const uint64_t *)array)[at] : 0;
 }
 
-static void tile_row(const tsvm_strip *strip, int row, int64_t first) {
+static void tile_row(const tsvm_strip *strip, int rows, int64_t row, int64_t first) {
     uint64_t sums[PANEL] = {0};
     int64_t columns = tsvm_min(PANEL, strip->columns - first);
     const uint64_t *b = (const uint64_t *)strip->b + first / PANEL * strip->panel_stride;
     for (int64_t tap = 0; tap < strip->taps; tap++) {
-        const uint64_t *a = (const uint64_t *)strip->a[row] + strip->tap_offsets[tap];
+        const uint64_t *a = (const uint64_t *)strip->a[row % rows] + row / rows * strip->a_step +
+                            strip->tap_offsets[tap];
         for (int64_t k = 0; k < strip->depth; k++, b += strip->b_stride)
             for (int64_t j = 0; j < columns; j++)
                 sums[j] += a[k] * b[j];
@@ -25,8 +26,8 @@ static void tile_row(const tsvm_strip *strip, int row, int64_t first) {
 
 static void strip_of(const tsvm_strip *strip, int rows) {
     for (int64_t first = 0; first < strip->columns; first += PANEL)
-        for (int row = 0; row < rows; row++)
-            tile_row(strip, row, first);
+        for (int64_t row = 0; row < rows * strip->count; row++)
+            tile_row(strip, rows, row, first);
 }
 
 #define DEFINE_STRIP(rows)                                                                         \

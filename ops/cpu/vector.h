@@ -34,12 +34,14 @@ typedef uint32_t uvec __attribute__((vector_size(4 * VEC_LANES)));
 typedef double dvec __attribute__((vector_size(4 * VEC_LANES)));
 
 #define VEC_INLINE static inline __attribute__((always_inline))
-/* Before a loop with a constant count, so that the arrays it indexes stay in registers. */
+/* VEC_FOR is a `for` with a constant count, unrolled so that the arrays it indexes stay in
+ * registers. */
 #ifdef __clang__
 #define VEC_UNROLL _Pragma("unroll")
 #else
 #define VEC_UNROLL _Pragma("GCC unroll 32")
 #endif
+#define VEC_FOR(...) VEC_UNROLL for (__VA_ARGS__)
 
 /* Lane i of the result is lane pick(x, i) of `a` and `b` laid end to end. */
 #ifdef __clang__
@@ -265,7 +267,7 @@ VEC_INLINE vec vec_zip_high(vec a, vec b) {
 }
 
 #define VEC_TRANSPOSE_STEP(rows, distance, low, low_x, high, high_x)                               \
-    VEC_UNROLL for (int i = 0; i < VEC_LANES; i++) {                                               \
+    VEC_FOR (int i = 0; i < VEC_LANES; i++) {                                                      \
         if (i & (distance))                                                                        \
             continue;                                                                              \
         vec a = (rows)[i], b = (rows)[i + (distance)];                                             \

@@ -9,7 +9,8 @@
 
 VEC_INLINE vec vec_horner(vec x, const float *coefficients, int count) {
     vec sum = vec_splat(coefficients[0]);
-    VEC_UNROLL for (int i = 1; i < count; i++) sum = sum * x + coefficients[i];
+    VEC_FOR (int i = 1; i < count; i++)
+        sum = sum * x + coefficients[i];
     return sum;
 }
 #define VEC_POLYNOMIAL(x, ...)                                                                     \

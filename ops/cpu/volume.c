@@ -2,6 +2,25 @@
 #include "ops/cpu/conv.h"
 #include "vm/value/dtype.h"
 
+bool tsvm_volume_settle(tsvm_volume *volume) {
+    static const int order[] = {TSVM_WIDTH, TSVM_HEIGHT, TSVM_DEPTH, TSVM_BATCH};
+    if (volume->size[TSVM_CHANNEL] > 1 && volume->stride[TSVM_CHANNEL] != 1)
+        return false;
+    int64_t stride = volume->size[TSVM_CHANNEL];
+    for (int i = 3; i >= 0; i--)
+        if (volume->size[order[i]] > 1)
+            stride = volume->stride[order[i]];
+    tsvm_volume settled = *volume;
+    settled.stride[TSVM_CHANNEL] = 1;
+    for (int i = 0; i < 4; stride *= volume->size[order[i++]]) {
+        if (volume->size[order[i]] > 1 && volume->stride[order[i]] != stride)
+            return false;
+        settled.stride[order[i]] = stride;
+    }
+    *volume = settled;
+    return true;
+}
+
 tsvm_status *tsvm_volume_scratch(tsvm_exec *exec, tsvm_dtype dtype, tsvm_volume *volume) {
     static const int order[] = {TSVM_CHANNEL, TSVM_WIDTH, TSVM_HEIGHT, TSVM_DEPTH, TSVM_BATCH};
     int64_t count = 1;

@@ -6,10 +6,11 @@
 VEC_INLINE void load_transposed(vec square[VEC_LANES], const float *from, int64_t stride,
                                 int64_t count, int64_t length) {
     if (count >= VEC_LANES && length >= VEC_LANES)
-        VEC_UNROLL for (int i = 0; i < VEC_LANES; i++) square[i] = vec_load(from + i * stride);
+        VEC_FOR (int i = 0; i < VEC_LANES; i++)
+            square[i] = vec_load(from + i * stride);
     else
-        VEC_UNROLL for (int i = 0; i < VEC_LANES; i++) square[i] =
-            i < count ? vec_load_up_to(from + i * stride, length) : vec_zero();
+        VEC_FOR (int i = 0; i < VEC_LANES; i++)
+            square[i] = i < count ? vec_load_up_to(from + i * stride, length) : vec_zero();
     vec_transpose(square);
 }
 
@@ -35,11 +36,11 @@ static void fill_lanes(const tsvm_panel_fill *fill, int64_t column, int64_t firs
         if (fill->row_stride == 1)
             load_transposed(rows, from + k, fill->column_stride, left, end - k);
         else
-            VEC_UNROLL for (int i = 0; i < VEC_LANES; i++) rows[i] =
-                k + i < end
-                    ? load_strided(from + (k + i) * fill->row_stride, fill->column_stride, left)
-                    : vec_zero();
-        VEC_UNROLL for (int i = 0; i < VEC_LANES; i++) {
+            VEC_FOR (int i = 0; i < VEC_LANES; i++)
+                rows[i] = k + i < end ? load_strided(from + (k + i) * fill->row_stride,
+                                                     fill->column_stride, left)
+                                      : vec_zero();
+        VEC_FOR (int i = 0; i < VEC_LANES; i++) {
             if (k + i >= end)
                 break;
             vec_store(channel + tap * tap_stride, rows[i] * scale);
@@ -67,8 +68,9 @@ static void transpose_block(const tsvm_block_copy *copy) {
                 load_transposed(square, from, copy->column_stride, columns, rows);
                 int64_t stride = copy->to_stride;
                 float *to = (float *)copy->to + row * stride + j;
-                VEC_UNROLL for (int i = 0; i < VEC_LANES; i++) if (i < rows)
-                    vec_store_up_to(to + i * stride, square[i], columns);
+                VEC_FOR (int i = 0; i < VEC_LANES; i++)
+                    if (i < rows)
+                        vec_store_up_to(to + i * stride, square[i], columns);
             }
 }
 

@@ -8,87 +8,119 @@ typedef rvec tile_sums[TSVM_STRIP_ROWS][SUMS_IN_FLIGHT];
 VEC_INLINE void add_product(tile_sums sums, int rows, int vectors, const real *const *a, int64_t k,
                             const real *b, int64_t panel_stride) {
     rvec row[SUMS_IN_FLIGHT];
-    VEC_UNROLL for (int v = 0; v < vectors; v++) row[v] =
-        RVEC(_load)(b + v / TILE_VECTORS * panel_stride + v % TILE_VECTORS * LANES);
-    VEC_UNROLL for (int r = 0; r < rows; r++) {
+    VEC_FOR (int v = 0; v < vectors; v++) {
+        row[v] = RVEC(_load)(b + v / TILE_VECTORS * panel_stride + v % TILE_VECTORS * LANES);
+        HOLD_VECTOR(row[v]);
+    }
+    VEC_FOR (int r = 0; r < rows; r++) {
         rvec x = RVEC(_splat)(a[r][k]);
-        VEC_UNROLL for (int v = 0; v < vectors; v++) ADD_PRODUCT(sums[r][v], x, row[v]);
+        VEC_FOR (int v = 0; v < vectors; v++)
+            ADD_PRODUCT(sums[r][v], x, row[v]);
     }
 }
 
+/* Where a tile lies. */
+typedef struct {
+    int64_t a_offset, place, column;
+    const real *b;
+    const char *ahead;
+} cursor;
+
 /* `left` is what the last vector holds. */
+VEC_INLINE void start_tile(const tsvm_strip *strip, tile_sums sums, int rows, int vectors,
+                           const cursor *at, int64_t left) {
+    VEC_FOR (int v = 0; v < vectors; v++) {
+        rvec bias = {0};
+        if (strip->bias)
+            bias = RVEC(_load_up_to)((const real *)strip->bias + at->column + v * LANES,
+                                     v < vectors - 1 ? LANES : left);
+        VEC_FOR (int r = 0; r < rows; r++)
+            sums[r][v] = bias;
+    }
+    if (!strip->addend)
+        return;
+    const real *addend = (const real *)strip->addend + at->place;
+    VEC_FOR (int r = 0; r < rows; r++, addend += strip->out_stride)
+        VEC_FOR (int v = 0; v < vectors; v += TSVM_CACHE_LINE / (int)sizeof(rvec))
+            __builtin_prefetch(addend + v * LANES);
+}
+
 VEC_INLINE void finish_tile(const tsvm_strip *strip, tile_sums sums, int rows, int vectors,
-                            int64_t column, int64_t left) {
+                            int64_t place, int64_t left) {
+    KEEP_IN_REGISTER(strip);
     int64_t stride = strip->out_stride;
     if (strip->addend) {
-        const real *addend = (const real *)strip->addend + column;
-        VEC_UNROLL for (int r = 0; r < rows; r++, addend += stride)
-            VEC_UNROLL for (int v = 0; v < vectors; v++) sums[r][v] +=
-            RVEC(_load_up_to)(addend + v * LANES, v < vectors - 1 ? LANES : left);
+        const real *addend = (const real *)strip->addend + place;
+        VEC_FOR (int r = 0; r < rows; r++, addend += stride)
+            VEC_FOR (int v = 0; v < vectors; v++)
+                sums[r][v] += RVEC(_load_up_to)(addend + v * LANES, v < vectors - 1 ? LANES : left);
     }
-#ifdef CLAMP
-    if (strip->clamps) {
-        float low = strip->low, high = strip->high;
-        VEC_UNROLL for (int r = 0; r < rows; r++) VEC_UNROLL for (int v = 0; v < vectors; v++)
-            sums[r][v] = CLAMP(sums[r][v], low, high);
+#ifdef CLAMPS
+    if (strip->clamps_low) {
+        vec low = vec_splat(strip->low), high = vec_splat(strip->high);
+        VEC_FOR (int i = 0; i < rows * vectors; i++)
+            sums[i / vectors][i % vectors] = vec_max(low, sums[i / vectors][i % vectors]);
+        if (strip->clamps_high)
+            VEC_FOR (int i = 0; i < rows * vectors; i++)
+                sums[i / vectors][i % vectors] = vec_min(high, sums[i / vectors][i % vectors]);
     }
 #endif
-    real *out = (real *)strip->out + column;
-    VEC_UNROLL for (int r = 0; r < rows; r++, out += stride)
-        VEC_UNROLL for (int v = 0; v < vectors; v++)
+    real *out = (real *)strip->out + place;
+    VEC_FOR (int r = 0; r < rows; r++, out += stride)
+        VEC_FOR (int v = 0; v < vectors; v++)
             RVEC(_store_up_to)(out + v * LANES, sums[r][v], v < vectors - 1 ? LANES : left);
 }
 
-VEC_INLINE void tile(const tsvm_strip *strip, int rows, int vectors, int64_t panel, bool whole) {
-    int64_t column = panel * PANEL;
-    int64_t left = whole ? LANES : strip->columns - column - (vectors - 1) * LANES;
+/* Computes a tile, and moves on to the next in its strip. */
+VEC_INLINE void tile(const tsvm_strip *strip, int rows, int vectors, bool whole,
+                     const real *const *a, cursor *at) {
+    KEEP_IN_REGISTER(strip);
+    int64_t left = whole ? LANES : strip->columns - at->column - (vectors - 1) * LANES;
     tile_sums sums;
-    VEC_UNROLL for (int v = 0; v < vectors; v++) {
-        rvec bias = {0};
-        if (strip->bias)
-            bias = RVEC(_load_up_to)((const real *)strip->bias + column + v * LANES,
-                                     v < vectors - 1 ? LANES : left);
-        VEC_UNROLL for (int r = 0; r < rows; r++) sums[r][v] = bias;
-    }
-    const real *touched = (const real *)(strip->addend ? strip->addend : strip->out) + column;
-    VEC_UNROLL for (int r = 0; r < rows; r++)
-        VEC_UNROLL for (int v = 0; v < vectors; v += TSVM_CACHE_LINE / (int)sizeof(rvec))
-            __builtin_prefetch(touched + r * strip->out_stride + v * LANES);
-
-    int64_t panel_stride = strip->panel_stride, b_stride = strip->b_stride;
-    const real *b = (const real *)strip->b + panel * panel_stride;
-    const char *ahead = strip->ahead + panel * panel_stride * (int64_t)sizeof(real);
-    int64_t ahead_step = 4 * strip->ahead_step, depth = strip->depth;
-    for (int64_t tap = 0; tap < strip->taps; tap++) {
-        const real *a[TSVM_STRIP_ROWS];
-        VEC_UNROLL for (int r = 0; r < rows; r++) a[r] = strip->a[r];
-        int64_t k = strip->tap_offsets[tap];
-        for (int64_t end = k + (depth & ~3); k != end; k += 4, ahead += ahead_step) {
+    start_tile(strip, sums, rows, vectors, at, left);
+    bool steady = whole && rows > TSVM_LOW_STRIP;
+    int64_t panel_stride = strip->panel_stride, b_stride = steady ? PANEL : strip->b_stride;
+    const real *b = at->b;
+    const char *ahead = at->ahead;
+    const int64_t *tap = strip->tap_offsets;
+    do {
+        int64_t k = *tap + at->a_offset;
+        for (int64_t end = k + (strip->depth & ~3); k != end; k += 4, ahead += strip->ahead_step) {
             __builtin_prefetch(ahead, 0, 2);
-            VEC_UNROLL for (int i = 0; i < 4; i++) {
+            VEC_FOR (int i = 0; i < 4; i++, b += b_stride) {
+                if (!steady)
+                    KEEP_IN_REGISTER(b);
                 add_product(sums, rows, vectors, a, k + i, b, panel_stride);
-                b += b_stride;
-                KEEP_IN_REGISTER(b);
             }
         }
-        for (int64_t end = k + (depth & 3); k != end; k++, b += b_stride)
+        for (int64_t end = k + (strip->depth & 3); k != end; k++, b += b_stride)
             add_product(sums, rows, vectors, a, k, b, panel_stride);
-    }
-    finish_tile(strip, sums, rows, vectors, column, left);
+    } while (++tap != strip->tap_offsets + strip->taps);
+    finish_tile(strip, sums, rows, vectors, at->place, left);
+    at->place += vectors * LANES;
+    at->column += vectors * LANES;
+    at->b += vectors / TILE_VECTORS * strip->panel_stride;
+    at->ahead += vectors / TILE_VECTORS * strip->panel_stride * (int64_t)sizeof(real);
 }
 
 VEC_INLINE void strip_of(const tsvm_strip *strip, int rows) {
-    int64_t panel = 0, panels = strip->columns / PANEL;
+    const real *a[TSVM_STRIP_ROWS];
+    VEC_FOR (int r = 0; r < rows; r++)
+        a[r] = strip->a[r];
     /* Few rows take several panels at once, to have enough sums. */
     int together = SUMS_IN_FLIGHT / (rows * TILE_VECTORS) + (rows * TILE_VECTORS == 6);
-    if (together > 1)
-        for (; panel + together <= panels; panel += together)
-            tile(strip, rows, together * TILE_VECTORS, panel, true);
-    for (; panel < panels; panel++)
-        tile(strip, rows, TILE_VECTORS, panel, true);
-    int64_t vectors = (strip->columns - panels * PANEL + LANES - 1) / LANES;
-    VEC_UNROLL for (int v = 1; v <= TILE_VECTORS; v++) if (vectors == v)
-        tile(strip, rows, v, panel, false);
+    int64_t fetched = strip->taps * (strip->depth >> 2) * strip->ahead_step;
+    for (int64_t i = 0; i < strip->count; i++) {
+        cursor at = {i * strip->a_step, i * rows * strip->out_stride, 0, strip->b,
+                     strip->ahead + i * fetched};
+        while (together > 1 && at.column + together * PANEL <= strip->columns)
+            tile(strip, rows, together * TILE_VECTORS, true, a, &at);
+        while (at.column + PANEL <= strip->columns)
+            tile(strip, rows, TILE_VECTORS, true, a, &at);
+        VEC_FOR (int v = TILE_VECTORS; v > 0; v--)
+            if (at.column + (v - 1) * LANES < strip->columns)
+                tile(strip, rows, v, false, a, &at);
+    }
 }
 
 #define DEFINE_STRIP(rows)                                                                         \
@@ -105,17 +137,19 @@ DEFINE_STRIP(6)
 VEC_INLINE void dot_rows(const tsvm_dots *job, int64_t first, int count) {
     const real *x = job->x, *rows = (const real *)job->rows + first * job->row_stride;
     rvec sums[SUMS_IN_FLIGHT];
-    VEC_UNROLL for (int i = 0; i < count; i++) sums[i] = (rvec){0};
+    VEC_FOR (int i = 0; i < count; i++)
+        sums[i] = (rvec){0};
     int64_t k = 0, depth = job->depth, stride = job->row_stride;
     for (; k + LANES <= depth; k += LANES)
-        VEC_UNROLL for (int i = 0; i < count; i++) sums[i] +=
-            RVEC(_load)(x + k) * RVEC(_load)(rows + i * stride + k);
+        VEC_FOR (int i = 0; i < count; i++)
+            sums[i] += RVEC(_load)(x + k) * RVEC(_load)(rows + i * stride + k);
     if (k < depth)
-        VEC_UNROLL for (int i = 0; i < count; i++) sums[i] +=
-            RVEC(_load_up_to)(x + k, depth - k) *
-            RVEC(_load_up_to)(rows + i * stride + k, depth - k);
+        VEC_FOR (int i = 0; i < count; i++)
+            sums[i] += RVEC(_load_up_to)(x + k, depth - k) *
+                       RVEC(_load_up_to)(rows + i * stride + k, depth - k);
     real totals[SUMS_IN_FLIGHT];
-    VEC_UNROLL for (int i = 0; i < count; i++) totals[i] = RVEC(_sum)(sums[i]);
+    VEC_FOR (int i = 0; i < count; i++)
+        totals[i] = RVEC(_sum)(sums[i]);
     for (int64_t i = first; i < first + count; i++) {
         real total = totals[i - first];
         if (job->bias)

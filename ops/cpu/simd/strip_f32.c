@@ -4,6 +4,6 @@
 #define real float
 #define RVEC(suffix) vec##suffix
 #define LANES VEC_LANES
-#define CLAMP vec_clamp
+#define CLAMPS
 #define KERNELS tsvm_products_f32
 #include "ops/cpu/simd/strip.inc"

@@ -13,7 +13,7 @@
 /* Fewer sums than this leave the multipliers waiting for their own results. */
 #define SUMS_IN_FLIGHT 8
 
-/* Stops the compiler from spending a register on each multiple of a stride. */
+/* Hides a pointer's value, so that the compiler spends no registers on what follows from it. */
 #define KEEP_IN_REGISTER(pointer) __asm__("" : "+r"(pointer))
 
 /* sum += a * b. With only one register to spare, GCC otherwise moves and spills the sums. */

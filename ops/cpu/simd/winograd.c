@@ -45,23 +45,25 @@ VEC_INLINE void points_to_outputs(const vec *m, int64_t stride, int64_t outputs,
 VEC_INLINE void input_vector(const tsvm_tile_input *tile, int rows, int64_t channel, int64_t left,
                              int64_t out_rows, int64_t out_columns) {
     vec half[POINTS][POINTS], line[POINTS];
-    VEC_UNROLL for (int x = 0; x < POINTS; x++) {
-        VEC_UNROLL for (int y = 0; y < rows; y++) line[y] =
-            vec_load_up_to(tile->pixels[y][x] + channel, left);
+    VEC_FOR (int x = 0; x < POINTS; x++) {
+        VEC_FOR (int y = 0; y < rows; y++)
+            line[y] = vec_load_up_to(tile->pixels[y][x] + channel, left);
         if (rows > 1)
             inputs_to_points(line, out_rows);
-        VEC_UNROLL for (int y = 0; y < rows; y++) half[y][x] = line[y];
+        VEC_FOR (int y = 0; y < rows; y++)
+            half[y][x] = line[y];
     }
     if (channel % (TSVM_CACHE_LINE / sizeof(float)) == 0)
-        VEC_UNROLL for (int y = 0; y < rows; y++)
-            VEC_UNROLL for (int x = POINTS - OUTPUTS; x < POINTS; x++)
+        VEC_FOR (int y = 0; y < rows; y++)
+            VEC_FOR (int x = POINTS - OUTPUTS; x < POINTS; x++)
                 __builtin_prefetch(tile->pixels[y][x] + channel + tile->next_pixels, 0, 2);
     uint64_t k = (uint64_t)(tile->first_channel + channel);
     float *to = tile->points + k / TSVM_SLAB * tile->slab_stride + k % TSVM_SLAB;
     int64_t stride = tile->point_stride;
-    VEC_UNROLL for (int y = 0; y < rows; y++) {
+    VEC_FOR (int y = 0; y < rows; y++) {
         inputs_to_points(half[y], out_columns);
-        VEC_UNROLL for (int x = 0; x < POINTS; x++, to += stride) vec_store(to, half[y][x]);
+        VEC_FOR (int x = 0; x < POINTS; x++, to += stride)
+            vec_store(to, half[y][x]);
     }
 }
 
@@ -90,7 +92,7 @@ VEC_INLINE void weights(const tsvm_tile_weights *tile, int rows) {
     int64_t stride = tile->point_stride;
     for (int64_t i = 0, end = tile->count; i < end; i += VEC_LANES) {
         vec half[TAPS][POINTS], g[TAPS], at[POINTS];
-        VEC_UNROLL for (int x = 0; x < TAPS; x++) {
+        VEC_FOR (int x = 0; x < TAPS; x++) {
             half[x][0] = g[0] = vec_load(tile->taps[0][x] + i);
             if (rows == 1)
                 continue;
@@ -99,9 +101,9 @@ VEC_INLINE void weights(const tsvm_tile_weights *tile, int rows) {
             taps_to_points(g, half[x]);
         }
         float *to = tile->points + i;
-        VEC_UNROLL for (int y = 0; y < rows; y++) {
+        VEC_FOR (int y = 0; y < rows; y++) {
             taps_to_points((vec[]){half[0][y], half[1][y], half[2][y]}, at);
-            VEC_UNROLL for (int x = 0; x < POINTS; x++, to += stride) {
+            VEC_FOR (int x = 0; x < POINTS; x++, to += stride) {
                 vec_store(to, at[x]);
                 KEEP_IN_REGISTER(to);
             }
@@ -113,28 +115,30 @@ VEC_INLINE void multiply_tile(const tsvm_tile_products *job, int64_t first, int 
     int64_t width = vectors == TILE_VECTORS ? TILE_VECTORS * VEC_LANES : job->width;
     float *out = job->sums + first * width;
     vec sums[TSVM_STRIP_ROWS][TILE_VECTORS];
-    VEC_UNROLL for (int r = 0; r < rows; r++) VEC_UNROLL for (int v = 0; v < vectors; v++)
-        sums[r][v] = vec_zero();
+    VEC_FOR (int r = 0; r < rows; r++)
+        VEC_FOR (int v = 0; v < vectors; v++)
+            sums[r][v] = vec_zero();
     const float *slab = job->inputs + first * TSVM_SLAB, *b = job->weights;
     const char *ahead = job->ahead + first * job->ahead_step * job->depth / 4;
     int64_t next = job->next_inputs, ahead_step = job->ahead_step * rows,
             slab_stride = job->slab_stride;
     for (int64_t left = job->depth; left > 0; left -= TSVM_SLAB, slab += slab_stride) {
-        VEC_UNROLL for (int r = 0; r < rows; r++)
+        VEC_FOR (int r = 0; r < rows; r++)
             __builtin_prefetch(slab + next + r * TSVM_SLAB, 0, 2);
         const float *a = slab, *end = slab + tsvm_min(left, TSVM_SLAB);
         do {
             __builtin_prefetch(ahead, 0, 2);
             ahead += ahead_step;
-            VEC_UNROLL for (int k = 0; k < 4; k++, b += width) {
+            VEC_FOR (int k = 0; k < 4; k++, b += width) {
                 vec row[TILE_VECTORS];
-                VEC_UNROLL for (int v = 0; v < vectors; v++) {
+                VEC_FOR (int v = 0; v < vectors; v++) {
                     row[v] = vec_load(b + v * VEC_LANES);
                     HOLD_VECTOR(row[v]);
                 }
-                VEC_UNROLL for (int r = 0; r < rows; r++) {
+                VEC_FOR (int r = 0; r < rows; r++) {
                     vec x = vec_splat(a[r * TSVM_SLAB + k]);
-                    VEC_UNROLL for (int v = 0; v < vectors; v++) ADD_PRODUCT(sums[r][v], x, row[v]);
+                    VEC_FOR (int v = 0; v < vectors; v++)
+                        ADD_PRODUCT(sums[r][v], x, row[v]);
                 }
             }
             a += 4;
@@ -142,18 +146,21 @@ VEC_INLINE void multiply_tile(const tsvm_tile_products *job, int64_t first, int 
         } while (a != end);
     }
     if (job->adds)
-        VEC_UNROLL for (int r = 0; r < rows; r++) VEC_UNROLL for (int v = 0; v < vectors; v++)
-            sums[r][v] += vec_load(out + r * width + v * VEC_LANES);
-    VEC_UNROLL for (int r = 0; r < rows; r++) VEC_UNROLL for (int v = 0; v < vectors; v++)
-        vec_store(out + r * width + v * VEC_LANES, sums[r][v]);
+        VEC_FOR (int r = 0; r < rows; r++)
+            VEC_FOR (int v = 0; v < vectors; v++)
+                sums[r][v] += vec_load(out + r * width + v * VEC_LANES);
+    VEC_FOR (int r = 0; r < rows; r++)
+        VEC_FOR (int v = 0; v < vectors; v++)
+            vec_store(out + r * width + v * VEC_LANES, sums[r][v]);
 }
 
 static void multiply(const tsvm_tile_products *job) {
     for (int64_t first = 0, rows; first < job->tiles; first += rows) {
         rows = tsvm_strip_height(job->tiles - first);
-        VEC_UNROLL for (int v = TILE_VECTORS; v > 0; v--)
-            VEC_UNROLL for (int r = TSVM_STRIP_ROWS; r > 0; r--) if (v == job->vectors && r == rows)
-                multiply_tile(job, first, r, v);
+        VEC_FOR (int v = TILE_VECTORS; v > 0; v--)
+            VEC_FOR (int r = TSVM_STRIP_ROWS; r > 0; r--)
+                if (v == job->vectors && r == rows)
+                    multiply_tile(job, first, r, v);
     }
 }
 
@@ -162,19 +169,19 @@ VEC_INLINE void output_vector(const tsvm_tile_output *tile, int rows, int64_t ch
     const vec *points = (const vec *)(tile->points + channel);
     int64_t stride = tile->point_stride / VEC_LANES;
     vec half[POINTS][OUTPUTS], lines[OUTPUTS][OUTPUTS];
-    VEC_UNROLL for (int y = 0; y < rows; y++)
+    VEC_FOR (int y = 0; y < rows; y++)
         points_to_outputs(points + y * POINTS * stride, stride, out_columns, half[y]);
     vec bias = tile->bias ? vec_load_up_to(tile->bias + channel, left) : vec_zero();
     const float *residual = tile->residual;
     float *out = tile->out, low = tile->low, high = tile->high;
     int64_t row_stride = tile->out_stride[0], column_stride = tile->out_stride[1];
-    VEC_UNROLL for (int x = 0; x < OUTPUTS; x++) {
+    VEC_FOR (int x = 0; x < OUTPUTS; x++) {
         if (x == out_columns)
             break;
         lines[x][0] = half[0][x];
         if (rows > 1)
             points_to_outputs(&half[0][x], OUTPUTS, out_rows, lines[x]);
-        VEC_UNROLL for (int y = 0; y < OUTPUTS; y++) {
+        VEC_FOR (int y = 0; y < OUTPUTS; y++) {
             if (y == out_rows || y == rows)
                 break;
             int64_t place = y * row_stride + x * column_stride + channel;
@@ -189,9 +196,10 @@ VEC_INLINE void output_vector(const tsvm_tile_output *tile, int rows, int64_t ch
 VEC_INLINE void output(const tsvm_tile_output *tile, int rows) {
     int64_t c = 0, channels = tile->channels;
     for (int64_t line = 0; line < channels; line += TSVM_CACHE_LINE / sizeof(float))
-        VEC_UNROLL for (int i = 0; i < OUTPUTS * OUTPUTS; i++) if (i / OUTPUTS < rows)
-            __builtin_prefetch(tile->out + tile->next_out + i / OUTPUTS * tile->out_stride[0] +
-                               i % OUTPUTS * tile->out_stride[1] + line);
+        VEC_FOR (int i = 0; i < OUTPUTS * OUTPUTS; i++)
+            if (i / OUTPUTS < rows)
+                __builtin_prefetch(tile->out + tile->next_out + i / OUTPUTS * tile->out_stride[0] +
+                                   i % OUTPUTS * tile->out_stride[1] + line);
     if (tile->outputs[1] == OUTPUTS && (rows == 1 || tile->outputs[0] == OUTPUTS))
         for (; c + VEC_LANES <= channels; c += VEC_LANES)
             output_vector(tile, rows, c, VEC_LANES, OUTPUTS, OUTPUTS);

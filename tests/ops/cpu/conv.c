@@ -1,5 +1,6 @@
 /* Convolutions of random geometry and layout, against the definition. */
 #include "ops/cpu/conv.h"
+#include "ops/cpu/conv_pair.h"
 #include "tests/ops/cpu/dense_cases.h"
 
 /* Sets contiguous or channels-last strides, as for a range of a larger tensor's channels, and
@@ -220,4 +221,49 @@ Test(conv, winograd_stays_off_unless_allowed) {
     cr_expect(tsvm_winograd_pays(&exec, &conv));
     settings.winograd = false;
     cr_expect_not(tsvm_winograd_pays(&exec, &conv));
+}
+
+static tsvm_value pack_random_weights(dense_case *c, tsvm_conv *conv) {
+    tsvm_value packed;
+    conv->dtype = TSVM_FLOAT32;
+    conv->weight.data = random_elements(c, lay_out(c, &conv->weight, false));
+    expect_ok(tsvm_cpu_pack_conv(&c->exec, &conv->weight, &conv->geometry, NULL, &packed));
+    conv->packed = tsvm_packed_of(packed);
+    return packed;
+}
+
+static void check_pair(dense_case *c) {
+    c->dtype = TSVM_FLOAT32;
+    bool large = c->seed % 50 < 2; /* enough for several bands and threads */
+    int64_t batch = large ? 1 : between(c, 1, 2), size = one_in(c, 4) ? 4 : 1;
+    int64_t groups = between(c, 2, 80 / size), kernel = between(c, 2, 5), stride = between(c, 1, 2);
+    tsvm_conv first = conv_of(batch, 1, between(c, 1, 9), groups * size, false);
+    tsvm_conv second = conv_of(batch, groups, size, size, false);
+    for (int d = 1; d < 3; d++) {
+        set_axis(c, &second, d, large ? 52 : between(c, 1, 9), kernel | large, stride, 1);
+        first.input.size[2 + d] = first.out.size[2 + d] = second.input.size[2 + d];
+    }
+    tsvm_value packed[] = {pack_random_weights(c, &first), pack_random_weights(c, &second)};
+    first.input.data = random_elements(c, lay_out(c, &first.input, false));
+    first.epilogue = (tsvm_epilogue){random_elements(c, groups * size), NULL, random_activation(c)};
+    const void *residual;
+    int64_t count = lay_out(c, &second.out, false);
+    second.out.data = random_epilogue(c, count, groups * size, &second.epilogue, &residual);
+    void *want = copy_of(c, second.out.data, count);
+    expect_ok(tsvm_cpu_conv_pair(&c->exec, &first, &second));
+
+    void *got = second.out.data;
+    first.out.data = elements(c, lay_out(c, &first.out, false));
+    second.input = first.out;
+    second.out.data = want;
+    second.epilogue.residual = residual;
+    expect_ok(tsvm_cpu_conv(&c->exec, &first));
+    expect_ok(tsvm_cpu_conv(&c->exec, &second));
+    expect_elements(c, got, want, count, 0);
+    tsvm_release(packed[0]);
+    tsvm_release(packed[1]);
+}
+
+Test(conv, a_pair_matches_its_two_convolutions) {
+    for_each_case(300, false, check_pair);
 }
