@@ -243,9 +243,11 @@ tsvm_status *tsvm_lower_call(tsvm_lowering *l, const tsvm_syntax *call, const ts
     if (callee->kind != TSVM_SYNTAX_ATTRIBUTE)
         return tsvm_error(TSVM_ERR_FORMAT, "the source calls something that is not a function");
     const tsvm_syntax *owner = callee->items[0];
-    if (tsvm_syntax_is_name(owner, "torch"))
+    bool dotted = owner->kind == TSVM_SYNTAX_ATTRIBUTE;
+    /* Two operators are printed as torch.autograd.grad and torch.autograd.backward. */
+    if (tsvm_syntax_is_name(dotted ? owner->items[0] : owner, "torch"))
         return call_operator(l, call, tsvm_name_of("aten"), out);
-    if (owner->kind == TSVM_SYNTAX_ATTRIBUTE && tsvm_syntax_is_name(owner->items[0], "ops"))
+    if (dotted && tsvm_syntax_is_name(owner->items[0], "ops"))
         return call_operator(l, call, owner->name, out);
     return call_method(l, call, hint, out);
 }

@@ -307,10 +307,8 @@ static tsvm_status *parse_suite(parser *p) {
     return nested(p, parse_block);
 }
 
-/* An assignment, a declaration, or an expression. */
-static tsvm_status *parse_plain(parser *p) {
-    mark start = here(p);
-    TSVM_TRY(parse_expressions(p));
+/* The rest of a line, whose first expression may turn out to be a target. */
+static tsvm_status *finish_line(parser *p, mark start) {
     if (at(p, ':') || at(p, '=')) {
         TSVM_TRY(parse_after(p, ':', parse_expression));
         TSVM_TRY(parse_after(p, '=', parse_expressions));
@@ -390,13 +388,27 @@ static tsvm_status *parse_statement(parser *p) {
         TSVM_TRY(forms[form].parse(p, &name));
         return reduce(p, start, forms[form].kind, name);
     }
-    if (!at_word(p, "pass"))
-        return parse_plain(p);
-    TSVM_TRY(advance(p));
-    return expect_line_end(p);
+    if (at_word(p, "pass")) {
+        TSVM_TRY(advance(p));
+        return expect_line_end(p);
+    }
+    TSVM_TRY(parse_expressions(p));
+    return finish_line(p, start);
 }
 
 /* ---- Definitions --------------------------------------------------------------------------- */
+
+static tsvm_status *parse_member(parser *p) {
+    mark start = here(p);
+    if (at_word(p, "__annotations__")) {
+        TSVM_TRY(parse_expression(p));
+    } else {
+        tsvm_name name;
+        TSVM_TRY(expect_name(p, &name));
+        TSVM_TRY(reduce(p, start, TSVM_SYNTAX_NAME, name));
+    }
+    return finish_line(p, start);
+}
 
 static tsvm_status *parse_parameter(parser *p) {
     mark start = here(p);
@@ -463,5 +475,5 @@ tsvm_status *tsvm_parse_body(tsvm_span span, tsvm_arena *arena, tsvm_place *plac
 
 tsvm_status *tsvm_parse_member(tsvm_span span, tsvm_arena *arena, tsvm_place *place,
                                const tsvm_syntax **out) {
-    return parse(parse_plain, span, arena, place, out, NULL);
+    return parse(parse_member, span, arena, place, out, NULL);
 }

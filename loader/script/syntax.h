@@ -64,6 +64,6 @@ tsvm_status *tsvm_parse_head(tsvm_span span, tsvm_arena *arena, tsvm_place *plac
 /* A function's body, as a BLOCK. */
 tsvm_status *tsvm_parse_body(tsvm_span span, tsvm_arena *arena, tsvm_place *place,
                              const tsvm_syntax **out);
-/* One line of a class's body, where a keyword is a name like any other. */
+/* One line of a class's body, where a keyword, or inf, is a name like any other. */
 tsvm_status *tsvm_parse_member(tsvm_span span, tsvm_arena *arena, tsvm_place *place,
                                const tsvm_syntax **out);

@@ -39,10 +39,10 @@ Test(syntax, lines_may_end_as_on_windows_and_continue_within_brackets) {
 }
 
 Test(syntax, an_attribute_may_be_named_like_a_keyword) {
-    script_model model = {.attributes = "if : int\ndef : int",
-                          .setup = "self.if = 1\nself.def = 2",
-                          .forward = "return (self.if, self.def)"};
-    expect_model_result(model, "(1, 2)");
+    script_model model = {.attributes = "if : int\ndef : int\ninf : int",
+                          .setup = "self.if = 1\nself.def = 2\nself.inf = 3",
+                          .forward = "return (self.if, self.def, self.inf)"};
+    expect_model_result(model, "(1, 2, 3)");
 }
 
 Test(syntax, old_preambles_are_skipped) {
