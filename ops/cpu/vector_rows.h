@@ -11,7 +11,7 @@ VEC_INLINE double row_sum(const float *x, int64_t count, float centre, bool squa
         int64_t i = 0, end = tsvm_min(count, BLOCK);
         vec sums[CHAINS] = {0};
         for (; i + CHAINS * VEC_LANES <= end; i += CHAINS * VEC_LANES) {
-            VEC_UNROLL for (int chain = 0; chain < CHAINS; chain++) {
+            VEC_FOR(int chain = 0; chain < CHAINS; chain++) {
                 vec v = vec_load(x + i + chain * VEC_LANES) - centre;
                 sums[chain] += squared ? v * v : v;
             }

@@ -13,8 +13,9 @@ typedef struct {
     tsvm_tensor *weights; /* laid out as the scores are; ones where none were given */
 } classes;
 
-static tsvm_status *read_classes(tsvm_op_call *call, int weight_at, classes *out) {
-    tsvm_tensor *scores = tsvm_arg_tensor(call, 0), *weights;
+static tsvm_status *read_classes(tsvm_op_call *call, tsvm_tensor *scores, int weight_at,
+                                 classes *out) {
+    tsvm_tensor *weights;
     TSVM_TRY(tsvm_expect_rank(scores, "input", 1, TSVM_MAX_RANK));
     TSVM_TRY(tsvm_expect_floating(scores, "input"));
     int dim = scores->rank > 1;
@@ -85,7 +86,7 @@ static tsvm_status *return_likelihood(tsvm_op_call *call, const classes *in, dou
 
 static tsvm_status *op_nll_loss(tsvm_op_call *call) {
     classes in;
-    TSVM_TRY(read_classes(call, 2, &in));
+    TSVM_TRY(read_classes(call, tsvm_arg_tensor(call, 0), 2, &in));
     return return_likelihood(call, &in, 0);
 }
 
@@ -94,7 +95,7 @@ static tsvm_status *op_cross_entropy(tsvm_op_call *call) {
     tsvm_tensor *target = tsvm_arg_tensor(call, 1), *losses;
     double smoothing = tsvm_arg_float(call, 5);
     classes in;
-    TSVM_TRY(read_classes(call, 2, &in));
+    TSVM_TRY(read_classes(call, tsvm_arg_tensor(call, 0), 2, &in));
     if (smoothing > 1)
         return tsvm_error(TSVM_ERR_VALUE, "expected label_smoothing up to 1, but got %g",
                           smoothing);
@@ -115,20 +116,22 @@ static tsvm_status *op_cross_entropy(tsvm_op_call *call) {
 
 static tsvm_status *op_multi_margin_loss(tsvm_op_call *call) {
     double power = tsvm_arg_float(call, 2);
-    tsvm_tensor *targets, *picked, *weights, *numbers, *losses;
+    tsvm_tensor *scores = tsvm_arg_tensor(call, 0), *targets, *picked, *weights, *numbers, *losses;
     classes in;
-    TSVM_TRY(tsvm_expect_rank(tsvm_arg_tensor(call, 0), "input", 1, 2));
+    TSVM_TRY(tsvm_expect_rank(scores, "input", 0, 2));
+    if (scores->rank == 0)
+        TSVM_TRY(tsvm_unsqueeze(call, scores, 0, &scores));
     if (power != 1 && power != 2)
         return tsvm_error(TSVM_ERR_VALUE, "expected a p of 1 or 2, but got %g", power);
-    TSVM_TRY(read_classes(call, 4, &in));
+    TSVM_TRY(read_classes(call, scores, 4, &in));
     TSVM_TRY(read_targets(call, &in, &targets));
     int64_t count = in.scores->size[in.dim];
     TSVM_TRY(tsvm_gather_along(call, in.scores, in.dim, targets, &picked));
     TSVM_TRY(tsvm_gather_along(call, in.weights, in.dim, targets, &weights));
     TSVM_TRY(tsvm_arange(call, 0, 1, count, &numbers));
     tsvm_expression e = {call};
-    tsvm_value excess =
-        MAP(RELU, MAP(ADD, MAP(SUB, call->args[0], tsvm_of_tensor(picked)), call->args[3]));
+    tsvm_value excess = MAP(
+        RELU, MAP(ADD, MAP(SUB, tsvm_of_tensor(scores), tsvm_of_tensor(picked)), call->args[3]));
     excess = MAP(MUL, power == 2 ? MAP(SQUARE, excess) : excess, tsvm_of_tensor(weights));
     tsvm_value is_rival = MAP(NE, tsvm_of_tensor(numbers), tsvm_of_tensor(targets));
     TSVM_TRY(tsvm_expression_finish(&e, MAP(WHERE, is_rival, excess, tsvm_of_int(0)), &losses));

@@ -1,8 +1,9 @@
 /* grid_sampler and affine_grid_generator. */
+#include "ops/nn/grid.h"
+
 #include "ops/dense/convolution.h"
 #include "ops/elementwise/copy.h"
 #include "ops/nn/host.h"
-#include "ops/primitives/grid_sample.h"
 #include "ops/primitives/primitives.h"
 #include "ops/views/views.h"
 
@@ -33,29 +34,33 @@ static tsvm_status *check_sampling(const tsvm_op_call *call) {
     return NULL;
 }
 
-static tsvm_status *op_grid_sampler(tsvm_op_call *call) {
-    TSVM_TRY(check_sampling(call));
-    tsvm_tensor *input = tsvm_arg_tensor(call, 0), *grid = tsvm_arg_tensor(call, 1), *out;
+tsvm_status *tsvm_sample_at(tsvm_op_call *call, tsvm_grid_sample job, tsvm_tensor *input,
+                            tsvm_tensor *grid, tsvm_tensor **result) {
+    tsvm_tensor *out;
     tsvm_dtype dtype = input->dtype, wide = tsvm_compute_dtype(dtype);
     int64_t size[] = {input->size[0], input->size[1], grid->size[1], grid->size[2], grid->size[3]};
     TSVM_TRY(tsvm_cast(call, input, wide, &input));
     TSVM_TRY(tsvm_contiguous_as(call, grid, wide, &grid));
     TSVM_TRY(tsvm_empty(call, wide, input->rank, size, &out));
     if (tsvm_numel(out) > 0) {
-        tsvm_grid_sample job = {
-            .dtype = wide,
-            .rank = input->rank - 2,
-            .filter = (tsvm_grid_filter)tsvm_arg_int(call, 2),
-            .padding = (tsvm_grid_padding)tsvm_arg_int(call, 3),
-            .align_corners = tsvm_arg_bool(call, 4),
-            .input = tsvm_volume_of(input, input->rank - 2),
-            .points = tsvm_numel(out) / (size[0] * size[1]),
-            .grid = tsvm_data(grid),
-            .out = tsvm_data(out),
-        };
+        job.dtype = wide;
+        job.rank = input->rank - 2;
+        job.input = tsvm_volume_of(input, job.rank);
+        job.points = tsvm_numel(out) / (size[0] * size[1]);
+        job.grid = tsvm_data(grid);
+        job.out = tsvm_data(out);
         TSVM_TRY(tsvm_run_grid_sample(call, &job));
     }
-    TSVM_TRY(tsvm_cast(call, out, dtype, &out));
+    return tsvm_cast(call, out, dtype, result);
+}
+
+static tsvm_status *op_grid_sampler(tsvm_op_call *call) {
+    TSVM_TRY(check_sampling(call));
+    tsvm_grid_sample modes = {.filter = (tsvm_grid_filter)tsvm_arg_int(call, 2),
+                              .padding = (tsvm_grid_padding)tsvm_arg_int(call, 3),
+                              .align_corners = tsvm_arg_bool(call, 4)};
+    tsvm_tensor *out;
+    TSVM_TRY(tsvm_sample_at(call, modes, tsvm_arg_tensor(call, 0), tsvm_arg_tensor(call, 1), &out));
     return tsvm_return_tensor(call, out);
 }
 

@@ -124,8 +124,8 @@ static tsvm_status *expect_one_rank(const tsvm_op_call *call) {
 static tsvm_status *op_margin_ranking_loss(tsvm_op_call *call) {
     TSVM_TRY(expect_one_rank(call));
     tsvm_expression e = {call};
-    tsvm_value lead = MAP(MUL, call->args[2], MAP(SUB, call->args[0], call->args[1]));
-    return tsvm_return_loss(&e, MAP(RELU, MAP(SUB, call->args[3], lead)), 4);
+    tsvm_value lag = MAP(MUL, MAP(NEG, call->args[2]), MAP(SUB, call->args[0], call->args[1]));
+    return tsvm_return_loss(&e, MAP(RELU, MAP(ADD, lag, call->args[3])), 4);
 }
 
 static tsvm_status *op_triplet_margin_loss(tsvm_op_call *call) {

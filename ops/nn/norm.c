@@ -168,12 +168,9 @@ static tsvm_status *normalise_by_batch(tsvm_op_call *call, normalising *norm, do
     tsvm_dtype dtype;
     tsvm_tensor *mean, *variance;
     TSVM_TRY(check_parameters(norm, &dtype));
-    if (tsvm_numel(input) == 0) {
-        if (call->op->schema.result_count == 1)
-            return tsvm_clone(call, input, &norm->out);
+    if (tsvm_numel(input) == 0)
         return tsvm_error(TSVM_ERR_SHAPE, "expected an input with elements, but got %s",
                           tsvm_show_sizes(input).text);
-    }
     TSVM_TRY(measure(call, norm, spatial_dims(input) | 1, momentum, &mean, &variance));
     TSVM_TRY(tsvm_flatten(call, mean, 0, -1, &mean));
     TSVM_TRY(tsvm_flatten(call, variance, 0, -1, &variance));
@@ -200,6 +197,10 @@ static tsvm_status *op_batch_norm(tsvm_op_call *call) {
     int momentum_at = count + (form == NO_TRAINING ? 1 : 2);
     uint32_t results = call->op->schema.result_count;
     normalising norm;
+    if (results == 1 && tsvm_numel(tsvm_arg_tensor(call, 0)) == 0) {
+        TSVM_TRY(tsvm_clone(call, tsvm_arg_tensor(call, 0), &norm.out));
+        return tsvm_return_tensor(call, norm.out);
+    }
     TSVM_TRY(by_channels(call, 1, count, &norm));
     norm.job.eps = tsvm_arg_float(call, momentum_at + 1);
     if (form != NO_TRAINING && tsvm_arg_bool(call, count + 1)) {

@@ -1,7 +1,8 @@
 /* RNN, GRU and LSTM layers and cells. */
 #include "ops/nn/recurrent.h"
 
-#include "ops/elementwise/copy.h"
+#include "ops/creation/random.h"
+#include "ops/elementwise/elementwise.h"
 #include "ops/nn/sequences.h"
 #include "ops/primitives/primitives.h"
 #include "ops/primitives/rnn_cell.h"
@@ -174,6 +175,7 @@ typedef struct {
     const tsvm_list *parameters;
     const tsvm_packed *const *packed;
     bool has_biases, has_projection;
+    double dropout;         /* between layers */
     tsvm_tensor *states[2]; /* [layers * directions, batch, width]: copies, updated in place */
 } network;
 
@@ -188,8 +190,11 @@ static tsvm_status *read_network(tsvm_op_call *call, int at, network *net) {
     if (net->layers < 1 || net->layers > (int64_t)net->parameters->count)
         return tsvm_error(TSVM_ERR_VALUE, "expected 1 to %zu layers, but got %" PRId64,
                           net->parameters->count, net->layers);
-    if (tsvm_arg_bool(call, at + 5) && tsvm_arg_float(call, at + 4) != 0 && net->layers > 1)
-        return tsvm_error(TSVM_ERR_UNSUPPORTED, "dropout between layers needs eval mode");
+    net->dropout =
+        tsvm_arg_bool(call, at + 5) && net->layers > 1 ? tsvm_arg_float(call, at + 4) : 0;
+    if (!(net->dropout >= 0 && net->dropout <= 1))
+        return tsvm_error(TSVM_ERR_VALUE, "expected a dropout from 0 to 1, but got %g",
+                          net->dropout);
     int64_t cells = net->layers * net->directions;
     for (int i = 0; i < state_count(net->kind); i++) {
         TSVM_TRY(tsvm_expect_rank(given[i], "hx", 3, 3));
@@ -237,6 +242,11 @@ static tsvm_status *run_network(tsvm_op_call *call, const network *net, tsvm_ten
     for (int64_t layer = 0; layer < net->layers; layer++) {
         tsvm_tensor *out;
         TSVM_TRY(tsvm_empty(call, (*rows)->dtype, 2, size, &out));
+        if (layer > 0 && net->dropout > 0) {
+            TSVM_TRY(tsvm_draw(call, out, TSVM_RANDOM_BERNOULLI, 1 - net->dropout,
+                               1 / (1 - net->dropout)));
+            TSVM_TRY(tsvm_binary(call, TSVM_MAP_MUL, *rows, out, rows));
+        }
         for (int64_t direction = 0; direction < net->directions; direction++) {
             size_t mark = tsvm_exec_mark(call->exec);
             TSVM_TRY(run_cell_of(call, net, layer * net->directions + direction, *rows, out));
@@ -311,21 +321,21 @@ bool tsvm_is_recurrent(const tsvm_operator *op) {
 
 const tsvm_op_def tsvm_recurrent_ops[] = {
     {"aten::lstm.input(Tensor input, Tensor[] hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor, Tensor, Tensor)",
-     op_recur, 0, TSVM_CELL_LSTM},
+     op_recur, TSVM_OP_RANDOM, TSVM_CELL_LSTM},
     {"aten::lstm.data(Tensor data, Tensor batch_sizes, Tensor[] hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) -> (Tensor, Tensor, Tensor)",
-     op_recur, TSVM_OP_ANY_DEVICE, TSVM_CELL_LSTM | RAGGED},
+     op_recur, TSVM_OP_RANDOM | TSVM_OP_ANY_DEVICE, TSVM_CELL_LSTM | RAGGED},
     {"aten::gru.input(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor, Tensor)",
-     op_recur, 0, TSVM_CELL_GRU},
+     op_recur, TSVM_OP_RANDOM, TSVM_CELL_GRU},
     {"aten::gru.data(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) -> (Tensor, Tensor)",
-     op_recur, TSVM_OP_ANY_DEVICE, TSVM_CELL_GRU | RAGGED},
+     op_recur, TSVM_OP_RANDOM | TSVM_OP_ANY_DEVICE, TSVM_CELL_GRU | RAGGED},
     {"aten::rnn_tanh.input(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor, Tensor)",
-     op_recur, 0, TSVM_CELL_TANH},
+     op_recur, TSVM_OP_RANDOM, TSVM_CELL_TANH},
     {"aten::rnn_tanh.data(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) -> (Tensor, Tensor)",
-     op_recur, TSVM_OP_ANY_DEVICE, TSVM_CELL_TANH | RAGGED},
+     op_recur, TSVM_OP_RANDOM | TSVM_OP_ANY_DEVICE, TSVM_CELL_TANH | RAGGED},
     {"aten::rnn_relu.input(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor, Tensor)",
-     op_recur, 0, TSVM_CELL_RELU},
+     op_recur, TSVM_OP_RANDOM, TSVM_CELL_RELU},
     {"aten::rnn_relu.data(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) -> (Tensor, Tensor)",
-     op_recur, TSVM_OP_ANY_DEVICE, TSVM_CELL_RELU | RAGGED},
+     op_recur, TSVM_OP_RANDOM | TSVM_OP_ANY_DEVICE, TSVM_CELL_RELU | RAGGED},
     {"aten::lstm_cell(Tensor input, Tensor[] hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) -> (Tensor, Tensor)",
      op_recur, 0, TSVM_CELL_LSTM | ONE_STEP},
     {"aten::gru_cell(Tensor input, Tensor hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) -> Tensor",
