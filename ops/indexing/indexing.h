@@ -25,3 +25,10 @@ tsvm_status *tsvm_search_sorted(tsvm_op_call *call, const tsvm_tensor *sorted,
 tsvm_status *tsvm_nonzero_columns(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out);
 /* Their row-major positions, as a vector. */
 tsvm_status *tsvm_nonzero_positions(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out);
+/* The positions of the first `kept` along `dim`, in a stable order. */
+tsvm_status *tsvm_order_along(tsvm_op_call *call, const tsvm_tensor *x, int64_t dim, int64_t kept,
+                              bool descending, tsvm_tensor **out);
+/* Adds each weight to the bin that `index` names; NULL `weights` are ones. `bins` is a vector of
+ * float32, float64 or int64. */
+tsvm_status *tsvm_tally(tsvm_op_call *call, const tsvm_tensor *bins, const tsvm_tensor *index,
+                        const tsvm_tensor *weights);

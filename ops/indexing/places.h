@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ops/indexing/indexing.h"
+#include "ops/indexing/operands.h"
 #include "ops/primitives/indexing.h"
 #include "ops/primitives/primitives.h"
 
@@ -91,26 +92,3 @@ typedef enum {
 tsvm_status *tsvm_merge_into(tsvm_op_call *call, const tsvm_pairs *places,
                              const tsvm_tensor *source, tsvm_merge merge, bool include_self,
                              tsvm_tensor **target);
-
-/* The positions of the first `kept` along `dim`, in a stable order. */
-tsvm_status *tsvm_order_along(tsvm_op_call *call, const tsvm_tensor *x, int64_t dim, int64_t kept,
-                              bool descending, tsvm_tensor **out);
-/* A tensor with no dimensions on call->device. */
-tsvm_status *tsvm_one_number(tsvm_op_call *call, tsvm_dtype dtype, tsvm_value number,
-                             tsvm_tensor **out);
-/* A tensor argument as it is, or a number as a tensor of the dtype that it would be promoted to
- * beside `other`. */
-tsvm_status *tsvm_arg_as_tensor(tsvm_op_call *call, int at, const tsvm_tensor *other,
-                                tsvm_tensor **out);
-/* `x`, or a copy of it, with the strides that tsvm_empty_like gives for `like`. */
-tsvm_status *tsvm_laid_out_like(tsvm_op_call *call, const tsvm_tensor *x, const tsvm_tensor *like,
-                                tsvm_tensor **out);
-/* A contiguous tensor of a dtype that sort and search take, with the order that `x` has. */
-tsvm_status *tsvm_comparable(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out);
-/* Adds each weight to the bin that `index` names; NULL `weights` are ones. `bins` is a vector of
- * float32, float64 or int64. */
-tsvm_status *tsvm_tally(tsvm_op_call *call, const tsvm_tensor *bins, const tsvm_tensor *index,
-                        const tsvm_tensor *weights);
-/* torch.where, of tensors or numbers. */
-tsvm_status *tsvm_where(tsvm_op_call *call, const tsvm_tensor *condition, tsvm_value yes,
-                        tsvm_value no, tsvm_tensor **out);

@@ -4,13 +4,6 @@
 #include "ops/reduce/reduce.h"
 #include "ops/views/views.h"
 
-tsvm_status *tsvm_comparable(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out) {
-    if (tsvm_dtype_is_complex(x->dtype))
-        return tsvm_error(TSVM_ERR_TYPE, "expected numbers that have an order, but got %s",
-                          tsvm_show_tensor(x).text);
-    return tsvm_contiguous_as(call, x, tsvm_compute_dtype(x->dtype), out);
-}
-
 tsvm_status *tsvm_order_along(tsvm_op_call *call, const tsvm_tensor *x, int64_t dim, int64_t kept,
                               bool descending, tsvm_tensor **out) {
     int at, last = tsvm_max(x->rank - 1, 0);

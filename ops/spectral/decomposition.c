@@ -296,6 +296,15 @@ static tsvm_status *op_matrix_rank(tsvm_op_call *call) {
     return tsvm_return_tensor(call, rank);
 }
 
+static tsvm_status *pseudo_invert(tsvm_op_call *call, factors f, const tsvm_tensor *significant,
+                                  tsvm_tensor **out) {
+    TSVM_TRY(tsvm_where(call, significant, tsvm_of_tensor(f.s), tsvm_of_float(INFINITY), &f.s));
+    TSVM_TRY(tsvm_unsqueeze(call, f.s, -2, &f.s));
+    TSVM_TRY(tsvm_binary(call, TSVM_MAP_DIV, f.v, f.s, &f.v));
+    TSVM_TRY(tsvm_transpose(call, f.u, -2, -1, &f.u));
+    return tsvm_matmul(call, f.v, f.u, out);
+}
+
 static tsvm_status *op_pinv(tsvm_op_call *call) {
     factors f;
     tsvm_tensor *x = tsvm_arg_tensor(call, 0), *significant, *inverse;
@@ -306,12 +315,54 @@ static tsvm_status *op_pinv(tsvm_op_call *call) {
         return tsvm_return_tensor(call, inverse);
     }
     TSVM_TRY(find_significant(call, SOME_VECTORS, &f, &significant));
-    TSVM_TRY(tsvm_where(call, significant, tsvm_of_tensor(f.s), tsvm_of_float(INFINITY), &f.s));
-    TSVM_TRY(tsvm_unsqueeze(call, f.s, -2, &f.s));
-    TSVM_TRY(tsvm_binary(call, TSVM_MAP_DIV, f.v, f.s, &f.v));
-    TSVM_TRY(tsvm_transpose(call, f.u, -2, -1, &f.u));
-    TSVM_TRY(tsvm_matmul(call, f.v, f.u, &inverse));
+    TSVM_TRY(pseudo_invert(call, f, significant, &inverse));
     return tsvm_return_narrowed(call, inverse);
+}
+
+/* The squared length of each column of a x - b. */
+static tsvm_status *find_residuals(tsvm_op_call *call, const tsvm_tensor *x, const tsvm_tensor *b,
+                                   tsvm_tensor **out) {
+    TSVM_TRY(tsvm_cast(call, tsvm_arg_tensor(call, 0), TSVM_FLOAT64, out));
+    TSVM_TRY(tsvm_matmul(call, *out, x, out));
+    TSVM_TRY(tsvm_binary(call, TSVM_MAP_SUB, *out, b, out));
+    TSVM_TRY(tsvm_unary(call, TSVM_MAP_SQUARE, *out, out));
+    return tsvm_sum(call, *out, 1U << ((*out)->rank - 2), false, out);
+}
+
+/* The driver only decides which of the further results are left empty. */
+static tsvm_status *op_lstsq(tsvm_op_call *call) {
+    enum { GELSY, GELS, GELSD, GELSS };
+    static const char *const drivers[] = {"gelsy", "gels", "gelsd", "gelss", NULL};
+    tsvm_tensor *a = tsvm_arg_tensor(call, 0), *b = tsvm_arg_tensor(call, 1);
+    tsvm_tensor *significant, *x, *rank, *none;
+    int driver;
+    factors f;
+    TSVM_TRY(tsvm_arg_choice(call, 3, drivers, &driver));
+    TSVM_TRY(find_significant(call, SOME_VECTORS, &f, &significant));
+    TSVM_TRY(tsvm_expect_rank(b, "b", a->rank - 1, a->rank));
+    TSVM_TRY(tsvm_expect_dtype(b, "b", a->dtype));
+    bool of_vectors = b->rank < a->rank;
+    if (of_vectors)
+        TSVM_TRY(tsvm_unsqueeze(call, b, -1, &b));
+    TSVM_TRY(tsvm_cast(call, b, TSVM_FLOAT64, &b));
+    TSVM_TRY(pseudo_invert(call, f, significant, &x));
+    TSVM_TRY(tsvm_matmul(call, x, b, &x));
+    TSVM_TRY(tsvm_sum(call, significant, 1U << (significant->rank - 1), false, &rank));
+
+    bool overdetermined = driver != GELSY && a->size[a->rank - 2] > a->size[a->rank - 1];
+    for (int64_t i = 0; driver != GELS && i < tsvm_numel(rank); i++)
+        overdetermined &= ((int64_t *)tsvm_data(rank))[i] == a->size[a->rank - 1];
+    TSVM_TRY(tsvm_empty(call, TSVM_FLOAT64, 1, (int64_t[]){0}, &none));
+    tsvm_tensor *residuals = none;
+    if (overdetermined)
+        TSVM_TRY(find_residuals(call, x, b, &residuals));
+    if (driver == GELS)
+        TSVM_TRY(tsvm_cast(call, none, TSVM_INT64, &rank));
+    TSVM_TRY(of_vectors ? tsvm_squeeze(call, x, -1, &x) : tsvm_host_matrices(call, x, &x));
+    TSVM_TRY(tsvm_return_narrowed(call, x));
+    TSVM_TRY(tsvm_return_narrowed(call, residuals));
+    TSVM_TRY(tsvm_return_tensor(call, rank));
+    return tsvm_return_narrowed(call, driver >= GELSD ? f.s : none);
 }
 
 enum { BOTH_GIVEN = ABSOLUTE_AT_1 | RELATIVE_AT_2 };
@@ -347,5 +398,6 @@ const tsvm_op_def tsvm_decomposition_ops[] = {
      op_pinv, TSVM_OP_HOST_ONLY, RELATIVE_AT_1},
     {"aten::pinverse(Tensor self, float rcond=1.0000000000000001e-15) -> Tensor", op_pinv,
      TSVM_OP_HOST_ONLY, RELATIVE_AT_1},
+    {"aten::linalg_lstsq(Tensor self, Tensor b, float? rcond=None, *, str? driver=None) -> (Tensor solution, Tensor residuals, Tensor rank, Tensor singular_values)", op_lstsq, TSVM_OP_HOST_ONLY, RELATIVE_AT_2},
     {0},
 };

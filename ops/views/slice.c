@@ -238,5 +238,7 @@ const tsvm_op_def tsvm_slice_ops[] = {
     {"aten::requires_grad_(Tensor(a!) self, bool requires_grad=True) -> Tensor(a!)", op_alias,
      TSVM_IN_PLACE_ROW},
     {"prim::data(Tensor(a) a) -> Tensor(a)", op_alias, TSVM_VIEW_ROW},
+    {"aten::data(Tensor self) -> Tensor", op_alias, TSVM_OP_MAY_ALIAS_SELF | TSVM_VIEW_ROW},
+    {"aten::lift(Tensor self) -> Tensor", op_alias, TSVM_OP_MAY_ALIAS_SELF | TSVM_VIEW_ROW},
     {0},
 };
