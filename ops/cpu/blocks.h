@@ -41,7 +41,7 @@ typedef struct {
     /* From and to any real dtype. */
     void (*load)(float *to, tsvm_dtype dtype, const void *from, int64_t count);
     void (*store)(tsvm_dtype dtype, void *to, const float *from, int64_t count);
-    /* `to` has column stride 1, and `from` row stride 1. */
-    void (*transpose)(const tsvm_block *to, const tsvm_block *from, int64_t rows, int64_t columns);
+    /* `to` has column stride 1, and `from` row stride 1. Says whether the shape suited it. */
+    bool (*transpose)(const tsvm_block *to, const tsvm_block *from, int64_t rows, int64_t columns);
 } tsvm_copy_kernels;
 TSVM_SIMD_DECLARE(tsvm_copy_kernels, tsvm_copy_kernels_for);

@@ -121,19 +121,17 @@ static tsvm_block turned(const tsvm_block *block) {
 
 void tsvm_convert_block(tsvm_isa isa, const tsvm_block *to, const tsvm_block *from, int64_t rows,
                         int64_t columns) {
+    const tsvm_copy_kernels *kernels = TSVM_SIMD_FOR(isa, tsvm_copy_kernels_for);
+    size_t size = tsvm_element_size(to->dtype);
+    if (to->dtype == from->dtype && size == 4 && to->column_stride == 1 && from->row_stride == 1 &&
+        from->column_stride > 1 && kernels->transpose(to, from, rows, columns))
+        return;
     if (columns < SHORT_ROW && rows > columns) {
         tsvm_block to_turned = turned(to), from_turned = turned(from);
         tsvm_convert_block(isa, &to_turned, &from_turned, columns, rows);
-        return;
-    }
-    const tsvm_copy_kernels *kernels = TSVM_SIMD_FOR(isa, tsvm_copy_kernels_for);
-    size_t size = tsvm_element_size(to->dtype);
-    if (to->dtype != from->dtype) {
+    } else if (to->dtype != from->dtype) {
         for (int64_t row = 0; row < rows; row++)
             cast_row(kernels, to, from, row, columns);
-    } else if (size == 4 && rows >= SHORT_ROW && to->column_stride == 1 && from->row_stride == 1 &&
-               from->column_stride > 1) {
-        kernels->transpose(to, from, rows, columns);
     } else {
         for (int64_t row = 0; row < rows; row++)
             move_row(kernels, tsvm_block_at(to, row, 0), to->column_stride,

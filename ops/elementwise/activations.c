@@ -33,8 +33,8 @@ static tsvm_status *op_gelu(tsvm_op_call *call) {
     return tsvm_return_formula(call, approximate ? TSVM_MAP_GELU_TANH : TSVM_MAP_GELU, call->args);
 }
 
-static tsvm_status *return_leaky(tsvm_op_call *call, tsvm_value slope) {
-    return tsvm_return_formula(call, TSVM_MAP_LEAKY_RELU, (tsvm_value[]){call->args[0], slope});
+static tsvm_status *op_log_sigmoid(tsvm_op_call *call) {
+    return tsvm_return_contiguous_formula(call, TSVM_MAP_LOG_SIGMOID, call->args, TSVM_NO_DTYPE);
 }
 
 static tsvm_status *op_prelu(tsvm_op_call *call) {
@@ -50,7 +50,8 @@ static tsvm_status *op_prelu(tsvm_op_call *call) {
     slopes->rank = (int16_t)(count == 1 ? 0 : x->rank - 1);
     for (int d = 1; d < slopes->rank; d++)
         slopes->size[d] = slopes->stride[d] = 1;
-    return return_leaky(call, tsvm_of_tensor(slopes));
+    return tsvm_return_formula(call, TSVM_MAP_LEAKY_RELU,
+                               (tsvm_value[]){call->args[0], tsvm_of_tensor(slopes)});
 }
 
 static tsvm_status *op_rrelu(tsvm_op_call *call) {
@@ -59,12 +60,14 @@ static tsvm_status *op_rrelu(tsvm_op_call *call) {
     if (!(lower <= upper))
         return tsvm_error(TSVM_ERR_VALUE, "the lower bound %g is above the upper bound %g", lower,
                           upper);
-    if (!tsvm_arg_bool(call, 3))
-        return return_leaky(call, tsvm_of_float((lower + upper) / 2));
-    tsvm_tensor *slopes;
-    TSVM_TRY(tsvm_empty_like(call, x, x->dtype, &slopes));
-    TSVM_TRY(tsvm_draw(call, slopes, TSVM_RANDOM_UNIFORM, lower, upper));
-    return return_leaky(call, tsvm_of_tensor(slopes));
+    tsvm_value operands[] = {call->args[0], tsvm_of_float((lower + upper) / 2)};
+    if (tsvm_arg_bool(call, 3)) {
+        tsvm_tensor *slopes;
+        TSVM_TRY(tsvm_empty(call, x->dtype, x->rank, x->size, &slopes));
+        TSVM_TRY(tsvm_draw(call, slopes, TSVM_RANDOM_UNIFORM, lower, upper));
+        operands[1] = tsvm_of_tensor(slopes);
+    }
+    return tsvm_return_contiguous_formula(call, TSVM_MAP_LEAKY_RELU, operands, TSVM_NO_DTYPE);
 }
 
 static tsvm_status *op_glu(tsvm_op_call *call) {
@@ -112,7 +115,7 @@ const tsvm_op_def tsvm_activation_ops[] = {
     {"aten::selu(Tensor self) -> Tensor", op_selu},
     {"aten::sigmoid(Tensor self) -> Tensor", tsvm_op_formula, 0, TSVM_MAP_SIGMOID},
     {"aten::special_expit(Tensor self) -> Tensor", tsvm_op_formula, 0, TSVM_MAP_SIGMOID},
-    {"aten::log_sigmoid(Tensor self) -> Tensor", tsvm_op_formula, 0, TSVM_MAP_LOG_SIGMOID},
+    {"aten::log_sigmoid(Tensor self) -> Tensor", op_log_sigmoid},
     {"aten::silu(Tensor self) -> Tensor", tsvm_op_formula, 0, TSVM_MAP_SILU},
     {"aten::glu(Tensor self, int dim=-1) -> Tensor", op_glu},
     {"aten::gelu(Tensor self, *, str approximate=\"none\") -> Tensor", op_gelu},

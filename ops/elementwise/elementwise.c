@@ -180,6 +180,15 @@ tsvm_status *tsvm_return_formula(tsvm_op_call *call, tsvm_formula formula,
     return tsvm_return_tensor(call, out);
 }
 
+tsvm_status *tsvm_return_contiguous_formula(tsvm_op_call *call, tsvm_formula formula,
+                                            const tsvm_value *operands, tsvm_dtype dtype) {
+    tsvm_tensor *out;
+    TSVM_TRY(tsvm_apply_formula(call, formula, operands, dtype, true, &out));
+    if (!call->destination)
+        TSVM_TRY(tsvm_contiguous(call, out, &out));
+    return tsvm_return_tensor(call, out);
+}
+
 tsvm_status *tsvm_elementwise(tsvm_op_call *call, tsvm_formula formula, const tsvm_value *operands,
                               int count, tsvm_tensor **out) {
     assert(count == tsvm_formulas[formula].inputs + tsvm_formulas[formula].parameters);

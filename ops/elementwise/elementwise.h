@@ -26,6 +26,10 @@ tsvm_status *tsvm_apply_formula(tsvm_op_call *call, tsvm_formula formula,
 tsvm_status *tsvm_return_formula(tsvm_op_call *call, tsvm_formula formula,
                                  const tsvm_value *operands);
 
+/* The same for the few operators whose new result PyTorch always makes contiguous. */
+tsvm_status *tsvm_return_contiguous_formula(tsvm_op_call *call, tsvm_formula formula,
+                                            const tsvm_value *operands, tsvm_dtype dtype);
+
 /* Runs a chain in one pass, over at most TSVM_LOOP_OPERANDS - 1 real tensors of any dtype, which
  * broadcast together. The result has `dtype`, and the strides that one operator over all the inputs
  * would give it. `last` is as above. */

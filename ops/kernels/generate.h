@@ -29,7 +29,7 @@ TSVM_PORTABLE uint64_t tsvm_random_bits(uint64_t seed, uint64_t position) {
 
 /* Strictly between 0 and 1. */
 TSVM_PORTABLE double tsvm_open_unit(uint64_t bits) {
-    return ((double)(bits >> 12) + 0.5) * 0x1p-52;
+    return ((double)(int64_t)(bits >> 12) + 0.5) * 0x1p-52;
 }
 
 /* Box and Muller's transform. */

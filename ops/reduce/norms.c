@@ -193,8 +193,8 @@ static tsvm_status *op_renorm(tsvm_op_call *call) {
                               &factors));
     tsvm_value choices[] = {tsvm_of_tensor(over), tsvm_of_tensor(factors), tsvm_of_int(1)};
     TSVM_TRY(tsvm_elementwise(call, TSVM_MAP_WHERE, choices, 3, &factors));
-    return tsvm_return_formula(call, TSVM_MAP_MUL,
-                               (tsvm_value[]){call->args[0], tsvm_of_tensor(factors)});
+    tsvm_value operands[] = {call->args[0], tsvm_of_tensor(factors)};
+    return tsvm_return_contiguous_formula(call, TSVM_MAP_MUL, operands, TSVM_NO_DTYPE);
 }
 
 const tsvm_op_def tsvm_vector_norm_ops[] = {

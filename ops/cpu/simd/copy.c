@@ -68,28 +68,50 @@ static void transpose_squares(float *to, int64_t to_stride, const float *from, i
         for (int64_t c = 0; c < columns; c += VEC_LANES) {
             int64_t column = tsvm_min(c, columns - VEC_LANES);
             vec square[VEC_LANES];
-            VEC_UNROLL for (int i = 0; i < VEC_LANES; i++) {
+            VEC_FOR (int i = 0; i < VEC_LANES; i++) {
                 square[i] = vec_load(from + (column + i) * from_stride + row);
             }
             vec_transpose(square);
-            VEC_UNROLL for (int i = 0; i < VEC_LANES; i++) {
+            VEC_FOR (int i = 0; i < VEC_LANES; i++) {
                 vec_store(to + (row + i) * to_stride + column, square[i]);
             }
         }
     }
 }
 
-static void transpose(const tsvm_block *to, const tsvm_block *from, int64_t rows, int64_t columns) {
-    float *target = to->data;
-    const float *source = from->data;
+/* Elements of any dtype of this size. */
+typedef uint32_t word __attribute__((may_alias));
+
+/* The compiler vectorises these two where `ways` is a constant. */
+VEC_INLINE void interleave(word *restrict to, const word *restrict from, int64_t from_stride,
+                           int64_t count, int ways) {
+    for (int64_t i = 0; i < count; i++)
+        for (int w = 0; w < ways; w++)
+            to[i * ways + w] = from[w * from_stride + i];
+}
+
+VEC_INLINE void separate(word *restrict to, int64_t to_stride, const word *restrict from,
+                         int64_t count, int ways) {
+    for (int64_t i = 0; i < count; i++)
+        for (int w = 0; w < ways; w++)
+            to[w * to_stride + i] = from[i * ways + w];
+}
+
+static bool transpose(const tsvm_block *to, const tsvm_block *from, int64_t rows, int64_t columns) {
     int64_t to_stride = to->row_stride, from_stride = from->column_stride;
-    if (rows >= VEC_LANES && columns >= VEC_LANES) {
-        transpose_squares(target, to_stride, source, from_stride, rows, columns);
-        return;
-    }
-    for (int64_t row = 0; row < rows; row++)
-        for (int64_t i = 0; i < columns; i++)
-            memcpy(target + row * to_stride + i, source + i * from_stride + row, sizeof(float));
+    if (rows >= VEC_LANES && columns >= VEC_LANES)
+        transpose_squares(to->data, to_stride, from->data, from_stride, rows, columns);
+    else if (columns == 2 && to_stride == 2)
+        interleave(to->data, from->data, from_stride, rows, 2);
+    else if (columns == 3 && to_stride == 3)
+        interleave(to->data, from->data, from_stride, rows, 3);
+    else if (rows == 2 && from_stride == 2)
+        separate(to->data, to_stride, from->data, columns, 2);
+    else if (rows == 3 && from_stride == 3)
+        separate(to->data, to_stride, from->data, columns, 3);
+    else
+        return false;
+    return true;
 }
 
 const tsvm_copy_kernels TSVM_SIMD(tsvm_copy_kernels_for) = {fill, load, store, transpose};

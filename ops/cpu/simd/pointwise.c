@@ -125,7 +125,7 @@ VEC_INLINE void run(vector_formula *formula, int count, const tsvm_block *blocks
         vec spread[TSVM_MAX_OPERANDS], x[TSVM_MAX_OPERANDS] = {0};
         const float *from[TSVM_MAX_OPERANDS];
         int64_t mask[TSVM_MAX_OPERANDS];
-        VEC_UNROLL for (int k = 0; k < count; k++) {
+        VEC_FOR (int k = 0; k < count; k++) {
             from[k] = (const float *)blocks[1 + k].data + row * blocks[1 + k].row_stride;
             mask[k] = -blocks[1 + k].column_stride;
             if (!mask[k]) {
@@ -135,11 +135,12 @@ VEC_INLINE void run(vector_formula *formula, int count, const tsvm_block *blocks
         }
         int64_t i = 0;
         for (; i + VEC_LANES <= columns; i += VEC_LANES) {
-            VEC_UNROLL for (int k = 0; k < count; k++) x[k] = vec_load(from[k] + (i & mask[k]));
+            VEC_FOR (int k = 0; k < count; k++)
+                x[k] = vec_load(from[k] + (i & mask[k]));
             vec_store(out + i, formula(x[0], x[1], x[2], x[3]));
         }
         if (i < columns) {
-            VEC_UNROLL for (int k = 0; k < count; k++) {
+            VEC_FOR (int k = 0; k < count; k++) {
                 x[k] = vec_load_part(from[k] + (i & mask[k]), columns - i);
             }
             vec_store_part(out + i, formula(x[0], x[1], x[2], x[3]), columns - i);

@@ -23,7 +23,7 @@ VEC_INLINE float along_as(tsvm_reduction kind, const float *x, int64_t count, ve
     vec total[WAYS] = {nothing(kind), nothing(kind), nothing(kind), nothing(kind)};
     int64_t i = 0;
     for (; i + WAYS * VEC_LANES <= count; i += WAYS * VEC_LANES) {
-        VEC_UNROLL for (int w = 0; w < WAYS; w++) {
+        VEC_FOR (int w = 0; w < WAYS; w++) {
             total[w] = merge(kind, term(kind, vec_load(x + i + w * VEC_LANES), centre), total[w]);
         }
     }
@@ -56,18 +56,19 @@ static float along(tsvm_reduction kind, const float *x, int64_t count, float cen
 VEC_INLINE void strip(tsvm_reduction kind, int ways, const float *x, int64_t row_stride,
                       int64_t rows, int64_t columns, const float *centres, float *results) {
     vec total[WAYS], centre[WAYS];
-    VEC_UNROLL for (int w = 0; w < ways; w++) {
+    VEC_FOR (int w = 0; w < ways; w++) {
         total[w] = nothing(kind);
         centre[w] = kind == TSVM_REDUCE_SQUARES ? vec_load(centres + w * VEC_LANES) : vec_zero();
     }
     for (int64_t row = 0; row < rows; row++) {
-        VEC_UNROLL for (int w = 0; w < ways; w++) {
+        VEC_FOR (int w = 0; w < ways; w++) {
             const float *from = x + row * row_stride + w * VEC_LANES;
             vec next = ways == 1 ? vec_load_up_to(from, columns) : vec_load(from);
             total[w] = merge(kind, term(kind, next, centre[w]), total[w]);
         }
     }
-    VEC_UNROLL for (int w = 0; w < ways; w++) vec_store(results + w * VEC_LANES, total[w]);
+    VEC_FOR (int w = 0; w < ways; w++)
+        vec_store(results + w * VEC_LANES, total[w]);
 }
 
 VEC_INLINE void across_as(tsvm_reduction kind, const float *x, int64_t row_stride, int64_t rows,
