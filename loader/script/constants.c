@@ -1,9 +1,6 @@
 /* Values that are known at load: literals, Final constants, enums' members, and CONSTANTS.cN. */
 #include "loader/script/script.h"
 
-/* Items of containers, over a whole load. A vocabulary of a million words takes 2 million. */
-enum { MOST_VALUES_VISITED = 1 << 26 };
-
 /* ---- Types of values ----------------------------------------------------------------------- */
 
 static bool is_container(tsvm_value value) {
@@ -16,9 +13,9 @@ static tsvm_status *measure(tsvm_script *script, tsvm_value value, int depth) {
         return NULL;
     size_t count;
     const tsvm_value *children = tsvm_children(value, &count);
-    script->values_visited += (int64_t)count;
-    if (depth > TSVM_MAX_NESTING || script->values_visited > MOST_VALUES_VISITED)
-        return tsvm_error(TSVM_ERR_LIMIT, "the saved containers are too large or nested too deep");
+    TSVM_TRY(tsvm_script_visit(script, count));
+    if (depth > TSVM_MAX_NESTING)
+        return tsvm_error(TSVM_ERR_LIMIT, "the saved containers are nested too deep");
     for (size_t at = 0; at < count; at++)
         TSVM_TRY(measure(script, children[at], depth + 1));
     return NULL;

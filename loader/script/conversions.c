@@ -84,6 +84,7 @@ static tsvm_status *widen_global(tsvm_lowering *l, tsvm_ssa *value, const tsvm_t
 tsvm_status *tsvm_lower_coerce(tsvm_lowering *l, tsvm_ssa *value, const tsvm_type *type,
                                tsvm_ssa **out) {
     *out = value;
+    TSVM_TRY(tsvm_script_spend(l->script, value->type == type ? 0 : value->type->weight));
     if (tsvm_is_subtype(value->type, type))
         return NULL;
     if (!tsvm_type_fits(type, value->type, true, NULL)) {

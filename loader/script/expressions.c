@@ -42,7 +42,6 @@ static tsvm_status *lower_tuple(tsvm_lowering *l, const tsvm_syntax *syntax, con
 /* The type of a list or a dict of these items, whose types take turns; Never after a gap. */
 static tsvm_status *infer_container(tsvm_lowering *l, tsvm_type_kind kind, tsvm_ssa *const *items,
                                     size_t count, const tsvm_type **out) {
-    tsvm_arena *arena = &l->script->program->arena;
     size_t width = kind == TSVM_TYPE_DICT ? 2 : 1;
     /* An empty list holds tensors, and an empty dict maps strings to them. */
     const tsvm_type *types[2] = {tsvm_type_of_kind(TSVM_TYPE_STRING)};
@@ -52,9 +51,9 @@ static tsvm_status *infer_container(tsvm_lowering *l, tsvm_type_kind kind, tsvm_
         if (tsvm_is_never(items[at]))
             return NULL;
         const tsvm_type **type = &types[at % width];
-        TSVM_TRY(tsvm_type_join(arena, at < width ? *out : *type, *out, type));
+        TSVM_TRY(tsvm_lower_join(l, at < width ? *out : *type, *out, type));
     }
-    return tsvm_type_new(arena, kind, types, width, out);
+    return tsvm_type_new(&l->script->program->arena, kind, types, width, out);
 }
 
 static tsvm_status *lower_container(tsvm_lowering *l, const tsvm_syntax *syntax,

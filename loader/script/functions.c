@@ -36,8 +36,7 @@ tsvm_status *tsvm_script_want_dynamic(tsvm_script *script, tsvm_name name) {
     return NULL;
 }
 
-/* PyTorch prints some defaults that don't have their parameter's type, such as None for a Tensor.
- * Calls within the source never rely on one, so such a parameter just has no default. */
+/* Printed calls never rely on a default, so one of the wrong type is dropped and not refused. */
 static tsvm_status *read_default(tsvm_script *script, const tsvm_syntax *literal,
                                  tsvm_parameter *parameter) {
     tsvm_value value;

@@ -92,6 +92,9 @@ tsvm_status *tsvm_lower_tuple(tsvm_lowering *l, tsvm_ssa *const *items, size_t c
 tsvm_status *tsvm_lower_unpack(tsvm_lowering *l, tsvm_ssa *value, size_t count, tsvm_ssa ***out);
 tsvm_status *tsvm_lower_cast(tsvm_lowering *l, tsvm_ssa *value, const tsvm_type *type,
                              tsvm_ssa **out);
+tsvm_status *tsvm_lower_join(tsvm_lowering *l, const tsvm_type *a, const tsvm_type *b,
+                             const tsvm_type **out);
+/* An attribute of an object, or an item of a named tuple. */
 tsvm_status *tsvm_lower_get(tsvm_lowering *l, tsvm_ssa *object, size_t slot, tsvm_ssa **out);
 
 /* Each consumes `reason`. A mismatch of types is an error in the source, unless a gap has hidden

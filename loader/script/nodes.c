@@ -150,6 +150,12 @@ tsvm_status *tsvm_lower_cast(tsvm_lowering *l, tsvm_ssa *value, const tsvm_type 
     return tsvm_lower_value(l, TSVM_NODE_CAST, &value, 1, type, out);
 }
 
+tsvm_status *tsvm_lower_join(tsvm_lowering *l, const tsvm_type *a, const tsvm_type *b,
+                             const tsvm_type **out) {
+    TSVM_TRY(tsvm_script_spend(l->script, a == b ? 0 : a->weight));
+    return tsvm_type_join(&l->script->program->arena, a, b, out);
+}
+
 tsvm_status *tsvm_lower_get(tsvm_lowering *l, tsvm_ssa *object, size_t slot, tsvm_ssa **out) {
     const tsvm_type *type = object->type->class_of->attributes.items[slot].type;
     bool of_tuple = object->type->kind == TSVM_TYPE_TUPLE;

@@ -26,11 +26,8 @@ static tsvm_status *set_attributes(tsvm_script *script, tsvm_object *object, tsv
     for (size_t slot = 0; slot < object->count; slot++) {
         const tsvm_attribute *attribute = &class_of->attributes.items[slot];
         const tsvm_dict_entry *entry = tsvm_dict_find(state.dict, attribute->name);
-        /* What was saved pays for itself, but a missing attribute takes no room in the file. */
-        if (!entry) {
-            TSVM_TRY(tsvm_script_spend(script, 1));
+        if (!entry)
             continue;
-        }
         TSVM_TRY(expect_type(script, entry->item, attribute->type, class_of->name,
                              attribute->name.string->bytes));
         object->attributes[slot] = tsvm_retain(entry->item);
@@ -91,6 +88,7 @@ static tsvm_status *build_object(void *user, const char *class_name, tsvm_value 
         return tsvm_error(TSVM_ERR_FORMAT, "%.200s was saved as an object, which it can't be",
                           class_name);
     tsvm_value object;
+    TSVM_TRY(tsvm_script_visit(script, type->class_of->attributes.count));
     TSVM_TRY(tsvm_object_new(type->class_of, &object));
     tsvm_status *status = restore(script, object, state);
     if (status)

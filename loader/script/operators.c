@@ -213,6 +213,7 @@ tsvm_status *tsvm_lower_operator(tsvm_lowering *l, tsvm_name name, tsvm_operands
     if (!candidates->overloads && !candidates->helpers)
         return tsvm_lower_gap(l, tsvm_missing_operator(name), out);
     for (size_t at = 0; at < operands->count; at++) {
+        TSVM_TRY(tsvm_script_spend(l->script, operands->items[at].type->weight));
         *out = operands->items[at].value;
         if (*out && tsvm_is_never(*out))
             return NULL;

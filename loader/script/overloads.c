@@ -54,8 +54,8 @@ static bool argument_fits(const tsvm_argument *formal, filling given, bool lenie
     return true;
 }
 
-static bool bind(const tsvm_schema *schema, const tsvm_operands *operands, bool lenient,
-                 tsvm_bindings *bindings) {
+static bool bind_operands(const tsvm_schema *schema, const tsvm_operands *operands, bool lenient,
+                          tsvm_bindings *bindings) {
     size_t used = 0;
     if (operands->count - operands->positional > schema->argument_count)
         return false;
@@ -72,7 +72,7 @@ static bool bind(const tsvm_schema *schema, const tsvm_operands *operands, bool 
 
 bool tsvm_schema_accepts(const tsvm_schema *schema, const tsvm_operands *operands, bool lenient) {
     tsvm_bindings bindings = {0};
-    return bind(schema, operands, lenient, &bindings);
+    return bind_operands(schema, operands, lenient, &bindings);
 }
 
 static tsvm_status *value_of(tsvm_lowering *l, const tsvm_operand *operand, bool as_constant,
@@ -126,7 +126,7 @@ tsvm_status *tsvm_lower_arguments(tsvm_lowering *l, const tsvm_schema *schema,
                                   const tsvm_operands *operands, bool lenient, bool reads_only,
                                   tsvm_ssa ***inputs, size_t *count) {
     tsvm_bindings bindings = {0};
-    bind(schema, operands, lenient, &bindings);
+    bind_operands(schema, operands, lenient, &bindings);
     *count = schema->argument_count;
     if (schema->variadic && operands->positional > *count)
         *count = operands->positional;

@@ -2,10 +2,12 @@
 #include "loader/script/script.h"
 
 enum {
-    /* Real models use under 1 for each byte. */
+    /* A node, a value or a part of a type costs about 1. */
     ALLOWANCE_PER_BYTE = 8,
     FIRST_ALLOWANCE = 1 << 20,
     WORK_BETWEEN_POLLS = 1 << 12,
+    /* A vocabulary of a million words takes 2 million. */
+    MOST_VALUES_VISITED = 1 << 26,
 };
 
 typedef struct {
@@ -28,6 +30,14 @@ tsvm_status *tsvm_script_spend(tsvm_script *script, size_t work) {
     if (before / WORK_BETWEEN_POLLS == script->allowance / WORK_BETWEEN_POLLS)
         return NULL;
     return tsvm_exec_poll(tsvm_load_exec(script->load));
+}
+
+tsvm_status *tsvm_script_visit(tsvm_script *script, size_t count) {
+    script->values_visited += count;
+    if (script->values_visited <= MOST_VALUES_VISITED)
+        return NULL;
+    return tsvm_error(TSVM_ERR_LIMIT, "the saved containers and objects hold more than %d values",
+                      MOST_VALUES_VISITED);
 }
 
 tsvm_status *tsvm_script_descend(tsvm_script *script) {
@@ -55,23 +65,34 @@ tsvm_status *tsvm_script_note_place(tsvm_script *script, tsvm_status *status) {
     return tsvm_status_note(status, "in the archive's %.200s, line %zu", source->record_name, line);
 }
 
-/* "code/__torch__/a/b.py" is listed as "__torch__.a.b". */
+/* A copy with dots for slashes, and perhaps in lower case. */
+static tsvm_status *make_key(tsvm_script *script, tsvm_name name, bool folded, tsvm_name *out) {
+    char *key;
+    TSVM_TRY(tsvm_arena_alloc(&script->arena, name.length, 1, &key));
+    for (size_t at = 0; at < name.length; at++) {
+        char c = name.bytes[at];
+        key[at] = c == '/' ? '.' : folded && c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+    }
+    *out = (tsvm_name){key, name.length};
+    return NULL;
+}
+
+/* "code/__torch__/a/b.py" is listed as "__torch__.a.b". As in PyTorch, a name in another case finds
+ * it too, since some file systems merge folders whose names differ only so. */
 static tsvm_status *list_file(tsvm_script *script, size_t record) {
-    tsvm_name path = tsvm_name_of(tsvm_zip_name(script->zip, record));
+    tsvm_name path = tsvm_name_of(tsvm_zip_name(script->zip, record)), key;
     if (!tsvm_name_starts(path, "code/") || path.length < strlen("code/.py") ||
         !tsvm_name_is(tsvm_name_after(path, path.length - 3), ".py"))
         return NULL;
-    size_t length = path.length - strlen("code/.py");
     source_file *file;
-    char *dotted;
     TSVM_TRY(tsvm_arena_alloc(&script->arena, 1, sizeof *file, &file));
-    TSVM_TRY(tsvm_arena_alloc(&script->arena, length, 1, &dotted));
-    for (size_t at = 0; at < length; at++) {
-        char c = path.bytes[strlen("code/") + at];
-        dotted[at] = c == '/' ? '.' : c;
-    }
     file->source = (tsvm_source){.record = (uint32_t)record, .record_name = path.bytes};
-    return tsvm_map_put(&script->files, dotted, length, file);
+    tsvm_name stem = {path.bytes + strlen("code/"), path.length - strlen("code/.py")};
+    TSVM_TRY(make_key(script, stem, true, &key));
+    if (!tsvm_map_get(&script->files, key.bytes, key.length))
+        TSVM_TRY(tsvm_map_put(&script->files, key.bytes, key.length, file));
+    TSVM_TRY(make_key(script, stem, false, &key));
+    return tsvm_map_put(&script->files, key.bytes, key.length, file);
 }
 
 tsvm_status *tsvm_script_start(tsvm_script *script) {
@@ -131,6 +152,10 @@ static tsvm_status *read_file(tsvm_script *script, source_file *file) {
 tsvm_status *tsvm_script_find(tsvm_script *script, tsvm_name name, tsvm_definition **out) {
     tsvm_name last = tsvm_name_split_last(&name);
     source_file *file = tsvm_map_get(&script->files, name.bytes, name.length);
+    if (!file) {
+        TSVM_TRY(make_key(script, name, true, &name));
+        file = tsvm_map_get(&script->files, name.bytes, name.length);
+    }
     if (file && !file->source.bytes)
         TSVM_TRY(read_file(script, file));
     *out = file ? tsvm_map_get(&file->definitions, last.bytes, last.length) : NULL;

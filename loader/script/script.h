@@ -50,7 +50,7 @@ typedef struct {
     /* How much more may be built. It grows with the source that is read, which keeps a load linear
      * where a short line can stand for many nodes. */
     int64_t allowance;
-    int64_t values_visited;
+    size_t values_visited;
 
     tsvm_map files;     /* by dotted name */
     tsvm_map classes;   /* a tsvm_class's address to its tsvm_declared_class */
@@ -79,6 +79,8 @@ void tsvm_script_finish(tsvm_script *script);
 tsvm_status *tsvm_script_hold(tsvm_script *script, tsvm_value value);
 /* Counts work against the allowance, and asks now and then whether the load must stop. */
 tsvm_status *tsvm_script_spend(tsvm_script *script, size_t work);
+/* Counts saved values against a limit, since a short pickle can name one container many times. */
+tsvm_status *tsvm_script_visit(tsvm_script *script, size_t count);
 /* Adds one to the depth, within its limit. The caller takes it off again. */
 tsvm_status *tsvm_script_descend(tsvm_script *script);
 /* Consumes `status`, and notes the author's line and the printed line of the script's place. */
@@ -139,8 +141,7 @@ tsvm_status *tsvm_script_global(tsvm_script *script, const tsvm_syntax *syntax, 
                                 const tsvm_type **type);
 /* The narrowest type of a value; an empty container's items are Never. */
 tsvm_status *tsvm_script_type_of(tsvm_script *script, tsvm_value value, const tsvm_type **out);
-/* Whether a value has a type; if so, its containers are marked as made for that type. The work is
- * limited, since a pickle can name one list many times. */
+/* Whether a value has a type; if so, its containers are marked as made for that type. */
 tsvm_status *tsvm_script_give_type(tsvm_script *script, tsvm_value value, const tsvm_type *type,
                                    bool *out);
 

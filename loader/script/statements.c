@@ -191,8 +191,8 @@ static tsvm_status *lower_if(tsvm_lowering *l, const tsvm_syntax *statement) {
     TSVM_TRY(tsvm_node_set_inputs(graph, node->blocks[1]->yield, found.values[1], found.count));
     TSVM_TRY(tsvm_node_set_outputs(graph, node, found.count));
     for (size_t at = 0; at < found.count; at++) {
-        TSVM_TRY(tsvm_type_join(&l->script->program->arena, found.values[0][at]->type,
-                                found.values[1][at]->type, &node->outputs[at].type));
+        TSVM_TRY(tsvm_lower_join(l, found.values[0][at]->type, found.values[1][at]->type,
+                                 &node->outputs[at].type));
         TSVM_TRY(bind_value(l, found.variables[at]->name, &node->outputs[at]));
     }
     return NULL;

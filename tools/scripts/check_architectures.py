@@ -206,7 +206,14 @@ def relative_error(found: Any, wanted: Any) -> float:
 
 def measure(runmodel: Path, folder: Path) -> float:
     results = folder / "results.pt"
-    command = [runmodel, "replay", folder / "model.pt", folder / "calls.pt", "-o", results]
+    command: list[str | Path] = [
+        runmodel,
+        "replay",
+        folder / "model.pt",
+        folder / "calls.pt",
+        "-o",
+        results,
+    ]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         raise ValueError(f"exit {done.returncode}: {done.stderr}")

@@ -88,6 +88,20 @@ Test(classes, an_interface_dispatches_on_the_object) {
     expect_model_result(model, "14");
 }
 
+Test(classes, a_file_is_found_in_another_case_where_none_matches_exactly) {
+    const script_record records[] = {
+        SCRIPT_RECORD("code/__torch__/Net.py", "def f() -> int:\n  return 1"),
+        SCRIPT_RECORD("code/__torch__/net.py", "def f() -> int:\n  return 2"),
+        SCRIPT_RECORD("code/__torch__/Models/a.py", "def f() -> int:\n  return 3"),
+        {0},
+    };
+    script_model model = {
+        .forward = "return (__torch__.Net.f(), __torch__.net.f(), __torch__.models.A.f())",
+        .records = records,
+    };
+    expect_model_result(model, "(1, 2, 3)");
+}
+
 Test(classes, a_class_may_not_contain_itself) {
     script_model model = {.attributes = "a : Optional[__torch__.A]",
                           .definitions = "class A:\n  b : List[__torch__.A]"};
