@@ -4,7 +4,7 @@
 
 tsvm_status *tsvm_affine_new(int64_t channels, int trailing, int least_rank, tsvm_affine *out) {
     *out = (tsvm_affine){channels, trailing, least_rank};
-    TSVM_TRY(tsvm_alloc_zeroed(2 * channels, sizeof(double), &out->scale));
+    TSVM_TRY(tsvm_alloc_zeroed(4 * channels, sizeof(double), &out->scale));
     out->shift = out->scale + channels;
     for (int64_t c = 0; c < channels; c++)
         out->scale[c] = 1;
@@ -75,12 +75,9 @@ static bool read_arithmetic(const tsvm_node *node, tsvm_op_role role, const tsvm
     return read_operand(tsvm_input(node, x_is_first), affine, is_sum ? &step->bias : &step->weight);
 }
 
-static void compose(const affine_step *step, int64_t c, double *scale, double *shift) {
-    double weight = at_channel(&step->weight, c), bias = at_channel(&step->bias, c);
-    double factor =
-        (step->divides ? 1 / weight : weight) / sqrt(at_channel(&step->variance, c) + step->eps);
-    *scale *= factor;
-    *shift = (*shift - at_channel(&step->mean, c)) * factor + (step->subtracts ? -bias : bias);
+static double factor_at(const affine_step *step, int64_t c) {
+    double weight = at_channel(&step->weight, c);
+    return step->divides ? 1 / weight : weight / sqrt(at_channel(&step->variance, c) + step->eps);
 }
 
 bool tsvm_affine_take(tsvm_optimiser *opt, tsvm_affine *affine, const tsvm_node *node,
@@ -93,14 +90,17 @@ bool tsvm_affine_take(tsvm_optimiser *opt, tsvm_affine *affine, const tsvm_node 
                       !read_arithmetic(node, role, x, affine, &step))
         return false;
     /* Infinities would turn into NaNs in other places than they do unfused. */
-    for (int64_t c = 0; c < affine->channels; c++) {
-        double scale = affine->scale[c], shift = affine->shift[c];
-        compose(&step, c, &scale, &shift);
-        if (!isfinite((float)scale) || !isfinite((float)shift))
+    int64_t channels = affine->channels;
+    double *scale = affine->shift + channels, *shift = scale + channels;
+    for (int64_t c = 0; c < channels; c++) {
+        double factor = factor_at(&step, c), bias = at_channel(&step.bias, c);
+        scale[c] = affine->scale[c] * factor;
+        shift[c] = (affine->shift[c] - at_channel(&step.mean, c)) * factor +
+                   (step.subtracts ? -bias : bias);
+        if (!isfinite((float)scale[c]) || !isfinite((float)shift[c]))
             return false;
     }
-    for (int64_t c = 0; c < affine->channels; c++)
-        compose(&step, c, &affine->scale[c], &affine->shift[c]);
+    memcpy(affine->scale, scale, 2 * channels * sizeof *scale);
     affine->has_scale |= !is_sum;
     affine->has_shift |= is_norm || is_sum;
     affine->needs_second_dim |= is_norm;

@@ -2,8 +2,6 @@
  * first of such a series leaves room for all, and the others copy only what is new. */
 #include "loader/passes/fusion.h"
 
-enum { CAT_TENSORS, CAT_SPARE, CAT_EXTENDS, CAT_RELAID };
-
 typedef struct {
     tsvm_node *first, *latest;
     tsvm_ssa **items; /* all that the latest one holds */
@@ -11,19 +9,12 @@ typedef struct {
     int64_t spare;
 } series;
 
-/* How many channels a value has, where a convolution's weight says so; else 0. */
-static int64_t known_channels(tsvm_optimiser *opt, const tsvm_ssa *value) {
-    if (tsvm_role_of(opt, value->node) != TSVM_IS_FUSED_CONV)
-        return 0;
-    return tsvm_constant_of(tsvm_input(value->node, TSVM_PRODUCT_WEIGHT))->tensor->size[0];
-}
-
 /* The channels that `cat` adds to the series, or 0 where it does not continue it. A wrong count
  * only costs a copy. */
 static int64_t channels_added(tsvm_optimiser *opt, const series *s, const tsvm_node *cat) {
-    const tsvm_node *list = tsvm_input(cat, CAT_TENSORS)->node;
+    const tsvm_node *list = tsvm_input(cat, TSVM_CAT_TENSORS)->node;
     if (!s->latest || s->latest->block != cat->block || list->input_count <= s->count ||
-        tsvm_input(s->latest, CAT_RELAID) != tsvm_input(cat, CAT_RELAID) ||
+        tsvm_input(s->latest, TSVM_CAT_RELAID) != tsvm_input(cat, TSVM_CAT_RELAID) ||
         (tsvm_fates_of(opt, s->latest->outputs) & TSVM_CHANGED) ||
         (tsvm_fates_of(opt, cat->outputs) & TSVM_CHANGED) ||
         (tsvm_fates_of(opt, list->outputs) & TSVM_CHANGED))
@@ -31,9 +22,9 @@ static int64_t channels_added(tsvm_optimiser *opt, const series *s, const tsvm_n
     int64_t added = 0;
     for (uint32_t i = 0; i < list->input_count; i++) {
         const tsvm_ssa *item = tsvm_input(list, i);
-        if (i < s->count ? item != s->items[i] : known_channels(opt, item) == 0)
+        if (i < s->count ? item != s->items[i] : tsvm_channels_of_conv(opt, item) == 0)
             return 0;
-        added += i < s->count ? 0 : known_channels(opt, item);
+        added += i < s->count ? 0 : tsvm_channels_of_conv(opt, item);
     }
     return added;
 }
@@ -46,7 +37,7 @@ static tsvm_status *set_argument(tsvm_optimiser *opt, tsvm_node *cat, int at, ts
 }
 
 static tsvm_status *extend(tsvm_optimiser *opt, series *s, tsvm_node *cat, int64_t added) {
-    tsvm_node *list = tsvm_input(cat, CAT_TENSORS)->node;
+    tsvm_node *list = tsvm_input(cat, TSVM_CAT_TENSORS)->node;
     tsvm_ssa **items;
     TSVM_TRY(tsvm_copy_inputs(opt, list, 0, &items));
     items[s->count - 1] = s->latest->outputs;
@@ -54,16 +45,14 @@ static tsvm_status *extend(tsvm_optimiser *opt, series *s, tsvm_node *cat, int64
     TSVM_TRY(tsvm_node_set_inputs(opt->unit->graph, list, items + s->count - 1,
                                   list->input_count - s->count + 1));
     s->spare += added;
-    TSVM_TRY(set_argument(opt, s->first, CAT_SPARE, tsvm_of_int(s->spare)));
-    return set_argument(opt, cat, CAT_EXTENDS, tsvm_of_bool(true));
+    TSVM_TRY(set_argument(opt, s->first, TSVM_CAT_SPARE, tsvm_of_int(s->spare)));
+    return set_argument(opt, cat, TSVM_CAT_EXTENDS, tsvm_of_bool(true));
 }
 
 static tsvm_status *visit_cat(tsvm_optimiser *opt, tsvm_node *cat, void *context) {
     series *s = context;
-    if (tsvm_role_of(opt, cat) != TSVM_IS_FUSED_CAT)
-        return NULL;
-    const tsvm_node *list = tsvm_input(cat, CAT_TENSORS)->node;
-    if (!list || list->kind != TSVM_NODE_LIST || !tsvm_only_user(list->outputs))
+    const tsvm_node *list = tsvm_list_of_cat(opt, cat);
+    if (!list)
         return NULL;
     tsvm_ssa **items;
     uint32_t count = list->input_count;

@@ -111,8 +111,7 @@ static tsvm_status *take_input_norm(tsvm_optimiser *opt, product *p) {
 
 static tsvm_status *take_affine_steps(tsvm_optimiser *opt, product *p) {
     const tsvm_tensor *weight = p->conv.weight, *bias = p->conv.bias;
-    int64_t channels =
-        p->conv.geometry.transposed ? weight->size[1] * p->conv.geometry.groups : weight->size[0];
+    int64_t channels = tsvm_output_channels(weight, &p->conv.geometry);
     TSVM_TRY(
         tsvm_affine_new(channels, weight->rank - 2, p->input_rank ? p->input_rank : 1, &p->after));
     for (int64_t c = 0; bias && c < channels; c++)

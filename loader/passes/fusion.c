@@ -37,6 +37,29 @@ bool tsvm_constant_real(const tsvm_ssa *value, double *out) {
     return true;
 }
 
+bool tsvm_is_fused_conv(tsvm_optimiser *opt, const tsvm_node *node) {
+    return tsvm_role_of(opt, node) == TSVM_IS_FUSED_CONV &&
+           tsvm_constant_of(tsvm_input(node, TSVM_PRODUCT_PLAN)) && tsvm_plan_of_conv(node);
+}
+
+int64_t tsvm_channels_of_conv(tsvm_optimiser *opt, const tsvm_ssa *value) {
+    const tsvm_node *conv = value->node;
+    if (!tsvm_is_fused_conv(opt, conv) || !tsvm_lacks_input(conv, TSVM_PRODUCT_BESIDE))
+        return 0;
+    return tsvm_output_channels(tsvm_weight_of_conv(conv),
+                                &tsvm_plan_of_conv(conv)->convolution.geometry);
+}
+
+const tsvm_node *tsvm_list_of_cat(tsvm_optimiser *opt, const tsvm_node *node) {
+    if (tsvm_role_of(opt, node) != TSVM_IS_FUSED_CAT ||
+        !tsvm_constant_of(tsvm_input(node, TSVM_CAT_SPARE)) ||
+        !tsvm_constant_of(tsvm_input(node, TSVM_CAT_EXTENDS)))
+        return NULL;
+    const tsvm_node *list = tsvm_input(node, TSVM_CAT_TENSORS)->node;
+    bool is_built = list && list->kind == TSVM_NODE_LIST && list->input_count > 0;
+    return is_built && tsvm_only_user(list->outputs) ? list : NULL;
+}
+
 tsvm_status *tsvm_hold(tsvm_optimiser *opt, tsvm_value value) {
     tsvm_status *status = TSVM_PUSH(&opt->held, value);
     if (status)

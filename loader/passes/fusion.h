@@ -25,6 +25,23 @@ const tsvm_tensor *tsvm_constant_floats(const tsvm_ssa *value);
 /* False unless the value is a constant int or float. */
 bool tsvm_constant_real(const tsvm_ssa *value, double *out);
 
+/* For a tsvm::conv node. */
+static inline tsvm_plan *tsvm_plan_of_conv(const tsvm_node *conv) {
+    return tsvm_plan_of(*tsvm_constant_of(tsvm_input(conv, TSVM_PRODUCT_PLAN)));
+}
+static inline const tsvm_tensor *tsvm_weight_of_conv(const tsvm_node *conv) {
+    return tsvm_constant_of(tsvm_input(conv, TSVM_PRODUCT_WEIGHT))->tensor;
+}
+static inline bool tsvm_lacks_input(const tsvm_node *node, size_t at) {
+    return tsvm_input(node, at)->type->kind == TSVM_TYPE_NONE;
+}
+/* Whether it is a tsvm::conv that the passes made, and not one that a model's source names. */
+bool tsvm_is_fused_conv(tsvm_optimiser *opt, const tsvm_node *node);
+/* How many channels a value has, where it is the result of a tsvm::conv alone; else 0. */
+int64_t tsvm_channels_of_conv(tsvm_optimiser *opt, const tsvm_ssa *value);
+/* For a tsvm::cat_channels node, the LIST that only it uses; else NULL. */
+const tsvm_node *tsvm_list_of_cat(tsvm_optimiser *opt, const tsvm_node *node);
+
 /* Takes a reference, and holds it until the passes end. */
 tsvm_status *tsvm_hold(tsvm_optimiser *opt, tsvm_value value);
 /* An empty plan, as a constant in front of `before`. */
@@ -43,7 +60,7 @@ typedef struct {
     int64_t channels;
     /* How many dimensions follow the channels', and how many x is known to have at least. */
     int trailing, least_rank;
-    double *scale, *shift;
+    double *scale, *shift; /* one block, with as much again to work in */
     bool has_scale, has_shift;
     bool needs_second_dim; /* a norm was taken in, so the channels must be dimension 1 */
 } tsvm_affine;
@@ -58,10 +75,16 @@ bool tsvm_read_activation(const tsvm_node *node, tsvm_activation *out);
 
 /* ---- Weights. The results are borrowed, until the passes end. ------------------------------- */
 
+/* Here and below, a NULL `geometry` means a linear layer. */
+static inline int64_t tsvm_output_channels(const tsvm_tensor *weight,
+                                           const tsvm_conv_geometry *geometry) {
+    return geometry && geometry->transposed ? weight->size[1] * geometry->groups : weight->size[0];
+}
+
 /* A contiguous float32 matrix with a row for each of `rows`, or a vector where there is one. */
 tsvm_status *tsvm_floats_from(tsvm_optimiser *opt, const double *const *rows, int row_count,
                               int64_t length, tsvm_tensor **out);
-/* A weight with each output channel multiplied. A NULL `geometry` means a linear layer's. */
+/* A weight with each output channel multiplied. */
 tsvm_status *tsvm_scale_weight(tsvm_optimiser *opt, const tsvm_tensor *weight,
                                const tsvm_conv_geometry *geometry, const float *scale,
                                const tsvm_tensor **out);

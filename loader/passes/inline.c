@@ -2,8 +2,8 @@
 #include "loader/passes/simplify.h"
 
 enum {
-    /* For the whole program. The largest of torchvision's models copies a tenth of this. */
-    MOST_NODES_INLINED = 1 << 20,
+    /* For the whole program. Calls past this stay calls. */
+    MOST_NODES_INLINED = 1 << 19,
     /* Of blocks and calls together, which also ends recursion. */
     DEEPEST_INLINING = TSVM_MAX_NESTING / 2,
     /* A callee may hold inlined calls itself; an error then names this many of them. */

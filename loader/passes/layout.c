@@ -44,8 +44,7 @@ static bool has_plain_inputs(const tsvm_node *node, uint32_t first) {
 
 static bool is_relayable_conv(const tsvm_node *node) {
     const tsvm_value *residual = tsvm_constant_of(tsvm_input(node, TSVM_PRODUCT_RESIDUAL));
-    return !tsvm_suggests_channels_last(
-               tsvm_constant_of(tsvm_input(node, TSVM_PRODUCT_WEIGHT))->tensor) &&
+    return !tsvm_suggests_channels_last(tsvm_weight_of_conv(node)) &&
            (!residual || residual->kind != TSVM_TENSOR || tsvm_is_row_major(residual->tensor)) &&
            !tsvm_constant_of(tsvm_input(node, TSVM_PRODUCT_INPUT));
 }
@@ -69,7 +68,7 @@ static bool takes_any_strides(const layout *l, const tsvm_use *use, int depth) {
     if (user->kind == TSVM_NODE_LIST)
         return tsvm_role_of(l->opt, tsvm_only_user(user->outputs)) == TSVM_IS_CAT &&
                tsvm_can_delay(user, tsvm_only_user(user->outputs)) && has_plain_inputs(user, 0);
-    if (traits->role == TSVM_IS_FUSED_CONV)
+    if (tsvm_is_fused_conv(l->opt, user))
         return is_relayable_conv(user);
     if (traits->layout == TSVM_LAYOUT_NARROWS)
         return use == user->inputs && all_take_any_strides(l, user, depth);
@@ -77,7 +76,8 @@ static bool takes_any_strides(const layout *l, const tsvm_use *use, int depth) {
         return tsvm_role_is_question(traits->role);
     if (user->op->written && use == user->inputs)
         return depth == 0 && tsvm_only_user(use->value) && tsvm_block_of(use->value) == user->block;
-    return user->op->written || (tsvm_is_pure(user) && has_plain_inputs(user, 0));
+    bool is_fresh = traits->role == TSVM_IS_RELAYABLE || tsvm_gives_fresh_results(user);
+    return user->op->written || (is_fresh && tsvm_is_pure(user) && has_plain_inputs(user, 0));
 }
 
 static tsvm_status *emit_restore(const layout *l, tsvm_node *before, tsvm_ssa *value,
@@ -182,9 +182,9 @@ static tsvm_status *relay_cat(const layout *l, tsvm_node *cat, tsvm_ssa *flag) {
 static tsvm_status *visit_node(tsvm_optimiser *opt, tsvm_node *node, void *context) {
     const layout *l = context;
     const tsvm_traits *traits = tsvm_traits_of(opt, node);
-    if (traits->role == TSVM_IS_FUSED_CONV && is_relayable_conv(node)) {
+    if (tsvm_is_fused_conv(opt, node) && is_relayable_conv(node)) {
         /* In one dimension PyTorch's result is contiguous, whatever the input. */
-        bool is_1d = tsvm_constant_of(tsvm_input(node, TSVM_PRODUCT_WEIGHT))->tensor->rank == 3;
+        bool is_1d = tsvm_weight_of_conv(node)->rank == 3;
         return relay(l, node, is_1d ? TSVM_PRODUCT_RESIDUAL : TSVM_PRODUCT_INPUT);
     }
     if (!has_flagged_input(l, node))

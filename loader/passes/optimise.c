@@ -54,8 +54,9 @@ static tsvm_status *fuse_program(tsvm_optimiser *opt) {
                                        tsvm_fuse_attention,   tsvm_fuse_chains,
                                        tsvm_remove_dead_code, NULL};
     static pass_fn *const shuffles[] = {tsvm_fuse_shuffles, NULL};
-    static pass_fn *const layouts[] = {tsvm_choose_layouts, tsvm_extend_cats, tsvm_remove_dead_code,
-                                       NULL};
+    static pass_fn *const layouts[] = {tsvm_choose_layouts,     tsvm_extend_cats,
+                                       tsvm_convolve_into_cats, tsvm_pair_convolutions,
+                                       tsvm_remove_dead_code,   NULL};
     TSVM_TRY(run_passes(opt, opt->units.count, fusions));
     TSVM_TRY(analyse(opt));
     TSVM_TRY(run_passes(opt, opt->units.count, shuffles));
@@ -82,7 +83,6 @@ tsvm_status *tsvm_optimise(tsvm_program *program, tsvm_registry *registry, tsvm_
     tsvm_free(opt.state_tensors.items);
     tsvm_map_free(&opt.unit_of);
     tsvm_map_free(&opt.facts_of_class);
-    tsvm_map_free(&opt.traits_of);
     tsvm_map_free(&opt.packed_weights);
     tsvm_arena_free(&opt.arena);
     if (opt.folding_heap)

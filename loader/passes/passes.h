@@ -54,7 +54,7 @@ typedef struct {
     bool changed;
 
     TSVM_ARRAY(tsvm_unit *) units;
-    tsvm_map unit_of, facts_of_class, traits_of;
+    tsvm_map unit_of, facts_of_class;
     uint32_t survey;
     bool reshapes; /* some operator changes a tensor's sizes in place */
 
@@ -67,6 +67,12 @@ typedef struct {
     tsvm_heap *folding_heap;
     tsvm_map packed_weights;
     TSVM_ARRAY(tsvm_value) held; /* released when the passes end */
+
+    /* A cache for tsvm_traits_of, by the top byte of a hash of the address. */
+    struct {
+        const tsvm_operator *op;
+        const tsvm_traits *traits;
+    } recent[256];
 } tsvm_optimiser;
 
 /* ---- Analyses ------------------------------------------------------------------------------ */
@@ -116,6 +122,8 @@ tsvm_status *tsvm_pack_layers(tsvm_optimiser *opt);
 tsvm_status *tsvm_fuse_shuffles(tsvm_optimiser *opt);
 tsvm_status *tsvm_choose_layouts(tsvm_optimiser *opt);
 tsvm_status *tsvm_extend_cats(tsvm_optimiser *opt);
+tsvm_status *tsvm_convolve_into_cats(tsvm_optimiser *opt);
+tsvm_status *tsvm_pair_convolutions(tsvm_optimiser *opt);
 
 /* ---- Rewriting ----------------------------------------------------------------------------- */
 

@@ -5,8 +5,12 @@ const tsvm_traits *tsvm_traits_of(tsvm_optimiser *opt, const tsvm_node *node) {
     static const tsvm_traits none = {""};
     if (!node || node->kind != TSVM_NODE_OPERATOR)
         return &none;
-    const tsvm_traits *traits = tsvm_map_get(&opt->traits_of, node->op, TSVM_BY_ADDRESS);
-    return traits ? traits : tsvm_find_traits(node->op);
+    size_t at = (uintptr_t)node->op * UINT64_C(0x9E3779B97F4A7C15) >> 56;
+    if (opt->recent[at].op != node->op) {
+        opt->recent[at].op = node->op;
+        opt->recent[at].traits = tsvm_find_traits(node->op);
+    }
+    return opt->recent[at].traits;
 }
 
 tsvm_status *tsvm_visit_nodes(tsvm_optimiser *opt, tsvm_block *block, tsvm_visit_fn *visit,

@@ -106,19 +106,13 @@ static tsvm_status *reach(tsvm_optimiser *opt, tsvm_function *function) {
     return TSVM_PUSH(&opt->units, unit);
 }
 
-static tsvm_status *note_operator(tsvm_optimiser *opt, const tsvm_operator *op) {
-    opt->reshapes |= (op->flags & TSVM_OP_RESHAPES) != 0;
-    if (tsvm_map_get(&opt->traits_of, op, TSVM_BY_ADDRESS))
-        return NULL;
-    return tsvm_map_put(&opt->traits_of, op, TSVM_BY_ADDRESS, (void *)tsvm_find_traits(op));
-}
-
 static tsvm_status *survey_node(tsvm_optimiser *opt, tsvm_node *node, void *context) {
     (void)context;
     tsvm_class_facts *facts;
     switch (node->kind) {
     case TSVM_NODE_OPERATOR:
-        return note_operator(opt, node->op);
+        opt->reshapes |= (node->op->flags & TSVM_OP_RESHAPES) != 0;
+        return NULL;
     case TSVM_NODE_CALL:
     case TSVM_NODE_FORK:
     case TSVM_NODE_AWAITABLE:

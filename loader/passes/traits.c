@@ -1,8 +1,6 @@
 /* The table of operators' traits. */
 #include "loader/passes/traits.h"
 
-#include <string.h>
-
 // clang-format off
 #define ELEMENTWISE(name) {"aten::" name, TSVM_IS_OTHER, TSVM_GIVES_BROADCAST, TSVM_LAYOUT_FOLLOWS}
 #define BY_CHANNEL(name) {"aten::" name, TSVM_IS_OTHER, TSVM_GIVES_SAME, TSVM_LAYOUT_FOLLOWS}
@@ -128,11 +126,10 @@ static const tsvm_traits table[] = {
 // clang-format on
 
 bool tsvm_op_is_named(const tsvm_operator *op, const char *name) {
-    size_t length = strlen(name);
-    const char *full_name = op->schema.full_name;
-    if (strncmp(full_name, name, length) != 0)
-        return false;
-    const char *rest = full_name + length;
+    const char *rest = op->schema.full_name;
+    for (; *name; name++, rest++)
+        if (*name != *rest)
+            return false;
     rest += rest[0] == '_' && op->written == 1;
     return rest[0] == '\0' || rest[0] == '.';
 }

@@ -20,11 +20,6 @@ tsvm_status *tsvm_floats_from(tsvm_optimiser *opt, const double *const *rows, in
     return NULL;
 }
 
-static int64_t count_output_channels(const tsvm_tensor *weight,
-                                     const tsvm_conv_geometry *geometry) {
-    return geometry && geometry->transposed ? weight->size[1] * geometry->groups : weight->size[0];
-}
-
 static void scale_taps(const tsvm_volume *from, const tsvm_volume *to, int64_t first,
                        int64_t second, float scale) {
     const float *source = (float *)from->data + first * from->stride[0] + second * from->stride[1];
@@ -66,7 +61,7 @@ typedef struct {
 static tsvm_status *describe_packing(tsvm_optimiser *opt, const tsvm_tensor *weight,
                                      const tsvm_conv_geometry *geometry, const float *scale,
                                      packing **out, size_t *key_bytes) {
-    size_t scale_bytes = scale ? count_output_channels(weight, geometry) * sizeof *scale : 0;
+    size_t scale_bytes = scale ? tsvm_output_channels(weight, geometry) * sizeof *scale : 0;
     TSVM_TRY(tsvm_arena_alloc(&opt->arena, 1, sizeof **out + scale_bytes, out));
     packing *key = *out;
     key->weight = tsvm_volume_of(weight, weight->rank - 2);

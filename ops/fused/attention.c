@@ -23,7 +23,7 @@ static bool suits_attention(const tsvm_op_call *call, const tsvm_plan *plan) {
     const tsvm_tensor *key = tsvm_arg_tensor(call, TRANSPOSED_KEY);
     int rank = query->rank, last = rank - 1;
     int64_t dim = tsvm_arg_int(call, DIM);
-    if (rank < 3 || (plan->input_rank && rank != plan->input_rank) || (dim != -1 && dim != last))
+    if (rank < 2 || (plan->input_rank && rank != plan->input_rank) || (dim != -1 && dim != last))
         return false;
     for (int i = QUERY; i <= VALUE; i++) {
         const tsvm_tensor *x = tsvm_arg_tensor(call, i);
@@ -44,7 +44,7 @@ static tsvm_status *op_attention(tsvm_op_call *call) {
     const tsvm_plan *plan;
     TSVM_TRY(tsvm_arg_plan(call, PLAN, &plan));
     if (!suits_attention(call, plan))
-        return tsvm_replay(call, plan, 0, NULL);
+        return tsvm_return_replay(call, plan);
     tsvm_tensor *key, *mask = tsvm_arg_optional_tensor(call, MASK), *out;
     TSVM_TRY(tsvm_transpose(call, tsvm_arg_tensor(call, TRANSPOSED_KEY), -1, -2, &key));
     if (plan->mask_hides)

@@ -59,7 +59,7 @@ static tsvm_status *op_chain(tsvm_op_call *call) {
     while (count < TSVM_CHAIN_INPUTS && !tsvm_arg_is_none(call, count))
         count++;
     if (!suits_chain(call, plan, count))
-        return tsvm_replay(call, plan, 0, NULL);
+        return tsvm_return_replay(call, plan);
     TSVM_TRY(tsvm_apply_chain(call, &plan->chain, call->args, count, TSVM_FLOAT32, true, &out));
     return tsvm_return_tensor(call, out);
 }

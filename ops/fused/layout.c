@@ -36,57 +36,69 @@ static tsvm_status *op_restore(tsvm_op_call *call) {
     return tsvm_return_tensor(call, tensor);
 }
 
-/* The channels of all the tensors, or -1 unless they differ in nothing else and none is empty. */
-static int64_t count_channels(const tsvm_list *tensors) {
-    int64_t total = 0;
-    for (size_t i = 0; i < tensors->count; i++) {
-        const tsvm_tensor *first = tensors->items[0].tensor, *tensor = tensors->items[i].tensor;
-        if (tensor->rank < 3 || tensor->rank != first->rank || tensor->dtype != first->dtype ||
-            tsvm_numel(tensor) == 0 || tensor->size[1] > INT32_MAX)
-            return -1;
-        for (int d = 0; d < tensor->rank; d++)
-            if (d != 1 && tensor->size[d] != first->size[d])
-                return -1;
-        total += tensor->size[1];
-    }
-    return total > 0 ? total : -1;
+bool tsvm_can_join_channels(const tsvm_tensor *first, tsvm_dtype dtype, int rank,
+                            const int64_t *size) {
+    if (rank < 3 || first->rank != rank || first->dtype != dtype || tsvm_numel(first) == 0 ||
+        first->size[1] > INT32_MAX || size[1] > INT32_MAX)
+        return false;
+    for (int d = 0; d < rank; d++)
+        if (d != 1 && first->size[d] != size[d])
+            return false;
+    return true;
 }
 
-static bool has_room(const tsvm_tensor *joined, int64_t channels) {
-    const tsvm_storage *storage = joined->storage;
-    return joined->stride[1] == 1 && joined->stride[joined->rank - 1] >= channels &&
+tsvm_status *tsvm_empty_with_room(tsvm_op_call *call, tsvm_dtype dtype, int rank,
+                                  const int64_t *size, int64_t spare, tsvm_tensor **out) {
+    int64_t wider[TSVM_MAX_RANK];
+    memcpy(wider, size, rank * sizeof *size);
+    wider[1] += spare;
+    TSVM_TRY(tsvm_empty_in_format(call, dtype, rank, wider, true, out));
+    (*out)->size[1] = size[1];
+    return NULL;
+}
+
+static bool has_room(const tsvm_tensor *first, int64_t channels) {
+    const tsvm_storage *storage = first->storage;
+    return first->stride[1] == 1 && first->stride[first->rank - 1] >= channels &&
            !storage->copy_on_write && !storage->seen_by_host && !storage->ref.sealed;
 }
 
-/* torch.cat along the channels. A relaid result leaves room behind each pixel for `spare` more.
- * With `extends`, the first tensor is such a result, and the others go into its room. */
+tsvm_status *tsvm_add_channels(tsvm_op_call *call, const tsvm_tensor *first, int64_t added,
+                               tsvm_room room, tsvm_tensor **out) {
+    int64_t size[TSVM_MAX_RANK];
+    memcpy(size, first->size, sizeof size);
+    size[1] += added;
+    if (room.extends && has_room(first, size[1]))
+        return tsvm_as_strided(call, first, first->rank, size, first->stride, first->offset, out);
+    tsvm_tensor *part;
+    TSVM_TRY(tsvm_empty_with_room(call, first->dtype, first->rank, size, room.spare, out));
+    TSVM_TRY(tsvm_narrow(call, *out, 1, 0, first->size[1], &part));
+    return tsvm_copy_into(call, part, first);
+}
+
+/* torch.cat along the channels. */
 static tsvm_status *op_cat_channels(tsvm_op_call *call) {
-    const tsvm_list *tensors = tsvm_arg_list(call, 0);
-    int64_t channels = count_channels(tensors), spare = tsvm_arg_int(call, 1), done = 0;
+    const tsvm_list *tensors = tsvm_arg_list(call, TSVM_CAT_TENSORS);
+    tsvm_room room = {tsvm_arg_int(call, TSVM_CAT_SPARE), tsvm_arg_bool(call, TSVM_CAT_EXTENDS)};
+    bool can_join = tsvm_arg_bool(call, TSVM_CAT_RELAID) && tensors->count > 0 && room.spare >= 0 &&
+                    room.spare <= INT32_MAX;
+    int64_t channels = 0;
+    for (size_t i = 0; can_join && i < tensors->count; i++) {
+        const tsvm_tensor *x = tensors->items[i].tensor;
+        can_join = tsvm_can_join_channels(tensors->items[0].tensor, x->dtype, x->rank, x->size);
+        channels += x->size[1];
+    }
     tsvm_tensor *out, *part;
-    if (!tsvm_arg_bool(call, 3) || channels < 0 || spare < 0 || spare > INT32_MAX) {
+    if (!can_join) {
         TSVM_TRY(tsvm_cat(call, tensors->items, tensors->count, 1, &out));
         return tsvm_return_tensor(call, out);
     }
-    const tsvm_tensor *first = tensors->items[0].tensor, *buffer = first;
-    int64_t size[TSVM_MAX_RANK];
-    memcpy(size, first->size, sizeof size);
-    bool is_in_place = tsvm_arg_bool(call, 2) && has_room(first, channels);
-    if (!is_in_place) {
-        size[1] = channels + spare;
-        TSVM_TRY(tsvm_empty_in_format(call, first->dtype, first->rank, size, true, &out));
-        buffer = out;
-    }
-    size[1] = channels;
-    TSVM_TRY(
-        tsvm_as_strided(call, buffer, first->rank, size, buffer->stride, buffer->offset, &out));
-    for (size_t i = 0; i < tensors->count; i++) {
-        const tsvm_tensor *tensor = tensors->items[i].tensor;
-        if (i > 0 || !is_in_place) {
-            TSVM_TRY(tsvm_narrow(call, out, 1, done, tensor->size[1], &part));
-            TSVM_TRY(tsvm_copy_into(call, part, tensor));
-        }
-        done += tensor->size[1];
+    int64_t done = tensors->items[0].tensor->size[1];
+    TSVM_TRY(tsvm_add_channels(call, tensors->items[0].tensor, channels - done, room, &out));
+    for (size_t i = 1; i < tensors->count; done += part->size[1], i++) {
+        const tsvm_tensor *x = tensors->items[i].tensor;
+        TSVM_TRY(tsvm_narrow(call, out, 1, done, x->size[1], &part));
+        TSVM_TRY(tsvm_copy_into(call, part, x));
     }
     return tsvm_return_tensor(call, out);
 }
@@ -99,29 +111,34 @@ static bool lists_sizes(const tsvm_list *list, const int64_t *size, size_t count
     return list->count == count;
 }
 
+static bool is_shuffle(const tsvm_tensor *input, const tsvm_list *split, const tsvm_list *merged) {
+    const int64_t *size = input->size;
+    int64_t groups = split->count == 5 ? split->items[1].i : 0;
+    return input->rank == 4 && groups >= 1 && size[1] % groups == 0 && tsvm_numel(input) > 0 &&
+           lists_sizes(merged, size, 4) &&
+           lists_sizes(split, (int64_t[]){size[0], groups, size[1] / groups, size[2], size[3]}, 5);
+}
+
 /* input.view(split).transpose(1, 2).contiguous().view(merged). */
 static tsvm_status *op_shuffle_channels(tsvm_op_call *call) {
-    enum { MOST_GROUPS = 16 };
     tsvm_tensor *input = tsvm_arg_tensor(call, 0), *out, *from, *to;
-    const tsvm_list *split = tsvm_arg_list(call, 1);
     const tsvm_plan *plan;
     TSVM_TRY(tsvm_arg_plan(call, 3, &plan));
     if (!tsvm_arg_bool(call, 4))
-        return tsvm_replay(call, plan, 0, input);
-    const int64_t *size = input->size;
-    int64_t groups = split->count == 5 ? split->items[1].i : 0;
-    if (input->rank != 4 || groups < 1 || groups > MOST_GROUPS || size[1] % groups != 0 ||
-        tsvm_numel(input) == 0 || !lists_sizes(tsvm_arg_list(call, 2), size, 4) ||
-        !lists_sizes(split, (int64_t[]){size[0], groups, size[1] / groups, size[2], size[3]}, 5)) {
+        return tsvm_return_replay(call, plan);
+    if (!is_shuffle(input, tsvm_arg_list(call, 1), tsvm_arg_list(call, 2))) {
         TSVM_TRY(tsvm_make_row_major(call, input, &input));
-        return tsvm_replay(call, plan, 0, input);
+        TSVM_TRY(tsvm_replay(call, plan, 0, input, &out));
+        return tsvm_return_tensor(call, out);
     }
+    const int64_t *size = input->size;
+    int64_t groups = tsvm_arg_list(call, 1)->items[1].i, each = size[1] / groups;
     TSVM_TRY(tsvm_empty_in_format(call, input->dtype, 4, size, true, &out));
-    for (int64_t group = 0, each = size[1] / groups; group < groups; group++) {
-        TSVM_TRY(tsvm_narrow(call, input, 1, group * each, each, &from));
-        TSVM_TRY(tsvm_slice(call, out, 1, group, size[1], groups, &to));
-        TSVM_TRY(tsvm_copy_into(call, to, from));
-    }
+    TSVM_TRY(
+        tsvm_reshape(call, input, 5, (int64_t[]){size[0], groups, each, size[2], size[3]}, &from));
+    TSVM_TRY(tsvm_transpose(call, from, 1, 2, &from));
+    TSVM_TRY(tsvm_reshape(call, out, 5, from->size, &to));
+    TSVM_TRY(tsvm_copy_into(call, to, from));
     return tsvm_return_tensor(call, out);
 }
 

@@ -17,9 +17,13 @@ static void finish_plan(void *payload) {
 
 static const tsvm_opaque_class plan_class = {"plan", finish_plan};
 
+tsvm_plan *tsvm_plan_of(tsvm_value value) {
+    return tsvm_opaque_payload(value, &plan_class);
+}
+
 tsvm_status *tsvm_plan_new(tsvm_value *out, tsvm_plan **plan) {
     TSVM_TRY(tsvm_opaque_new(&plan_class, sizeof **plan, out));
-    *plan = tsvm_opaque_payload(*out, &plan_class);
+    *plan = tsvm_plan_of(*out);
     return NULL;
 }
 
@@ -29,7 +33,7 @@ tsvm_status *tsvm_plan_add_weights(tsvm_plan *plan, tsvm_value packed) {
 }
 
 tsvm_status *tsvm_arg_plan(const tsvm_op_call *call, int at, const tsvm_plan **out) {
-    *out = tsvm_opaque_payload(call->args[at], &plan_class);
+    *out = tsvm_plan_of(call->args[at]);
     return *out ? NULL : tsvm_error(TSVM_ERR_TYPE, "expected a plan that the optimiser made");
 }
 
@@ -58,12 +62,19 @@ static tsvm_status *run_step(tsvm_op_call *call, const tsvm_step *step, const ts
 }
 
 tsvm_status *tsvm_replay(tsvm_op_call *call, const tsvm_plan *plan, size_t first,
-                         const tsvm_tensor *previous) {
+                         const tsvm_tensor *previous, tsvm_tensor **out) {
     tsvm_value results[TSVM_MAX_STEPS];
     if (first > 0)
         results[first - 1] = tsvm_of_tensor(previous);
     for (size_t i = first; i < plan->steps.count; i++)
         TSVM_TRY(run_step(call, &plan->steps.items[i], first == 0 ? previous : NULL, results,
                           &results[i]));
-    return tsvm_return(call, results[plan->steps.count - 1]);
+    *out = results[plan->steps.count - 1].tensor;
+    return NULL;
+}
+
+tsvm_status *tsvm_return_replay(tsvm_op_call *call, const tsvm_plan *plan) {
+    tsvm_tensor *out;
+    TSVM_TRY(tsvm_replay(call, plan, 0, NULL, &out));
+    return tsvm_return_tensor(call, out);
 }

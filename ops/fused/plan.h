@@ -5,6 +5,7 @@
 #pragma once
 
 #include "ops/dense/convolution.h"
+#include "ops/fused/layout.h"
 #include "ops/primitives/pointwise.h"
 
 enum { TSVM_MAX_STEPS = TSVM_CHAIN_STEPS, TSVM_MAX_STEP_ARGUMENTS = 13 };
@@ -32,6 +33,7 @@ typedef struct {
     int input_rank; /* that the weights were folded for, or 0 for any */
     tsvm_activation input_activation, activation;
     tsvm_convolution convolution; /* with no tensors */
+    tsvm_room room;
 
     /* For attention: the mask is true where a key is hidden, and is not added. */
     bool mask_hides;
@@ -41,15 +43,19 @@ typedef struct {
 } tsvm_plan;
 
 tsvm_status *tsvm_plan_new(tsvm_value *out, tsvm_plan **plan);
+/* NULL unless the value is a plan. */
+tsvm_plan *tsvm_plan_of(tsvm_value value);
 /* `packed` is borrowed. */
 tsvm_status *tsvm_plan_add_weights(tsvm_plan *plan, tsvm_value packed);
 tsvm_status *tsvm_arg_plan(const tsvm_op_call *call, int at, const tsvm_plan **out);
 
-/* Runs the steps from `first` on, and returns the last one's result from the handler. `previous`
+/* Runs the steps from `first` on, and gives the last one's result as a temporary. `previous`
  * stands for the step before `first`, or for the first argument where `first` is 0 and it is given.
  */
 tsvm_status *tsvm_replay(tsvm_op_call *call, const tsvm_plan *plan, size_t first,
-                         const tsvm_tensor *previous);
+                         const tsvm_tensor *previous, tsvm_tensor **out);
+/* Ends a handler with the result of all the steps. */
+tsvm_status *tsvm_return_replay(tsvm_op_call *call, const tsvm_plan *plan);
 
 /* The tensors that tsvm::chain takes, before its plan. */
 enum { TSVM_CHAIN_INPUTS = 5 };
@@ -62,6 +68,7 @@ enum {
     TSVM_PRODUCT_RESIDUAL,
     TSVM_PRODUCT_PLAN,
     TSVM_PRODUCT_INPUT_NORM, /* two rows: a scale and a shift for each channel */
+    TSVM_PRODUCT_BESIDE,     /* the result is then cat([beside, what it would have been], 1) */
     TSVM_PRODUCT_RELAID,
     TSVM_PRODUCT_ARGUMENTS
 };

@@ -141,7 +141,28 @@ Test(layout, dense_blocks_concatenate_in_place) {
             "middle = torch.cat(features, 1)\n"
             "torch.append(features, __torch__.project(torch.relu(__torch__.norm(middle, 8)), 8))\n"
             "return (middle, torch.cat(features, 1))"),
-        "tsvm::cat_channels=3 aten::batch_norm=0 aten::relu_=0 aten::relu=0");
+        "tsvm::cat_channels=1 aten::batch_norm=0 aten::relu_=0 aten::relu=0");
+}
+
+Test(layout, branches_are_convolved_into_their_cat) {
+    expect_for_all_images(NET("return torch.cat([__torch__.conv(x, 1), __torch__.project(x, 4), "
+                              "torch.relu(__torch__.conv(x, 2))], 1)"),
+                          "tsvm::conv=3 tsvm::cat_channels=0 aten::cat=0");
+    expect_for_all_images(NET("a, b = __torch__.conv(x, 1), __torch__.conv(x, 2)\n"
+                              "return torch.cat([b, a], 1)"),
+                          "tsvm::cat_channels=1");
+    twins *both = twins_open(NET("a = __torch__.conv(x, 1)\n"
+                                 "b = torch.conv2d(x, __torch__.noise([4, 4, 2, 2], 1))\n"
+                                 "return torch.cat([a, b], 1)"));
+    cr_expect_not(twins_call(both, IMAGE));
+    twins_close(both);
+}
+
+Test(layout, pointwise_and_depthwise_convolutions_pair_up) {
+    expect_for_all_images(NET("y = torch.relu6(__torch__.project(x, 4))\n"
+                              "return torch.conv2d(y, __torch__.noise([4, 1, 3, 3], 1), None, "
+                              "[2, 2], [1, 1], [1, 1], 4)"),
+                          "tsvm::conv_pair=1 tsvm::conv=0");
 }
 
 Test(layout, shuffles_and_chunks_stay_channels_last) {
