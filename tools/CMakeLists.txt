@@ -12,3 +12,12 @@ add_executable(runmodel runmodel/main.c)
 target_link_libraries(runmodel PRIVATE runmodel_parts)
 target_link_options(runmodel PRIVATE -Wl,--gc-sections)
 set_target_properties(runmodel PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_custom_target(examples)
+foreach(example smallest streams threads custom_operator)
+  add_executable(example_${example} examples/${example}.c)
+  target_link_libraries(example_${example} PRIVATE tsvm Threads::Threads m)
+  set_target_properties(example_${example} PROPERTIES
+    OUTPUT_NAME ${example} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+  add_dependencies(examples example_${example})
+endforeach()

@@ -63,7 +63,10 @@ static tsvm_status *op_classify(tsvm_op_call *call) {
     double complex z = tsvm_arg_complex(call, 0);
     bool nan = isnan(creal(z)) || isnan(cimag(z)), infinite = isinf(creal(z)) || isinf(cimag(z));
     bool answers[] = {[IS_NAN] = nan, [IS_INFINITE] = infinite, [IS_FINITE] = !nan && !infinite};
-    return tsvm_return_bool(call, answers[call->op->variant]);
+    /* PyTorch declares a bool but, for these two on a float, gives an int; str() and the host can
+     * tell. Their rows are effects so that the int never becomes a constant of type bool. */
+    bool as_int = call->op->flags & TSVM_OP_EFFECT;
+    return tsvm_return_owned(call, (tsvm_value){as_int ? TSVM_INT : TSVM_BOOL, .i = answers[call->op->variant]});
 }
 
 static tsvm_status *op_angle(tsvm_op_call *call) {
@@ -116,9 +119,9 @@ const tsvm_op_def tsvm_math_ops[] = {
     {"aten::ceil.int(int a) -> int", op_floor_or_ceil, 0, true},
     {"aten::ceil.float(float a) -> int", op_floor_or_ceil, 0, true},
     {"aten::ceil.Scalar(Scalar a) -> Scalar", op_floor_or_ceil, 0, true},
-    {"aten::isnan.float(float a) -> bool", op_classify, 0, IS_NAN},
+    {"aten::isnan.float(float a) -> bool", op_classify, TSVM_OP_EFFECT, IS_NAN},
     {"aten::isnan.complex(complex a) -> bool", op_classify, 0, IS_NAN},
-    {"aten::isinf.float(float a) -> bool", op_classify, 0, IS_INFINITE},
+    {"aten::isinf.float(float a) -> bool", op_classify, TSVM_OP_EFFECT, IS_INFINITE},
     {"aten::isinf.complex(complex a) -> bool", op_classify, 0, IS_INFINITE},
     {"aten::isfinite.float(float a) -> bool", op_classify, 0, IS_FINITE},
     {"aten::isfinite.complex(complex a) -> bool", op_classify, 0, IS_FINITE},

@@ -1,6 +1,7 @@
 /* The public API: instances. */
 #include "vm/api/instance.h"
 
+#include "vm/api/devices.h"
 #include "vm/api/handles.h"
 #include "vm/runtime/import.h"
 
@@ -108,7 +109,12 @@ static tsvm_status *set(tsvm_instance *instance, const char *path, const tsvm_va
                                 "attribute '%s': ", path));
     tsvm_status *status = tsvm_copy_graph(imported, TSVM_COPY_ALL, NULL, &copy);
     tsvm_release(imported);
-    if (!status)
+    if (status)
+        return status;
+    status = tsvm_place_attribute(instance->module, path, &copy);
+    if (status)
+        tsvm_release(copy);
+    else
         tsvm_assign(slot, copy);
     return status;
 }
