@@ -6,6 +6,7 @@
  * vectors to work on. */
 
 typedef real REAL(lanes) __attribute__((vector_size(sizeof(vec))));
+enum { REAL(floats_wide) = sizeof(real) / 4 };
 
 typedef struct {
     const real *from;
@@ -16,11 +17,11 @@ typedef struct {
 } REAL(pass);
 
 VEC_INLINE REAL(lanes) REAL(load)(const real *from, int64_t left) {
-    return (REAL(lanes))vec_load_up_to((const float *)from, left * (sizeof(real) / sizeof(float)));
+    return (REAL(lanes))vec_load_up_to((const float *)from, left * REAL(floats_wide));
 }
 
 VEC_INLINE void REAL(store)(real *to, REAL(lanes) v, int64_t left) {
-    vec_store_up_to((float *)to, (vec)v, left * (sizeof(real) / sizeof(float)));
+    vec_store_up_to((float *)to, (vec)v, left * REAL(floats_wide));
 }
 
 /* A transform of `radix` points in place: 2, 4 or an odd number. `roots` are those of `radix`. */
@@ -106,11 +107,12 @@ static real *REAL(run_passes)(const tsvm_fft_plan *plan, int64_t rows, real *dat
         pass.from = data;
         pass.to = spare;
         pass.rest /= radix;
+        /* The common radices get code of their own, for float above all. */
         if (radix == 4)
             REAL(run_pass)(pass, 4);
-        else if (radix == 5 && sizeof(real) == sizeof(float))
+        else if (radix == 5 && REAL(floats_wide) == 1)
             REAL(run_pass)(pass, 5);
-        else if (radix == 2 && sizeof(real) == sizeof(float))
+        else if (radix == 2 && REAL(floats_wide) == 1)
             REAL(run_pass)(pass, 2);
         else
             REAL(run_pass)(pass, radix);
