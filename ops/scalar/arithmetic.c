@@ -157,7 +157,10 @@ static tsvm_status *op_binary(tsvm_op_call *call) {
 static tsvm_status *op_divmod(tsvm_op_call *call) {
     if (tsvm_arg_float(call, 1) == 0)
         return tsvm_error(TSVM_ERR_VALUE, "ZeroDivisionError: divmod by zero");
-    TSVM_TRY(apply(call, FLOORDIV));
+    double a = tsvm_arg_float(call, 0), b = tsvm_arg_float(call, 1);
+    bool floats = call->args[0].kind == TSVM_FLOAT && call->args[1].kind == TSVM_FLOAT;
+    TSVM_TRY(floats ? tsvm_return_float(call, (a - on_floats(REMAINDER, a, b)) / b)
+                    : apply(call, FLOORDIV));
     return apply(call, REMAINDER);
 }
 

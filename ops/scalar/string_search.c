@@ -134,6 +134,7 @@ static tsvm_status *op_split(tsvm_op_call *call) {
     return NULL;
 }
 
+/* Unlike Python's, it takes "\r\n" for two breaks, and keeps each as an item of its own. */
 static tsvm_status *op_splitlines(tsvm_op_call *call) {
     static const char breaks[] = "\n\r\v\f\x1c\x1d\x1e";
     const span set = {breaks, breaks + sizeof breaks - 1};
@@ -143,9 +144,10 @@ static tsvm_status *op_splitlines(tsvm_op_call *call) {
         const char *end = rest.begin;
         while (end < rest.end && !is_among(*end, set))
             end++;
-        const char *next = end + (end < rest.end) + (end[0] == '\r' && end[1] == '\n');
-        TSVM_TRY(append_span(lines, (span){rest.begin, tsvm_arg_bool(call, 1) ? next : end}));
-        rest.begin = next;
+        TSVM_TRY(append_span(lines, (span){rest.begin, end}));
+        if (end < rest.end && tsvm_arg_bool(call, 1))
+            TSVM_TRY(append_span(lines, (span){end, end + 1}));
+        rest.begin = end + 1;
     }
     return NULL;
 }

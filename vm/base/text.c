@@ -59,8 +59,8 @@ void tsvm_text_printf(tsvm_text *text, const char *format, ...) {
 }
 
 void tsvm_text_add_float(tsvm_text *text, double number) {
-    if (fabs(number) < 1e10 && number == trunc(number))
-        tsvm_text_printf(text, "%.0f.", number);
+    if (number >= -0x1p63 && number < 0x1p63 && number == trunc(number))
+        tsvm_text_printf(text, "%" PRId64 ".", (int64_t)number);
     else
         tsvm_text_printf(text, "%.17g", number);
 }
