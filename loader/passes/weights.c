@@ -82,12 +82,13 @@ static tsvm_status *pack(tsvm_optimiser *opt, const tsvm_tensor *weight,
                          const tsvm_conv_geometry *geometry, const float *scale, tsvm_value *out) {
     if (geometry) {
         tsvm_volume volume = tsvm_volume_of(weight, weight->rank - 2);
-        return tsvm_cpu_pack_conv(opt->exec, &volume, geometry, scale, out);
+        return tsvm_cpu_pack_conv(opt->exec, weight->dtype, &volume, geometry, scale, out);
     }
     if (scale)
         TSVM_TRY(tsvm_scale_weight(opt, weight, NULL, scale, &weight));
     tsvm_matrix transpose = {tsvm_data(weight), weight->stride[1], weight->stride[0]};
-    TSVM_TRY(tsvm_cpu_pack_gemm(opt->exec, &transpose, weight->size[1], weight->size[0], out));
+    TSVM_TRY(tsvm_cpu_pack_gemm(opt->exec, weight->dtype, &transpose, weight->size[1],
+                                weight->size[0], out));
     if (scale)
         tsvm_release(opt->held.items[--opt->held.count]);
     return NULL;

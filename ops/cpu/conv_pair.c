@@ -134,10 +134,11 @@ static tsvm_status *make_scratch(tsvm_exec *exec, plan *p) {
 }
 
 static bool is_plain(const tsvm_conv *conv) {
-    return conv->packed && !conv->input_scale && !conv->input_shift &&
-           conv->input_activation.kind == TSVM_ACT_NONE && conv->input.size[TSVM_DEPTH] == 1 &&
-           conv->out.size[TSVM_DEPTH] == 1 && conv->weight.size[TSVM_DEPTH] == 1 &&
-           conv->geometry.padding[0] == 0 && conv->geometry.dilation[1] == 1;
+    return conv->packed && conv->dtype == TSVM_FLOAT32 && !conv->input_scale &&
+           !conv->input_shift && conv->input_activation.kind == TSVM_ACT_NONE &&
+           conv->input.size[TSVM_DEPTH] == 1 && conv->out.size[TSVM_DEPTH] == 1 &&
+           conv->weight.size[TSVM_DEPTH] == 1 && conv->geometry.padding[0] == 0 &&
+           conv->geometry.dilation[1] == 1;
 }
 
 static bool is_pointwise(const tsvm_conv *conv) {
@@ -167,6 +168,9 @@ static bool make_plan(const tsvm_exec *exec, plan *p) {
     int64_t row_bytes =
         (p->row_floats + first->input.stride[TSVM_HEIGHT] / 2) * (int64_t)sizeof(float);
     p->band_rows = tsvm_even_part(height, tsvm_max(BAND_BYTES / row_bytes / stride, LEAST_ROWS), 1);
+    int64_t bands = tsvm_round_up(tsvm_ceil_div(height, p->band_rows), exec->thread_count);
+    if (height >= LEAST_ROWS * bands) /* each thread keeps to its rows, as in the layers around */
+        p->band_rows = tsvm_ceil_div(height, bands);
     p->bands = tsvm_ceil_div(height, p->band_rows);
     return p->kernel->width > 1 && stride <= second->weight.size[TSVM_HEIGHT] &&
            row_bytes <= BAND_BYTES;

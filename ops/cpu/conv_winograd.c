@@ -14,10 +14,10 @@ enum { TAPS = TSVM_TILE_TAPS, OUTPUTS = TSVM_TILE_OUTPUTS, POINTS = TSVM_TILE_PO
 enum {
     BLOCK_TILES = 96, /* that share one transform of the weights */
     CHUNK = 64,       /* channels of the weights that are transformed at a time */
-    OWN_TILES = 24,   /* with fewer for each thread, threads share tiles and split the panels */
     /* Costs in multiplications: of transforming a point of a tile's channel, and of a weight. */
     TILE_COST = 7,
     WEIGHT_COST = 6,
+    SHARE_COST = 3 * TILE_COST, /* a share also reads inputs that other cores wrote */
 };
 
 typedef struct {
@@ -40,6 +40,7 @@ typedef struct {
      * short on the right, then the whole ones, those cut at the bottom, and the corners. */
     int64_t first_whole, first_bottom, first_corner, tiles;
     int64_t block_tiles, panels, chunk;
+    int64_t shares; /* of the panels: each takes its own transform of a block's inputs */
     const float *zeros;
     /* Strides between points, and each worker's memory. */
     int64_t slab_stride, input_stride, weight_stride, sum_stride;
@@ -95,9 +96,7 @@ static void find_inputs(const axis *a, int64_t first, int64_t outputs, int64_t p
         offsets[i] = at >= 0 && at < end ? at * a->input_stride : -1;
 }
 
-static void transform_inputs(const void *job, int64_t begin, int64_t end, int worker) {
-    (void)worker;
-    const block *b = job;
+static void transform_inputs(const block *b) {
     const plan *p = b->plan;
     const tsvm_volume *input = &p->conv->input;
     const tsvm_conv_geometry *geometry = &p->conv->geometry;
@@ -105,7 +104,7 @@ static void transform_inputs(const void *job, int64_t begin, int64_t end, int wo
                           .point_stride = p->input_stride,
                           .slab_stride = p->slab_stride,
                           .next_pixels = OUTPUTS * p->x.stride * p->x.input_stride};
-    for (int64_t i = begin; i < end; i++) {
+    for (int64_t i = 0; i < b->count; i++) {
         tile t = tile_at(p, b->first + i);
         memcpy(in.outputs, t.outputs, sizeof in.outputs);
         in.points = b->inputs + i * TSVM_SLAB;
@@ -221,8 +220,7 @@ static void transform_outputs(const block *b, int64_t panel, const float *sums) 
     }
 }
 
-static void finish_panels(const void *job, int64_t begin, int64_t end, int worker) {
-    const block *b = job;
+static void finish_panels(const block *b, int64_t begin, int64_t end, int worker) {
     const plan *p = b->plan;
     float *sums = p->sums + worker * p->y.points * POINTS * p->sum_stride;
     float *weights = p->weights + worker * p->y.points * POINTS * p->weight_stride;
@@ -239,12 +237,12 @@ static void finish_panels(const void *job, int64_t begin, int64_t end, int worke
     }
 }
 
-static void describe_block(const plan *p, int64_t index, int owner, block *b) {
+static void describe_block(const plan *p, int64_t index, int worker, block *b) {
     const int64_t *stride = p->conv->out.stride;
     b->plan = p;
     b->first = index * p->block_tiles;
     b->count = tsvm_min(p->block_tiles, p->tiles - b->first);
-    b->inputs = p->inputs + owner * p->y.points * POINTS * p->input_stride;
+    b->inputs = p->inputs + worker * p->y.points * POINTS * p->input_stride;
     for (int64_t i = 0; i < b->count; i++) {
         tile t = tile_at(p, b->first + i);
         b->tiles[i].place = t.image * stride[TSVM_BATCH] + t.z * stride[TSVM_DEPTH] +
@@ -265,12 +263,15 @@ static void describe_block(const plan *p, int64_t index, int owner, block *b) {
     }
 }
 
-static void convolve_blocks(const void *job, int64_t begin, int64_t end, int worker) {
-    for (int64_t index = begin; index < end; index++) {
+static void convolve_shares(const void *job, int64_t begin, int64_t end, int worker) {
+    const plan *p = job;
+    for (int64_t item = begin; item < end; item++) {
+        int64_t share = item % p->shares;
         block b;
-        describe_block(job, index, worker, &b);
-        transform_inputs(&b, 0, b.count, worker);
-        finish_panels(&b, 0, b.plan->panels, worker);
+        describe_block(p, item / p->shares, worker, &b);
+        transform_inputs(&b);
+        finish_panels(&b, share * p->panels / p->shares, (share + 1) * p->panels / p->shares,
+                      worker);
     }
 }
 
@@ -346,20 +347,35 @@ bool tsvm_winograd_pays(const tsvm_exec *exec, const tsvm_conv *conv) {
                              (double)tsvm_round_up(kernel[0], p.lanes);
 }
 
+/* More blocks repeat the transform of the weights, and more shares that of the inputs. Repeating is
+ * cheaper than passing transformed values from one core's cache to another's. */
+static void divide_work(plan *p, int64_t threads) {
+    int64_t least = INT64_MAX;
+    for (int64_t shares = 1; shares <= tsvm_min(threads, p->panels); shares++) {
+        int64_t blocks = tsvm_round_up(tsvm_ceil_div(p->tiles, BLOCK_TILES), threads / shares);
+        int64_t tiles = tsvm_ceil_div(p->tiles, blocks);
+        int64_t columns = tsvm_ceil_div(p->panels, shares) * p->conv->packed->width;
+        int64_t cost =
+            blocks / (threads / shares) * ((tiles + WEIGHT_COST) * columns + tiles * SHARE_COST);
+        if (cost < least)
+            least = cost, p->shares = shares, p->block_tiles = tiles;
+    }
+}
+
 /* An odd number of cache lines, so that the points fall in different sets of the cache. */
 static int64_t staggered(int64_t floats) {
     int64_t line = TSVM_CACHE_LINE / sizeof(float);
     return (tsvm_ceil_div(floats, line) | 1) * line;
 }
 
-static tsvm_status *make_scratch(tsvm_exec *exec, plan *p, size_t owners) {
+static tsvm_status *make_scratch(tsvm_exec *exec, plan *p) {
     int64_t width = p->conv->packed->width, points = p->y.points * POINTS;
     size_t threads = (size_t)exec->thread_count, size = sizeof(float);
     p->slab_stride = staggered(p->block_tiles * TSVM_SLAB);
     p->input_stride = staggered(tsvm_ceil_div(p->depth, TSVM_SLAB) * p->slab_stride);
     p->weight_stride = staggered(p->chunk * width);
     p->sum_stride = staggered(p->block_tiles * width);
-    TSVM_TRY(tsvm_scratch(exec, owners, points * p->input_stride * size, &p->inputs));
+    TSVM_TRY(tsvm_scratch(exec, threads, points * p->input_stride * size, &p->inputs));
     TSVM_TRY(tsvm_scratch(exec, threads, points * p->weight_stride * size, &p->weights));
     TSVM_TRY(tsvm_scratch(exec, threads, points * p->sum_stride * size, &p->sums));
     size_t zero_count = (size_t)tsvm_max(p->channels, tsvm_min(p->chunk, p->part_depth) * width);
@@ -378,26 +394,11 @@ tsvm_status *tsvm_conv_winograd(tsvm_exec *exec, const tsvm_conv *conv) {
     p.panels = tsvm_ceil_div(conv->out.size[TSVM_CHANNEL], conv->packed->width);
     p.chunk = tsvm_even_part(p.depth, CHUNK, TSVM_SLAB);
 
-    int64_t threads = exec->thread_count;
-    bool owned = p.tiles >= threads * OWN_TILES || p.panels == 1;
-    int64_t blocks = tsvm_round_up(tsvm_ceil_div(p.tiles, BLOCK_TILES), owned ? threads : 1);
-    p.block_tiles = tsvm_ceil_div(p.tiles, blocks);
-    blocks = tsvm_ceil_div(p.tiles, p.block_tiles);
-    TSVM_TRY(make_scratch(exec, &p, owned ? (size_t)threads : 1));
-
-    double tile_work = (double)(p.y.points * POINTS * p.depth);
-    double panel_work = tile_work * (double)(p.block_tiles * conv->packed->width);
-    if (owned)
-        tsvm_parallel_for(exec, blocks, tsvm_dense_grain(panel_work * (double)p.panels),
-                          convolve_blocks, &p);
-    for (int64_t index = 0; !owned && index < blocks; index++) {
-        block b;
-        describe_block(&p, index, 0, &b);
-        tsvm_parallel_for(exec, b.count, tsvm_dense_grain(tile_work * TILE_COST), transform_inputs,
-                          &b);
-        tsvm_parallel_for(exec, p.panels,
-                          tsvm_max(tsvm_dense_grain(panel_work), p.panels / threads), finish_panels,
-                          &b);
-    }
+    divide_work(&p, exec->thread_count);
+    TSVM_TRY(make_scratch(exec, &p));
+    double work = (double)(p.y.points * POINTS * p.depth) *
+                  (double)(p.block_tiles * conv->out.size[TSVM_CHANNEL]) / (double)p.shares;
+    tsvm_parallel_for(exec, tsvm_ceil_div(p.tiles, p.block_tiles) * p.shares,
+                      tsvm_dense_grain(work), convolve_shares, &p);
     return NULL;
 }

@@ -1,6 +1,8 @@
 /* Lays weights out as the kernels read them, either for good or for one call. */
 #include "ops/cpu/packing.h"
 
+#include <sys/mman.h>
+
 #include "ops/cpu/conv.h"
 #include "vm/value/containers.h"
 
@@ -11,14 +13,28 @@ typedef struct {
     tsvm_packed *packed;
 } packer;
 
+/* Asking for a block's pages at once takes half the time of a fault for each. A block that is
+ * larger than the cache is better cleared as it is filled. */
+static void request_pages(void *block, size_t bytes) {
+#ifdef MADV_POPULATE_WRITE
+    size_t page = 4096, skipped = -(uintptr_t)block % page;
+    if (bytes >= 8 * page && bytes <= 16 << 20)
+        madvise((char *)block + skipped, (bytes - skipped) / page * page, MADV_POPULATE_WRITE);
+#else
+    (void)block, (void)bytes;
+#endif
+}
+
 static tsvm_status *allocate(const packer *p, int64_t count, int64_t each) {
     int64_t size = tsvm_products_for(p->exec->settings->isa, p->dtype)->element_size;
     size_t bytes;
     if (__builtin_mul_overflow(count, each, &bytes) || __builtin_mul_overflow(bytes, size, &bytes))
         return tsvm_out_of_memory();
-    if (p->lasting)
-        return tsvm_alloc(bytes, &p->packed->data);
-    return tsvm_scratch(p->exec, bytes, 1, &p->packed->data);
+    if (!p->lasting)
+        return tsvm_scratch(p->exec, bytes, 1, &p->packed->data);
+    TSVM_TRY(tsvm_alloc(bytes, &p->packed->data));
+    request_pages(p->packed->data, bytes);
+    return NULL;
 }
 
 /* A matrix for each group. */
@@ -185,13 +201,12 @@ const tsvm_packed *tsvm_packed_of(tsvm_value packed) {
     return tsvm_opaque_payload(packed, &packed_class);
 }
 
-tsvm_status *tsvm_cpu_pack_conv(tsvm_exec *exec, const tsvm_volume *weight,
+tsvm_status *tsvm_cpu_pack_conv(tsvm_exec *exec, tsvm_dtype dtype, const tsvm_volume *weight,
                                 const tsvm_conv_geometry *geometry, const float *scale,
                                 tsvm_value *out) {
     tsvm_packed packed = {0};
     size_t mark = tsvm_exec_mark(exec);
-    tsvm_status *status =
-        pack_conv(&(packer){exec, TSVM_FLOAT32, true, &packed}, weight, geometry, scale);
+    tsvm_status *status = pack_conv(&(packer){exec, dtype, true, &packed}, weight, geometry, scale);
     tsvm_exec_release_to(exec, mark);
     if (!status)
         status = tsvm_opaque_new(&packed_class, sizeof packed, out);
@@ -203,8 +218,8 @@ tsvm_status *tsvm_cpu_pack_conv(tsvm_exec *exec, const tsvm_volume *weight,
 }
 
 /* The matrix is the weight of a convolution with one tap. */
-tsvm_status *tsvm_cpu_pack_gemm(tsvm_exec *exec, const tsvm_matrix *b, int64_t k, int64_t n,
-                                tsvm_value *out) {
+tsvm_status *tsvm_cpu_pack_gemm(tsvm_exec *exec, tsvm_dtype dtype, const tsvm_matrix *b, int64_t k,
+                                int64_t n, tsvm_value *out) {
     tsvm_volume weight = {b->data, {n, k, 1, 1, 1}, {b->column_stride, b->row_stride}};
-    return tsvm_cpu_pack_conv(exec, &weight, &(tsvm_conv_geometry){.groups = 1}, NULL, out);
+    return tsvm_cpu_pack_conv(exec, dtype, &weight, &(tsvm_conv_geometry){.groups = 1}, NULL, out);
 }

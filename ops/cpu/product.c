@@ -7,7 +7,10 @@
 enum {
     BLOCK_BYTES = 128 << 10, /* of `b` */
     DEPTH_BYTES = 2048,      /* of a row of `a` */
-    BAND_BYTES = 4 << 20,    /* of the rows of `a` and `out` that all blocks go over in turn */
+    /* With this many each, threads split the rows, which they mostly wrote themselves in the layer
+     * before. With fewer, they would wait for the weights, which each then reads in full. */
+    OWN_ROWS = 24,
+    BAND_BYTES = 4 << 20, /* of the rows of `a` and `out` that all blocks go over in turn */
 };
 
 typedef struct {
@@ -286,7 +289,7 @@ tsvm_status *tsvm_cpu_product(tsvm_exec *exec, const tsvm_product *product) {
     /* Reading a weight takes about as long as eight multiplications. */
     int64_t batch = gemm->batch[0] * gemm->batch[1];
     double work = (double)(gemm->m + 8) * (double)gemm->n * (double)gemm->k;
-    p.splits_rows = gemm->m > gemm->n;
+    p.splits_rows = gemm->m > gemm->n || gemm->m >= OWN_ROWS * exec->thread_count;
     if (exec->thread_count == 1 || work * (double)batch < 2 * TSVM_DENSE_GRAIN) {
         p.unit = p.splits_rows ? gemm->m : gemm->n;
         p.units = 1;

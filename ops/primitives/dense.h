@@ -30,7 +30,7 @@ typedef struct {
     tsvm_activation activation;
 } tsvm_epilogue;
 
-/* Constant float32 weights in the form that a device's kernels want: see ops/cpu/packing.h. */
+/* Constant weights in the form that a device's kernels want: see ops/cpu/packing.h. */
 typedef struct tsvm_packed tsvm_packed;
 
 /* Any strides, 0 included. */

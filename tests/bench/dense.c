@@ -26,7 +26,7 @@ typedef struct {
 static const layer layers[] = {
     {"gemm square", 1024, 1024, 1024},
     {"gemm square unpacked", 1024, 1024, 1024, .flags = UNPACKED},
-    {"gemm square float64", 512, 512, 512, .flags = UNPACKED | DOUBLE},
+    {"gemm square float64", 512, 512, 512, .flags = DOUBLE},
     {"gemm 128 tokens up", 128, 384, 1536},
     {"gemm 128 tokens down", 128, 1536, 384, .flags = RESIDUAL},
     {"gemm 50 tokens", 50, 768, 3072},
@@ -57,7 +57,7 @@ static const layer layers[] = {
     {"3x3 14 128>32", 14, 128, 32, {3, 3}, 1, 1},
     {"3x3 7 512>512", 7, 512, 512, {3, 3}, 1, 1},
     {"3x3 28/2 256>256", 28, 256, 256, {3, 3}, 2, 1},
-    {"3x3 28 128>128 float64", 28, 128, 128, {3, 3}, 1, 1, UNPACKED | DOUBLE},
+    {"3x3 28 128>128 float64", 28, 128, 128, {3, 3}, 1, 1, DOUBLE},
     {"5x5 27 64>192", 27, 64, 192, {5, 5}, 1, 1},
     {"1x7 17 160>160", 17, 160, 160, {1, 7}, 1, 1},
     {"stem 3x3/2", 224, 3, 32, {3, 3}, 2, 1, PLANAR_INPUT},
@@ -158,7 +158,7 @@ static void time_layer(tsvm_exec *exec, const layer *l) {
     int64_t copies = l->flags & UNPACKED ? 0 : tsvm_min(COLD_BYTES / 4 / weights + 1, MOST_COPIES);
     tsvm_value packed[MOST_COPIES];
     for (int64_t i = 0; i < copies; i++)
-        must(tsvm_cpu_pack_conv(exec, &conv.weight, &conv.geometry, NULL, &packed[i]));
+        must(tsvm_cpu_pack_conv(exec, conv.dtype, &conv.weight, &conv.geometry, NULL, &packed[i]));
 
     double flops = 2.0 * (double)(weights * conv.out.size[3] * conv.out.size[4]);
     double units = exec->thread_count * (l->flags & DOUBLE ? 0.5 : 1);

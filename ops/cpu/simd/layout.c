@@ -33,6 +33,10 @@ static void fill_lanes(const tsvm_panel_fill *fill, int64_t column, int64_t firs
     float *channel = panel + first / taps * width;
     for (int64_t k = first; k < end; k += VEC_LANES) {
         vec rows[VEC_LANES];
+        /* Runs are too short for the processor to foresee, so this fetches the next panel's. */
+        VEC_FOR (int i = 0; i < VEC_LANES; i += 2)
+            __builtin_prefetch(from + (width + i + k / VEC_LANES % 2) * fill->column_stride + k, 0,
+                               2);
         if (fill->row_stride == 1)
             load_transposed(rows, from + k, fill->column_stride, left, end - k);
         else

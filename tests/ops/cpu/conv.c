@@ -86,14 +86,16 @@ static void check_conv(dense_case *c, tsvm_conv *conv, bool padded, double toler
         conv->input_shift = filled(c, conv->input.size[TSVM_CHANNEL], -1, 1);
         conv->input_activation = (tsvm_activation){between(c, 0, TSVM_ACT_LEAKY_RELU), 0, 2};
     }
-    bool packs = c->dtype == TSVM_FLOAT32 && one_in(c, 2);
-    const float *scale = packs && one_in(c, 2) ? filled(c, channels, -1, 1) : NULL;
+    bool packs = one_in(c, 2);
+    const float *scale =
+        packs && c->dtype == TSVM_FLOAT32 && one_in(c, 2) ? filled(c, channels, -1, 1) : NULL;
     void *want = copy_of(c, conv->out.data, count);
     convolve_plainly(c, conv, scale, residual, want);
 
     tsvm_value packed = {0};
     if (packs) {
-        expect_ok(tsvm_cpu_pack_conv(&c->exec, &conv->weight, &conv->geometry, scale, &packed));
+        expect_ok(
+            tsvm_cpu_pack_conv(&c->exec, c->dtype, &conv->weight, &conv->geometry, scale, &packed));
         conv->packed = tsvm_packed_of(packed);
         conv->weight.data = NULL;
     }
@@ -227,7 +229,8 @@ static tsvm_value pack_random_weights(dense_case *c, tsvm_conv *conv) {
     tsvm_value packed;
     conv->dtype = TSVM_FLOAT32;
     conv->weight.data = random_elements(c, lay_out(c, &conv->weight, false));
-    expect_ok(tsvm_cpu_pack_conv(&c->exec, &conv->weight, &conv->geometry, NULL, &packed));
+    expect_ok(
+        tsvm_cpu_pack_conv(&c->exec, c->dtype, &conv->weight, &conv->geometry, NULL, &packed));
     conv->packed = tsvm_packed_of(packed);
     return packed;
 }

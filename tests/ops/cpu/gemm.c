@@ -41,7 +41,7 @@ static void multiply_plainly(const dense_case *c, const tsvm_gemm *gemm, const i
 
 static void check_gemm(dense_case *c, tsvm_gemm gemm) {
     gemm.dtype = c->dtype;
-    bool packs = c->dtype == TSVM_FLOAT32 && one_in(c, 2);
+    bool packs = one_in(c, 2);
     gemm.a = random_matrix(c, gemm.batch, gemm.m, gemm.k);
     gemm.b = random_matrix(c, gemm.batch, gemm.k, gemm.n);
     int64_t stride = gemm.n + between(c, 0, 1) * 3, each = gemm.m * stride;
@@ -58,7 +58,7 @@ static void check_gemm(dense_case *c, tsvm_gemm gemm) {
                          want);
     tsvm_value packed = {0};
     if (packs) {
-        expect_ok(tsvm_cpu_pack_gemm(&c->exec, &gemm.b, gemm.k, gemm.n, &packed));
+        expect_ok(tsvm_cpu_pack_gemm(&c->exec, c->dtype, &gemm.b, gemm.k, gemm.n, &packed));
         gemm.packed_b = tsvm_packed_of(packed);
         gemm.b = (tsvm_matrix){0};
     }
