@@ -51,16 +51,18 @@ static void multiply(const plan *p, tsvm_strip strip, const float *a, int64_t a_
     strip.tap_offsets = &no_offset;
     strip.taps = 1;
     strip.ahead = strip.b;
-    for (int64_t row = 0, count; row < rows; row += count) {
-        /* Seven to nine rows go as two halves, since a thin strip is slow. */
-        count = rows - row > TSVM_STRIP_ROWS && rows - row < TSVM_STRIP_ROWS + 4
-                    ? (rows - row) / 2
-                    : tsvm_min(TSVM_STRIP_ROWS, rows - row);
-        for (int64_t r = 0; r < count; r++)
+    for (int64_t row = 0, height; row < rows; row += height * strip.count) {
+        int64_t left = rows - row;
+        /* Seven to nine rows go as two halves, since a low strip is slow. */
+        bool halves = left > TSVM_STRIP_ROWS && left <= TSVM_STRIP_ROWS + TSVM_LOW_STRIP;
+        height = halves ? left / 2 : tsvm_min(TSVM_STRIP_ROWS, left);
+        strip.count = left % height == 0 ? left / height : 1;
+        strip.a_step = height * a_stride;
+        for (int64_t r = 0; r < height; r++)
             strip.a[r] = a + (row + r) * a_stride;
         strip.out = out + row * strip.out_stride;
         strip.addend = strip.addend ? strip.out : NULL;
-        p->products->strip[count - 1](&strip);
+        p->products->strip[height - 1](&strip);
     }
 }
 
@@ -175,7 +177,7 @@ tsvm_status *tsvm_cpu_attention(tsvm_exec *exec, const tsvm_attention *job) {
     if (row_work > 0x1p40)
         return tsvm_out_of_memory();
     p.packs_keys = job->queries > FEW_QUERIES;
-    p.packs_values = job->queries > TSVM_STRIP_ROWS || job->value_depth % p.products->lanes != 0;
+    p.packs_values = job->queries > TSVM_LOW_STRIP || job->value_depth % p.products->lanes != 0;
     p.blocks = tsvm_ceil_div(job->queries, TSVM_QUERY_BLOCK);
     /* One panel more, so that rows whose length is a power of two don't share cache sets. */
     p.score_stride = tsvm_round_up(job->keys, width) + width;

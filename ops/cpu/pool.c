@@ -61,7 +61,9 @@ tsvm_status *tsvm_cpu_pool(tsvm_exec *exec, const tsvm_pool *job) {
     const int64_t *size = job->out.size;
     int64_t window = typical_window(job), rows = size[0] * size[2] * size[3];
     bool by_pixels = size[1] > 1 && is_adjacent(job, 1);
-    if (job->dtype != TSVM_FLOAT32 || job->indices || !(by_pixels || is_adjacent(job, 4))) {
+    /* The kernel for rows spells the padding out, so that must be modest. */
+    bool by_rows = is_adjacent(job, 4) && job->padding[2] <= job->input.size[4];
+    if (job->dtype != TSVM_FLOAT32 || job->indices || !(by_pixels || by_rows)) {
         tsvm_parallel_for(exec, tsvm_volume_count(&job->out),
                           tsvm_grain_for(window * TSVM_SCALAR_COST), pool_elements, job);
         return NULL;

@@ -8,7 +8,7 @@ static bool overlaps(const tsvm_box_columns *boxes, const float *box, float thre
     for (int64_t i = 0; i < boxes->count; i += VEC_LANES) {
         int64_t left = tsvm_min(boxes->count - i, VEC_LANES);
         vec shared = vec_splat(1);
-        VEC_FOR(int axis = 0; axis < 2; axis++) {
+        VEC_FOR (int axis = 0; axis < 2; axis++) {
             vec low = vec_max(vec_splat(box[axis]), vec_load_up_to(boxes->columns[axis] + i, left));
             vec high = vec_min(vec_splat(box[2 + axis]),
                                vec_load_up_to(boxes->columns[2 + axis] + i, left));
@@ -31,8 +31,8 @@ VEC_INLINE void add_point(const float *image, const int64_t *y, const int64_t *x
                        lower_share * right};
     for (int64_t c = 0; c < channels; c += VEC_LANES) {
         vec sum = vec_load_up_to(bin + c, channels - c);
-        VEC_FOR(int i = 0; i < 4; i++)
-        sum += vec_load_up_to(pixels[i] + c, channels - c) * weights[i];
+        VEC_FOR (int i = 0; i < 4; i++)
+            sum += vec_load_up_to(pixels[i] + c, channels - c) * weights[i];
         vec_store_up_to(bin + c, sum, channels - c);
     }
 }

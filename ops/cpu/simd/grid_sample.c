@@ -28,7 +28,7 @@ VEC_INLINE neighbours neighbours_along(const tsvm_grid_sample *job, int dim, vec
     pixel += vec_from_ints(pixel) > at;
     vec part = at - vec_from_ints(pixel);
     neighbours found = {.weights = {1 - part, part}};
-    VEC_FOR(int i = 0; i < 2; i++, pixel += 1) {
+    VEC_FOR (int i = 0; i < 2; i++, pixel += 1) {
         found.inside[i] = (pixel >= 0) & (pixel < (int32_t)size);
         found.offsets[i] = (pixel & found.inside[i]) * (int32_t)job->input.stride[dim];
     }
@@ -37,8 +37,8 @@ VEC_INLINE neighbours neighbours_along(const tsvm_grid_sample *job, int dim, vec
 
 VEC_INLINE vec sample_plane(const float *plane, const neighbours *rows, const neighbours *columns) {
     vec sum = vec_zero();
-    VEC_FOR(int y = 0; y < 2; y++) {
-        VEC_FOR(int x = 0; x < 2; x++) {
+    VEC_FOR (int y = 0; y < 2; y++) {
+        VEC_FOR (int x = 0; x < 2; x++) {
             ivec offsets = rows->offsets[y] + columns->offsets[x];
 #define PIXEL(unused, lane) plane[offsets[lane]]
             ivec pixels = (ivec)(vec){VEC_EACH_LANE(PIXEL, 0)};

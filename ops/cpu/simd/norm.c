@@ -29,30 +29,31 @@ VEC_INLINE void average_layers(const float *x, const layers *rows, int64_t lengt
     vec sums[ROWS] = {0};
     int64_t at = 0;
     for (; at + VEC_LANES <= length; at += VEC_LANES) {
-        VEC_FOR(int r = 0; r < ROWS; r++) {
+        VEC_FOR (int r = 0; r < ROWS; r++) {
             vec v = vec_load(x + rows->offset[r] + at) - rows->mean[r];
             sums[r] += squared ? v * v : v;
         }
     }
     if (at < length) {
-        VEC_FOR(int r = 0; r < ROWS; r++) {
+        VEC_FOR (int r = 0; r < ROWS; r++) {
             vec v = vec_load_part(x + rows->offset[r] + at, length - at) - rows->mean[r];
             v = (vec)((ivec)v & vec_first_lanes(length - at));
             sums[r] += squared ? v * v : v;
         }
     }
-    VEC_FOR(int r = 0; r < ROWS; r++) out[r] = vec_sum(sums[r]) / (float)length;
+    VEC_FOR (int r = 0; r < ROWS; r++)
+        out[r] = vec_sum(sums[r]) / (float)length;
 }
 
 VEC_INLINE void scale_layers(const tsvm_norm *job, const layers *rows, int64_t at, int64_t left) {
     const float *weights = job->weight, *biases = job->bias;
     vec weight = weights ? vec_load_up_to(weights + at, left) : vec_splat(1);
     vec bias = biases ? vec_load_up_to(biases + at, left) : vec_zero(), x[ROWS];
-    VEC_FOR(int r = 0; r < ROWS; r++)
-    x[r] = vec_load_up_to((const float *)job->input + rows->offset[r] + at, left);
-    VEC_FOR(int r = 0; r < ROWS; r++)
-    vec_store_up_to((float *)job->out + rows->offset[r] + at,
-                    (x[r] - rows->mean[r]) * rows->scale[r] * weight + bias, left);
+    VEC_FOR (int r = 0; r < ROWS; r++)
+        x[r] = vec_load_up_to((const float *)job->input + rows->offset[r] + at, left);
+    VEC_FOR (int r = 0; r < ROWS; r++)
+        vec_store_up_to((float *)job->out + rows->offset[r] + at,
+                        (x[r] - rows->mean[r]) * rows->scale[r] * weight + bias, left);
 }
 
 static void normalise_layers(const void *context, int64_t begin, int64_t end, int worker) {
@@ -62,13 +63,14 @@ static void normalise_layers(const void *context, int64_t begin, int64_t end, in
     for (int64_t first = begin; first < end; first += ROWS) {
         layers rows = {0};
         float variance[ROWS];
-        VEC_FOR(int r = 0; r < ROWS; r++) rows.offset[r] = tsvm_min(first + r, end - 1) * length;
+        VEC_FOR (int r = 0; r < ROWS; r++)
+            rows.offset[r] = tsvm_min(first + r, end - 1) * length;
         if (job.kind == TSVM_NORM_STANDARD)
             average_layers(job.input, &rows, length, false, rows.mean);
         average_layers(job.input, &rows, length, true, variance);
-        VEC_FOR(int r = 0; r < ROWS; r++)
-        rows.scale[r] =
-            tsvm_norm_record_f32(&job, tsvm_min(first + r, end - 1), rows.mean[r], variance[r]);
+        VEC_FOR (int r = 0; r < ROWS; r++)
+            rows.scale[r] =
+                tsvm_norm_record_f32(&job, tsvm_min(first + r, end - 1), rows.mean[r], variance[r]);
         int64_t at = 0;
         for (; at + VEC_LANES <= length; at += VEC_LANES)
             scale_layers(&job, &rows, at, VEC_LANES);
@@ -116,7 +118,7 @@ VEC_INLINE vec column_sum(const float *x, int64_t pixels, int64_t stride, int64_
                           bool squared) {
     vec sums[2] = {0};
     for (int64_t i = 0; i < pixels; i += 2) {
-        VEC_FOR(int chain = 0; chain < 2; chain++) {
+        VEC_FOR (int chain = 0; chain < 2; chain++) {
             if (i + chain < pixels) {
                 vec v = vec_load_up_to(x + (i + chain) * stride, left) - centre;
                 sums[chain] += squared ? v * v : v;

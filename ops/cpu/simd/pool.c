@@ -41,22 +41,24 @@ VEC_INLINE vec combine(bool average, vec so_far, vec next) {
 /* Pools `vectors` vectors, or the `left` floats that remain, over `count` columns of a band. */
 VEC_INLINE void pool_vectors(bool average, int vectors, const band *rows, const float *first,
                              int64_t count, int64_t stride, int64_t left, vec *results) {
-    VEC_FOR(int v = 0; v < vectors; v++) results[v] = identity(average);
+    VEC_FOR (int v = 0; v < vectors; v++)
+        results[v] = identity(average);
     for (int64_t z = 0; z < rows->depth; z++) {
         for (int64_t y = 0; y < rows->height; y++) {
             const float *at = first + z * rows->depth_stride + y * rows->height_stride;
             /* A sum for each row keeps a large average accurate. */
             vec part[BLOCK];
-            VEC_FOR(int v = 0; v < vectors; v++) part[v] = average ? vec_zero() : results[v];
+            VEC_FOR (int v = 0; v < vectors; v++)
+                part[v] = average ? vec_zero() : results[v];
             for (int64_t x = 0; x < count; x++, at += stride) {
-                VEC_FOR(int v = 0; v < vectors; v++) {
+                VEC_FOR (int v = 0; v < vectors; v++) {
                     vec next =
                         vectors > 1 ? vec_load(at + v * VEC_LANES) : vec_load_up_to(at, left);
                     part[v] = combine(average, part[v], next);
                 }
             }
-            VEC_FOR(int v = 0; v < vectors; v++)
-            results[v] = average ? results[v] + part[v] : part[v];
+            VEC_FOR (int v = 0; v < vectors; v++)
+                results[v] = average ? results[v] + part[v] : part[v];
         }
     }
 }
@@ -68,8 +70,8 @@ VEC_INLINE void pool_run(bool average, const band *rows, const float *first, int
     int64_t i = 0;
     for (; i + BLOCK * VEC_LANES <= length; i += BLOCK * VEC_LANES) {
         pool_vectors(average, BLOCK, rows, first + i, count, stride, 0, results);
-        VEC_FOR(int v = 0; v < BLOCK; v++)
-        vec_store(out + i + v * VEC_LANES, average ? results[v] * scale : results[v]);
+        VEC_FOR (int v = 0; v < BLOCK; v++)
+            vec_store(out + i + v * VEC_LANES, average ? results[v] * scale : results[v]);
     }
     for (; i < length; i += VEC_LANES) {
         pool_vectors(average, 1, rows, first + i, count, stride, length - i, results);

@@ -53,7 +53,7 @@ static void softmax_strip(const tsvm_softmax *job, const float *x, float *out, i
     for (int64_t at = 0; at < end; at += step) {
         EACH_VECTOR {
             vec shifted = vec_load_up_to(x + at + i, width - i) - largest[v];
-            vec term = vec_exp_quick(shifted);
+            vec term = softmax_term(shifted);
             sums[v] += term;
             vec_store_up_to(out + at + i, logarithm ? shifted : term, width - i);
         }
