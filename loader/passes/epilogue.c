@@ -22,8 +22,13 @@ static double at_channel(const by_channel *values, int64_t c) {
     return values->data ? values->data[c * values->stride] : values->number;
 }
 
+static const tsvm_tensor *constant_floats(const tsvm_ssa *value) {
+    const tsvm_tensor *tensor = tsvm_constant_weight(value);
+    return tensor && tensor->dtype == TSVM_FLOAT32 ? tensor : NULL;
+}
+
 static bool read_vector(const tsvm_ssa *value, int64_t channels, by_channel *out) {
-    const tsvm_tensor *vector = tsvm_constant_floats(value);
+    const tsvm_tensor *vector = constant_floats(value);
     if (!vector || vector->rank != 1 || vector->size[0] != channels)
         return false;
     *out = (by_channel){tsvm_data(vector), vector->stride[0]};
@@ -36,7 +41,7 @@ static bool read_optional_vector(const tsvm_ssa *value, int64_t channels, by_cha
 
 /* A constant that broadcasts over all but the channels, and leaves the sizes as they are. */
 static bool read_operand(const tsvm_ssa *value, const tsvm_affine *affine, by_channel *out) {
-    const tsvm_tensor *tensor = tsvm_constant_floats(value);
+    const tsvm_tensor *tensor = constant_floats(value);
     *out = (by_channel){0};
     if (!tensor)
         return tsvm_constant_real(value, &out->number);

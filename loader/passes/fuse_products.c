@@ -1,6 +1,8 @@
-/* Fuses a convolution or a linear layer that has constant float32 weights with its neighbours:
+/* Fuses a convolution or a linear layer that has constant weights with its neighbours:
  *
- *     [norm [activation]]  product  [norms, scales and shifts]  [+ residual]  [activation] */
+ *     [norm [activation]]  product  [norms, scales and shifts]  [+ residual]  [activation]
+ *
+ * In float64 the weights are packed, and the neighbours stay. */
 #include "loader/passes/fusion.h"
 
 typedef struct {
@@ -17,23 +19,11 @@ typedef struct {
 } product;
 
 static tsvm_status *read_convolution(const tsvm_node *node, product *p) {
-    tsvm_value args[TSVM_MAX_STEP_ARGUMENTS] = {0};
-    if (node->input_count > TSVM_MAX_STEP_ARGUMENTS || !tsvm_has_constants_from(node, 1) ||
-        !tsvm_constant_floats(tsvm_input(node, 1)))
+    TSVM_TRY(tsvm_read_convolution(node, &p->conv));
+    if (!p->conv.weight)
         return NULL;
-    for (uint32_t i = 1; i < node->input_count; i++)
-        args[i] = *tsvm_constant_of(tsvm_input(node, i));
-    tsvm_convolution conv;
-    tsvm_status *status = tsvm_convolution_read(node->op, args, &conv);
-    if (tsvm_status_is_fatal(status))
-        return status;
-    if (status) {
-        tsvm_status_free(status);
-        return NULL;
-    }
-    p->conv = conv;
     p->input = tsvm_input(node, 0);
-    p->input_rank = conv.weight->rank;
+    p->input_rank = p->conv.weight->rank;
     p->is_convolution = true;
     return NULL;
 }
@@ -56,15 +46,16 @@ static tsvm_status *read_linear(tsvm_optimiser *opt, const tsvm_node *node, tsvm
         (is_addmm && !(tsvm_is_constant_int(tsvm_input(node, 3), 1) &&
                        tsvm_is_constant_int(tsvm_input(node, 4), 1))))
         return NULL;
-    const tsvm_tensor *weight = tsvm_constant_floats(tsvm_input(node, 1 + is_addmm)), *bias = NULL;
+    const tsvm_tensor *weight = tsvm_constant_weight(tsvm_input(node, 1 + is_addmm)), *bias = NULL;
     if (!weight || weight->rank != 2)
         return NULL;
     if (role != TSVM_IS_LINEAR)
         TSVM_TRY(transpose(opt, &weight));
     if (role != TSVM_IS_MATMUL) {
         const tsvm_ssa *given = tsvm_input(node, is_addmm ? 0 : 2);
-        bias = tsvm_constant_floats(given);
-        if (bias ? bias->rank != 1 || bias->size[0] != weight->size[0]
+        bias = tsvm_constant_weight(given);
+        if (bias ? bias->rank != 1 || bias->dtype != weight->dtype ||
+                       bias->size[0] != weight->size[0]
                  : !tsvm_constant_of(given) || tsvm_constant_of(given)->kind != TSVM_NONE)
             return NULL;
     }
@@ -74,13 +65,6 @@ static tsvm_status *read_linear(tsvm_optimiser *opt, const tsvm_node *node, tsvm
     return NULL;
 }
 
-static bool has_padding(const tsvm_convolution *conv) {
-    for (int d = 0; d < 3; d++)
-        if (conv->geometry.padding[d] != 0 || conv->padding_behind[d] != 0)
-            return true;
-    return conv->geometry.transposed;
-}
-
 static bool only_feeds(const tsvm_node *node, const tsvm_node *user) {
     return node && node->output_count == 1 && tsvm_only_user(node->outputs) == user &&
            tsvm_can_delay(node, user);
@@ -88,7 +72,7 @@ static bool only_feeds(const tsvm_node *node, const tsvm_node *user) {
 
 /* DenseNet's order: a norm and an activation that the convolution applies as it reads. */
 static tsvm_status *take_input_norm(tsvm_optimiser *opt, product *p) {
-    if (!p->is_convolution || has_padding(&p->conv))
+    if (!p->is_convolution || tsvm_pads_input(&p->conv))
         return NULL;
     tsvm_node *nearest = p->input->node, *norm = nearest;
     tsvm_activation activation = {0};
@@ -173,7 +157,7 @@ static tsvm_status *emit_product(tsvm_optimiser *opt, const product *p) {
     plan->convolution.weight = plan->convolution.bias = NULL;
 
     const tsvm_tensor *weight;
-    tsvm_tensor *bias = NULL, *norm = NULL;
+    tsvm_tensor *bias = (tsvm_tensor *)p->conv.bias, *norm = NULL;
     TSVM_TRY(prepare_weight(opt, p, plan, &weight));
     if (p->after.has_shift)
         TSVM_TRY(
@@ -196,10 +180,15 @@ static tsvm_status *emit_product(tsvm_optimiser *opt, const product *p) {
 }
 
 static tsvm_status *fuse_product(tsvm_optimiser *opt, product *p) {
-    TSVM_TRY(take_input_norm(opt, p));
+    bool is_float32 = p->conv.weight->dtype == TSVM_FLOAT32;
+    if (is_float32)
+        TSVM_TRY(take_input_norm(opt, p));
     p->run.nodes[p->run.count++] = p->head;
-    TSVM_TRY(take_affine_steps(opt, p));
-    take_epilogue(opt, p);
+    p->weighted_steps = p->run.count;
+    if (is_float32) {
+        TSVM_TRY(take_affine_steps(opt, p));
+        take_epilogue(opt, p);
+    }
     return emit_product(opt, p);
 }
 

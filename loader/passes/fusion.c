@@ -10,23 +10,17 @@ tsvm_node *tsvm_next_in_run(const tsvm_run *run) {
     return fits && tsvm_can_delay(last, user) ? user : NULL;
 }
 
-bool tsvm_has_constants_from(const tsvm_node *node, uint32_t first) {
-    for (uint32_t i = first; i < node->input_count; i++)
-        if (!tsvm_constant_of(tsvm_input(node, i)))
-            return false;
-    return true;
-}
-
-bool tsvm_is_plain_floats(const tsvm_tensor *tensor) {
+bool tsvm_is_packable(const tsvm_tensor *tensor) {
     int64_t count = tsvm_numel(tensor);
-    return tensor->dtype == TSVM_FLOAT32 && !tensor->storage->backend && count > 0 &&
-           (size_t)count <= tensor->storage->bytes / sizeof(float);
+    return (tensor->dtype == TSVM_FLOAT32 || tensor->dtype == TSVM_FLOAT64) &&
+           !tensor->storage->backend && count > 0 &&
+           (size_t)count <= tensor->storage->bytes / tsvm_element_size(tensor->dtype);
 }
 
-const tsvm_tensor *tsvm_constant_floats(const tsvm_ssa *value) {
+const tsvm_tensor *tsvm_constant_weight(const tsvm_ssa *value) {
     const tsvm_value *constant = tsvm_constant_of(value);
     bool is_tensor = constant && constant->kind == TSVM_TENSOR;
-    return is_tensor && tsvm_is_plain_floats(constant->tensor) ? constant->tensor : NULL;
+    return is_tensor && tsvm_is_packable(constant->tensor) ? constant->tensor : NULL;
 }
 
 bool tsvm_constant_real(const tsvm_ssa *value, double *out) {
@@ -35,6 +29,29 @@ bool tsvm_constant_real(const tsvm_ssa *value, double *out) {
         return false;
     *out = tsvm_number_to_float(*constant);
     return true;
+}
+
+tsvm_status *tsvm_read_convolution(const tsvm_node *node, tsvm_convolution *out) {
+    tsvm_value args[TSVM_MAX_STEP_ARGUMENTS] = {0};
+    out->weight = NULL;
+    if (node->input_count > TSVM_MAX_STEP_ARGUMENTS || !tsvm_has_constants_from(node, 1) ||
+        !tsvm_constant_weight(tsvm_input(node, 1)))
+        return NULL;
+    for (uint32_t i = 1; i < node->input_count; i++)
+        args[i] = *tsvm_constant_of(tsvm_input(node, i));
+    tsvm_status *status = tsvm_convolution_read(node->op, args, out);
+    if (!status || tsvm_status_is_fatal(status))
+        return status;
+    out->weight = NULL;
+    tsvm_status_free(status);
+    return NULL;
+}
+
+bool tsvm_pads_input(const tsvm_convolution *conv) {
+    for (int d = 0; d < 3; d++)
+        if (conv->geometry.padding[d] != 0 || conv->padding_behind[d] != 0)
+            return true;
+    return conv->geometry.transposed;
 }
 
 bool tsvm_is_fused_conv(tsvm_optimiser *opt, const tsvm_node *node) {

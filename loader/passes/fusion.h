@@ -16,14 +16,17 @@ static inline tsvm_node *tsvm_last_of(const tsvm_run *run) {
 }
 /* The only user of the run's result, if it is an operator that the run could wait for; or NULL. */
 tsvm_node *tsvm_next_in_run(const tsvm_run *run);
-/* Whether every input from `first` on is a constant. */
-bool tsvm_has_constants_from(const tsvm_node *node, uint32_t first);
-/* Whether it is float32, on the host, and has elements but no more than its storage holds. */
-bool tsvm_is_plain_floats(const tsvm_tensor *tensor);
+/* Whether it is float32 or float64, on the host, with elements but no more than it stores. */
+bool tsvm_is_packable(const tsvm_tensor *tensor);
 /* NULL unless the value is such a constant. */
-const tsvm_tensor *tsvm_constant_floats(const tsvm_ssa *value);
+const tsvm_tensor *tsvm_constant_weight(const tsvm_ssa *value);
 /* False unless the value is a constant int or float. */
 bool tsvm_constant_real(const tsvm_ssa *value, double *out);
+
+/* For one of PyTorch's convolutions. Leaves no weight unless all but the input is constant and
+ * valid. */
+tsvm_status *tsvm_read_convolution(const tsvm_node *node, tsvm_convolution *out);
+bool tsvm_pads_input(const tsvm_convolution *conv);
 
 /* For a tsvm::conv node. */
 static inline tsvm_plan *tsvm_plan_of_conv(const tsvm_node *conv) {
@@ -31,9 +34,6 @@ static inline tsvm_plan *tsvm_plan_of_conv(const tsvm_node *conv) {
 }
 static inline const tsvm_tensor *tsvm_weight_of_conv(const tsvm_node *conv) {
     return tsvm_constant_of(tsvm_input(conv, TSVM_PRODUCT_WEIGHT))->tensor;
-}
-static inline bool tsvm_lacks_input(const tsvm_node *node, size_t at) {
-    return tsvm_input(node, at)->type->kind == TSVM_TYPE_NONE;
 }
 /* Whether it is a tsvm::conv that the passes made, and not one that a model's source names. */
 bool tsvm_is_fused_conv(tsvm_optimiser *opt, const tsvm_node *node);
@@ -84,7 +84,7 @@ static inline int64_t tsvm_output_channels(const tsvm_tensor *weight,
 /* A contiguous float32 matrix with a row for each of `rows`, or a vector where there is one. */
 tsvm_status *tsvm_floats_from(tsvm_optimiser *opt, const double *const *rows, int row_count,
                               int64_t length, tsvm_tensor **out);
-/* A weight with each output channel multiplied. */
+/* A float32 weight with each output channel multiplied. */
 tsvm_status *tsvm_scale_weight(tsvm_optimiser *opt, const tsvm_tensor *weight,
                                const tsvm_conv_geometry *geometry, const float *scale,
                                const tsvm_tensor **out);

@@ -8,7 +8,7 @@ typedef TSVM_ARRAY(const tsvm_tensor *) matrices;
 static tsvm_status *add_matrix(matrices *found, tsvm_value weight, bool *packable) {
     if (weight.kind != TSVM_TENSOR || weight.tensor->rank != 2)
         return NULL;
-    *packable &= tsvm_is_plain_floats(weight.tensor);
+    *packable &= weight.tensor->dtype == TSVM_FLOAT32 && tsvm_is_packable(weight.tensor);
     return TSVM_PUSH(found, weight.tensor);
 }
 

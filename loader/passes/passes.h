@@ -115,6 +115,7 @@ tsvm_status *tsvm_remove_unreachable(tsvm_optimiser *opt);
 tsvm_status *tsvm_simplify(tsvm_optimiser *opt);
 tsvm_status *tsvm_merge_repeats(tsvm_optimiser *opt);
 tsvm_status *tsvm_remove_dead_code(tsvm_optimiser *opt);
+tsvm_status *tsvm_pool_first(tsvm_optimiser *opt);
 tsvm_status *tsvm_fuse_products(tsvm_optimiser *opt);
 tsvm_status *tsvm_fuse_attention(tsvm_optimiser *opt);
 tsvm_status *tsvm_fuse_chains(tsvm_optimiser *opt);
@@ -151,6 +152,14 @@ static inline bool tsvm_is_constant_int(const tsvm_ssa *value, int64_t number) {
     return constant && (constant->kind == TSVM_INT || constant->kind == TSVM_BOOL) &&
            constant->i == number;
 }
+/* Whether the input is always None. */
+static inline bool tsvm_lacks_input(const tsvm_node *node, size_t at) {
+    const tsvm_value *constant = tsvm_constant_of(tsvm_input(node, at));
+    return constant ? constant->kind == TSVM_NONE
+                    : tsvm_input(node, at)->type->kind == TSVM_TYPE_NONE;
+}
+/* Whether every input from `first` on is a constant. */
+bool tsvm_has_constants_from(const tsvm_node *node, uint32_t first);
 
 /* These add a node in front of `before`, and give its first output. The constant is borrowed, and
  * is a number, a string, None, a tensor or an opaque value. */

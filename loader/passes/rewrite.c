@@ -24,6 +24,13 @@ tsvm_status *tsvm_visit_nodes(tsvm_optimiser *opt, tsvm_block *block, tsvm_visit
     return NULL;
 }
 
+bool tsvm_has_constants_from(const tsvm_node *node, uint32_t first) {
+    for (uint32_t i = first; i < node->input_count; i++)
+        if (!tsvm_constant_of(tsvm_input(node, i)))
+            return false;
+    return true;
+}
+
 tsvm_status *tsvm_emit(tsvm_optimiser *opt, tsvm_node *before, const char *full_name,
                        tsvm_ssa *const *inputs, size_t count, tsvm_ssa **out) {
     const tsvm_operator *op;

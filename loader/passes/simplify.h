@@ -64,6 +64,7 @@ const tsvm_node *tsvm_unedited_list(const tsvm_simplifier *s, const tsvm_ssa *li
 
 /* Questions about rank, dtype and sizes, and operators that do nothing. */
 tsvm_status *tsvm_simplify_tensor(tsvm_simplifier *s, tsvm_node *node);
+tsvm_status *tsvm_select_first(tsvm_simplifier *s, tsvm_node *select);
 /* Notes the ranks and dtypes of the outputs of a node that stays, and what a check proves. */
 tsvm_status *tsvm_infer(tsvm_simplifier *s, tsvm_node *node);
 /* Each is -1 where it is not known. */

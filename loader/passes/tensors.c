@@ -103,8 +103,18 @@ static bool dropout_is_off(const tsvm_node *node) {
 static bool cast_keeps_tensor(const tsvm_simplifier *s, const tsvm_node *node) {
     tsvm_dtype dtype = tsvm_dtype_of(s, tsvm_input(node, 0));
     return dtype >= 0 && tsvm_is_constant_int(tsvm_input(node, 1), dtype) &&
-           tsvm_is_constant_int(tsvm_input(node, 3), false) &&
-           tsvm_input(node, 4)->type->kind == TSVM_TYPE_NONE;
+           tsvm_is_constant_int(tsvm_input(node, 3), false) && tsvm_lacks_input(node, 4);
+}
+
+/* As x[:] does. The view is a second tensor, which only `is` or a reshape in place could tell. */
+static bool slices_all(const tsvm_simplifier *s, const tsvm_node *node) {
+    const tsvm_value *dim = tsvm_constant_of(tsvm_input(node, 1));
+    int rank = tsvm_rank_of(s, tsvm_input(node, 0));
+    return dim && rank > 0 && dim->i >= -rank && dim->i < rank &&
+           (tsvm_lacks_input(node, 2) || tsvm_is_constant_int(tsvm_input(node, 2), 0)) &&
+           (tsvm_lacks_input(node, 3) || tsvm_is_constant_int(tsvm_input(node, 3), INT64_MAX)) &&
+           tsvm_is_constant_int(tsvm_input(node, 4), 1) &&
+           !(tsvm_fates_of(s->opt, node->outputs) & (TSVM_RESHAPED | TSVM_OBSERVED));
 }
 
 tsvm_status *tsvm_simplify_tensor(tsvm_simplifier *s, tsvm_node *node) {
@@ -128,6 +138,10 @@ tsvm_status *tsvm_simplify_tensor(tsvm_simplifier *s, tsvm_node *node) {
         return skip_tensors_of_sizes(opt, node);
     case TSVM_IS_DROPOUT:
         return dropout_is_off(node) ? tsvm_replace_node(opt, node, tsvm_input(node, 0)) : NULL;
+    case TSVM_IS_SLICE:
+        return slices_all(s, node) ? tsvm_replace_node(opt, node, tsvm_input(node, 0)) : NULL;
+    case TSVM_IS_SELECT:
+        return tsvm_select_first(s, node);
     case TSVM_IS_TO_DTYPE:
         return cast_keeps_tensor(s, node) ? tsvm_replace_node(opt, node, tsvm_input(node, 0))
                                           : NULL;

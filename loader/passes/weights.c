@@ -54,7 +54,7 @@ tsvm_status *tsvm_scale_weight(tsvm_optimiser *opt, const tsvm_tensor *weight,
 typedef struct {
     tsvm_value packed; /* not a part of the key */
     tsvm_volume weight;
-    int64_t stride[3], dilation[3], padding[3], groups, transposed;
+    int64_t stride[3], dilation[3], padding[3], groups, transposed, dtype;
     float scale[];
 } packing;
 
@@ -65,6 +65,7 @@ static tsvm_status *describe_packing(tsvm_optimiser *opt, const tsvm_tensor *wei
     TSVM_TRY(tsvm_arena_alloc(&opt->arena, 1, sizeof **out + scale_bytes, out));
     packing *key = *out;
     key->weight = tsvm_volume_of(weight, weight->rank - 2);
+    key->dtype = weight->dtype;
     if (geometry) {
         memcpy(key->stride, geometry->stride, sizeof key->stride);
         memcpy(key->dilation, geometry->dilation, sizeof key->dilation);
@@ -105,13 +106,14 @@ tsvm_status *tsvm_pack_weight(tsvm_optimiser *opt, const tsvm_tensor *weight,
         return tsvm_plan_add_weights(plan, earlier->packed);
 
     int64_t extent;
+    size_t bytes = tsvm_element_size(weight->dtype);
     TSVM_TRY(tsvm_exec_poll(opt->exec));
     TSVM_TRY(tsvm_layout_extent(weight->rank, weight->size, weight->stride, &extent));
     /* While the weight lives, no other can come to lie at the address in the key. */
     TSVM_TRY(tsvm_hold(opt, tsvm_retain(tsvm_of_tensor(weight))));
     TSVM_TRY(pack(opt, weight, geometry, scale, &wanted->packed));
     TSVM_TRY(tsvm_hold(opt, wanted->packed));
-    tsvm_drop_pages(weight->storage, weight->offset * sizeof(float), extent * sizeof(float));
+    tsvm_drop_pages(weight->storage, weight->offset * bytes, extent * bytes);
     TSVM_TRY(tsvm_map_put(&opt->packed_weights, &wanted->weight, key_bytes, wanted));
     return tsvm_plan_add_weights(plan, wanted->packed);
 }

@@ -1,10 +1,11 @@
-/* Convolutions and linear layers with constant float32 weights, a residual and an activation. */
+/* Convolutions and linear layers with constant weights, a residual and an activation. */
 #include "ops/cpu/conv_pair.h"
 #include "ops/fused/plan.h"
 #include "ops/views/views.h"
 
+/* Its dtype is checked with its sizes. */
 static bool suits_weights(const tsvm_plan *plan, const tsvm_tensor *input) {
-    return input->dtype == TSVM_FLOAT32 && (!plan->input_rank || input->rank == plan->input_rank);
+    return !plan->input_rank || input->rank == plan->input_rank;
 }
 
 static bool passes(tsvm_status *check) {
@@ -57,8 +58,8 @@ static tsvm_status *prepare_fusion(tsvm_op_call *call, const tsvm_plan *plan,
         fusion->out = residual;
         return NULL;
     }
-    return tsvm_empty_strided(call, TSVM_FLOAT32, rank, result->shape.at, result->stride,
-                              (tsvm_tensor **)&fusion->out);
+    return tsvm_empty_strided(call, tsvm_arg_tensor(call, TSVM_PRODUCT_WEIGHT)->dtype, rank,
+                              result->shape.at, result->stride, (tsvm_tensor **)&fusion->out);
 }
 
 static tsvm_status *op_linear(tsvm_op_call *call) {
@@ -103,10 +104,10 @@ static tsvm_status *place_among_channels(tsvm_op_call *call, const tsvm_plan *pl
                                          const tsvm_ints *shape, tsvm_tensor **out,
                                          tsvm_tensor **joined) {
     const tsvm_tensor *beside = tsvm_arg_optional_tensor(call, TSVM_PRODUCT_BESIDE);
+    tsvm_dtype dtype = tsvm_arg_tensor(call, TSVM_PRODUCT_WEIGHT)->dtype;
     if (!beside && plan->room.spare > 0)
-        return tsvm_empty_with_room(call, TSVM_FLOAT32, shape->count, shape->at, plan->room.spare,
-                                    out);
-    if (!beside || !tsvm_can_join_channels(beside, TSVM_FLOAT32, shape->count, shape->at))
+        return tsvm_empty_with_room(call, dtype, shape->count, shape->at, plan->room.spare, out);
+    if (!beside || !tsvm_can_join_channels(beside, dtype, shape->count, shape->at))
         return NULL;
     TSVM_TRY(tsvm_add_channels(call, beside, shape->at[1], plan->room, joined));
     return tsvm_narrow(call, *joined, 1, beside->size[1], shape->at[1], out);

@@ -117,6 +117,42 @@ Test(products, fuse_transposed_and_one_dimensional_convolutions) {
                      SIZES(2, 4, 13), "tsvm::conv=2 tsvm::restore=1 tsvm::is_row_major=0");
 }
 
+Test(products, pack_float64_weights_too) {
+    twin_source doubles = NET("w = torch.to(__torch__.noise([4, 4, 3, 3], 1), 7)\n"
+                              "b = torch.to(__torch__.noise([4], 2), 7)\n"
+                              "y = torch.relu(torch.conv2d(torch.to(x, 7), w, b, [1, 1], [1, 1]))\n"
+                              "y = torch.cat([y, torch.conv2d(y, w, None, [1, 1], [1, 1])], 1)\n"
+                              "return torch.linear(torch.mean(y, [2, 3]), torch.view(w, [-1, 8]))");
+    expect_for_all_images(doubles, "tsvm::conv=2 tsvm::linear=1 aten::relu=1");
+}
+
+Test(products, come_after_a_mean_that_commutes_with_them) {
+    twin_source pooled = NET("return torch.avg_pool2d(__torch__.project(x, 4), [2, 2], [2, 2], "
+                             "[0, 0], True)");
+    expect_for_all_images(pooled, "");
+    twins *both = twins_open(pooled);
+    cr_assert(twins_call(both, IMAGE));
+    const char *ran = tsvm_text_string(&both->ran);
+    cr_expect_lt(strstr(ran, "avg_pool2d"), strstr(ran, "tsvm::conv"), "%s", ran);
+    twins_close(both);
+    expect_for_all_images(
+        NET("return torch.avg_pool2d(__torch__.project(x, 4), [2, 2], [2, 2], [1, 1])"), "");
+}
+
+Test(products, run_only_on_the_token_that_is_kept) {
+    twins *both = twins_open(NET("x = torch.view(x, [2, -1, 4])\n"
+                                 "y = torch.add(x, torch.gelu(__torch__.linear(x)))\n"
+                                 "y = torch.slice(torch.layer_norm(y, [4]))\n"
+                                 "return __torch__.linear(torch.select(y, 1, 0))"));
+    cr_assert(twins_call(both, SIZES(2, 5, 4)));
+    const char *ran = tsvm_text_string(&both->ran);
+    cr_expect_null(strstr(strstr(ran, "layer_norm"), "select"), "%s", ran);
+    cr_expect_lt(strstr(ran, "select"), strstr(ran, "tsvm::linear"), "%s", ran);
+    twins_close(both);
+    expect_operators(NET("return torch.select(__torch__.linear(torch.view(x, [2, -1, 4])), 1, 0)"),
+                     SIZES(2, 5, 4), "");
+}
+
 Test(layout, a_network_is_tested_once_and_restored_once) {
     expect_for_all_images(
         NET("y = torch.max_pool2d(__torch__.conv(x, 1), [3, 3], [1, 1], [1, 1])\n"

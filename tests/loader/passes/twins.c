@@ -93,8 +93,10 @@ static const char *compare_tensors(const tsvm_tensor *want, const tsvm_tensor *g
             largest = fmax(largest, fabs(element_at(&wanted, i)));
     for (int64_t i = 0; i < tsvm_numel(want); i++) {
         double a = element_at(&wanted, i), b = element_at(&gotten, i);
-        if (!(a == b || fabs(a - b) <= 2e-4 * largest || (isnan(a) && isnan(b))))
-            return cr_log_error("element %" PRId64 " is %g, and not %g", i, b, a), "elements";
+        if (!(a == b || fabs(a - b) <= 2e-4 * largest || (isnan(a) && isnan(b)))) {
+            cr_log_error("element %" PRId64 " is %g, and not %g", i, b, a);
+            return "elements";
+        }
     }
     return NULL;
 }
