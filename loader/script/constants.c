@@ -25,8 +25,11 @@ tsvm_status *tsvm_script_give_type(tsvm_script *script, tsvm_value value, const 
                                    bool *out) {
     TSVM_TRY(measure(script, value, 0));
     *out = tsvm_value_has_type(value, type);
-    if (*out)
-        tsvm_settle_type(value, type);
+    if (!*out)
+        return NULL;
+    /* One list may stand in two places that have different types, which only its mark reveals. */
+    tsvm_settle_type(value, type);
+    *out = tsvm_value_has_type(value, type);
     return NULL;
 }
 

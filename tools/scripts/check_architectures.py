@@ -131,6 +131,7 @@ def transformers_architectures() -> Iterator[Architecture]:
 
     yield from_transformers("LlamaForCausalLM", text, **causal)
     yield from_transformers("Gemma2ForCausalLM", text, **causal, head_dim=8, sliding_window=6)
+    yield from_transformers("MixtralForCausalLM", text, **causal, num_local_experts=4)
     yield from_transformers("GPTNeoXForCausalLM", text, **language, use_cache=False)
     yield from_transformers("FalconForCausalLM", text, **language, alibi=True, use_cache=False)
     yield from_transformers(

@@ -121,6 +121,18 @@ Test(objects, attributes_are_matched_by_name_and_checked) {
     expect_model_error(model, "the saved state of __torch__.M lacks d");
 }
 
+Test(objects, one_list_may_not_have_two_types) {
+    script_model model = {
+        .attributes = "a : Tuple[List[int], List[Tensor]]",
+        .records = (script_record[]){ROOT_STATE(KEY("a") "]q\x01h\x01\x86"), {0}},
+    };
+    expect_model_error(model, "declares a as Tuple[List[int], List[Tensor]]");
+    model.attributes = "a : List[int]\nb : List[Optional[int]]";
+    model.records =
+        (script_record[]){ROOT_STATE(KEY("a") "]q\x01(K\x01\x65" KEY("b") "h\x01"), {0}};
+    expect_model_error(model, "declares b as List[Optional[int]]");
+}
+
 Test(objects, setstate_runs_at_load_and_only_then) {
     script_model model = {.attributes = "a : int\nb : int", .setup = "self.a = 1"};
     expect_model_error(model, "lacks b");

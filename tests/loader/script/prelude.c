@@ -73,6 +73,14 @@ Test(helpers, pair_repeats_a_number) {
                   "([3, 3], [0.5, 0.5, 0.5], [1, 2])");
 }
 
+Test(helpers, grouped_mm_gives_each_run_of_rows_its_matrix) {
+#define EXPERTS "x, w = torch.ones([4, 1]), torch.tensor([[[2.]], [[3.]], [[5.]]])\n"
+    expect_result(EXPERTS "return torch._grouped_mm(x, w, torch.tensor([1, 1, 3], dtype=3))",
+                  "float32[4, 1]{2., 5., 5., 0.}");
+    expect_error(EXPERTS "return torch._grouped_mm(x, w, torch.tensor([4]))",
+                 "one offset for each");
+}
+
 Test(mobile, a_context_runs_its_layer_within_its_bounds) {
     script_model model = {
         .attributes = "conv : __torch__.torch.classes.xnnpack.Conv2dOpContext\n"

@@ -9,8 +9,8 @@ Test(syntax, integers_reach_both_ends_of_64_bits) {
 }
 
 Test(syntax, floats_and_complex_numbers) {
-    expect_result("return (3., -0., 1e+20, 2.5e-01, inf, -inf, nan)",
-                  "(3., -0., 1e+20, 0.25, inf, -inf, nan)");
+    expect_result("return (3., torch.div(1., -0.), 1e+20, 2.5e-01, inf, -inf, nan)",
+                  "(3., -inf, 1e+20, 0.25, inf, -inf, nan)");
     expect_result("return (0.+2.j, -1.5-2.j, 1.+infj)", "(0.+2.j, -1.5-2.j, 1.+infj)");
     expect_error("return 1.2.3", "expected a number");
     expect_error("return 1+2", "expected an imaginary number");
