@@ -21,3 +21,7 @@ foreach(example smallest streams threads custom_operator)
     OUTPUT_NAME ${example} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
   add_dependencies(examples example_${example})
 endforeach()
+
+if(TSVM_CUDA)
+  add_subdirectory(examples/cuda)
+endif()

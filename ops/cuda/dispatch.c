@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "ops/cuda/session.h"
-#include "vm/operator/tensors.h"
+#include "ops/elementwise/handlers.h"
 
 /* Steps through the tensors among a call's arguments. It starts as {call}. */
 typedef struct {
@@ -53,6 +53,11 @@ static bool is_written(const tensor_walk *walk) {
 /* As in PyTorch, it goes with tensors on any device. */
 static bool is_host_number(const tsvm_tensor *tensor) {
     return tensor->rank == 0 && !tensor->storage->backend;
+}
+
+bool tsvm_takes_host_numbers(const tsvm_operator *op) {
+    op = op->functional ? op->functional : op;
+    return op->flags & TSVM_OP_HOST_NUMBERS || op->handler == tsvm_op_formula;
 }
 
 /* Counts that PyTorch wants on the host, wherever the data is. */
@@ -122,7 +127,7 @@ static tsvm_status *check_devices(const tensor_walk *leader, readiness *out) {
             return mixed_devices(leader, &walk);
         if (is_written(&walk))
             *out = ON_HOST;
-        else if (*out == READY && !(is_number && call->op->flags & TSVM_OP_HOST_NUMBERS))
+        else if (*out == READY && !(is_number && tsvm_takes_host_numbers(call->op)))
             *out = AFTER_GATHERING;
     }
     return NULL;
@@ -196,8 +201,7 @@ static bool wraps_a_number(const tsvm_op_call *call) {
     return call->arg_count == 1 && !strcmp(call->op->schema.name, "prim::NumToTensor");
 }
 
-tsvm_status *tsvm_cuda_run(tsvm_op_call *call) {
-    tsvm_session *session = call->exec->backend_state;
+static tsvm_status *dispatch(tsvm_session *session, tsvm_op_call *call) {
     if (session->settings->phase == TSVM_CUDA_FOLDING && depends_on_device(call))
         return tsvm_error(TSVM_ERR_UNSUPPORTED, "the weights are not on their devices yet");
 
@@ -209,7 +213,7 @@ tsvm_status *tsvm_cuda_run(tsvm_op_call *call) {
         call->device = (tsvm_device){TSVM_CPU};
     if (leader.tensor && !(call->op->flags & TSVM_OP_ANY_DEVICE))
         TSVM_TRY(check_devices(&leader, &state));
-    if (call->op->written && !(call->op->flags & TSVM_OP_RESHAPES))
+    if (call->op->written)
         note_writes(call, &session->imports);
     if (state == ON_HOST || call->op->flags & TSVM_OP_HOST_ONLY)
         return tsvm_cuda_run_on_host(call);
@@ -222,4 +226,13 @@ tsvm_status *tsvm_cuda_run(tsvm_op_call *call) {
     while (call->result_count > 0)
         tsvm_release(call->results[--call->result_count]);
     return tsvm_cuda_run_on_host(call);
+}
+
+tsvm_status *tsvm_cuda_run(tsvm_op_call *call) {
+    tsvm_session *session = call->exec->backend_state;
+    const tsvm_op_call *outer = session->outermost;
+    session->outermost = outer ? outer : call;
+    tsvm_status *status = dispatch(session, call);
+    session->outermost = outer;
+    return status;
 }

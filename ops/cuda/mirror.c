@@ -21,6 +21,8 @@ static tsvm_status *mirror_storage(tsvm_mirror *mirror, tsvm_storage *storage, t
     if ((*out = tsvm_map_get(&mirror->images, storage, TSVM_BY_ADDRESS)))
         return NULL;
     TSVM_TRY(tsvm_exec_allocate(mirror->exec, mirror->device, storage->bytes, out));
+    /* An argument's copy stands for the host's memory, and may no more be resized than that. */
+    (*out)->seen_by_host = mirror->reason == TSVM_FOR_ARGUMENT && storage->seen_by_host;
     TSVM_TRY(adopt(mirror, &storage->ref, &(*out)->ref));
     return tsvm_cuda_copy_storage(mirror->exec, mirror->reason, *out, storage, storage->bytes);
 }

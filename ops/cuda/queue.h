@@ -6,11 +6,16 @@
 #include "ops/primitives/indexing.h"
 #include "vm/runtime/machine.h"
 
-/* A check of indices whose outcome has not been read yet. */
+/* Makes the error for what a kernel has reported. */
+typedef tsvm_status *tsvm_fault_fn(const tsvm_index_range *range, int64_t position, int64_t value);
+
+/* A check of indices, or of divisors, whose outcome has not been read yet. */
 typedef struct {
+    tsvm_fault_fn *fault;
     tsvm_index_range range;
     tsvm_origin origin;
-    uint64_t serial; /* orders the checks of all of a context's queues */
+    tsvm_text arguments; /* the operator's, as an error shows them */
+    uint64_t serial;     /* orders the checks of all of a context's queues */
 } tsvm_index_check;
 
 /* Host memory that the GPU reads and writes without the driver's help. */

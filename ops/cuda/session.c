@@ -29,8 +29,8 @@ tsvm_status *tsvm_session_queue(tsvm_session *session, tsvm_device device, tsvm_
     return NULL;
 }
 
-tsvm_status *tsvm_session_add_check(tsvm_queue *queue, const tsvm_index_range *range,
-                                    uint32_t *out) {
+tsvm_status *tsvm_session_add_check(tsvm_queue *queue, tsvm_fault_fn *fault,
+                                    const tsvm_index_range *range, tsvm_check_slot *out) {
     tsvm_session *session = queue->exec->backend_state;
     if (queue->checks.count == TSVM_MAX_CHECKS)
         TSVM_TRY(tsvm_session_wait(session));
@@ -40,9 +40,29 @@ tsvm_status *tsvm_session_add_check(tsvm_queue *queue, const tsvm_index_range *r
                          sizeof(tsvm_bad_index_words), queue->stream));
         queue->bad_index_is_clear = true;
     }
-    *out = (uint32_t)queue->checks.count;
-    return TSVM_PUSH(&queue->checks, (tsvm_index_check){*range, tsvm_exec_origin(queue->exec),
-                                                        session->check_serial++});
+    *out = (tsvm_check_slot){(tsvm_bad_index_words *)queue->bad_index, queue->checks.count};
+    TSVM_TRY(TSVM_RESERVE(&queue->checks, queue->checks.count + 1));
+    tsvm_index_check *check = &queue->checks.items[queue->checks.count++];
+    *check = (tsvm_index_check){
+        fault, *range, tsvm_exec_origin(queue->exec), {0}, session->check_serial++};
+    const tsvm_op_call *call = session->outermost;
+    for (uint32_t i = 0; call && i < call->arg_count; i++) {
+        tsvm_text_add(&check->arguments, ", ", i ? 2 : 0);
+        tsvm_text_add_brief(&check->arguments, call->args[i]);
+    }
+    return tsvm_text_check(&check->arguments);
+}
+
+/* Word for word what the interpreter makes of the CPU's error. */
+static tsvm_status *describe(const tsvm_exec *exec, const tsvm_index_check *check, int64_t position,
+                             int64_t value) {
+    tsvm_origin origin = check->origin;
+    tsvm_status *status = check->fault(&check->range, position, value);
+    if (origin.op)
+        status = tsvm_status_note(status, "in %s(%s)", origin.op->schema.name,
+                                  tsvm_text_string(&check->arguments));
+    origin.op = NULL;
+    return tsvm_origin_note(exec, &origin, status);
 }
 
 static tsvm_status *either(tsvm_status *first, tsvm_status *second) {
@@ -73,8 +93,7 @@ static void read_bad_indices(tsvm_session *session) {
             continue;
         earliest = check->serial;
         tsvm_status_free(session->bad_index);
-        session->bad_index = tsvm_origin_note(session->exec, &check->origin,
-                                              tsvm_bad_index(&check->range, position, value));
+        session->bad_index = describe(session->exec, check, position, value);
     }
 }
 
@@ -88,7 +107,8 @@ tsvm_status *tsvm_session_wait(tsvm_session *session) {
     if (!status)
         read_bad_indices(session);
     FOR_QUEUES(queue, session) {
-        queue->checks.count = 0;
+        while (queue->checks.count > 0)
+            tsvm_text_free(&queue->checks.items[--queue->checks.count].arguments);
         queue->bad_index_is_clear &= !status;
     }
     while (session->guest_count > 0)

@@ -16,7 +16,8 @@ struct tsvm_session {
 
     /* The rest lasts for one call. */
     CUcontext callers_context;
-    tsvm_session *outer; /* where a custom operator makes a call of its own */
+    tsvm_session *outer;           /* where a custom operator makes a call of its own */
+    const tsvm_op_call *outermost; /* the running operator, and not one that it runs in turn */
     tsvm_mirror imports;
     /* Storages from elsewhere that queued work may use, held so that their owner can't reuse them.
      */
@@ -41,6 +42,6 @@ tsvm_status *tsvm_session_queue(tsvm_session *session, tsvm_device device, tsvm_
 tsvm_status *tsvm_session_wait(tsvm_session *session);
 /* Follows any work that is queued on `storage`. */
 tsvm_status *tsvm_session_keep(tsvm_session *session, const tsvm_storage *storage);
-/* Readies the queue's words for a kernel that checks indices, and gives the check's number. */
-tsvm_status *tsvm_session_add_check(tsvm_queue *queue, const tsvm_index_range *range,
-                                    uint32_t *out);
+/* Gives a kernel a place to report to. */
+tsvm_status *tsvm_session_add_check(tsvm_queue *queue, tsvm_fault_fn *fault,
+                                    const tsvm_index_range *range, tsvm_check_slot *out);

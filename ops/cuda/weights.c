@@ -1,5 +1,6 @@
 /* Uploads a module's tensors, once, after the passes. State goes where its path says, and a
  * constant where the code that uses it runs. What no code reads any more stays in the file. */
+#include "ops/cuda/dispatch.h"
 #include "ops/cuda/load.h"
 #include "ops/cuda/mirror.h"
 #include "ops/cuda/placement.h"
@@ -136,7 +137,7 @@ static tsvm_status *move_constant(mover *state, tsvm_graph *graph, tsvm_use *use
     const tsvm_value *constant = tsvm_constant_of(use->value);
     tsvm_node *user = use->user;
     if (!constant || (is_number(*constant) && user->kind == TSVM_NODE_OPERATOR &&
-                      user->op->flags & TSVM_OP_HOST_NUMBERS))
+                      tsvm_takes_host_numbers(user->op)))
         return NULL;
     tsvm_mirror *mirror = &state->mirrors[device.kind == TSVM_CPU ? 0 : 1 + device.index];
     if (!mirror->exec)

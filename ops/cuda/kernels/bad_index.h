@@ -1,4 +1,4 @@
-/* How a kernel tells the host of a bad index. A trap would poison the whole process. */
+/* How a kernel tells the host of a bad index or divisor. A trap would poison the whole process. */
 #pragma once
 
 #include "vm/base/portable.h"
@@ -12,10 +12,19 @@ typedef struct {
     unsigned long long word[4];
 } tsvm_bad_index_words;
 
-TSVM_PORTABLE uint64_t tsvm_bad_index_word(int quarter, uint64_t check, uint64_t position,
+typedef struct {
+    tsvm_bad_index_words *words;
+    uint64_t check;
+} tsvm_check_slot;
+
+#ifdef __CUDACC__
+static __device__ inline void report_fault(tsvm_check_slot slot, uint64_t position,
                                            uint64_t value) {
-    return (check << TSVM_POSITION_BITS | position) << 16 | (value >> 16 * quarter & 0xFFFF);
+    uint64_t key = (slot.check << TSVM_POSITION_BITS | position) << 16;
+    for (int quarter = 0; quarter < 4; quarter++)
+        atomicMin(&slot.words->word[quarter], key | (value >> 16 * quarter & 0xFFFF));
 }
+#endif
 
 /* False where there is none. */
 static inline bool tsvm_bad_index_decode(const tsvm_bad_index_words *words, size_t *check,

@@ -6,11 +6,8 @@
 KERNEL(locate, tsvm_locate_plan) {
     FOR_THREAD(position, job.locate.count) {
         int64_t index = job.locate.index[position];
-        if (tsvm_locate_element(&job.locate, position))
-            continue;
-        for (int quarter = 0; quarter < 4; quarter++)
-            atomicMin(&job.bad_index->word[quarter],
-                      tsvm_bad_index_word(quarter, job.check, position, index));
+        if (!tsvm_locate_element(&job.locate, position))
+            report_fault(job.slot, position, index);
     }
 }
 

@@ -7,8 +7,7 @@
 
 typedef struct {
     tsvm_locate locate;
-    tsvm_bad_index_words *bad_index;
-    uint32_t check;
+    tsvm_check_slot slot;
 } tsvm_locate_plan;
 
 /* The mask is cut into `pieces` runs, each for one warp. */

@@ -65,6 +65,12 @@ KERNEL(pointwise_i64, tsvm_pointwise) {
     map_loop(job.loop, load_i64, formula, store);
 }
 
+KERNEL(check_divisors, tsvm_divisor_check) {
+    FOR_THREAD(step, tsvm_loop_length(&job.loop))
+        if (load_i64(job.loop.operand[2], loop_place<3>(job.loop, step).at[2]) == 0)
+            report_fault(job.slot, 0, 0);
+}
+
 KERNEL(sequence, tsvm_sequence) {
     FOR_THREAD(i, job.count)
         tsvm_sequence_element(&job, i);

@@ -1,6 +1,7 @@
 /* The kernels of pointwise.cu and pointwise_wide.cu. */
 #pragma once
 
+#include "ops/cuda/kernels/bad_index.h"
 #include "ops/cuda/kernels/kernel.h"
 #include "ops/primitives/generate.h"
 #include "ops/primitives/pointwise.h"
@@ -9,6 +10,13 @@
  * launch would pay for their registers. */
 #define TSVM_IS_SPECIAL(formula) ((formula) > TSVM_MAP_ERFC)
 
+/* The divisor is operand 2. */
+typedef struct {
+    tsvm_loop loop;
+    tsvm_check_slot slot;
+} tsvm_divisor_check;
+
+TSVM_KERNEL(pointwise, check_divisors, tsvm_divisor_check)
 TSVM_KERNEL(pointwise, copy, tsvm_copy)
 TSVM_KERNEL(pointwise, cast, tsvm_copy)
 TSVM_KERNEL(pointwise, pointwise_f32, tsvm_pointwise)

@@ -4,8 +4,8 @@
 #include "ops/cuda/session.h"
 
 tsvm_status *tsvm_cuda_locate(tsvm_queue *queue, const tsvm_locate *job) {
-    tsvm_locate_plan plan = {*job, (tsvm_bad_index_words *)queue->bad_index};
-    TSVM_TRY(tsvm_session_add_check(queue, &job->range, &plan.check));
+    tsvm_locate_plan plan = {*job};
+    TSVM_TRY(tsvm_session_add_check(queue, tsvm_bad_index, &job->range, &plan.slot));
     return tsvm_launch_locate(queue, tsvm_grid_of_threads(queue, job->count), &plan);
 }
 

@@ -1,6 +1,8 @@
 /* Launches the primitives that make each element on its own. */
 #include "ops/cuda/kernels/pointwise.h"
 
+#include "ops/cuda/session.h"
+
 static tsvm_grid grid_of(const tsvm_queue *queue, const tsvm_loop *loop) {
     return tsvm_grid_of_threads(queue, tsvm_loop_length(loop));
 }
@@ -10,8 +12,23 @@ tsvm_status *tsvm_cuda_copy(tsvm_queue *queue, const tsvm_copy *job) {
     return (same ? tsvm_launch_copy : tsvm_launch_cast)(queue, grid_of(queue, &job->loop), job);
 }
 
+static tsvm_status *zero_divisor(const tsvm_index_range *range, int64_t position, int64_t value) {
+    (void)range, (void)position, (void)value;
+    return tsvm_error(TSVM_ERR_VALUE, "ZeroDivisionError: an integer divisor is zero");
+}
+
+static tsvm_status *check_divisors(tsvm_queue *queue, const tsvm_loop *loop) {
+    if (!loop->operand[2].data)
+        return loop->operand[2].constant.i64 == 0 ? zero_divisor(NULL, 0, 0) : NULL;
+    tsvm_divisor_check check = {*loop};
+    TSVM_TRY(tsvm_session_add_check(queue, zero_divisor, &(tsvm_index_range){0}, &check.slot));
+    return tsvm_launch_check_divisors(queue, grid_of(queue, loop), &check);
+}
+
 tsvm_status *tsvm_cuda_pointwise(tsvm_queue *queue, const tsvm_pointwise *job) {
     tsvm_grid grid = grid_of(queue, &job->loop);
+    if (job->dtype == TSVM_INT64 && tsvm_formulas[job->formula].rules & TSVM_RULE_DIVIDES)
+        TSVM_TRY(check_divisors(queue, &job->loop));
     if (job->dtype == TSVM_INT64)
         return tsvm_launch_pointwise_i64(queue, grid, job);
     if (job->dtype == TSVM_COMPLEX128)

@@ -1,0 +1,52 @@
+/* A model that is open on the simulator, for the CUDA back end's tests. */
+#pragma once
+
+#include "tests/cudasim/cudasim.h"
+#include "tests/support/check.h"
+#include "tests/support/script.h"
+
+#define OPTIONS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define FIXTURE(name) TSVM_SOURCE_DIR "/tests/fixtures/recorded/" name
+
+typedef struct {
+    tsvm_module *module;
+    tsvm_context *context;
+} rig;
+
+/* With a context. A NULL `loader` has no custom operators and no log. NULL `methods` opens
+ * a fixture that has source lines: see make_gpu.py. */
+rig rig_open(tsvm_loader *loader, const char *methods, const char *const *options,
+             const char *const *context_options);
+rig rig_open_file(const char *path, const char *const *options);
+/* Frees it, and expects that nothing is left on any GPU and that there was no hazard. */
+void rig_close(rig *open);
+void expect_clean_driver(void);
+
+/* `args` ends with NULL, and may be NULL. */
+tsvm_status *rig_try(const rig *open, const char *method, tsvm_value *const *args,
+                     tsvm_value **out);
+/* The result or the error as script_call shows it. */
+const char *rig_call(const rig *open, const char *method, tsvm_value *const *args);
+const char *rig_show(const rig *open, const tsvm_value *value);
+#define ARGS(...) ((tsvm_value *const[]){__VA_ARGS__, NULL})
+
+/* A tensor of rank 1 on a device. */
+tsvm_value *rig_tensor(const rig *open, const char *device, tsvm_dtype dtype, const void *data,
+                       size_t count);
+#define FLOATS(open, device, ...)                                                                  \
+    rig_tensor(open, device, TSVM_FLOAT32, (float[]){__VA_ARGS__},                                 \
+               TSVM_COUNT_OF(((float[]){__VA_ARGS__})))
+#define INTS(open, device, ...)                                                                    \
+    rig_tensor(open, device, TSVM_INT64, (int64_t[]){__VA_ARGS__},                                 \
+               TSVM_COUNT_OF(((int64_t[]){__VA_ARGS__})))
+
+#define expect_contains(text, part)                                                                \
+    do {                                                                                           \
+        const char *text_ = (text);                                                                \
+        cr_expect(strstr(text_, part), "expected \"%s\" in: %s", part, text_);                     \
+    } while (0)
+#define expect_text(text, wanted)                                                                  \
+    do {                                                                                           \
+        const char *text_ = (text);                                                                \
+        cr_expect(!strcmp(text_, wanted), "expected \"%s\", got: %s", wanted, text_);              \
+    } while (0)
