@@ -1,45 +1,26 @@
 /* runmodel bench: repeats one call from one thread or several, and reports its latency. */
-#include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
+#include "tools/runmodel/array.h"
 #include "tools/runmodel/call.h"
 #include "tools/runmodel/commands.h"
+#include "tools/runmodel/threads.h"
 
 enum { WARM_UP_CALLS = 2 };
 /* A warm-up also lasts this share of the measurement, for the caches and the clock speed. */
 static const double warm_up_share = 0.1;
 
-typedef struct {
-    float *items; /* seconds */
-    size_t count, capacity;
-} timings;
+typedef ARRAY(float) timings; /* seconds */
 
 typedef struct {
     tsvm_context *context;
     call prepared; /* its own, since the model may write to its arguments */
     double deadline;
     timings times;
-    tsvm_status *status;
-    pthread_t thread;
     char apart[64]; /* keeps neighbours out of each other's cache lines */
 } worker;
 
-static tsvm_status *timings_add(timings *times, float seconds) {
-    if (times->count == times->capacity) {
-        size_t capacity = 2 * times->capacity + 1024;
-        float *items = realloc(times->items, capacity * sizeof *items);
-        if (!items)
-            return out_of_memory();
-        times->items = items;
-        times->capacity = capacity;
-    }
-    times->items[times->count++] = seconds;
-    return NULL;
-}
-
-/* Makes at least `least` calls, and goes on until the deadline. Each includes freeing its result.
- */
+/* Makes at least `least` calls, and goes on until the deadline. A call includes its freeing. */
 static tsvm_status *repeat(worker *self, size_t least) {
     self->times.count = 0;
     for (double start = now(), end; self->times.count < least || start < self->deadline;
@@ -48,53 +29,18 @@ static tsvm_status *repeat(worker *self, size_t least) {
         TRY(call_make(self->context, &self->prepared, &result));
         tsvm_value_free(result);
         end = now();
-        TRY(timings_add(&self->times, (float)(end - start)));
+        TRY(APPEND(&self->times, (float)(end - start)));
     }
     return NULL;
 }
 
-static void *work(void *argument) {
-    worker *self = argument;
-    self->status = repeat(self, 1);
-    return NULL;
+static tsvm_status *work(void *workers, size_t index) {
+    return repeat((worker *)workers + index, 1);
 }
 
 static tsvm_status *prepare(session *opened, worker *self) {
     TRY(session_new_context(opened, &self->context));
-    const char *path = opened->asked->flags[FLAG_CALLS];
-    if (!path)
-        return call_from_operands(opened, &self->prepared);
-    tsvm_value *records;
-    TRY(load_recorded_calls(path, &records));
-    const tsvm_value *first = tsvm_value_item(records, 0);
-    tsvm_status *status = first ? call_from_record(opened, first, &self->prepared)
-                                : failure(TSVM_ERR_FORMAT, "%s holds no call", path);
-    tsvm_value_free(records);
-    return status;
-}
-
-/* The first worker runs on this thread. */
-static tsvm_status *run_together(worker *workers, size_t count, double seconds) {
-    double deadline = now() + seconds;
-    for (size_t i = 0; i < count; i++)
-        workers[i].deadline = deadline;
-    size_t started = 1;
-    int error = 0;
-    while (started < count && !error) {
-        error = pthread_create(&workers[started].thread, NULL, work, &workers[started]);
-        started += !error;
-    }
-    tsvm_status *status =
-        error ? failure(TSVM_ERR_MEMORY, "cannot start a thread: %s", strerror(error))
-              : repeat(&workers[0], 1);
-    for (size_t i = 1; i < started; i++) {
-        pthread_join(workers[i].thread, NULL);
-        if (status)
-            tsvm_status_free(workers[i].status);
-        else
-            status = workers[i].status;
-    }
-    return status;
+    return call_to_repeat(opened, &self->prepared);
 }
 
 static int by_time(const void *a, const void *b) {
@@ -135,11 +81,13 @@ static tsvm_status *measure(session *opened, worker *workers, size_t count, doub
         TRY(repeat(&workers[i], WARM_UP_CALLS));
     }
     double start = now();
-    TRY(run_together(workers, count, seconds));
+    for (size_t i = 0; i < count; i++)
+        workers[i].deadline = start + seconds;
+    TRY(run_on_threads(work, workers, count));
     double elapsed = now() - start;
     for (size_t i = 1; i < count; i++)
         for (size_t at = 0; at < workers[i].times.count; at++)
-            TRY(timings_add(&workers[0].times, workers[i].times.items[at]));
+            TRY(APPEND(&workers[0].times, workers[i].times.items[at]));
     report(opened, &workers[0].times, first, elapsed);
     return NULL;
 }
@@ -147,8 +95,8 @@ static tsvm_status *measure(session *opened, worker *workers, size_t count, doub
 static tsvm_status *bench(session *opened) {
     size_t count = 1;
     double seconds = 1;
-    TRY(request_count(opened->asked, FLAG_WORKERS, MOST_CONTEXTS, &count));
-    TRY(request_seconds(opened->asked, FLAG_SECONDS, &seconds));
+    TRY(request_count(opened->asked, FLAG_WORKERS, MOST_THREADS, &count));
+    TRY(request_number(opened->asked, FLAG_SECONDS, &seconds));
     worker *workers = calloc(count, sizeof *workers);
     if (!workers)
         return out_of_memory();
@@ -162,7 +110,5 @@ static tsvm_status *bench(session *opened) {
 }
 
 tsvm_status *command_bench(const request *asked) {
-    if (asked->flags[FLAG_CALLS] && (asked->operand_count > 1 || asked->flags[FLAG_METHOD]))
-        return failure(ERR_USAGE, "--calls names the method and the inputs, so give no others");
     return with_session(asked, bench);
 }

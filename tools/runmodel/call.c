@@ -3,10 +3,6 @@
 
 #include "tools/runmodel/input.h"
 
-static bool is_sequence(const tsvm_value *value) {
-    return value && (tsvm_value_kind(value) == TSVM_LIST || tsvm_value_kind(value) == TSVM_TUPLE);
-}
-
 static bool is_record(const tsvm_value *value) {
     const tsvm_value *method = tsvm_value_find(value, "method");
     return method && tsvm_value_kind(method) == TSVM_STRING &&
@@ -53,6 +49,22 @@ tsvm_status *call_from_operands(const session *opened, call *out) {
         TRY(values_add(&out->args, arg));
     }
     return NULL;
+}
+
+tsvm_status *call_to_repeat(const session *opened, call *out) {
+    const request *asked = opened->asked;
+    const char *path = asked->flags[FLAG_CALLS];
+    if (!path)
+        return call_from_operands(opened, out);
+    if (asked->operand_count > 1 || asked->flags[FLAG_METHOD])
+        return failure(ERR_USAGE, "--calls names the method and the inputs, so give no others");
+    tsvm_value *records;
+    TRY(load_recorded_calls(path, &records));
+    const tsvm_value *first = tsvm_value_item(records, 0);
+    tsvm_status *status = first ? call_from_record(opened, first, out)
+                                : failure(TSVM_ERR_FORMAT, "%s holds no call", path);
+    tsvm_value_free(records);
+    return status;
 }
 
 tsvm_status *call_make(tsvm_context *context, const call *prepared, tsvm_value **out) {

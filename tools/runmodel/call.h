@@ -16,6 +16,8 @@ tsvm_status *load_recorded_calls(const char *path, tsvm_value **out);
 tsvm_status *call_from_record(const session *opened, const tsvm_value *record, call *out);
 /* From --method, and the operands that follow the model. */
 tsvm_status *call_from_operands(const session *opened, call *out);
+/* The first call of --calls, or else from the operands. */
+tsvm_status *call_to_repeat(const session *opened, call *out);
 
 /* On the context's own instance. */
 tsvm_status *call_make(tsvm_context *context, const call *prepared, tsvm_value **out);

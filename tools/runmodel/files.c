@@ -55,3 +55,23 @@ tsvm_status *write_file(const char *path, buffer content) {
     free(temporary);
     return status;
 }
+
+tsvm_status *write_and_free(tsvm_status *status, const char *path, buffer content) {
+    if (!status)
+        status = write_file(path, content);
+    free(content.bytes);
+    return about(path, status);
+}
+
+tsvm_status *print_to_buffer(printer *print, const void *subject, buffer *out) {
+    *out = (buffer){0};
+    char *text = NULL;
+    FILE *stream = open_memstream(&text, &out->size);
+    if (!stream)
+        return out_of_memory();
+    tsvm_status *status = print(stream, subject);
+    bool failed = ferror(stream);
+    failed |= fclose(stream) != 0 || !text;
+    out->bytes = text;
+    return !status && failed ? out_of_memory() : status;
+}

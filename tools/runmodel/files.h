@@ -1,5 +1,7 @@
-/* Reading and writing whole files. Messages leave the path to the caller. */
+/* Reading and writing whole files. */
 #pragma once
+
+#include <stdio.h>
 
 #include "tools/runmodel/errors.h"
 
@@ -12,3 +14,10 @@ typedef struct {
 tsvm_status *read_file(const char *path, buffer *out);
 /* Writes under a temporary name and then renames, so that a failure leaves the old file whole. */
 tsvm_status *write_file(const char *path, buffer content);
+/* Ends a function that encoded `content` with that status: writes it unless that is a failure,
+ * frees it, and puts the path in front of any message, which the two above leave to the caller. */
+tsvm_status *write_and_free(tsvm_status *status, const char *path, buffer content);
+
+typedef tsvm_status *printer(FILE *stream, const void *subject);
+/* Free the bytes whether this succeeds or not. */
+tsvm_status *print_to_buffer(printer *print, const void *subject, buffer *out);

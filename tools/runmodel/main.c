@@ -12,6 +12,7 @@ typedef struct {
     unsigned bit;
     tsvm_status *(*run)(const request *asked);
     const char *help;
+    const char *load_option;
 } command;
 
 /* The first needs no name. */
@@ -22,8 +23,16 @@ static const command commands[] = {
      "Make recorded calls in order, on one instance."},
     {"bench", "MODEL [INPUT...]", 1, SIZE_MAX, BENCH, command_bench,
      "Repeat one call, and report its latency."},
+    {"profile", "MODEL [INPUT...]", 1, SIZE_MAX, PROFILE, command_profile,
+     "Repeat one call, and report its time by operator and by source line."},
+    {"info", "MODEL", 1, 1, INFO, command_info,
+     "Show the methods, the module tree, the dtypes, the state and the extra files.",
+     "optimise=false"},
+    {"check", "MODEL", 1, 1, CHECK, command_check,
+     "List missing operators, device copies, and whatever is in training mode."},
+    {"dis", "MODEL", 1, 1, DIS, command_dis, "Show the bytecode beside its source lines."},
     {"convert", "MODEL.pt MODEL.tsvm", 2, 2, CONVERT, command_convert,
-     "Write the model in tsvm's own format, which opens sooner."},
+     "Write the model in tsvm's own format, which opens sooner.", "optimise=false"},
 };
 
 /* Takes the command's name off the operands. NULL where none is named. */
@@ -70,6 +79,8 @@ static tsvm_status *dispatch(request asked) {
     if (asked.operand_count < chosen->least || asked.operand_count > chosen->most)
         return failure(ERR_USAGE, "expected %s, but got %zu operand%s", chosen->operands,
                        asked.operand_count, asked.operand_count == 1 ? "" : "s");
+    if (chosen->load_option)
+        request_prepend_option(&asked, chosen->load_option);
     return chosen->run(&asked);
 }
 

@@ -198,8 +198,5 @@ tsvm_status *npy_encode(const tsvm_value *tensor, buffer *out) {
 tsvm_status *npy_save(const tsvm_value *tensor, const char *path) {
     buffer content;
     tsvm_status *status = npy_encode(tensor, &content);
-    if (!status)
-        status = write_file(path, content);
-    free(content.bytes);
-    return about(path, status);
+    return write_and_free(status, path, content);
 }

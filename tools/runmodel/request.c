@@ -105,6 +105,10 @@ void request_free(request *asked) {
     free(asked->memory);
 }
 
+void request_prepend_option(request *asked, const char *option) {
+    *--asked->load_options = option;
+}
+
 tsvm_status *request_check_flags(const request *asked, unsigned command, const char *name) {
     for (size_t i = 0; i < FLAG_COUNT; i++)
         if (asked->flags[i] && !(flags[i].commands & command))
@@ -124,15 +128,15 @@ tsvm_status *request_count(const request *asked, flag_id flag, size_t most, size
     return NULL;
 }
 
-tsvm_status *request_seconds(const request *asked, flag_id flag, double *out) {
+tsvm_status *request_number(const request *asked, flag_id flag, double *out) {
     const char *text = asked->flags[flag];
     if (!text)
         return NULL;
     char *end;
     *out = strtod(text, &end);
     if (end == text || *end || !isfinite(*out) || *out < 0)
-        return failure(ERR_USAGE, "%s takes a number of seconds, not \"%s\"", flags[flag].name,
-                       text);
+        return failure(ERR_USAGE, "%s takes a number that is not negative, not \"%s\"",
+                       flags[flag].name, text);
     return NULL;
 }
 

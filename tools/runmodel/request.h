@@ -11,8 +11,15 @@ enum {
     REPLAY = 1 << 1,
     BENCH = 1 << 2,
     CONVERT = 1 << 3,
-    CALLING = RUN | REPLAY | BENCH,
-    LOADING = CALLING | CONVERT,
+    PROFILE = 1 << 4,
+    INFO = 1 << 5,
+    CHECK = 1 << 6,
+    DIS = 1 << 7,
+    TIMING = BENCH | PROFILE,
+    READING = RUN | TIMING, /* inputs from operands */
+    CALLING = READING | REPLAY,
+    PLACING = CALLING | CHECK | DIS,
+    LOADING = PLACING | CONVERT | INFO,
 };
 
 typedef enum {
@@ -35,12 +42,14 @@ typedef struct {
 /* `words` leave out the program's name. Free the request whether this succeeds or not. */
 tsvm_status *request_parse(char *const *words, size_t count, request *out);
 void request_free(request *asked);
+/* Puts a load option in front of those that the user gave. There is room for one. */
+void request_prepend_option(request *asked, const char *option);
 /* Refuses the flags that do not apply to a command. */
 tsvm_status *request_check_flags(const request *asked, unsigned command, const char *name);
 
 /* Each leaves `out` as it is where the flag was not given. */
 tsvm_status *request_count(const request *asked, flag_id flag, size_t most, size_t *out);
-tsvm_status *request_seconds(const request *asked, flag_id flag, double *out);
+tsvm_status *request_number(const request *asked, flag_id flag, double *out);
 
 /* A line for each flag that applies to any of the commands. */
 void print_flags(FILE *stream, unsigned commands);

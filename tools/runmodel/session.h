@@ -4,15 +4,14 @@
 #include <stdatomic.h>
 
 #include "tools/runmodel/request.h"
-
-enum { MOST_CONTEXTS = 256 };
+#include "tools/runmodel/threads.h"
 
 typedef struct {
     const request *asked;
     tsvm_loader *loader;
     tsvm_module *module;
     double load_seconds;
-    tsvm_context *contexts[MOST_CONTEXTS];
+    tsvm_context *contexts[MOST_THREADS];
     atomic_size_t context_count;
 } session;
 

@@ -6,42 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/runmodel/text.h"
+
 enum {
     MOST_ELEMENTS = 16, /* of a tensor that is shown whole */
     FIRST_ELEMENTS = 8, /* of a larger one */
     MOST_ITEMS = 20,
     DEEPEST = 6,
 };
-
-void print_safely(FILE *stream, const char *bytes, size_t length) {
-    const uint8_t *text = (const uint8_t *)bytes;
-    for (size_t i = 0; i < length; i++) {
-        /* In UTF-8, the C1 controls are C2 80 to C2 9F. */
-        if (text[i] == 0xC2 && i + 1 < length && text[i + 1] >= 0x80 && text[i + 1] < 0xA0)
-            fprintf(stream, "\\x%02x", text[++i]);
-        else if ((text[i] < ' ' && text[i] != '\n' && text[i] != '\t') || text[i] == 0x7F)
-            fprintf(stream, "\\x%02x", text[i]);
-        else
-            fputc(text[i], stream);
-    }
-}
-
-/* A tensor's elements, in the widest dtype of their kind. */
-typedef struct {
-    tsvm_dtype dtype;
-    size_t count;
-    union {
-        void *data;
-        int64_t *ints;
-        double *reals;
-    };
-} elements;
-
-static tsvm_dtype widened(tsvm_dtype dtype) {
-    if (dtype == TSVM_COMPLEX64 || dtype == TSVM_COMPLEX128)
-        return TSVM_COMPLEX128;
-    return dtype <= TSVM_INT64 || dtype == TSVM_BOOL8 ? TSVM_INT64 : TSVM_FLOAT64;
-}
 
 static void print_element(FILE *stream, const elements *all, size_t at) {
     if (all->dtype == TSVM_BOOL8)
@@ -54,25 +26,31 @@ static void print_element(FILE *stream, const elements *all, size_t at) {
         fprintf(stream, "%.6g%+.6gj", all->reals[2 * at], all->reals[2 * at + 1]);
 }
 
-/* In nested brackets, from element `*at` on. */
-static void print_grid(FILE *stream, const elements *all, const int64_t *sizes, size_t rank,
-                       size_t *at) {
+static void print_nested(FILE *stream, const elements *all, element_printer *print,
+                         const int64_t *sizes, size_t rank, size_t *at) {
     if (rank == 0) {
-        print_element(stream, all, (*at)++);
+        print(stream, all, (*at)++);
         return;
     }
-    for (int64_t i = 0; i < sizes[0]; i++) {
-        fputs(i == 0 ? "[" : ", ", stream);
-        print_grid(stream, all, sizes + 1, rank - 1, at);
+    fputc('[', stream);
+    for (int64_t i = 0; i < sizes[0] && all->count > 0; i++) {
+        fputs(i > 0 ? ", " : "", stream);
+        print_nested(stream, all, print, sizes + 1, rank - 1, at);
     }
     fputc(']', stream);
+}
+
+void print_grid(FILE *stream, const tsvm_value *tensor, const elements *all,
+                element_printer *print) {
+    print_nested(stream, all, print, tsvm_value_sizes(tensor), tsvm_value_rank(tensor),
+                 &(size_t){0});
 }
 
 static void print_statistics(FILE *stream, const elements *all) {
     double least = INFINITY, most = -INFINITY, sum = 0;
     size_t nans = 0;
     for (size_t i = 0; i < all->count; i++) {
-        double number = widened(all->dtype) == TSVM_INT64 ? (double)all->ints[i] : all->reals[i];
+        double number = real_element(all, i);
         least = fmin(least, number);
         most = fmax(most, number);
         sum += isnan(number) ? 0 : number;
@@ -86,16 +64,15 @@ static void print_statistics(FILE *stream, const elements *all) {
 }
 
 static void print_elements(FILE *stream, const tsvm_value *tensor, const elements *all, int depth) {
-    size_t at = 0;
     if (all->count <= MOST_ELEMENTS) {
         fputs("  ", stream);
-        print_grid(stream, all, tsvm_value_sizes(tensor), tsvm_value_rank(tensor), &at);
+        print_grid(stream, tensor, all, print_element);
         return;
     }
     if (widened(all->dtype) != TSVM_COMPLEX128)
         print_statistics(stream, all);
     fprintf(stream, "\n%*s", 2 * depth + 2, "");
-    for (; at < FIRST_ELEMENTS; at++) {
+    for (size_t at = 0; at < FIRST_ELEMENTS; at++) {
         print_element(stream, all, at);
         fputs(", ", stream);
     }
@@ -103,34 +80,15 @@ static void print_elements(FILE *stream, const tsvm_value *tensor, const element
 }
 
 static tsvm_status *print_tensor(FILE *stream, const tsvm_value *tensor, int depth) {
-    elements all = {tsvm_value_dtype(tensor), tsvm_value_count(tensor)};
-    fprintf(stream, "%s[", tsvm_dtype_name(all.dtype));
-    for (size_t d = 0; d < tsvm_value_rank(tensor); d++)
-        fprintf(stream, "%s%" PRId64, d > 0 ? ", " : "", tsvm_value_sizes(tensor)[d]);
-    fputc(']', stream);
+    fprintf(stream, "%s%s", tsvm_dtype_name(tsvm_value_dtype(tensor)), show_sizes(tensor).text);
     if (strcmp(tsvm_value_device(tensor), "cpu") != 0)
         fprintf(stream, " on %s", tsvm_value_device(tensor));
-    if (all.count == 0)
-        return NULL;
-    all.data = calloc(all.count, tsvm_dtype_size(widened(all.dtype)));
-    if (!all.data)
-        return out_of_memory();
-    tsvm_status *status = tsvm_value_read(tensor, widened(all.dtype), all.data, all.count);
-    if (!status)
+    elements all;
+    tsvm_status *status = read_elements(tensor, &all);
+    if (!status && all.count > 0)
         print_elements(stream, tensor, &all, depth);
     free(all.data);
     return status;
-}
-
-/* With the fewest digits that give the number back, and never like an int. */
-static void print_float(FILE *stream, double number) {
-    char text[32];
-    for (int digits = 15; digits <= 17; digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, number);
-        if (strtod(text, NULL) == number)
-            break;
-    }
-    fprintf(stream, "%s%s", text, text[strspn(text, "-0123456789")] ? "" : ".0");
 }
 
 static tsvm_status *print_plain(FILE *stream, const tsvm_value *value) {
@@ -150,7 +108,7 @@ static tsvm_status *print_plain(FILE *stream, const tsvm_value *value) {
         return NULL;
     case TSVM_FLOAT:
         TRY(tsvm_value_get_float(value, &real));
-        print_float(stream, real);
+        print_float(stream, real, false);
         return NULL;
     case TSVM_COMPLEX:
         TRY(tsvm_value_get_complex(value, &real, &imaginary));
@@ -198,11 +156,9 @@ static tsvm_status *print_container(FILE *stream, const tsvm_value *value, int d
 }
 
 static tsvm_status *print_value(FILE *stream, const tsvm_value *value, int depth) {
-    tsvm_kind kind = tsvm_value_kind(value);
-    if (kind == TSVM_TENSOR)
+    if (is_tensor(value))
         return print_tensor(stream, value, depth);
-    bool is_container = kind >= TSVM_TUPLE && kind <= TSVM_OBJECT;
-    return is_container ? print_container(stream, value, depth) : print_plain(stream, value);
+    return is_container(value) ? print_container(stream, value, depth) : print_plain(stream, value);
 }
 
 tsvm_status *print_summary(FILE *stream, const tsvm_value *value) {

@@ -1,22 +1,18 @@
-/* A growing list of values that it owns. */
+/* Conveniences for making and reading values. */
 #include "tools/runmodel/values.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/runmodel/array.h"
+
 tsvm_status *values_add(values *list, tsvm_value *value) {
-    if (list->count == list->capacity) {
-        size_t capacity = 2 * list->capacity + 8;
-        tsvm_value **items = realloc(list->items, capacity * sizeof *items);
-        if (!items) {
-            tsvm_value_free(value);
-            return out_of_memory();
-        }
-        list->items = items;
-        list->capacity = capacity;
-    }
-    list->items[list->count++] = value;
-    return NULL;
+    tsvm_status *status = APPEND(list, value);
+    if (status)
+        tsvm_value_free(value);
+    return status;
 }
 
 tsvm_status *values_add_text(values *list, const char *text) {
@@ -25,9 +21,121 @@ tsvm_status *values_add_text(values *list, const char *text) {
     return values_add(list, string);
 }
 
+tsvm_status *values_add_shared(values *list, const tsvm_value *value) {
+    tsvm_value *shared;
+    TRY(tsvm_value_share(value, &shared));
+    return values_add(list, shared);
+}
+
 void values_free(values *list) {
     for (size_t i = 0; i < list->count; i++)
         tsvm_value_free(list->items[i]);
     free(list->items);
     *list = (values){0};
+}
+
+tsvm_status *values_to_list(tsvm_status *status, values *items, tsvm_value **out) {
+    *out = NULL;
+    if (!status)
+        status = tsvm_value_new_list(items->items, items->count, out);
+    values_free(items);
+    return status;
+}
+
+tsvm_status *values_to_tuple(tsvm_status *status, values *items, tsvm_value **out) {
+    *out = NULL;
+    if (!status)
+        status = tsvm_value_new_tuple(items->items, items->count, out);
+    values_free(items);
+    return status;
+}
+
+tsvm_status *values_to_dict(tsvm_status *status, values *keys, values *items, tsvm_value **out) {
+    *out = NULL;
+    if (!status)
+        status = tsvm_value_new_dict(keys->items, items->items, items->count, out);
+    values_free(keys);
+    values_free(items);
+    return status;
+}
+
+static bool has_kind(const tsvm_value *value, tsvm_kind first, tsvm_kind last) {
+    return value && tsvm_value_kind(value) >= first && tsvm_value_kind(value) <= last;
+}
+
+bool is_tensor(const tsvm_value *value) {
+    return has_kind(value, TSVM_TENSOR, TSVM_TENSOR);
+}
+
+bool is_sequence(const tsvm_value *value) {
+    return has_kind(value, TSVM_TUPLE, TSVM_LIST);
+}
+
+bool is_container(const tsvm_value *value) {
+    return has_kind(value, TSVM_TUPLE, TSVM_OBJECT);
+}
+
+const char *as_text(const tsvm_value *value) {
+    const char *text = "";
+    if (has_kind(value, TSVM_STRING, TSVM_STRING))
+        tsvm_status_free(tsvm_value_get_string(value, &text, NULL));
+    return text;
+}
+
+int64_t as_int(const tsvm_value *value) {
+    bool flag = false;
+    int64_t whole = 0;
+    if (has_kind(value, TSVM_BOOL, TSVM_BOOL))
+        tsvm_status_free(tsvm_value_get_bool(value, &flag));
+    if (has_kind(value, TSVM_INT, TSVM_INT))
+        tsvm_status_free(tsvm_value_get_int(value, &whole));
+    return whole + flag;
+}
+
+double as_float(const tsvm_value *value) {
+    double real = (double)as_int(value);
+    if (has_kind(value, TSVM_FLOAT, TSVM_FLOAT))
+        tsvm_status_free(tsvm_value_get_float(value, &real));
+    return real;
+}
+
+const char *text_at(const tsvm_value *dict, const char *key) {
+    return as_text(tsvm_value_find(dict, key));
+}
+
+int64_t int_at(const tsvm_value *dict, const char *key) {
+    return as_int(tsvm_value_find(dict, key));
+}
+
+tsvm_status *check_depth(int depth) {
+    enum { DEEPEST = 100 };
+    return depth < DEEPEST
+               ? NULL
+               : failure(TSVM_ERR_LIMIT, "values are nested more than %d deep", DEEPEST);
+}
+
+shown show_sizes(const tsvm_value *tensor) {
+    shown sizes = {"["};
+    char *at = sizes.text + 1;
+    for (size_t d = 0; d < tsvm_value_rank(tensor) && d < MOST_RANK; d++)
+        at += sprintf(at, "%s%" PRId64, d > 0 ? ", " : "", tsvm_value_sizes(tensor)[d]);
+    *at = ']';
+    return sizes;
+}
+
+tsvm_dtype widened(tsvm_dtype dtype) {
+    if (dtype == TSVM_COMPLEX64 || dtype == TSVM_COMPLEX128)
+        return TSVM_COMPLEX128;
+    return dtype <= TSVM_INT64 || dtype == TSVM_BOOL8 ? TSVM_INT64 : TSVM_FLOAT64;
+}
+
+tsvm_status *read_elements(const tsvm_value *tensor, elements *out) {
+    *out = (elements){tsvm_value_dtype(tensor), tsvm_value_count(tensor)};
+    out->data = calloc(out->count + 1, tsvm_dtype_size(widened(out->dtype)));
+    return out->data ? tsvm_value_read(tensor, widened(out->dtype), out->data, out->count)
+                     : out_of_memory();
+}
+
+double real_element(const elements *all, size_t at) {
+    return widened(all->dtype) == TSVM_INT64 ? (double)all->ints[at] : all->reals[at];
 }

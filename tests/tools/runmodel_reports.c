@@ -1,0 +1,59 @@
+/* The commands that describe a model: check, info, dis and profile. */
+#include "tests/tools/runmodel.h"
+
+TestSuite(runmodel_reports, .init = scratch_enter, .fini = scratch_leave);
+
+#define TROUBLED SAMPLE("troubled.pt")
+#define SHOWS(text) cr_assert(file_holds("out", text), "%s", text)
+
+Test(runmodel_reports, check_lists_everything_at_once) {
+    expect_run("check" TROUBLED, 1, "needs 2 things");
+    SHOWS("mine::first");
+    SHOWS("mine::second");
+    SHOWS("copy in aten::cpu\n    /home/author/model.py:");
+    SHOWS("synchronisation in aten::item");
+    SHOWS("x = torch.dropout(x, 0.5, True)");
+    SHOWS("--eval can't switch");
+    expect_run("check --json" TROUBLED, 1, "needs 2 things");
+    SHOWS("{\"unsupported\": [{\"message\": ");
+}
+
+Test(runmodel_reports, training_mode_is_no_failure) {
+    expect_run("check" FEATURES, 0, "Saved in training mode: 3 of 3 modules");
+    expect_run("check --eval" FEATURES, 0, "every operator");
+    cr_assert(!file_holds("out", "training"));
+}
+
+Test(runmodel_reports, info_describes_the_model) {
+    expect_run("info" FEATURES, 0, "  count(n: int) -> Tuple[float, int]\n");
+    SHOWS(" Linear                              8  training\n");
+    SHOWS("float32    5 tensors, 526 elements");
+    SHOWS(" buffer ");
+    SHOWS(" 8 bytes\n");
+    expect_run("info --json" FEATURES, 0,
+               "\"extra_files\": [{\"name\": \"labels.txt\", \"bytes\": 8}]}\n");
+}
+
+Test(runmodel_reports, names_never_steer_the_terminal) {
+    expect_run("info" TROUBLED, 0, "a\"\\x1b[0m");
+    cr_assert(!file_holds("out", "\033") && !file_holds("out", "\x9b"));
+    expect_run("info --json" TROUBLED, 0, "\"a\\\"\\u001b[0m\"");
+    cr_assert(!file_holds("out", "\033") && !file_holds("out", "\x9b"));
+}
+
+Test(runmodel_reports, dis_shows_source_lines) {
+    expect_run("dis --method twice" ECHO, 0, "return x.mul_(2)\n");
+    SHOWS("aten::mul_");
+    cr_assert(!file_holds("out", "several"));
+    expect_run("dis --json" ECHO, 0, "{\"bytecode\": [{\"function\": \"Echo.");
+    expect_run("dis --method thrice" ECHO, 1, "no function named 'thrice'");
+}
+
+Test(runmodel_reports, profile_counts_operators_and_lines) {
+    expect_run("profile --seconds 0 --method twice --trace trace.json" ECHO "[1.]", 0,
+               "100.0%        1           aten::mul_\n");
+    SHOWS("/home/author/model.py:");
+    cr_assert(file_holds("trace.json", "{\"name\": \"aten::mul_\", \"ph\": \"X\""));
+    expect_run("profile --seconds 0 --json --calls" QUOTED("calls.pt") FEATURES, 0,
+               "], \"lines\": [{\"file\": ");
+}

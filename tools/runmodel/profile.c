@@ -1,0 +1,221 @@
+/* runmodel profile: repeats one call, and reports its time by operator and by source line. */
+#include <inttypes.h>
+
+#include "tools/runmodel/array.h"
+#include "tools/runmodel/call.h"
+#include "tools/runmodel/commands.h"
+#include "tools/runmodel/files.h"
+#include "tools/runmodel/text.h"
+
+enum { WARM_UP_CALLS = 2, MOST_EVENTS = 1 << 20 };
+
+typedef struct {
+    double runs, nanoseconds, flops;
+} cost;
+
+/* An operator on one line of source, or all the operators or all the lines of a row of a table. */
+typedef struct {
+    char *name, *file;
+    int64_t line;
+    cost spent;
+} site;
+
+typedef ARRAY(site) sites;
+
+typedef struct {
+    size_t site;
+    int64_t start_ns, duration_ns;
+} event;
+
+typedef struct {
+    sites all;
+    size_t last;         /* the site of the operator before */
+    ARRAY(event) events; /* of the latest call */
+    double calls, nanoseconds;
+    tsvm_status *status;
+} recording;
+
+/* Calls repeat themselves, so the search starts where the last one ended. */
+static tsvm_status *find_site(recording *r, const char *name, const char *file, int64_t line) {
+    for (size_t tried = 0; tried < r->all.count; tried++) {
+        r->last = (r->last + 1) % r->all.count;
+        const site *at = &r->all.items[r->last];
+        if (at->line == line && strcmp(at->name, name) == 0 && strcmp(at->file, file) == 0)
+            return NULL;
+    }
+    r->last = r->all.count;
+    TRY(APPEND(&r->all, (site){strdup(name), strdup(file), line}));
+    return r->all.items[r->last].name && r->all.items[r->last].file ? NULL : out_of_memory();
+}
+
+static void add_cost(cost *sum, cost more) {
+    *sum =
+        (cost){sum->runs + more.runs, sum->nanoseconds + more.nanoseconds, sum->flops + more.flops};
+}
+
+static void record(void *user, const char *name, const char *file, int64_t line, int64_t start_ns,
+                   int64_t duration_ns, int64_t flops) {
+    recording *r = user;
+    if (r->status || (r->status = find_site(r, name, file ? file : "", line)))
+        return;
+    add_cost(&r->all.items[r->last].spent, (cost){1, (double)duration_ns, (double)flops});
+    r->nanoseconds += (double)duration_ns;
+    if (r->events.count < MOST_EVENTS)
+        r->status = APPEND(&r->events, (event){r->last, start_ns, duration_ns});
+}
+
+static tsvm_status *measure(session *opened, call *prepared, recording *r) {
+    double seconds = 1;
+    tsvm_context *context;
+    tsvm_value *result;
+    TRY(request_number(opened->asked, FLAG_SECONDS, &seconds));
+    TRY(session_new_context(opened, &context));
+    TRY(call_to_repeat(opened, prepared));
+    for (int i = 0; i < WARM_UP_CALLS; i++) {
+        TRY(call_make(context, prepared, &result));
+        tsvm_value_free(result);
+    }
+    TRY(tsvm_context_set_trace(context, record, r));
+    for (double deadline = now() + seconds; r->calls == 0 || now() < deadline; r->calls++) {
+        r->events.count = 0;
+        TRY(call_make(context, prepared, &result));
+        tsvm_value_free(result);
+    }
+    tsvm_status *status = r->status;
+    r->status = NULL;
+    return status;
+}
+
+static int by_name(const void *a, const void *b) {
+    return strcmp(((const site *)a)->name, ((const site *)b)->name);
+}
+
+static int by_line(const void *a, const void *b) {
+    const site *x = a, *y = b;
+    return x->line != y->line ? (x->line > y->line) - (x->line < y->line)
+                              : strcmp(x->file, y->file);
+}
+
+static int slowest_first(const void *a, const void *b) {
+    double x = ((const site *)a)->spent.nanoseconds, y = ((const site *)b)->spent.nanoseconds;
+    return (x < y) - (x > y);
+}
+
+/* Merges the sites that are equal in that order, and returns how many rows remain. */
+static size_t merge(site *rows, size_t count, int (*order)(const void *, const void *)) {
+    qsort(rows, count, sizeof *rows, order);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (kept > 0 && order(&rows[kept - 1], &rows[i]) == 0)
+            add_cost(&rows[kept - 1].spent, rows[i].spent);
+        else
+            rows[kept++] = rows[i];
+    }
+    qsort(rows, kept, sizeof *rows, slowest_first);
+    return kept;
+}
+
+static void print_row(const recording *r, const site *row, bool lines, bool json) {
+    double nanoseconds = row->spent.nanoseconds, runs = row->spent.runs / r->calls;
+    double ms = nanoseconds / r->calls / 1e6,
+           share = nanoseconds ? nanoseconds / r->nanoseconds : 0;
+    double gflops = nanoseconds ? row->spent.flops / nanoseconds : 0;
+    if (json) {
+        fputs(lines ? "{\"file\": " : "{\"operator\": ", stdout);
+        print_json_text(stdout, lines ? row->file : row->name);
+        if (lines)
+            printf(", \"line\": %" PRId64, row->line);
+        printf(", \"ms\": %.6g, \"share\": %.6g, \"runs\": %.6g, \"gflops\": %.6g}", ms, share,
+               runs, gflops);
+        return;
+    }
+    printf("%10.4f %6.1f%% %8.6g ", ms, 100 * share, runs);
+    printf(gflops > 0 ? "%8.1f  " : "          ", gflops);
+    print_name(stdout, !lines ? row->name : row->line ? row->file : "(no source line)", 0);
+    printf(lines && row->line ? ":%" PRId64 "\n" : "\n", row->line);
+}
+
+static tsvm_status *print_table(const recording *r, const request *asked, bool lines) {
+    bool json = asked->flags[FLAG_JSON];
+    size_t most = json ? SIZE_MAX : 20;
+    TRY(request_count(asked, FLAG_TOP, INT32_MAX, &most));
+    site *rows = calloc(r->all.count + 1, sizeof *rows);
+    if (!rows)
+        return out_of_memory();
+    for (size_t i = 0; i < r->all.count; i++)
+        rows[i] = r->all.items[i];
+    size_t count = merge(rows, r->all.count, lines ? by_line : by_name);
+    if (json)
+        printf(", \"%s\": [", lines ? "lines" : "operators");
+    else
+        print_heading(BOLD, "\n        ms   share     runs  GFLOP/s  %s",
+                      lines ? "line" : "operator");
+    for (size_t i = 0; i < count && i < most; i++) {
+        fputs(json && i > 0 ? ", " : "", stdout);
+        print_row(r, &rows[i], lines, json);
+    }
+    if (json)
+        putchar(']');
+    else if (count > most)
+        printf("%37s... and %zu more\n", "", count - most);
+    free(rows);
+    return NULL;
+}
+
+/* In the Trace Event Format, whose times are in microseconds. */
+static tsvm_status *print_trace(FILE *stream, const void *recorded) {
+    const recording *r = recorded;
+    fputs("{\"traceEvents\": [", stream);
+    for (size_t i = 0; i < r->events.count; i++) {
+        const event *each = &r->events.items[i];
+        const site *at = &r->all.items[each->site];
+        fprintf(stream, "%s\n{\"name\": ", i > 0 ? "," : "");
+        print_json_text(stream, at->name);
+        fprintf(
+            stream,
+            ", \"ph\": \"X\", \"pid\": 1, \"tid\": 1, \"ts\": %.3f, \"dur\": %.3f, \"args\": {\"file\": ",
+            1e-3 * (double)(each->start_ns - r->events.items[0].start_ns),
+            1e-3 * (double)each->duration_ns);
+        print_json_text(stream, at->file);
+        fprintf(stream, ", \"line\": %" PRId64 "}}", at->line);
+    }
+    fputs("\n]}\n", stream);
+    return NULL;
+}
+
+static tsvm_status *report(const recording *r, const request *asked) {
+    bool json = asked->flags[FLAG_JSON];
+    printf(json ? "{\"calls\": %.0f, \"operators_ms\": %.6g"
+                : "Calls: %.0f. In each, operators took %.6g ms.\n",
+           r->calls, r->nanoseconds / r->calls / 1e6);
+    TRY(print_table(r, asked, false));
+    TRY(print_table(r, asked, true));
+    fputs(json ? "}\n" : "", stdout);
+    const char *path = asked->flags[FLAG_TRACE];
+    if (!path)
+        return NULL;
+    buffer trace;
+    tsvm_status *status = print_to_buffer(print_trace, r, &trace);
+    return write_and_free(status, path, trace);
+}
+
+static tsvm_status *profile(session *opened) {
+    call prepared = {0};
+    recording r = {0};
+    tsvm_status *status = measure(opened, &prepared, &r);
+    if (!status)
+        status = report(&r, opened->asked);
+    for (size_t i = 0; i < r.all.count; i++) {
+        free(r.all.items[i].name);
+        free(r.all.items[i].file);
+    }
+    free(r.all.items);
+    free(r.events.items);
+    tsvm_status_free(r.status);
+    values_free(&prepared.args);
+    return status;
+}
+
+tsvm_status *command_profile(const request *asked) {
+    return with_session(asked, profile);
+}
