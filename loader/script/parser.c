@@ -7,7 +7,7 @@ typedef struct {
     tsvm_lexer lexer;
     const tsvm_source *source;
     tsvm_arena *arena;
-    TSVM_ARRAY(tsvm_syntax *) stack;
+    TSVM_ARRAY(tsvm_syntax *) stack; /* in the arena, since most parses are of one short line */
     int depth;
     uint32_t body_start;
 } parser;
@@ -35,6 +35,19 @@ static tsvm_status *too_deep(void) {
     return tsvm_error(TSVM_ERR_LIMIT, "the source is nested more than %d deep", TSVM_MAX_NESTING);
 }
 
+static tsvm_status *push(parser *p, tsvm_syntax *tree) {
+    if (p->stack.count == p->stack.capacity) {
+        tsvm_syntax **larger;
+        p->stack.capacity = 2 * p->stack.capacity + 8;
+        TSVM_TRY(tsvm_arena_alloc(p->arena, p->stack.capacity, sizeof *larger, &larger));
+        for (size_t at = 0; at < p->stack.count; at++)
+            larger[at] = p->stack.items[at];
+        p->stack.items = larger;
+    }
+    p->stack.items[p->stack.count++] = tree;
+    return NULL;
+}
+
 static tsvm_status *reduce(parser *p, mark start, tsvm_syntax_kind kind, tsvm_name name) {
     size_t count = p->stack.count - start.count;
     tsvm_syntax *tree;
@@ -52,11 +65,11 @@ static tsvm_status *reduce(parser *p, mark start, tsvm_syntax_kind kind, tsvm_na
     if (tree->height > TSVM_MAX_NESTING)
         return too_deep();
     p->stack.count = start.count;
-    return TSVM_PUSH(&p->stack, tree);
+    return push(p, tree);
 }
 
 static tsvm_status *push_absent(parser *p) {
-    return TSVM_PUSH(&p->stack, NULL);
+    return push(p, NULL);
 }
 
 static tsvm_status *nested(parser *p, rule *inner) {
@@ -459,7 +472,6 @@ static tsvm_status *parse(rule *whole, tsvm_span span, tsvm_arena *arena, tsvm_p
         *out = top(&p);
     if (rest)
         *rest = (tsvm_span){span.source, p.body_start, span.end};
-    tsvm_free(p.stack.items);
     return status;
 }
 

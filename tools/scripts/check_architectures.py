@@ -201,7 +201,7 @@ def relative_error(found: Any, wanted: Any) -> float:
         raise ValueError(
             f"got {found.dtype}{list(found.shape)}, expected {wanted.dtype}{list(wanted.shape)}"
         )
-    error = (found.double() - wanted.double()).norm() / wanted.double().norm()
+    error = (found.double() - wanted.double()).norm() / wanted.double().norm().clamp_min(1e-30)
     return float(error.nan_to_num(nan=torch.inf))
 
 
