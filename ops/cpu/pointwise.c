@@ -28,6 +28,7 @@ typedef void row_fn(tsvm_formula formula, void *const *at, const int64_t *restri
 #define TSVM_TEMPLATE "ops/cpu/pointwise_row.inc"
 #include "ops/kernels/for_reals.h"
 
+/* NOLINTNEXTLINE(readability-function-size): it expands the table. */
 static void row_i64(tsvm_formula formula, void *const *at, const int64_t *restrict step,
                     int64_t count) {
     switch (formula) {

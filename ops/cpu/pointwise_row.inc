@@ -1,5 +1,6 @@
 /* A loop for each formula over one `real` type: see pointwise.c. */
 
+/* NOLINTNEXTLINE(readability-function-size): it expands the table. */
 static void REAL(row)(tsvm_formula formula, void *const *at, const int64_t *restrict step,
                       int64_t count) {
     switch (formula) {
