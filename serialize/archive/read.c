@@ -72,5 +72,6 @@ tsvm_status *tsvm_archive_read(const tsvm_file *file, bool verify, const tsvm_ex
     tsvm_free(r.values.items);
     tsvm_free(r.storages.items);
     tsvm_free(r.listed_classes.items);
+    tsvm_map_free(&r.class_names);
     return tsvm_blame_file(status);
 }

@@ -31,6 +31,9 @@ static msgpack_object take(tsvm_reader *r) {
     if (r->at == r->size || starts_container((uint8_t)r->stream[r->at]) ||
         msgpack_unpack(r->stream, r->size, &r->at, &unused, &token) <= 0)
         token.type = MSGPACK_OBJECT_NIL;
+    /* msgpack gives NULL for the bytes of an empty name. */
+    if (token.type == MSGPACK_OBJECT_STR && token.via.str.size == 0)
+        token.via.str.ptr = "";
     return token;
 }
 

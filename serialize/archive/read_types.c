@@ -26,7 +26,11 @@ static tsvm_status *define_class(tsvm_reader *r, int depth, const tsvm_type **ou
     tsvm_class *class_of;
     TSVM_TRY(tsvm_take_word(r, &tsvm_class_words, &kind));
     TSVM_TRY(tsvm_take_text(r, &name));
+    /* A list tells the class of its items by name. */
+    if (tsvm_map_get(&r->class_names, name, strlen(name)))
+        return tsvm_archive_invalid("two classes are named %s", name);
     TSVM_TRY(tsvm_program_add_class(r->program, name, strlen(name), kind, &class_of));
+    TSVM_TRY(tsvm_map_put(&r->class_names, name, strlen(name), class_of));
     if (kind == TSVM_CLASS_NAMED_TUPLE) {
         TSVM_TRY(take_attributes(r, depth + 1, class_of));
         TSVM_TRY(tsvm_class_finish_named_tuple(r->program, class_of));

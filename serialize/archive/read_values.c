@@ -124,34 +124,13 @@ static tsvm_status *take_leaf(tsvm_reader *r, tsvm_kind kind, tsvm_value *out) {
     }
 }
 
-/* Marks each list and dict with the type that it is declared as. One that two declarations share
- * must be of the same type in both, or code could put into it what other code does not expect. */
-static bool mark_types(tsvm_value value, const tsvm_type *type) {
-    if (value.kind < TSVM_TUPLE || value.kind > TSVM_DICT || type->kind == TSVM_TYPE_ANY)
-        return true;
-    if (type->kind == TSVM_TYPE_OPTIONAL || type->kind == TSVM_TYPE_UNION) {
-        size_t i = 0;
-        while (i < type->count && !tsvm_value_has_type(value, type->items[i]))
-            i++;
-        return i < type->count && mark_types(value, type->items[i]);
-    }
-    if (value.kind != TSVM_TUPLE) {
-        uint32_t *mark = value.kind == TSVM_LIST ? &value.list->type_hash : &value.dict->type_hash;
-        if (*mark && *mark != type->hash)
-            return false;
-        *mark = type->hash;
-    }
-    size_t count;
-    const tsvm_value *children = tsvm_children(value, &count);
-    for (size_t i = 0; i < count; i++)
-        if (!mark_types(children[i], type->items[i % type->count]))
-            return false;
-    return true;
-}
-
+/* The second look finds a list that the value holds twice, under two types. */
 static tsvm_status *check_type(tsvm_value value, const tsvm_type *type) {
-    if (tsvm_value_has_type(value, type) && mark_types(value, type))
-        return NULL;
+    if (tsvm_value_has_type(value, type)) {
+        tsvm_settle_type(value, type);
+        if (tsvm_value_has_type(value, type))
+            return NULL;
+    }
     return tsvm_archive_invalid("expected a value of type %s, but got another %s",
                                 tsvm_show_type(type).text, tsvm_kind_name(value.kind));
 }

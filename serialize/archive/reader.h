@@ -37,6 +37,7 @@ typedef struct {
     TSVM_ARRAY(tsvm_shared_value) values;
     TSVM_ARRAY(tsvm_storage *) storages;
     TSVM_ARRAY(tsvm_class *) listed_classes;
+    tsvm_map class_names;
 } tsvm_reader;
 
 TSVM_PRINTF(1) tsvm_status *tsvm_archive_invalid(const char *format, ...);

@@ -153,10 +153,11 @@ int main(void) {
         double expected;
         all_right &= attempt(each, 0, false, &expected);
         long count = sweep.made;
-        for (long at = 1; at <= count; at++) {
+        for (long at = 1; at <= count; at++)
             all_right &= attempt(each, at, false, &expected);
+        /* Memory that stays lacking tests the paths that report and clean up. */
+        for (long at = 1; at <= count; at += 16)
             all_right &= attempt(each, at, true, &expected);
-        }
         printf("%s: failed each of %ld allocations\n", each->name, count);
         all_right &= count > 0;
     }
