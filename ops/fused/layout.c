@@ -22,11 +22,12 @@ static tsvm_status *op_is_row_major(tsvm_op_call *call) {
 }
 
 tsvm_status *tsvm_make_row_major(tsvm_op_call *call, const tsvm_tensor *tensor, tsvm_tensor **out) {
-    TSVM_TRY(tsvm_contiguous(call, tensor, out));
-    /* A dimension of size 1 may still have a stride that suggests another format. */
-    if (*out != tensor)
-        return NULL;
-    return tsvm_as_strided(call, tensor, tensor->rank, tensor->size, NULL, tensor->offset, out);
+    /* With room behind it, a tensor may share its storage with a later concatenation. */
+    size_t bytes = (size_t)tsvm_numel(tensor) * tsvm_element_size(tensor->dtype);
+    if (tsvm_is_contiguous(tensor) && tensor->storage->bytes == bytes)
+        return tsvm_as_strided(call, tensor, tensor->rank, tensor->size, NULL, tensor->offset, out);
+    TSVM_TRY(tsvm_empty(call, tensor->dtype, tensor->rank, tensor->size, out));
+    return tsvm_copy_into(call, *out, tensor);
 }
 
 static tsvm_status *op_restore(tsvm_op_call *call) {

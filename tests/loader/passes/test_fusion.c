@@ -180,6 +180,21 @@ Test(layout, dense_blocks_concatenate_in_place) {
         "tsvm::cat_channels=1 aten::batch_norm=0 aten::relu_=0 aten::relu=0");
 }
 
+Test(layout, concatenations_share_no_memory_once_the_host_has_them) {
+    twins *both = twins_open(NET("a = __torch__.conv(x, 1)\nfirst = torch.cat([a], 1)\n"
+                                 "return (first, torch.cat([a, __torch__.project(first, 4)], 1))"));
+    const tsvm_method *forward;
+    tsvm_value *x = twins_make_input(SIZES(1, 4, 1, 1)), *pair;
+    cr_assert_null(tsvm_module_method(both->module[1], "forward", &forward));
+    cr_assert_null(tsvm_call(both->context[1], NULL, forward, &x, 1, &pair));
+    cr_expect_eq(twins_count(both, "tsvm::cat_channels"), 1);
+    cr_expect_neq(tsvm_value_data(tsvm_value_item(pair, 0)),
+                  tsvm_value_data(tsvm_value_item(pair, 1)));
+    tsvm_value_free(pair);
+    tsvm_value_free(x);
+    twins_close(both);
+}
+
 Test(layout, branches_are_convolved_into_their_cat) {
     expect_for_all_images(NET("return torch.cat([__torch__.conv(x, 1), __torch__.project(x, 4), "
                               "torch.relu(__torch__.conv(x, 2))], 1)"),

@@ -1,5 +1,6 @@
 /* What an optimised model asks of the allocator once it is warm. */
 #include "tests/loader/passes/twins.h"
+#include "vm/runtime/module.h"
 
 static const twin_source network = {
     "state : Tensor",
@@ -44,6 +45,32 @@ Test(memory, a_warm_call_allocates_nothing) {
     for (int i = 0; i < 20; i++)
         call_optimised(both, 16, 16);
     cr_expect_eq(statistic(both, "system_allocations"), allocations);
+    twins_close(both);
+}
+
+/* Room for the weight and one packed copy, but not for twenty. */
+Test(memory, a_shared_weight_is_packed_once) {
+    tsvm_text body = {0};
+    for (int i = 0; i < 20; i++)
+        tsvm_text_printf(&body, "x = torch.sin(torch.linear(x, self.w))\n");
+    tsvm_text_printf(&body, "return x");
+    expect_operators(((twin_source){"w : Tensor", "self.w = torch.eye(512)",
+                                    tsvm_text_string(&body), .option = "max_memory=6M"}),
+                     SIZES(512), "tsvm::linear=20");
+    tsvm_text_free(&body);
+}
+
+Test(memory, instances_share_only_what_is_never_written) {
+    twins *both =
+        twins_open((twin_source){"fixed : Tensor\nsum : Tensor\nview : Tensor",
+                                 "self.fixed = torch.ones([2])\nself.sum = torch.zeros([2])\n"
+                                 "self.view = torch.slice(self.sum, 0, 1)",
+                                 "return torch.add_(self.sum, self.fixed)"});
+    const tsvm_object *root = both->module[1]->program.root.object;
+    cr_expect(root->attributes[0].tensor->storage->ref.sealed);
+    cr_expect_eq(both->module[1]->program.shared.count, 1);
+    for (int i = 0; i < 2; i++)
+        cr_expect(twins_call(both, SIZES(1)));
     twins_close(both);
 }
 
