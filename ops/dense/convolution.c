@@ -189,12 +189,13 @@ bool tsvm_convolution_gives_channels_last(const tsvm_convolution *conv, const ts
 tsvm_volume tsvm_volume_of(const tsvm_tensor *tensor, int spatial_rank) {
     tsvm_volume volume = {.data = tsvm_data(tensor)};
     int channel_dim = tensor->rank - spatial_rank - 1;
+    int64_t inner_reach = 1;
     for (int d = 4; d >= 0; d--) {
         int from = d < 2 ? channel_dim - 1 + d : tensor->rank - 5 + d;
         bool is_real = d < 2 ? from >= 0 : from > channel_dim;
         volume.size[d] = is_real ? tensor->size[from] : 1;
-        volume.stride[d] =
-            is_real ? tensor->stride[from] : volume.size[d + 1] * volume.stride[d + 1];
+        volume.stride[d] = is_real ? tensor->stride[from] : inner_reach;
+        inner_reach = volume.size[d] * volume.stride[d];
     }
     return volume;
 }
