@@ -21,14 +21,15 @@ static double log_gamma(double x) {
 /*  name   on floats   on complex numbers */
 #define FUNCTIONS(X)                                                                               \
     X(acos, acos, cacos)                                                                           \
-    X(acosh, acosh, cacosh) X(asin, asin, casin) X(asinh, asinh, casinh) X(atan, atan, catan)      \
-        X(atanh, atanh, catanh) X(cos, cos, ccos) X(cosh, cosh, ccosh) X(sin, sin, csin)           \
-            X(sinh, sinh, csinh) X(tan, tan, ctan) X(tanh, tanh, ctanh) X(exp, exp, cexp)          \
-                X(log, log, clog) X(log10, log10, complex_log10) X(sqrt, sqrt, csqrt)              \
-                    X(expm1, expm1, NULL) X(log1p, log1p, NULL) X(erf, erf, NULL)                  \
-                        X(erfc, erfc, NULL) X(gamma, tgamma, NULL) X(lgamma, log_gamma, NULL)      \
-                            X(fabs, fabs, NULL) X(degrees, degrees, NULL)                          \
-                                X(radians, radians, NULL) X(round, nearbyint, NULL)
+    X(acosh, acosh, cacosh)                                                                        \
+    X(asin, asin, casin) X(asinh, asinh, casinh) X(atan, atan, catan) X(atanh, atanh, catanh)      \
+        X(cos, cos, ccos) X(cosh, cosh, ccosh) X(sin, sin, csin) X(sinh, sinh, csinh)              \
+            X(tan, tan, ctan) X(tanh, tanh, ctanh) X(exp, exp, cexp) X(log, log, clog)             \
+                X(log10, log10, complex_log10) X(sqrt, sqrt, csqrt) X(expm1, expm1, NULL)          \
+                    X(log1p, log1p, NULL) X(erf, erf, NULL) X(erfc, erfc, NULL)                    \
+                        X(gamma, tgamma, NULL) X(lgamma, log_gamma, NULL) X(fabs, fabs, NULL)      \
+                            X(degrees, degrees, NULL) X(radians, radians, NULL)                    \
+                                X(round, nearbyint, NULL)
 
 enum {
 #define POSITION(name, on_float, on_complex) FUNCTION_##name,
@@ -66,7 +67,8 @@ static tsvm_status *op_classify(tsvm_op_call *call) {
     /* PyTorch declares a bool but, for these two on a float, gives an int; str() and the host can
      * tell. Their rows are effects so that the int never becomes a constant of type bool. */
     bool as_int = call->op->flags & TSVM_OP_EFFECT;
-    return tsvm_return_owned(call, (tsvm_value){as_int ? TSVM_INT : TSVM_BOOL, .i = answers[call->op->variant]});
+    return tsvm_return_owned(
+        call, (tsvm_value){as_int ? TSVM_INT : TSVM_BOOL, .i = answers[call->op->variant]});
 }
 
 static tsvm_status *op_angle(tsvm_op_call *call) {

@@ -398,6 +398,7 @@ const tsvm_op_def tsvm_decomposition_ops[] = {
      op_pinv, TSVM_OP_HOST_ONLY, RELATIVE_AT_1},
     {"aten::pinverse(Tensor self, float rcond=1.0000000000000001e-15) -> Tensor", op_pinv,
      TSVM_OP_HOST_ONLY, RELATIVE_AT_1},
-    {"aten::linalg_lstsq(Tensor self, Tensor b, float? rcond=None, *, str? driver=None) -> (Tensor solution, Tensor residuals, Tensor rank, Tensor singular_values)", op_lstsq, TSVM_OP_HOST_ONLY, RELATIVE_AT_2},
+    {"aten::linalg_lstsq(Tensor self, Tensor b, float? rcond=None, *, str? driver=None) -> (Tensor solution, Tensor residuals, Tensor rank, Tensor singular_values)",
+     op_lstsq, TSVM_OP_HOST_ONLY, RELATIVE_AT_2},
     {0},
 };

@@ -6,19 +6,20 @@ static const script_model counter = {
     .attributes = "total : Tensor\nweight : Tensor\nstep : int\nseen : List[int]",
     .setup = "self.total = torch.zeros([2])\nself.weight = torch.ones([2])\nself.step = 1\n"
              "self.seen = annotate(List[int], [])",
-    .methods = "def forward(self) -> Tensor:\n"
-               "  _0 = torch.append(self.seen, self.step)\n"
-               "  return torch.add_(self.total, self.weight, alpha=self.step)\n"
-               "def parts(self) -> Tuple[Tensor, List[int], str]:\n"
-               "  return (torch.select(self.weight, 0, 1), self.seen, \"text\")\n"
-               "def scale(self, sizes: List[float], by: float=2., name: Optional[str]=None) -> float:\n"
-               "  return torch.mul(torch.sum(sizes), by)\n"
-               "def spin(self) -> int:\n"
-               "  n = 0\n"
-               "  go = True\n"
-               "  while go:\n"
-               "    n = torch.add(n, 1)\n"
-               "  return n",
+    .methods =
+        "def forward(self) -> Tensor:\n"
+        "  _0 = torch.append(self.seen, self.step)\n"
+        "  return torch.add_(self.total, self.weight, alpha=self.step)\n"
+        "def parts(self) -> Tuple[Tensor, List[int], str]:\n"
+        "  return (torch.select(self.weight, 0, 1), self.seen, \"text\")\n"
+        "def scale(self, sizes: List[float], by: float=2., name: Optional[str]=None) -> float:\n"
+        "  return torch.mul(torch.sum(sizes), by)\n"
+        "def spin(self) -> int:\n"
+        "  n = 0\n"
+        "  go = True\n"
+        "  while go:\n"
+        "    n = torch.add(n, 1)\n"
+        "  return n",
     .options = (const char *const[]){"settable=step", NULL},
 };
 
@@ -58,11 +59,14 @@ Test(calls, methods_are_listed_with_their_signatures) {
     const tsvm_method *method;
     cr_assert_eq(tsvm_module_method_count(module), 4);
     OK(tsvm_module_method(module, "scale", &method));
-    cr_assert_str_eq(tsvm_method_signature(method),
-                     "scale(sizes: List[float], by: float = 2., name: Optional[str] = None) -> float");
+    cr_assert_str_eq(
+        tsvm_method_signature(method),
+        "scale(sizes: List[float], by: float = 2., name: Optional[str] = None) -> float");
     cr_assert_str_eq(tsvm_method_parameter_name(method, 1), "by");
-    cr_assert(!tsvm_method_parameter_has_default(method, 0) && !tsvm_method_parameter_type(method, 3));
-    FAILS(tsvm_module_method(module, "other", &method), TSVM_ERR_NOT_FOUND, "it has forward, parts");
+    cr_assert(!tsvm_method_parameter_has_default(method, 0) &&
+              !tsvm_method_parameter_type(method, 3));
+    FAILS(tsvm_module_method(module, "other", &method), TSVM_ERR_NOT_FOUND,
+          "it has forward, parts");
 }
 
 Test(calls, arguments_are_converted_defaulted_and_checked) {
@@ -71,12 +75,15 @@ Test(calls, arguments_are_converted_defaulted_and_checked) {
     OK(tsvm_value_new_string("x", 1, &word));
     OK(tsvm_value_new_tuple((tsvm_value *[]){three, three}, 2, &tuple));
     OK(tsvm_value_new_list((tsvm_value *[]){three, word}, 2, &words));
-    cr_assert_str_eq(script_call(module, context, "scale", (tsvm_value *[]){tuple, three}, 2), "18.");
-    cr_assert_str_eq(script_call(module, context, "scale", (tsvm_value *[]){tuple, NULL, word}, 3), "12.");
+    cr_assert_str_eq(script_call(module, context, "scale", (tsvm_value *[]){tuple, three}, 2),
+                     "18.");
+    cr_assert_str_eq(script_call(module, context, "scale", (tsvm_value *[]){tuple, NULL, word}, 3),
+                     "12.");
     FAILS(call(NULL, "scale", NULL, 0, &result), TSVM_ERR_ARGUMENT, "'sizes' is missing");
     FAILS(call(NULL, "scale", &words, 1, &result), TSVM_ERR_TYPE,
           "argument 'sizes': item 1: expected float, got str");
-    FAILS(call(NULL, "forward", &three, 1, &result), TSVM_ERR_ARGUMENT, "at most 0 arguments, got 1");
+    FAILS(call(NULL, "forward", &three, 1, &result), TSVM_ERR_ARGUMENT,
+          "at most 0 arguments, got 1");
     cr_assert_null(result);
     tsvm_value_free(three);
     tsvm_value_free(word);

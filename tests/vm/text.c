@@ -43,7 +43,8 @@ Test(text, numbers_ignore_a_locale_with_decimal_commas) {
     if (!setlocale(LC_ALL, "de_DE.UTF-8"))
         cr_skip_test("the de_DE.UTF-8 locale is not installed");
     cr_assert_str_eq(localeconv()->decimal_point, ",");
-    expect_result("return (str(torch.add(1.25, float(\"0.25\"))), torch.percentFormat(\"%f\", 0.5))",
-                  "(1.5, 0.500000)");
+    expect_result(
+        "return (str(torch.add(1.25, float(\"0.25\"))), torch.percentFormat(\"%f\", 0.5))",
+        "(1.5, 0.500000)");
     cr_assert_str_eq(localeconv()->decimal_point, ",");
 }

@@ -145,7 +145,8 @@ Test(threads, a_million_calls_with_errors_and_interrupts_stay_right_and_flat) {
 static void try_while_busy(void *argument, const char *name, const char *file, int64_t line,
                            int64_t start_ns, int64_t duration_ns, int64_t flops) {
     (void)name, (void)file, (void)line, (void)start_ns, (void)duration_ns, (void)flops;
-    stream *streams = argument, intruder = {.module = streams[0].module, .modes = {streams[0].modes[0]}};
+    stream *streams = argument,
+           intruder = {.module = streams[0].module, .modes = {streams[0].modes[0]}};
     double sum;
     intruder.context = streams[1].context;
     intruder.instance = streams[0].instance;

@@ -63,18 +63,21 @@ Test(values, a_bad_layout_is_refused) {
     int64_t sizes[17] = {1};
     FAILS(tsvm_value_new_tensor(8, sizes, 1, NULL, &value), TSVM_ERR_ARGUMENT, "not a tsvm_dtype");
     FAILS(tsvm_value_new_tensor(TSVM_INT8, sizes, 17, NULL, &value), TSVM_ERR_LIMIT, "at most 16");
-    FAILS(tsvm_value_new_tensor(TSVM_INT8, (int64_t[]){-1}, 1, NULL, &value), TSVM_ERR_SHAPE, "negative");
+    FAILS(tsvm_value_new_tensor(TSVM_INT8, (int64_t[]){-1}, 1, NULL, &value), TSVM_ERR_SHAPE,
+          "negative");
     FAILS(tsvm_value_new_tensor(TSVM_INT8, (int64_t[]){INT64_MAX, 0, 3}, 3, NULL, &value),
           TSVM_ERR_SHAPE, "overflow");
-    FAILS(tsvm_value_wrap_tensor(TSVM_FLOAT32, sizes, NULL, 1, (char *)data + 1, NULL, NULL, &value),
-          TSVM_ERR_ARGUMENT, "aligned");
+    FAILS(
+        tsvm_value_wrap_tensor(TSVM_FLOAT32, sizes, NULL, 1, (char *)data + 1, NULL, NULL, &value),
+        TSVM_ERR_ARGUMENT, "aligned");
 }
 
 Test(values, a_chain_of_a_million_lists_is_freed_without_recursion) {
     int released = 0;
     float element = 0;
     tsvm_value *chain;
-    OK(tsvm_value_wrap_tensor(TSVM_FLOAT32, NULL, NULL, 0, &element, count_release, &released, &chain));
+    OK(tsvm_value_wrap_tensor(TSVM_FLOAT32, NULL, NULL, 0, &element, count_release, &released,
+                              &chain));
     for (int i = 0; i < 1000000; i++) {
         tsvm_value *inner = chain;
         if (tsvm_value_new_list(&inner, 1, &chain))
@@ -91,8 +94,10 @@ Test(halves, every_value_survives_widening_and_ties_go_to_even) {
     int wrong = 0;
     for (uint16_t bits = 0; bits < 0x7C00; bits++) {
         float low = tsvm_float16_to_float(bits);
-        float high = bits == 0x7BFF ? 65536 : tsvm_float16_to_float(bits + 1), tie = (low + high) / 2;
-        wrong += tsvm_float_to_float16(low) != bits || tsvm_float_to_float16(-low) != (bits | 0x8000);
+        float high = bits == 0x7BFF ? 65536 : tsvm_float16_to_float(bits + 1),
+              tie = (low + high) / 2;
+        wrong +=
+            tsvm_float_to_float16(low) != bits || tsvm_float_to_float16(-low) != (bits | 0x8000);
         wrong += tsvm_float_to_float16(tie) != bits + bits % 2;
         wrong += tsvm_float_to_float16(nextafterf(tie, high)) != bits + 1;
         wrong += tsvm_float_to_bfloat16(tsvm_bfloat16_to_float(bits)) != bits;

@@ -38,7 +38,8 @@ int main(int argc, char **argv) {
             /* A new tensor for each chunk, since a model may keep a view of the last one. */
             tsvm_value *input, *output;
             float level;
-            check(tsvm_value_new_tensor(TSVM_FLOAT32, (int64_t[]){1, CHUNK_SAMPLES}, 2, NULL, &input));
+            check(tsvm_value_new_tensor(TSVM_FLOAT32, (int64_t[]){1, CHUNK_SAMPLES}, 2, NULL,
+                                        &input));
             listen(stream, chunk, tsvm_value_data(input));
             check(tsvm_call(context, instances[stream], forward, &input, 1, &output));
             check(tsvm_value_read(output, TSVM_FLOAT32, &level, 1));

@@ -214,6 +214,8 @@ static void compile_loop(compiler *c, const tsvm_node *node) {
     const tsvm_ssa *carried = &body->parameters[1];
     uint32_t round = local_of(c, &body->parameters[0]), most = local_of(c, tsvm_input(node, 0));
     uint32_t exits[3], exit_count = 0;
+    /* A carried value may be the bound or the condition too, so it must reach its local. */
+    landing(c);
     push_inputs(c, node, 2);
     store(c, carried, node->output_count, true);
     if (!is_always_true(tsvm_input(node, 1)))

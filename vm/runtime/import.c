@@ -12,7 +12,8 @@ static tsvm_status *mismatch(tsvm_value value, const tsvm_type *type) {
         return tsvm_error(TSVM_ERR_TYPE, "expected %s, got a %s of %zu", tsvm_show_type(type).text,
                           tsvm_kind_name(value.kind), value.list->count);
     return tsvm_error(TSVM_ERR_TYPE, "expected %s, got %s", tsvm_show_type(type).text,
-                      value.kind == TSVM_OPAQUE ? value.opaque->class_of->name : tsvm_kind_name(value.kind));
+                      value.kind == TSVM_OPAQUE ? value.opaque->class_of->name
+                                                : tsvm_kind_name(value.kind));
 }
 
 /* The type of child `at` of a container, where `type` may be Any. */
