@@ -12,6 +12,7 @@
 #define TSVM_SIMD_DECLARE(type, name)                                                              \
     extern const type name##_portable, name##_wide, name##_avx2, name##_avx512, name##_neon
 
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #ifdef TSVM_HAS_WIDE
 #define TSVM_IF_WIDE(isa, name) (isa) == TSVM_ISA_WIDE ? &name##_wide:
 #else
@@ -32,6 +33,7 @@
 #else
 #define TSVM_IF_NEON(isa, name)
 #endif
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define TSVM_SIMD_FOR(isa, name)                                                                   \
     (TSVM_IF_AVX2(isa, name) TSVM_IF_AVX512(isa, name) TSVM_IF_NEON(isa, name)                     \

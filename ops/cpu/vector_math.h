@@ -1,6 +1,6 @@
 /* Transcendental functions and activations of float32 vectors.
  *
- * All follow the C library for NaN, infinities and signed zeros, and are within 3 ULP unless they
+ * All follow the C library for NaN, infinities and signed zeros, and are within 4 ULP unless they
  * say otherwise. The polynomials are minimax fits, with the highest power first. */
 #pragma once
 
@@ -23,14 +23,18 @@ VEC_INLINE vec vec_power_of_two(vec rounded) {
     return (vec)((uvec)rounded << 23);
 }
 
-/* Gives p, and n + VEC_ROUNDER, such that exp(x) = 2^n (1 + p). */
-VEC_INLINE vec vec_exp_parts(vec x, vec *rounded) {
+/* Gives r, and n + VEC_ROUNDER, such that x = n log(2) + r. */
+VEC_INLINE vec vec_exp_reduce(vec x, vec *rounded) {
     *rounded = x * 1.44269504f + VEC_ROUNDER;
     vec n = *rounded - VEC_ROUNDER;
-    vec r = x - n * 0.693359375f + n * 2.12194440e-4f; /* the first product is exact */
-    return r +
-           r * r *
-               VEC_POLYNOMIAL(r, 0.00139465521f, 0.00836664438f, 0.0416662805f, 0.16666542f, 0.5f);
+    return x - n * 0.693359375f + n * 2.12194440e-4f; /* the first product is exact */
+}
+
+/* Gives p, and n + VEC_ROUNDER, such that exp(x) = 2^n (1 + p). */
+VEC_INLINE vec vec_exp_parts(vec x, vec *rounded) {
+    vec r = vec_exp_reduce(x, rounded);
+    vec p = VEC_POLYNOMIAL(r, 0.00139465521f, 0.00836664438f, 0.0416662805f, 0.16666542f, 0.5f);
+    return r + r * r * p;
 }
 
 VEC_INLINE vec vec_exp(vec x) {
@@ -40,10 +44,20 @@ VEC_INLINE vec vec_exp(vec x) {
     return (p + 1) * (vec)((uvec)(half + 127) << 23) * (vec)((uvec)(n - half + 127) << 23);
 }
 
-/* Gives 0 below -87.6 and infinity above 88.3, which suits softmax and the sigmoid. */
+/* For x from -88 to 89. It gives 0 below -87.6, and infinity above 88.3. */
+VEC_INLINE vec vec_exp_in_range(vec x) {
+    vec rounded, r = vec_exp_reduce(x, &rounded);
+    return vec_power_of_two(rounded) * VEC_POLYNOMIAL(r, 0.00829031259f, 0.0418979308f,
+                                                      0.166676357f, 0.499991502f, 0.999999745f,
+                                                      1.0f);
+}
+/* With those limits it suits softmax. */
 VEC_INLINE vec vec_exp_quick(vec x) {
-    vec rounded, p = vec_exp_parts(vec_clamp(x, -88, 89), &rounded);
-    return (p + 1) * vec_power_of_two(rounded);
+    return vec_exp_in_range(vec_clamp(x, -88, 89));
+}
+/* x sigmoid(gate). Subnormal values of the sigmoid may be 0. */
+VEC_INLINE vec vec_gated(vec x, vec gate) {
+    return x / (1 + vec_exp_in_range(-vec_clamp(gate, -89, 88)));
 }
 
 VEC_INLINE vec vec_expm1(vec x) {
@@ -82,12 +96,11 @@ VEC_INLINE vec vec_erf(vec x) {
     return vec_copy_sign(vec_select(size < 1, near, 1 - vec_exp_quick(log_rest)), x);
 }
 
-/* Subnormal results may be 0. */
 VEC_INLINE vec vec_sigmoid(vec x) {
-    return 1 / (1 + vec_exp_quick(-x));
+    return vec_gated(vec_splat(1), x);
 }
 VEC_INLINE vec vec_silu(vec x) {
-    return x / (1 + vec_exp_quick(-x));
+    return vec_gated(x, x);
 }
 
 /* The normal distribution function in it has an absolute error under 2e-7. */
@@ -105,7 +118,7 @@ VEC_INLINE vec vec_gelu(vec x) {
 }
 /* (1 + tanh(u)) / 2 is sigmoid(2u). */
 VEC_INLINE vec vec_gelu_tanh(vec x) {
-    return x / (1 + vec_exp_quick(x * (x * x * -0.0713548163f - 1.59576912f)));
+    return vec_gated(x, x * (x * x * 0.0713548163f + 1.59576912f));
 }
 
 /* In a loop, give it a constant kind, or call tsvm_activate_row of ops/cpu/activation.h. */

@@ -4,11 +4,16 @@
 
 VEC_INLINE void apply_kind(tsvm_activation activation, float *data, int64_t rows, int64_t stride,
                            int64_t count) {
-    for (int64_t row = 0; row < rows; row++, data += stride)
-        for (int64_t i = 0; i < count; i += VEC_LANES) {
-            vec x = vec_load_up_to(data + i, count - i);
-            vec_store_up_to(data + i, vec_activate(x, activation), count - i);
-        }
+    if (stride == count)
+        count *= rows, rows = 1;
+    for (int64_t row = 0; row < rows; row++, data += stride) {
+        int64_t i = 0;
+        for (; i + VEC_LANES <= count; i += VEC_LANES)
+            vec_store(data + i, vec_activate(vec_load(data + i), activation));
+        if (i < count)
+            vec_store_part(data + i, vec_activate(vec_load_part(data + i, count - i), activation),
+                           count - i);
+    }
 }
 
 static void apply(const tsvm_activation *activation, float *data, int64_t rows, int64_t stride,

@@ -15,17 +15,17 @@ typedef struct {
 VEC_INLINE void add_line(vec sums[PIXELS], const float *const *sources, cursor *at, int64_t left,
                          int width, int stride) {
     vec taps[WIDEST];
-    VEC_FOR (int t = 0; t < width; t++, at->weights += VEC_LANES) {
+    VEC_FOR (int t = 0; t < width; t++, at->weights += VEC_LANES)
         taps[t] = vec_load(at->weights);
-        HOLD_VECTOR(taps[t]);
-    }
     VEC_FOR (int i = 0; i < (PIXELS - 1) * stride + width; i++) {
         vec x = vec_load_up_to(sources[i] + at->source_offset, left);
-        HOLD_VECTOR(x);
         VEC_FOR (int p = 0; p < PIXELS; p++)
             if (i - p * stride >= 0 && i - p * stride < width)
-                ADD_PRODUCT(sums[p], x, taps[i - p * stride]);
+                sums[p] += x * taps[i - p * stride];
+        DONE_WITH(x);
     }
+    VEC_FOR (int t = 0; t < width; t++)
+        DONE_WITH(taps[t]);
 }
 
 VEC_INLINE void finish_block(const tsvm_depthwise_run *run, const vec sums[PIXELS],
@@ -78,6 +78,9 @@ VEC_INLINE void run_of(const tsvm_depthwise_run *run, int width, int stride) {
                          .source_offset = row * run->source_step,
                          .place = row * run->out_step + first * run->out_stride,
                          .pixels = run->pixels - first};
+            /* The processor does not foresee writes to a few channels of each pixel. */
+            VEC_FOR (int p = 2 * PIXELS; p < 3 * PIXELS; p++)
+                __builtin_prefetch(run->out + at.place + p * run->out_stride);
             while (at.channel + VEC_LANES <= run->channels)
                 block(run, &at, VEC_LANES, width, stride);
             if (at.channel < run->channels)

@@ -8,15 +8,17 @@ typedef rvec tile_sums[TSVM_STRIP_ROWS][SUMS_IN_FLIGHT];
 VEC_INLINE void add_product(tile_sums sums, int rows, int vectors, const real *const *a, int64_t k,
                             const real *b, int64_t panel_stride) {
     rvec row[SUMS_IN_FLIGHT];
-    VEC_FOR (int v = 0; v < vectors; v++) {
+    VEC_FOR (int v = 0; v < vectors; v++)
         row[v] = RVEC(_load)(b + v / TILE_VECTORS * panel_stride + v % TILE_VECTORS * LANES);
-        HOLD_VECTOR(row[v]);
-    }
     VEC_FOR (int r = 0; r < rows; r++) {
         rvec x = RVEC(_splat)(a[r][k]);
         VEC_FOR (int v = 0; v < vectors; v++)
-            ADD_PRODUCT(sums[r][v], x, row[v]);
+            sums[r][v] += x * row[v];
+        DONE_WITH(x);
     }
+    if (rows > 1)
+        VEC_FOR (int v = 0; v < vectors; v++)
+            DONE_WITH(row[v]);
 }
 
 /* Where a tile lies. */

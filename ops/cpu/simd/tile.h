@@ -16,17 +16,10 @@
 /* Hides a pointer's value, so that the compiler spends no registers on what follows from it. */
 #define KEEP_IN_REGISTER(pointer) __asm__("" : "+r"(pointer))
 
-/* sum += a * b. With only one register to spare, GCC otherwise moves and spills the sums. */
+/* Follows the last use of a factor. With hardly a register to spare, GCC otherwise puts a sum where
+ * the factor was, and spends a tenth of the loop on moving the sums back. */
 #if defined(TSVM_FOR_AVX2) && !defined(__clang__)
-#define ADD_PRODUCT(sum, a, b)                                                                     \
-    do {                                                                                           \
-        if (sizeof((sum)[0]) == sizeof(float))                                                     \
-            __asm__ volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));               \
-        else                                                                                       \
-            __asm__ volatile("vfmadd231pd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));               \
-    } while (0)
-#define HOLD_VECTOR(v) __asm__ volatile("" : "+x"(v))
+#define DONE_WITH(factor) __asm__ volatile("" ::"x"(factor) : "memory")
 #else
-#define HOLD_VECTOR(v) (void)(v)
-#define ADD_PRODUCT(sum, a, b) ((sum) += (a) * (b))
+#define DONE_WITH(factor) (void)(factor)
 #endif

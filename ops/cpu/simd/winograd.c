@@ -111,6 +111,21 @@ VEC_INLINE void weights(const tsvm_tile_weights *tile, int rows) {
     }
 }
 
+VEC_INLINE void add_product(vec sums[][TILE_VECTORS], int rows, int vectors, const float *a,
+                            const float *b) {
+    vec row[TILE_VECTORS];
+    VEC_FOR (int v = 0; v < vectors; v++)
+        row[v] = vec_load(b + v * VEC_LANES);
+    VEC_FOR (int r = 0; r < rows; r++) {
+        vec x = vec_splat(a[r * TSVM_SLAB]);
+        VEC_FOR (int v = 0; v < vectors; v++)
+            sums[r][v] += x * row[v];
+        DONE_WITH(x);
+    }
+    VEC_FOR (int v = 0; v < vectors; v++)
+        DONE_WITH(row[v]);
+}
+
 VEC_INLINE void multiply_tile(const tsvm_tile_products *job, int64_t first, int rows, int vectors) {
     int64_t width = vectors == TILE_VECTORS ? TILE_VECTORS * VEC_LANES : job->width;
     float *out = job->sums + first * width;
@@ -129,18 +144,8 @@ VEC_INLINE void multiply_tile(const tsvm_tile_products *job, int64_t first, int 
         do {
             __builtin_prefetch(ahead, 0, 2);
             ahead += ahead_step;
-            VEC_FOR (int k = 0; k < 4; k++, b += width) {
-                vec row[TILE_VECTORS];
-                VEC_FOR (int v = 0; v < vectors; v++) {
-                    row[v] = vec_load(b + v * VEC_LANES);
-                    HOLD_VECTOR(row[v]);
-                }
-                VEC_FOR (int r = 0; r < rows; r++) {
-                    vec x = vec_splat(a[r * TSVM_SLAB + k]);
-                    VEC_FOR (int v = 0; v < vectors; v++)
-                        ADD_PRODUCT(sums[r][v], x, row[v]);
-                }
-            }
+            VEC_FOR (int k = 0; k < 4; k++, b += width)
+                add_product(sums, rows, vectors, a + k, b);
             a += 4;
             KEEP_IN_REGISTER(a);
         } while (a != end);
