@@ -68,7 +68,7 @@ tsvm_status *tsvm_driver_check(const tsvm_driver *driver, const char *function, 
         return NULL;
     const char *name;
     if (driver->cuGetErrorName(result, &name) != CUDA_SUCCESS)
-        name = "an unknown error";
+        name = "an error";
     return tsvm_error(result == CUDA_ERROR_OUT_OF_MEMORY ? TSVM_ERR_MEMORY : TSVM_ERR_DEVICE,
                       "%s failed with %s (%d)%s", function, name, (int)result, advice_on(result));
 }

@@ -35,7 +35,9 @@ Test(custom, follows_its_argument_and_not_the_module) {
                                       "  b = torch.neg(x)\n"
                                       "  return (torch.mul(ops.my.echo(a), 2), b)");
     tsvm_value *x = FLOATS(&open, "cuda:0", 1), *y = FLOATS(&open, "cuda:1", 2, 3);
-    expect_text(rig_call(&open, NULL, ARGS(x, y)), "(float32[2]{-4., -6.}, float32[1]{-1.})");
+    /* The second call allocates nothing, so nothing else binds the device for it. */
+    for (int round = 0; round < 2; round++)
+        expect_text(rig_call(&open, NULL, ARGS(x, y)), "(float32[2]{-4., -6.}, float32[1]{-1.})");
     cr_expect_eq(bound, 1);
     tsvm_value_free(x);
     tsvm_value_free(y);

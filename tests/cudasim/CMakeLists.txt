@@ -15,6 +15,7 @@ set_target_properties(cudasim PROPERTIES
 # It stands in for hardware, so it is fast in every kind of build, and it rounds only where PTX does.
 target_compile_options(cudasim PRIVATE -O2 -fno-sanitize=all -fno-semantic-interposition
                        -ftree-vectorize -fopenmp-simd -ffp-contract=off -fno-trapping-math)
+target_compile_options(cudasim PRIVATE $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
 set_source_files_properties(ptx/scalar.c PROPERTIES COMPILE_OPTIONS -frounding-math)
 include(CheckCCompilerFlag)
 check_c_compiler_flag(-march=native TSVM_HAS_MARCH_NATIVE)

@@ -58,28 +58,43 @@ static ptx_region find_region(ptx_warp *warp, const ptx_instruction *op, uint32_
 enum { THREAD_BITS = 11, MANY_THREADS = (1 << THREAD_BITS) - 1 };
 
 /* Two threads race where both touch an element between the same barriers, and one writes. */
-static inline void check_shared(ptx_warp *warp, const ptx_instruction *op, uint32_t lane,
-                                uint32_t offset, bool for_many) {
+static void record_use(ptx_warp *warp, const ptx_shared_use *use) {
     const ptx_block *block = warp->block;
-    uint32_t now = block->epoch << THREAD_BITS, bytes = op->type.bytes;
-    uint32_t self = now | (for_many ? MANY_THREADS : warp->first_thread + lane);
-    ptx_shadow *shadows =
-        bytes < 4 ? &block->byte_shadows[offset] : &block->word_shadows[offset / 4];
-    uint32_t count = bytes < 4 ? op->count * bytes : op->count * bytes / 4;
-    bool write = op->opcode == OP_STORE, raced = false;
-    for (uint32_t i = 0; i < count; i++) {
-        bool other_reader = (shadows[i].read >= now) & (shadows[i].read != self);
-        raced |= (shadows[i].written >= now) & (shadows[i].written != self);
-        if (write) {
-            raced |= other_reader;
-            shadows[i].written = self;
-        } else {
-            shadows[i].read = other_reader ? now | MANY_THREADS : self;
+    uint32_t now = block->epoch << THREAD_BITS, bytes = use->op->type.bytes;
+    uint32_t count = bytes < 4 ? use->op->count * bytes : use->op->count * bytes / 4;
+    bool write = use->op->opcode == OP_STORE;
+    FOR_LANES(lane, use->lanes) {
+        uint32_t self = now | (use->for_many ? MANY_THREADS : use->first_thread + lane);
+        uint32_t offset = use->offsets[lane];
+        ptx_shadow *shadow =
+            bytes < 4 ? &block->byte_shadows[offset] : &block->word_shadows[offset / 4];
+        for (const ptx_shadow *end = shadow + count; shadow < end; shadow++) {
+            bool other_reader = shadow->read >= now && shadow->read != self;
+            if ((shadow->written >= now && shadow->written != self) || (write && other_reader))
+                ptx_fault(warp, use->op, lane, PTX_LAUNCH_FAILED,
+                          "a race on shared memory at offset %u", offset);
+            if (write)
+                shadow->written = self;
+            else
+                shadow->read = other_reader ? now | MANY_THREADS : self;
         }
     }
-    if (raced)
-        ptx_fault(warp, op, lane, PTX_LAUNCH_FAILED, "a race on shared memory at offset %u",
-                  offset);
+}
+
+static void use_shared(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes, bool for_many,
+                       const uint64_t *addresses) {
+    ptx_block *block = warp->block;
+    ptx_shared_use *use = &block->unrecorded[block->unrecorded_count++];
+    use->op = op, use->first_thread = warp->first_thread;
+    use->lanes = lanes, use->for_many = for_many;
+    for (int lane = 0; lane < LANES; lane++)
+        use->offsets[lane] = (uint32_t)(addresses[lane] - ptx_window(SPACE_SHARED));
+    block->written_in_epoch |= op->opcode == OP_STORE;
+    if (!block->written_in_epoch && block->unrecorded_count < MOST_UNRECORDED_READS)
+        return;
+    for (int i = 0; i < block->unrecorded_count; i++)
+        record_use(warp, &block->unrecorded[i]);
+    block->unrecorded_count = 0;
 }
 
 static void compute_addresses(const ptx_warp *warp, const ptx_instruction *op, uint64_t *out) {
@@ -92,30 +107,36 @@ static void compute_addresses(const ptx_warp *warp, const ptx_instruction *op, u
             out[lane] = (uint32_t)(row->u32[lane] + op->offset);
 }
 
-/* Gives the host memory that each of `lanes` names. */
+/* Gives the host memory that each of `lanes` names, a region at a time. */
 static void locate(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes, bool for_many,
-                   const uint64_t *addresses, uint8_t **out) {
-    uint64_t bytes = op->type.bytes * op->count, lane_stride = 0;
-    ptx_region region = {0};
-    bool is_shared = false;
-    FOR_LANES(lane, lanes) {
-        uint64_t address = addresses[lane], offset = address - region.address;
-        if (offset >= region.bytes || offset + bytes > region.bytes) {
-            region = find_region(warp, op, lane, address);
-            offset = address - region.address;
-            lane_stride = space_of(address) == SPACE_LOCAL ? region.bytes : 0;
-            is_shared = space_of(address) == SPACE_SHARED && op->opcode != OP_ATOMIC;
+                   const uint64_t *addresses, uintptr_t *out) {
+    uint64_t bytes = op->type.bytes * op->count;
+    while (lanes) {
+        uint32_t first = __builtin_ctz(lanes);
+        ptx_region region = find_region(warp, op, first, addresses[first]);
+        if (addresses[first] & (bytes - 1))
+            ptx_fault(warp, op, first, PTX_MISALIGNED_ADDRESS,
+                      "misaligned: 0x%" PRIx64 " for %" PRIu64 " bytes", addresses[first], bytes);
+        ptx_space space = space_of(addresses[first]);
+        uint64_t sound = 0, last = region.bytes - bytes;
+        for (uint64_t lane = 0; lane < LANES; lane++) {
+            uint64_t offset = addresses[lane] - region.address;
+            uint64_t fits =
+                (offset <= last) & !(addresses[lane] & (bytes - 1)) & (uint64_t)lanes >> lane;
+            sound |= fits << lane;
+            out[lane] ^= (out[lane] ^ ((uintptr_t)region.data + offset)) & -fits;
         }
-        if (address & (bytes - 1))
-            ptx_fault(warp, op, lane, PTX_MISALIGNED_ADDRESS,
-                      "misaligned: 0x%" PRIx64 " for %" PRIu64 " bytes", address, bytes);
-        if (is_shared)
-            check_shared(warp, op, lane, address - ptx_window(SPACE_SHARED), for_many);
-        out[lane] = region.data + offset + lane * lane_stride;
+        if (space == SPACE_LOCAL)
+            FOR_LANES(lane, (uint32_t)sound)
+                out[lane] += lane * region.bytes;
+        if (space == SPACE_SHARED && op->opcode != OP_ATOMIC)
+            use_shared(warp, op, (uint32_t)sound, for_many, addresses);
+        lanes &= ~(uint32_t)sound;
     }
 }
 
-static inline uint64_t read_bits(const uint8_t *at, ptx_type type) {
+static inline uint64_t read_bits(uintptr_t address, ptx_type type) {
+    const uint8_t *at = (const uint8_t *)address;
     uint64_t wide;
     uint32_t word;
     uint16_t half;
@@ -131,7 +152,8 @@ static inline uint64_t read_bits(const uint8_t *at, ptx_type type) {
     }
 }
 
-static inline void write_bits(uint8_t *at, ptx_type type, uint64_t bits) {
+static inline void write_bits(uintptr_t address, ptx_type type, uint64_t bits) {
+    uint8_t *at = (uint8_t *)address;
     if (type.bytes == 8)
         memcpy(at, &bits, 8);
     else if (type.bytes == 4)
@@ -163,7 +185,7 @@ static bool is_uniform(const uint64_t *addresses, uint32_t lanes, uint32_t first
 
 void ptx_load(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes) {
     uint64_t addresses[LANES];
-    uint8_t *at[LANES];
+    uintptr_t at[LANES] = {0};
     compute_addresses(warp, op, addresses);
     uint32_t first = __builtin_ctz(lanes), bytes = op->type.bytes;
     if (is_uniform(addresses, lanes, first)) {
@@ -177,7 +199,7 @@ void ptx_load(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes) {
         uint32_t *words = warp->registers[op->out[i].row].u32;
         if (lanes == ALL_LANES && bytes == 4 && !op->out[i].wide)
             for (int lane = 0; lane < LANES; lane++)
-                memcpy(&words[lane], at[lane] + 4 * i, 4);
+                memcpy(&words[lane], (const uint32_t *)at[lane] + i, 4);
         else
             FOR_LANES(lane, lanes)
                 ptx_put(warp, op->out[i], lane, read_bits(at[lane] + i * bytes, op->type));
@@ -186,7 +208,7 @@ void ptx_load(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes) {
 
 void ptx_store(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes) {
     uint64_t addresses[LANES];
-    uint8_t *at[LANES];
+    uintptr_t at[LANES] = {0};
     compute_addresses(warp, op, addresses);
     locate(warp, op, lanes, false, addresses, at);
     for (uint32_t i = 0; i < op->count; i++)
@@ -221,7 +243,7 @@ static uint64_t combine(const ptx_instruction *op, uint64_t old, uint64_t b, uin
 
 void ptx_atomic(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes) {
     uint64_t addresses[LANES];
-    uint8_t *at[LANES];
+    uintptr_t at[LANES] = {0};
     compute_addresses(warp, op, addresses);
     locate(warp, op, lanes, false, addresses, at);
     FOR_LANES(lane, lanes) {

@@ -10,6 +10,16 @@ typedef struct {
     uint32_t written, read;
 } ptx_shadow;
 
+/* One instruction's use of shared memory, by the lanes of one warp. */
+typedef struct {
+    const ptx_instruction *op;
+    uint32_t first_thread, lanes;
+    bool for_many; /* its one lane stands for several that read the same place */
+    uint32_t offsets[LANES];
+} ptx_shared_use;
+
+enum { MOST_UNRECORDED_READS = 1024 };
+
 /* Dynamic shared memory starts where the most static memory would end. */
 enum { SHARED_WINDOW_BYTES = 2 * PTX_MAX_SHARED_BYTES };
 
@@ -21,6 +31,11 @@ typedef struct {
     ptx_shadow *word_shadows, *byte_shadows;
     uint32_t epoch; /* rises with each barrier and each block */
     ptx_error *error;
+    /* Reads can't race until something writes, so until then they wait here, and a barrier usually
+     * drops them. */
+    ptx_shared_use *unrecorded;
+    int unrecorded_count;
+    bool written_in_epoch;
     jmp_buf escape;
 } ptx_block;
 

@@ -203,6 +203,8 @@ static void start_warp(ptx_warp *warp, uint32_t threads) {
 }
 
 static void next_epoch(ptx_block *block) {
+    block->unrecorded_count = 0;
+    block->written_in_epoch = false;
     if (++block->epoch < 1U << 20)
         return;
     block->epoch = 1;
@@ -248,6 +250,7 @@ static bool run_grid(ptx_block *block, ptx_warp *warps, uint32_t threads) {
 static struct {
     ptx_shadow word_shadows[SHARED_WINDOW_BYTES / 4], byte_shadows[SHARED_WINDOW_BYTES];
     uint8_t shared[SHARED_WINDOW_BYTES];
+    ptx_shared_use unrecorded[MOST_UNRECORDED_READS];
     uint32_t epoch;
     ptx_row *registers;
     size_t register_count;
@@ -265,8 +268,8 @@ bool ptx_run(const ptx_program *program, const ptx_launch *launch, ptx_error *er
     }
     size_t local_bytes = (size_t)LANES * program->local_bytes;
     uint8_t *local = poisoned(sets * local_bytes);
-    ptx_block block = {program,           launch,     {0},  kept.shared, kept.word_shadows,
-                       kept.byte_shadows, kept.epoch, error};
+    ptx_block block = {program,           launch,     {0},   kept.shared,    kept.word_shadows,
+                       kept.byte_shadows, kept.epoch, error, kept.unrecorded};
     ptx_warp warps[1024 / LANES];
     for (uint32_t i = 0; i < warp_count; i++)
         warps[i] = (ptx_warp){&block, kept.registers + i % sets * program->register_count,

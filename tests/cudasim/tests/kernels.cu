@@ -64,6 +64,13 @@ KERNEL(missing_barrier) {
     OUT(float)[AT] = tile[63 - threadIdx.x];
 }
 
+KERNEL(overwrite_after_read) {
+    __shared__ volatile float tile[64];
+    tile[threadIdx.x] = threadIdx.x;
+    __syncthreads();
+    tile[threadIdx.x] = tile[threadIdx.x ^ 1];
+}
+
 KERNEL(overrun_shared) {
     __shared__ float tile[32];
     tile[threadIdx.x] = 1;

@@ -164,6 +164,10 @@ Test(hazard, shared_memory_race) {
     expect_hazard(run("missing_barrier", 64), CUDA_ERROR_LAUNCH_FAILED, "race on shared memory");
 }
 
+Test(hazard, shared_memory_overwritten_after_a_read) {
+    expect_hazard(run("overwrite_after_read", 64), CUDA_ERROR_LAUNCH_FAILED, "race on shared");
+}
+
 Test(hazard, shared_memory_overrun) {
     job.choice = 32;
     expect_hazard(run("overrun_shared", 32), CUDA_ERROR_ILLEGAL_ADDRESS, "offset 128 of 128");
