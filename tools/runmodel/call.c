@@ -1,7 +1,7 @@
 /* A method and its arguments, from a file of recorded calls or from the command line. */
 #include "tools/runmodel/call.h"
 
-#include "tools/runmodel/input.h"
+#include "tools/runmodel/arguments.h"
 
 static bool is_record(const tsvm_value *value) {
     const tsvm_value *method = tsvm_value_find(value, "method");
@@ -27,27 +27,8 @@ tsvm_status *call_from_record(const session *opened, const tsvm_value *record, c
     TRY(tsvm_value_get_string(tsvm_value_find(record, "method"), &name, NULL));
     TRY(tsvm_module_method(opened->module, name, &out->method));
     const tsvm_value *args = tsvm_value_find(record, "args");
-    for (size_t i = 0; i < tsvm_value_count(args); i++) {
-        tsvm_value *arg;
-        TRY(tsvm_value_share(tsvm_value_item(args, i), &arg));
-        TRY(values_add(&out->args, arg));
-    }
-    return NULL;
-}
-
-tsvm_status *call_from_operands(const session *opened, call *out) {
-    const request *asked = opened->asked;
-    TRY(tsvm_module_method(opened->module, asked->flags[FLAG_METHOD], &out->method));
-    for (size_t i = 1; i < asked->operand_count; i++) {
-        const char *type = tsvm_method_parameter_type(out->method, i - 1);
-        if (!type)
-            return failure(TSVM_ERR_ARGUMENT, "got %zu input%s, too many for %s",
-                           asked->operand_count - 1, asked->operand_count == 2 ? "" : "s",
-                           tsvm_method_signature(out->method));
-        tsvm_value *arg;
-        TRY(read_input(asked->operands[i], type, &arg));
-        TRY(values_add(&out->args, arg));
-    }
+    for (size_t i = 0; i < tsvm_value_count(args); i++)
+        TRY(values_add_shared(&out->args, tsvm_value_item(args, i)));
     return NULL;
 }
 
@@ -55,7 +36,7 @@ tsvm_status *call_to_repeat(const session *opened, call *out) {
     const request *asked = opened->asked;
     const char *path = asked->flags[FLAG_CALLS];
     if (!path)
-        return call_from_operands(opened, out);
+        return call_from_operands(opened, NULL, out);
     if (asked->operand_count > 1 || asked->flags[FLAG_METHOD])
         return failure(ERR_USAGE, "--calls names the method and the inputs, so give no others");
     tsvm_value *records;
@@ -70,6 +51,15 @@ tsvm_status *call_to_repeat(const session *opened, call *out) {
 tsvm_status *call_make(tsvm_context *context, const call *prepared, tsvm_value **out) {
     *out = NULL;
     TRY(check_interrupt());
-    return tsvm_call(context, NULL, prepared->method, prepared->args.items, prepared->args.count,
-                     out);
+    tsvm_status *status = tsvm_call(context, prepared->instance, prepared->method,
+                                    prepared->args.items, prepared->args.count, out);
+    return status && prepared->from_operands ? suggest_cast(prepared, status) : status;
+}
+
+tsvm_status *call_and_copy(tsvm_context *context, const call *prepared, tsvm_value **out) {
+    tsvm_value *result;
+    TRY(call_make(context, prepared, &result));
+    tsvm_status *status = tsvm_value_clone(result, out);
+    tsvm_value_free(result);
+    return status;
 }

@@ -1,33 +1,88 @@
-/* Turns an operand of the command line into an argument. */
+/* Turns an operand of the command line into a value. */
 #include "tools/runmodel/input.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "tools/runmodel/npy.h"
 #include "tools/runmodel/values.h"
 
 enum { DEEPEST = 16 };
 
 typedef struct {
     const char *at;
-    bool ints_are_floats;
+    const reading *how;
 } parser;
 
-static tsvm_status *load_input_file(const char *path, tsvm_value **out) {
-    buffer content;
-    tsvm_status *status = read_file(path, &content);
-    if (!status)
-        status = is_npy(content.bytes, content.size)
-                     ? npy_decode(content.bytes, content.size, out)
-                     : tsvm_value_load_memory(content.bytes, content.size, out);
-    free(content.bytes);
-    return about(path, status);
+/* SplitMix64. */
+static uint64_t next_random(uint64_t *state) {
+    uint64_t z = *state += 0x9E3779B97F4A7C15;
+    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9;
+    z = (z ^ z >> 27) * 0x94D049BB133111EB;
+    return z ^ z >> 31;
 }
 
-static tsvm_status *read_word(const char *word, bool ints_are_floats, tsvm_value **out) {
+/* Floats from 0 to 1, or integers that are 0 or 1, which any index or mask can take. */
+static void fill_random(float *data, size_t count, bool whole, const char *seed) {
+    uint64_t state = seed ? strtoull(seed, NULL, 10) : 0;
+    for (size_t i = 0; i < count; i++)
+        data[i] = whole ? (float)(next_random(&state) >> 63)
+                        : (float)(next_random(&state) >> 40) * 0x1p-24f;
+}
+
+/* As in random:1x3x224x224 and ones:1x16:int64. */
+static tsvm_status *make_tensor(const char *word, const reading *how, tsvm_value **out) {
+    int64_t sizes[MOST_RANK];
+    size_t rank = 0;
+    char *at = strchr(word, ':');
+    while (rank < MOST_RANK && *at == (rank ? 'x' : ':') && isdigit((unsigned char)at[1]))
+        sizes[rank++] = strtoll(at + 1, &at, 10);
+    tsvm_dtype dtype = how->cast == NO_CAST ? TSVM_FLOAT32 : how->cast;
+    if (rank == 0 || (*at && *at != ':'))
+        return failure(ERR_USAGE, "expected sizes as in random:1x3x224x224, but got %s", word);
+    TRY(*at ? parse_dtype_name(at + 1, &dtype) : NULL);
+    tsvm_value *floats;
+    TRY(tsvm_value_new_tensor(TSVM_FLOAT32, sizes, rank, NULL, &floats));
+    float *data = tsvm_value_data(floats);
+    size_t count = tsvm_value_count(floats);
+    if (*word == 'r')
+        fill_random(data, count, widened(dtype) == TSVM_INT64, how->asked->flags[FLAG_SEED]);
+    for (size_t i = 0; *word == 'o' && i < count; i++)
+        data[i] = 1;
+    tsvm_status *status = conform(floats, "Tensor", dtype, out);
+    tsvm_value_free(floats);
+    return status;
+}
+
+static tsvm_status *load_item(const char *path, const char *key, const reading *how,
+                              tsvm_value **out) {
+    tsvm_value *whole = NULL;
+    TRY(load_input_file(path, how, &whole));
+    const tsvm_value *item = tsvm_value_find(whole, key);
+    tsvm_status *status = item ? tsvm_value_share(item, out)
+                               : failure(TSVM_ERR_NOT_FOUND, "%s holds no '%s'", path, key);
+    tsvm_value_free(whole);
+    return status;
+}
+
+static tsvm_status *read_source(const char *word, const reading *how, tsvm_value **out) {
+    const char *colon = strrchr(word, ':');
+    if (!colon || access(word, F_OK) == 0)
+        return load_input_file(word, how, out);
+    if (strncmp(word, "random:", 7) == 0 || strncmp(word, "zeros:", 6) == 0 ||
+        strncmp(word, "ones:", 5) == 0)
+        return make_tensor(word, how, out);
+    char *path = strndup(word, (size_t)(colon - word));
+    tsvm_status *status = !path                     ? out_of_memory()
+                          : access(path, F_OK) == 0 ? load_item(path, colon + 1, how, out)
+                                                    : load_input_file(word, how, out);
+    free(path);
+    return status;
+}
+
+static tsvm_status *read_word(const char *word, const reading *how, tsvm_value **out) {
     if (strcmp(word, "None") == 0)
         return tsvm_value_new_none(out);
     if (strcasecmp(word, "true") == 0 || strcasecmp(word, "false") == 0)
@@ -35,11 +90,11 @@ static tsvm_status *read_word(const char *word, bool ints_are_floats, tsvm_value
     char *end;
     errno = 0;
     int64_t whole = strtoll(word, &end, 10);
-    if (*word && !*end && !ints_are_floats)
+    if (*word && !*end)
         return errno ? failure(TSVM_ERR_VALUE, "%s does not fit in 64 bits", word)
                      : tsvm_value_new_int(whole, out);
     double number = strtod(word, &end);
-    return *word && !*end ? tsvm_value_new_float(number, out) : load_input_file(word, out);
+    return *word && !*end ? tsvm_value_new_float(number, out) : read_source(word, how, out);
 }
 
 static tsvm_status *unexpected(const parser *p, const char *expected) {
@@ -76,11 +131,8 @@ static tsvm_status *parse(parser *p, int depth, tsvm_value **out) {
         values items = {0};
         p->at++;
         tsvm_status *status = parse_items(p, *start == '[' ? ']' : ')', depth, &items);
-        if (!status)
-            status = *start == '[' ? tsvm_value_new_list(items.items, items.count, out)
-                                   : tsvm_value_new_tuple(items.items, items.count, out);
-        values_free(&items);
-        return status;
+        return *start == '[' ? values_to_list(status, &items, out)
+                             : values_to_tuple(status, &items, out);
     }
     if (*start == '"' || *start == '\'') {
         p->at = strchrnul(start + 1, *start);
@@ -92,98 +144,23 @@ static tsvm_status *parse(parser *p, int depth, tsvm_value **out) {
     if (p->at == start)
         return unexpected(p, "a value");
     char *word = strndup(start, (size_t)(p->at - start));
-    tsvm_status *status = word ? read_word(word, p->ints_are_floats, out) : out_of_memory();
+    tsvm_status *status = word ? read_word(word, p->how, out) : out_of_memory();
     free(word);
     return status;
 }
 
-static tsvm_status *read_literal(const char *text, bool ints_are_floats, tsvm_value **out) {
-    if (!*text || !strchr("[(\"'", *text) || access(text, F_OK) == 0)
-        return read_word(text, ints_are_floats, out);
-    parser p = {text, ints_are_floats};
+tsvm_status *read_input(const char *text, const reading *how, tsvm_value **out) {
+    bool none = strcmp(text, "None") == 0 && strncmp(how->type, "Optional[", 9) == 0;
+    if (is_type(how->type, "str") && !none)
+        return tsvm_value_new_string(text, strlen(text), out);
+    if (is_type(how->type, "Device") && !none)
+        return tsvm_value_new_device(text, out);
+    if (!*text || !strchr("[({\"'", *text) || access(text, F_OK) == 0)
+        return read_word(text, how, out);
+    if (text[strspn(text, "[ ")] == '{')
+        return json_decode(text, out);
+    parser p = {text, how};
     TRY(parse(&p, 0, out));
     skip_spaces(&p);
-    if (!*p.at)
-        return NULL;
-    tsvm_value_free(*out);
-    return unexpected(&p, "the end");
-}
-
-typedef struct {
-    int64_t sizes[DEEPEST];
-    size_t rank;
-    tsvm_kind widest; /* bool, int or float */
-    char *next;       /* where the next element goes, or NULL while they are only checked */
-} grid;
-
-static void store_element(grid *g, const tsvm_value *number) {
-    bool flag = false;
-    int64_t whole = 0;
-    double real = 0;
-    /* Just one of the three succeeds. */
-    tsvm_status_free(tsvm_value_get_bool(number, &flag));
-    tsvm_status_free(tsvm_value_get_int(number, &whole));
-    tsvm_status_free(tsvm_value_get_float(number, &real));
-    whole += flag;
-    float single = (float)(real + (double)whole);
-    g->next = g->widest == TSVM_BOOL  ? mempcpy(g->next, &flag, sizeof flag)
-              : g->widest == TSVM_INT ? mempcpy(g->next, &whole, sizeof whole)
-                                      : mempcpy(g->next, &single, sizeof single);
-}
-
-/* Whether the value is a full grid of numbers from this dimension on. */
-static bool visit_grid(grid *g, const tsvm_value *value, size_t dimension) {
-    tsvm_kind kind = tsvm_value_kind(value);
-    if (dimension == g->rank) {
-        g->widest = kind > g->widest ? kind : g->widest;
-        if (g->next)
-            store_element(g, value);
-        return kind == TSVM_BOOL || kind == TSVM_INT || kind == TSVM_FLOAT;
-    }
-    bool full = kind == TSVM_LIST && (int64_t)tsvm_value_count(value) == g->sizes[dimension];
-    for (size_t i = 0; full && i < tsvm_value_count(value); i++)
-        full = visit_grid(g, tsvm_value_item(value, i), dimension + 1);
-    return full;
-}
-
-/* As torch.tensor does: the dtype is bool, int64 or float32. */
-static tsvm_status *tensor_from_numbers(const tsvm_value *numbers, tsvm_value **out) {
-    grid g = {0};
-    for (const tsvm_value *first = numbers;
-         first && tsvm_value_kind(first) == TSVM_LIST && g.rank < DEEPEST;
-         first = tsvm_value_item(first, 0))
-        g.sizes[g.rank++] = (int64_t)tsvm_value_count(first);
-    if (!visit_grid(&g, numbers, 0))
-        return failure(TSVM_ERR_TYPE, "expected a tensor, or numbers in lists of equal lengths");
-    tsvm_dtype dtype = g.widest == TSVM_BOOL  ? TSVM_BOOL8
-                       : g.widest == TSVM_INT ? TSVM_INT64
-                                              : TSVM_FLOAT32;
-    TRY(tsvm_value_new_tensor(dtype, g.sizes, g.rank, NULL, out));
-    g.next = tsvm_value_data(*out);
-    visit_grid(&g, numbers, 0);
-    return NULL;
-}
-
-/* Whether `type` is `name` or Optional[name]. */
-static bool is_type(const char *type, const char *name) {
-    size_t skipped = strncmp(type, "Optional[", 9) == 0 ? 9 : 0, length = strlen(name);
-    return strncmp(type + skipped, name, length) == 0 &&
-           strcmp(type + skipped + length, skipped ? "]" : "") == 0;
-}
-
-tsvm_status *read_input(const char *text, const char *type, tsvm_value **out) {
-    bool none = strcmp(text, "None") == 0 && strncmp(type, "Optional[", 9) == 0;
-    if (is_type(type, "str") && !none)
-        return tsvm_value_new_string(text, strlen(text), out);
-    if (is_type(type, "Device") && !none)
-        return tsvm_value_new_device(text, out);
-    tsvm_value *value = NULL;
-    TRY(read_literal(text, strstr(type, "float") && !strstr(type, "int"), &value));
-    if (!is_type(type, "Tensor") || none || tsvm_value_kind(value) == TSVM_TENSOR) {
-        *out = value;
-        return NULL;
-    }
-    tsvm_status *status = tensor_from_numbers(value, out);
-    tsvm_value_free(value);
-    return about(text, status);
+    return drop_on_failure(*p.at ? unexpected(&p, "the end") : NULL, out);
 }

@@ -1,9 +1,9 @@
-/* Turns an operand of the command line into an argument. */
+/* Turns an operand of the command line into a value. */
 #pragma once
 
-#include "tools/runmodel/errors.h"
+#include "tools/runmodel/formats/formats.h"
 
-/* `text` names a .npy or .pt file, or is a literal: None, a bool, a number, quoted text, or a list
- * or tuple of any of these. `type` is the parameter's, and decides what is open: text for a str
- * needs no quotes, 2 may be a float, and numbers may make a tensor. */
-tsvm_status *read_input(const char *text, const char *type, tsvm_value **out);
+/* `text` names a file, or FILE:KEY for an item of one; describes a tensor, as random:1x3 does; or
+ * is a literal: None, a bool, a number, quoted text, a JSON object, or a list or tuple of any of
+ * these. Text for a str needs no quotes. */
+tsvm_status *read_input(const char *text, const reading *how, tsvm_value **out);

@@ -2,7 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/runmodel/commands.h"
+#include "tools/runmodel/commands/commands.h"
+#include "tools/runmodel/help.h"
+#include "tools/runmodel/text.h"
 
 enum { EXIT_USAGE = 2 };
 
@@ -11,28 +13,14 @@ typedef struct {
     size_t least, most; /* operands */
     unsigned bit;
     tsvm_status *(*run)(const request *asked);
-    const char *help;
     const char *load_option;
 } command;
 
-/* The first needs no name. */
 static const command commands[] = {
-    {"run", "MODEL [INPUT...]", 1, SIZE_MAX, RUN, command_run,
-     "Call the model. An input is a .npy or .pt file, or a literal such as 3 or [1.5,2]."},
-    {"replay", "MODEL CALLS.pt -o RESULTS.pt", 2, 2, REPLAY, command_replay,
-     "Make recorded calls in order, on one instance."},
-    {"bench", "MODEL [INPUT...]", 1, SIZE_MAX, BENCH, command_bench,
-     "Repeat one call, and report its latency."},
-    {"profile", "MODEL [INPUT...]", 1, SIZE_MAX, PROFILE, command_profile,
-     "Repeat one call, and report its time by operator and by source line."},
-    {"info", "MODEL", 1, 1, INFO, command_info,
-     "Show the methods, the module tree, the dtypes, the state and the extra files.",
-     "optimise=false"},
-    {"check", "MODEL", 1, 1, CHECK, command_check,
-     "List missing operators, device copies, and whatever is in training mode."},
-    {"dis", "MODEL", 1, 1, DIS, command_dis, "Show the bytecode beside its source lines."},
-    {"convert", "MODEL.pt MODEL.tsvm", 2, 2, CONVERT, command_convert,
-     "Write the model in tsvm's own format, which opens sooner.", "optimise=false"},
+#define COMMAND(name, bit, operands, least, most, option, ...)                                     \
+    {#name, operands, least, most, bit, command_##name, option},
+#include "tools/runmodel/commands/commands.def"
+#undef COMMAND
 };
 
 /* Takes the command's name off the operands. NULL where none is named. */
@@ -47,26 +35,14 @@ static const command *take_command(request *asked) {
     return NULL;
 }
 
-/* Of one command, or of all for NULL. */
-static void print_help(const command *only) {
-    unsigned shown = 0;
-    puts("Usage:");
-    for (const command *each = commands; each < commands + COUNT_OF(commands); each++) {
-        if (only && only != each)
-            continue;
-        shown |= each->bit;
-        printf("  runmodel %s %s\n      %s\n", each == commands ? "[run]" : each->name,
-               each->operands, each->help);
-    }
-    puts("\nFlags:");
-    print_flags(stdout, shown);
-    puts("\nThe exit status is 0 on success, 1 on failure, and 2 for wrong usage.");
-}
-
 static tsvm_status *dispatch(request asked) {
     const command *chosen = take_command(&asked);
     if (asked.flags[FLAG_HELP]) {
-        print_help(chosen);
+        print_help(chosen ? chosen->bit : LOADING);
+        return NULL;
+    }
+    if (asked.flags[FLAG_MAN]) {
+        print_man_page();
         return NULL;
     }
     if (asked.flags[FLAG_VERSION]) {
@@ -78,7 +54,7 @@ static tsvm_status *dispatch(request asked) {
     TRY(request_check_flags(&asked, chosen->bit, chosen->name));
     if (asked.operand_count < chosen->least || asked.operand_count > chosen->most)
         return failure(ERR_USAGE, "expected %s, but got %zu operand%s", chosen->operands,
-                       asked.operand_count, asked.operand_count == 1 ? "" : "s");
+                       asked.operand_count, plural(asked.operand_count));
     if (chosen->load_option)
         request_prepend_option(&asked, chosen->load_option);
     return chosen->run(&asked);
@@ -94,6 +70,7 @@ int main(int argc, char **argv) {
         status = failure(TSVM_ERR_IO, "cannot write to standard output");
     if (!status)
         return EXIT_SUCCESS;
+    fflush(stdout); /* what led to the failure comes first, where the two streams are one */
     bool usage = tsvm_status_code(status) == ERR_USAGE;
     fprintf(stderr, "runmodel: %s\n%s", tsvm_status_message(status),
             usage ? "Try `runmodel --help`.\n" : "");

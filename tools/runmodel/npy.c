@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/runmodel/values.h"
+
 #define MAGIC "\x93NUMPY"
 enum { MAGIC_SIZE = 6, MOST_DIMENSIONS = 64, LONGEST_HEADER = 4096, ALIGNMENT = 64 };
 
@@ -134,11 +136,7 @@ static tsvm_status *to_row_major(const layout *array, tsvm_value **tensor) {
             tsvm_value_read(view, array->dtype, tsvm_value_data(*tensor), tsvm_value_count(view));
     tsvm_value_free(view);
     tsvm_value_free(columns);
-    if (status) {
-        tsvm_value_free(*tensor);
-        *tensor = NULL;
-    }
-    return status;
+    return drop_on_failure(status, tensor);
 }
 
 tsvm_status *npy_decode(const void *bytes, size_t size, tsvm_value **out) {
@@ -179,7 +177,8 @@ static size_t format_header(char *header, const tsvm_value *tensor, tsvm_dtype d
 tsvm_status *npy_encode(const tsvm_value *tensor, buffer *out) {
     *out = (buffer){0};
     if (tsvm_value_kind(tensor) != TSVM_TENSOR)
-        return failure(TSVM_ERR_TYPE, "a .npy file holds one tensor; save other results as .pt");
+        return failure(TSVM_ERR_TYPE,
+                       "a .npy file holds one tensor; save other results as .npz or .pt");
     tsvm_dtype dtype = tsvm_value_dtype(tensor);
     if (dtype == TSVM_BFLOAT16)
         dtype = TSVM_FLOAT32;

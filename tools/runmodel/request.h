@@ -1,8 +1,6 @@
 /* The command line, parsed. Flags may come before, between or after the operands. */
 #pragma once
 
-#include <stdio.h>
-
 #include "tools/runmodel/errors.h"
 
 /* A bit for each command, and the sets of them that flags apply to. */
@@ -30,12 +28,21 @@ typedef enum {
 } flag_id;
 
 typedef struct {
+    const char *name, *operand; /* NULL where it takes none */
+    unsigned commands, goes_to;
+    const char *option, *help;
+} flag_row;
+
+extern const flag_row flag_table[];
+
+typedef struct {
     /* The last operand that each flag was given, "" for one that takes none, or NULL. */
     const char *flags[FLAG_COUNT];
     const char **operands;
     size_t operand_count;
     /* For the library, each ended by NULL. */
     const char **load_options, **context_options, **save_options;
+    const char **casts; /* the operand of each --cast, and then NULL */
     void *memory;
 } request;
 
@@ -51,5 +58,5 @@ tsvm_status *request_check_flags(const request *asked, unsigned command, const c
 tsvm_status *request_count(const request *asked, flag_id flag, size_t most, size_t *out);
 tsvm_status *request_number(const request *asked, flag_id flag, double *out);
 
-/* A line for each flag that applies to any of the commands. */
-void print_flags(FILE *stream, unsigned commands);
+/* The error for an operand that is not of the form that the flag takes. */
+tsvm_status *bad_flag(flag_id flag, const char *operand);

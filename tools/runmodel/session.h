@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stdio.h>
 
 #include "tools/runmodel/request.h"
 #include "tools/runmodel/threads.h"

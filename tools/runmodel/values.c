@@ -107,6 +107,48 @@ int64_t int_at(const tsvm_value *dict, const char *key) {
     return as_int(tsvm_value_find(dict, key));
 }
 
+tsvm_status *drop_on_failure(tsvm_status *status, tsvm_value **out) {
+    if (status) {
+        tsvm_value_free(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
+static const tsvm_value *search_for_tensor(const tsvm_value *value, int levels) {
+    const tsvm_value *found = is_tensor(value) ? value : NULL;
+    for (size_t i = 0; !found && levels > 0 && is_container(value) && i < tsvm_value_count(value);
+         i++)
+        found = search_for_tensor(tsvm_value_item(value, i), levels - 1);
+    return found;
+}
+
+const tsvm_value *find_tensor(const tsvm_value *value) {
+    return search_for_tensor(value, 4);
+}
+
+tsvm_status *first_tensor(const tsvm_value *result, const tsvm_value **out) {
+    *out = find_tensor(result);
+    return *out ? NULL : failure(TSVM_ERR_TYPE, "the result holds no tensor");
+}
+
+bool same_layout(const tsvm_value *a, const tsvm_value *b) {
+    bool same =
+        tsvm_value_dtype(a) == tsvm_value_dtype(b) && tsvm_value_rank(a) == tsvm_value_rank(b);
+    for (size_t d = 0; same && d < tsvm_value_rank(a); d++)
+        same = tsvm_value_sizes(a)[d] == tsvm_value_sizes(b)[d];
+    return same;
+}
+
+tsvm_status *path_of_item(const char *path, const tsvm_value *container, size_t index, char **out) {
+    const tsvm_value *key = tsvm_value_key(container, index);
+    const char *dot = *path ? "." : "";
+    int64_t number = has_kind(key, TSVM_INT, TSVM_INT) ? as_int(key) : (int64_t)index;
+    int length = *as_text(key) ? asprintf(out, "%s%s%s", path, dot, as_text(key))
+                               : asprintf(out, "%s%s%" PRId64, path, dot, number);
+    return length < 0 ? out_of_memory() : NULL;
+}
+
 tsvm_status *check_depth(int depth) {
     enum { DEEPEST = 100 };
     return depth < DEEPEST

@@ -34,6 +34,18 @@ double as_float(const tsvm_value *value);
 const char *text_at(const tsvm_value *dict, const char *key);
 int64_t int_at(const tsvm_value *dict, const char *key);
 
+/* Returns `status`. Where that is a failure, frees `*out` and clears it. */
+tsvm_status *drop_on_failure(tsvm_status *status, tsvm_value **out);
+
+/* The value itself, or the first tensor that it holds; NULL where there is none. */
+const tsvm_value *find_tensor(const tsvm_value *value);
+/* The same for a result, which must have one. */
+tsvm_status *first_tensor(const tsvm_value *result, const tsvm_value **out);
+/* Whether two tensors have one dtype and the same sizes. */
+bool same_layout(const tsvm_value *a, const tsvm_value *b);
+/* `path`, a dot unless that is empty, and the item's key or index. From malloc. */
+tsvm_status *path_of_item(const char *path, const tsvm_value *container, size_t index, char **out);
+
 /* For a function that recurses into containers, since one may hold itself. */
 tsvm_status *check_depth(int depth);
 

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "tools/runmodel/commands.h"
-#include "tools/runmodel/report.h"
+#include "tools/runmodel/commands/commands.h"
+#include "tools/runmodel/commands/report.h"
 #include "tools/runmodel/text.h"
 
 enum { MODULES, ATTRIBUTES };

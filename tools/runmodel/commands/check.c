@@ -1,8 +1,8 @@
 /* runmodel check: lists what will fail, be slow or be wrong, without making a call. */
 #include <string.h>
 
-#include "tools/runmodel/commands.h"
-#include "tools/runmodel/report.h"
+#include "tools/runmodel/commands/commands.h"
+#include "tools/runmodel/commands/report.h"
 #include "tools/runmodel/text.h"
 
 enum { UNSUPPORTED, TRANSFERS, TRAINING, MODULES };

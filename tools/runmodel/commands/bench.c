@@ -3,7 +3,7 @@
 
 #include "tools/runmodel/array.h"
 #include "tools/runmodel/call.h"
-#include "tools/runmodel/commands.h"
+#include "tools/runmodel/commands/commands.h"
 #include "tools/runmodel/threads.h"
 
 enum { WARM_UP_CALLS = 2 };

@@ -1,5 +1,5 @@
 /* runmodel convert: writes a model in tsvm's own format. */
-#include "tools/runmodel/commands.h"
+#include "tools/runmodel/commands/commands.h"
 #include "tools/runmodel/session.h"
 
 static tsvm_status *convert(session *opened) {

@@ -1,5 +1,5 @@
 /* What the commands that describe a model share. */
-#include "tools/runmodel/report.h"
+#include "tools/runmodel/commands/report.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "tools/runmodel/commands.h"
+#include "tools/runmodel/commands/commands.h"
+#include "tools/runmodel/commands/report.h"
 #include "tools/runmodel/json_output.h"
-#include "tools/runmodel/report.h"
 #include "tools/runmodel/text.h"
 
 static bool is_wanted(const tsvm_value *row, const char *method) {

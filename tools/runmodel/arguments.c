@@ -1,0 +1,164 @@
+/* Matches the operands of the command line with a method's parameters. */
+#include "tools/runmodel/arguments.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "tools/runmodel/input.h"
+
+static bool find_parameter(const tsvm_method *method, const char *name, size_t length,
+                           size_t *out) {
+    for (size_t i = 0; i < tsvm_method_parameter_count(method); i++) {
+        const char *each = tsvm_method_parameter_name(method, i);
+        if (strlen(each) == length && memcmp(each, name, length) == 0) {
+            *out = i;
+            return true;
+        }
+    }
+    return false;
+}
+
+const char *named_value(const tsvm_method *method, const char *operand, size_t *parameter) {
+    const char *equals = strchr(operand, '=');
+    return equals && find_parameter(method, operand, (size_t)(equals - operand), parameter)
+               ? equals + 1
+               : NULL;
+}
+
+static tsvm_status *check_not_misnamed(const tsvm_method *method, const char *operand) {
+    int length = 0;
+    while (isalnum((unsigned char)operand[length]) || operand[length] == '_')
+        length++;
+    if (operand[length] != '=' || access(operand, F_OK) == 0)
+        return NULL;
+    return failure(TSVM_ERR_ARGUMENT, "there is no parameter '%.*s' in %s", length, operand,
+                   tsvm_method_signature(method));
+}
+
+/* A --cast that names the parameter wins over one that names none. */
+static tsvm_status *reading_for(const request *asked, const tsvm_method *method, size_t parameter,
+                                reading *out) {
+    *out = (reading){asked, tsvm_method_parameter_type(method, parameter), NO_CAST};
+    bool named = false;
+    for (const char **cast = asked->casts; *cast; cast++) {
+        size_t which = 0;
+        tsvm_dtype dtype;
+        const char *name = named_value(method, *cast, &which);
+        TRY(name ? NULL : check_not_misnamed(method, *cast));
+        TRY(parse_dtype_name(name ? name : *cast, &dtype));
+        if (name ? which == parameter : !named) {
+            out->cast = dtype;
+            named = name;
+        }
+    }
+    return NULL;
+}
+
+static tsvm_status *set_argument(const request *asked, call *c, size_t parameter,
+                                 const tsvm_value *value) {
+    const char *name = tsvm_method_parameter_name(c->method, parameter);
+    if (c->args.items[parameter])
+        return failure(TSVM_ERR_ARGUMENT, "got two inputs for '%s'", name);
+    reading how;
+    TRY(reading_for(asked, c->method, parameter, &how));
+    return about(name, conform(value, how.type, how.cast, &c->args.items[parameter]));
+}
+
+static bool parameter_of_item(const call *c, const tsvm_value *dict, size_t index, size_t *out) {
+    const char *key = as_text(tsvm_value_key(dict, index));
+    return find_parameter(c->method, key, strlen(key), out);
+}
+
+/* Whether an unnamed operand is a dict of arguments by name. */
+static bool holds_arguments(const call *c, const tsvm_value *value, const char *type) {
+    size_t least = is_type(type, "Dict") ? 2 : 1;
+    bool all = tsvm_value_kind(value) == TSVM_DICT && tsvm_value_count(value) >= least;
+    for (size_t i = 0, parameter; all && i < tsvm_value_count(value); i++)
+        all = parameter_of_item(c, value, i, &parameter);
+    return all;
+}
+
+static tsvm_status *add_operand(const request *asked, call *c, size_t parameter, const char *text,
+                                bool named) {
+    reading how;
+    tsvm_value *value = NULL;
+    TRY(reading_for(asked, c->method, parameter, &how));
+    if (!named && !is_type(how.type, "str"))
+        TRY(check_not_misnamed(c->method, text));
+    TRY(read_input(text, &how, &value));
+    bool spread = !named && holds_arguments(c, value, how.type);
+    tsvm_status *status = spread ? NULL : set_argument(asked, c, parameter, value);
+    for (size_t i = 0; spread && !status && i < tsvm_value_count(value); i++) {
+        parameter_of_item(c, value, i, &parameter);
+        status = set_argument(asked, c, parameter, tsvm_value_item(value, i));
+    }
+    tsvm_value_free(value);
+    return status;
+}
+
+/* Gives it to the first parameter that has no argument yet. */
+static tsvm_status *add_unnamed(const request *asked, call *c, const char *text) {
+    for (size_t i = 0; i < c->args.count; i++)
+        if (!c->args.items[i])
+            return add_operand(asked, c, i, text, false);
+    TRY(check_not_misnamed(c->method, text));
+    return failure(TSVM_ERR_ARGUMENT,
+                   "the inputs are too many for %s; --each makes a call for each",
+                   tsvm_method_signature(c->method));
+}
+
+tsvm_status *call_from_operands(const session *opened, const char *only, call *out) {
+    const request *asked = opened->asked;
+    TRY(tsvm_module_method(opened->module, asked->flags[FLAG_METHOD], &out->method));
+    out->from_operands = true;
+    for (size_t i = 0; i < tsvm_method_parameter_count(out->method); i++)
+        TRY(values_add(&out->args, NULL));
+    size_t parameter;
+    for (size_t i = 1; i < asked->operand_count; i++) {
+        const char *text = named_value(out->method, asked->operands[i], &parameter);
+        if (text)
+            TRY(add_operand(asked, out, parameter, text, true));
+    }
+    for (size_t i = 1; i < asked->operand_count && !only; i++)
+        if (!named_value(out->method, asked->operands[i], &parameter))
+            TRY(add_unnamed(asked, out, asked->operands[i]));
+    return only ? add_unnamed(asked, out, only) : NULL;
+}
+
+static bool mentions(const char *message, tsvm_dtype dtype) {
+    const char *name = tsvm_dtype_name(dtype);
+    return name && memmem(message, strcspn(message, "\n"), name, strlen(name));
+}
+
+/* The likeliest dtype that the message names beside the one that was given. */
+static tsvm_dtype wanted_dtype(const char *message, tsvm_dtype given) {
+    static const tsvm_dtype likeliest[] = {TSVM_FLOAT32,  TSVM_INT64,   TSVM_FLOAT64,
+                                           TSVM_BFLOAT16, TSVM_FLOAT16, TSVM_BOOL8};
+    for (size_t i = 0; i < COUNT_OF(likeliest); i++)
+        if (likeliest[i] != given && mentions(message, likeliest[i]))
+            return likeliest[i];
+    return given == TSVM_FLOAT32 ? TSVM_INT64 : TSVM_FLOAT32;
+}
+
+tsvm_status *suggest_cast(const call *made, tsvm_status *status) {
+    const char *message = tsvm_status_message(status);
+    size_t blamed = SIZE_MAX;
+    tsvm_dtype given = NO_CAST;
+    for (size_t i = 0; tsvm_status_code(status) == TSVM_ERR_TYPE && i < made->args.count; i++) {
+        const tsvm_value *tensor = find_tensor(made->args.items[i]);
+        if (tensor && given != TSVM_FLOAT64 && mentions(message, tsvm_value_dtype(tensor)) &&
+            (given == NO_CAST || tsvm_value_dtype(tensor) == TSVM_FLOAT64)) {
+            blamed = i;
+            given = tsvm_value_dtype(tensor);
+        }
+    }
+    if (given == NO_CAST)
+        return status;
+    const char *name = tsvm_method_parameter_name(made->method, blamed);
+    tsvm_status *longer =
+        failure(TSVM_ERR_TYPE, "%s\nThe input '%s' is %s; --cast %s=%s converts it.", message, name,
+                tsvm_dtype_name(given), name, tsvm_dtype_name(wanted_dtype(message, given)));
+    tsvm_status_free(status);
+    return longer;
+}

@@ -1,0 +1,12 @@
+/* Matches the operands of the command line with a method's parameters. */
+#pragma once
+
+#include "tools/runmodel/call.h"
+
+/* The VALUE of an operand NAME=VALUE that names a parameter, or else NULL. */
+const char *named_value(const tsvm_method *method, const char *operand, size_t *parameter);
+/* From --method and the operands that follow the model. `only`, unless NULL, takes the place of all
+ * those that have no name. */
+tsvm_status *call_from_operands(const session *opened, const char *only, call *out);
+/* Consumes the call's `status`. Where an input's dtype is to blame, adds the flag that casts it. */
+tsvm_status *suggest_cast(const call *made, tsvm_status *status);

@@ -1,0 +1,108 @@
+/* Compares a result with the one that PyTorch gave. */
+#include "tools/runmodel/commands/compare.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/runmodel/files.h"
+#include "tools/runmodel/summary.h"
+
+static bool is_close(double got, double wanted, tolerance *allowed) {
+    if (!isfinite(got) || !isfinite(wanted))
+        return got == wanted || (isnan(got) && isnan(wanted));
+    allowed->largest = fmax(allowed->largest, fabs(got - wanted));
+    return fabs(got - wanted) <= allowed->absolute + allowed->relative * fabs(wanted);
+}
+
+static tsvm_status *compare_elements(const elements *got, const elements *wanted,
+                                     tolerance *allowed) {
+    tsvm_dtype wide = widened(got->dtype);
+    size_t parts = wide == TSVM_COMPLEX128 ? 2 : 1, wrong = 0, first = 0;
+    for (size_t i = 0; i < got->count * parts; i++) {
+        bool same = wide == TSVM_INT64 ? got->ints[i] == wanted->ints[i]
+                                       : is_close(got->reals[i], wanted->reals[i], allowed);
+        if (!same && wrong++ == 0)
+            first = i;
+    }
+    return wrong == 0
+               ? NULL
+               : failure(TSVM_ERR_VALUE,
+                         "%zu of %zu numbers differ; at element %zu, expected %.9g, but got %.9g",
+                         wrong, got->count * parts, first / parts, real_element(wanted, first),
+                         real_element(got, first));
+}
+
+static tsvm_status *compare_tensors(const tsvm_value *result, const tsvm_value *expected,
+                                    tolerance *allowed) {
+    if (!same_layout(result, expected))
+        return failure(TSVM_ERR_VALUE, "expected %s%s, but got %s%s",
+                       tsvm_dtype_name(tsvm_value_dtype(expected)), show_sizes(expected).text,
+                       tsvm_dtype_name(tsvm_value_dtype(result)), show_sizes(result).text);
+    elements got, wanted = {0};
+    tsvm_status *status = read_elements(result, &got);
+    if (!status)
+        status = read_elements(expected, &wanted);
+    if (!status)
+        status = compare_elements(&got, &wanted, allowed);
+    free(got.data);
+    free(wanted.data);
+    return status;
+}
+
+static tsvm_status *print_value(FILE *stream, const void *value) {
+    return print_summary(stream, value);
+}
+
+/* Two plain values are equal where they print alike. Of any others, the first lines say how they
+ * differ. */
+static tsvm_status *compare_printed(const tsvm_value *result, const tsvm_value *expected) {
+    buffer got, wanted = {0};
+    tsvm_status *status = print_to_buffer(print_value, result, &got);
+    if (!status)
+        status = print_to_buffer(print_value, expected, &wanted);
+    if (!status && strcmp(got.bytes, wanted.bytes) != 0)
+        status =
+            failure(TSVM_ERR_VALUE, "expected %.*s, but got %.*s", (int)strcspn(wanted.bytes, "\n"),
+                    (char *)wanted.bytes, (int)strcspn(got.bytes, "\n"), (char *)got.bytes);
+    free(got.bytes);
+    free(wanted.bytes);
+    return status;
+}
+
+static tsvm_status *compare_at(const char *path, const tsvm_value *result,
+                               const tsvm_value *expected, tolerance *allowed, int depth);
+
+static tsvm_status *compare_items(const char *path, const tsvm_value *result,
+                                  const tsvm_value *expected, tolerance *allowed, int depth) {
+    TRY(check_depth(depth));
+    for (size_t i = 0; i < tsvm_value_count(expected); i++) {
+        if (!is_sequence(expected))
+            TRY(about(path,
+                      compare_printed(tsvm_value_key(result, i), tsvm_value_key(expected, i))));
+        char *inner;
+        TRY(path_of_item(path, expected, i, &inner));
+        tsvm_status *status = compare_at(inner, tsvm_value_item(result, i),
+                                         tsvm_value_item(expected, i), allowed, depth + 1);
+        free(inner);
+        TRY(status);
+    }
+    return NULL;
+}
+
+static tsvm_status *compare_at(const char *path, const tsvm_value *result,
+                               const tsvm_value *expected, tolerance *allowed, int depth) {
+    bool alike = tsvm_value_kind(result) == tsvm_value_kind(expected);
+    if (alike && is_tensor(result))
+        return about(path, compare_tensors(result, expected, allowed));
+    if (alike && is_container(result) && tsvm_value_count(result) == tsvm_value_count(expected))
+        return compare_items(path, result, expected, allowed, depth);
+    if (alike && tsvm_value_kind(result) == TSVM_FLOAT &&
+        is_close(as_float(result), as_float(expected), allowed))
+        return NULL;
+    return about(path, compare_printed(result, expected));
+}
+
+tsvm_status *compare(const tsvm_value *result, const tsvm_value *expected, tolerance *allowed) {
+    return compare_at("result", result, expected, allowed, 0);
+}

@@ -1,0 +1,31 @@
+/* runmodel MODEL INPUT...: calls the model, shows its result, and may save it. */
+#include "tools/runmodel/commands/answer.h"
+#include "tools/runmodel/commands/commands.h"
+#include "tools/runmodel/formats/formats.h"
+
+static tsvm_status *answer_once(session *opened, const ranking *ranked) {
+    question q = {opened, ranked, .output = opened->asked->flags[FLAG_OUTPUT]};
+    TRY(session_new_context(opened, &q.context));
+    return answer(stdout, &q);
+}
+
+static tsvm_status *run(session *opened) {
+    ranking ranked;
+    tsvm_status *status = ranking_from_flags(opened, &ranked);
+    if (!status)
+        status = opened->asked->flags[FLAG_EACH] ? answer_each(opened, &ranked)
+                                                 : answer_once(opened, &ranked);
+    tsvm_value_free(ranked.labels);
+    return status;
+}
+
+tsvm_status *command_run(const request *asked) {
+    const char *path = asked->flags[FLAG_OUTPUT];
+    if (path && !writer_for(path))
+        return failure(ERR_USAGE,
+                       "-o takes a name that ends in .npy, .npz, .pt or .png, not \"%s\"", path);
+    if (asked->flags[FLAG_WORKERS] && !asked->flags[FLAG_EACH])
+        return failure(ERR_USAGE,
+                       "--workers spreads the inputs of --each; --threads splits one call");
+    return with_session(asked, run);
+}

@@ -1,0 +1,186 @@
+/* Gives a value from a file or a literal the type that its parameter has. */
+#include "tools/runmodel/conform.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/runmodel/values.h"
+
+static const char *without_optional(const char *type) {
+    return strncmp(type, "Optional[", 9) == 0 ? type + 9 : type;
+}
+
+bool is_type(const char *type, const char *name) {
+    type = without_optional(type);
+    return strncmp(type, name, strlen(name)) == 0 && strchr("[],", type[strlen(name)]);
+}
+
+/* The type after this one in a list of them, or "". */
+static const char *next_type(const char *at) {
+    for (int depth = 0; *at && depth >= 0; at++) {
+        if (*at == ',' && depth == 0)
+            return at + 1 + strspn(at + 1, " ");
+        depth += (*at == '[') - (*at == ']');
+    }
+    return "";
+}
+
+static const char *inner_type(const char *type) {
+    type = without_optional(type);
+    type += strcspn(type, "[],");
+    return *type == '[' ? type + 1 : "";
+}
+
+tsvm_status *parse_dtype_name(const char *name, tsvm_dtype *out) {
+    for (*out = 0; *out <= TSVM_BFLOAT16; ++*out)
+        if (tsvm_dtype_name(*out) && strcmp(name, tsvm_dtype_name(*out)) == 0)
+            return NULL;
+    return failure(ERR_USAGE, "expected a dtype such as float32, int64 or bool, but got \"%s\"",
+                   name);
+}
+
+static tsvm_status *cast_tensor(const tsvm_value *tensor, tsvm_dtype dtype, tsvm_value **out) {
+    if (dtype == NO_CAST || dtype == tsvm_value_dtype(tensor))
+        return tsvm_value_share(tensor, out);
+    TRY(tsvm_value_new_tensor(dtype, tsvm_value_sizes(tensor), tsvm_value_rank(tensor), NULL, out));
+    return drop_on_failure(
+        tsvm_value_read(tensor, dtype, tsvm_value_data(*out), tsvm_value_count(tensor)), out);
+}
+
+typedef struct {
+    int64_t sizes[MOST_RANK];
+    size_t rank;
+    tsvm_kind widest; /* bool, int or float */
+    char *next;       /* where the next element goes, or NULL while they are only checked */
+} grid;
+
+/* JSON lacks these numbers, so --json writes them as strings. */
+static bool is_spelled_number(const tsvm_value *value) {
+    const char *text = as_text(value);
+    return strcmp(text, "NaN") == 0 || strcmp(text + (*text == '-'), "Infinity") == 0;
+}
+
+static bool visit_number(grid *g, const tsvm_value *value) {
+    tsvm_kind kind = is_spelled_number(value) ? TSVM_FLOAT : tsvm_value_kind(value);
+    g->widest = kind > g->widest ? kind : g->widest;
+    int64_t whole = as_int(value);
+    double real = is_spelled_number(value) ? strtod(as_text(value), NULL) : as_float(value);
+    if (g->next)
+        g->next = mempcpy(g->next, g->widest == TSVM_FLOAT ? (void *)&real : &whole, sizeof whole);
+    return kind == TSVM_BOOL || kind == TSVM_INT || kind == TSVM_FLOAT;
+}
+
+/* Whether the value is a full grid of numbers from this dimension on. */
+static bool visit_grid(grid *g, const tsvm_value *value, size_t dimension) {
+    if (dimension == g->rank)
+        return visit_number(g, value);
+    bool full = is_sequence(value) && (int64_t)tsvm_value_count(value) == g->sizes[dimension];
+    for (size_t i = 0; full && i < tsvm_value_count(value); i++)
+        full = visit_grid(g, tsvm_value_item(value, i), dimension + 1);
+    return full;
+}
+
+/* Without a cast the dtype is bool, int64 or float32, as from torch.tensor. */
+static tsvm_status *tensor_from_numbers(const tsvm_value *numbers, tsvm_dtype cast,
+                                        tsvm_value **out) {
+    grid g = {0};
+    for (const tsvm_value *first = numbers; is_sequence(first) && g.rank < MOST_RANK;
+         first = tsvm_value_item(first, 0))
+        g.sizes[g.rank++] = (int64_t)tsvm_value_count(first);
+    if (!visit_grid(&g, numbers, 0))
+        return failure(TSVM_ERR_TYPE, "expected a tensor, or numbers in lists of equal lengths");
+    tsvm_dtype dtype = g.widest == TSVM_BOOL  ? TSVM_BOOL8
+                       : g.widest == TSVM_INT ? TSVM_INT64
+                                              : TSVM_FLOAT32;
+    tsvm_value *exact;
+    TRY(tsvm_value_new_tensor(widened(dtype), g.sizes, g.rank, NULL, &exact));
+    g.next = tsvm_value_data(exact);
+    visit_grid(&g, numbers, 0);
+    tsvm_status *status = cast_tensor(exact, cast == NO_CAST ? dtype : cast, out);
+    tsvm_value_free(exact);
+    return status;
+}
+
+/* A dict stands for a tensor in the form that --json prints, or where it holds nothing else. */
+static tsvm_status *to_tensor(const tsvm_value *value, tsvm_dtype cast, int depth,
+                              tsvm_value **out) {
+    if (is_tensor(value))
+        return cast_tensor(value, cast, out);
+    if (tsvm_value_kind(value) != TSVM_DICT)
+        return tensor_from_numbers(value, cast, out);
+    TRY(check_depth(depth));
+    if (tsvm_value_count(value) == 1)
+        return to_tensor(tsvm_value_item(value, 0), cast, depth + 1, out);
+    const tsvm_value *data = tsvm_value_find(value, "data");
+    if (!data || !*text_at(value, "dtype"))
+        return failure(
+            TSVM_ERR_TYPE,
+            "expected a tensor, but got %zu named items, not all of which name parameters; FILE:KEY picks one",
+            tsvm_value_count(value));
+    if (cast == NO_CAST)
+        TRY(parse_dtype_name(text_at(value, "dtype"), &cast));
+    if (widened(cast) == TSVM_COMPLEX128)
+        return failure(TSVM_ERR_UNSUPPORTED, "a complex tensor can't come from JSON; use .npy");
+    return tensor_from_numbers(data, cast, out);
+}
+
+static tsvm_status *conform_at(const tsvm_value *value, const char *type, tsvm_dtype cast,
+                               int depth, tsvm_value **out);
+
+static tsvm_status *add_item(values *items, const tsvm_value *value, const char *type,
+                             tsvm_dtype cast, int depth) {
+    tsvm_value *item;
+    TRY(check_depth(depth));
+    TRY(conform_at(value, type, cast, depth + 1, &item));
+    return values_add(items, item);
+}
+
+static tsvm_status *add_key(values *keys, const tsvm_value *key, const char *type) {
+    const char *text = as_text(key);
+    char *end = NULL;
+    int64_t whole = is_type(type, "int") ? strtoll(text, &end, 10) : 0;
+    double real = is_type(type, "float") ? strtod(text, &end) : 0;
+    if (!end || end == text || *end)
+        return values_add_shared(keys, key);
+    tsvm_value *number;
+    TRY(is_type(type, "int") ? tsvm_value_new_int(whole, &number)
+                             : tsvm_value_new_float(real, &number));
+    return values_add(keys, number);
+}
+
+static tsvm_status *add_items(values *keys, values *items, const tsvm_value *value,
+                              const char *type, tsvm_dtype cast, int depth) {
+    const char *inner = inner_type(type);
+    for (size_t i = 0; i < tsvm_value_count(value); i++) {
+        if (keys)
+            TRY(add_key(keys, tsvm_value_key(value, i), inner));
+        TRY(add_item(items, tsvm_value_item(value, i), keys ? next_type(inner) : inner, cast,
+                     depth));
+        inner = is_type(type, "Tuple") ? next_type(inner) : inner;
+    }
+    return NULL;
+}
+
+static tsvm_status *conform_at(const tsvm_value *value, const char *type, tsvm_dtype cast,
+                               int depth, tsvm_value **out) {
+    values keys = {0}, items = {0};
+    tsvm_kind kind = tsvm_value_kind(value);
+    if (is_type(type, "Tensor") && kind != TSVM_NONE)
+        return to_tensor(value, cast, depth, out);
+    if (is_type(type, "float") && kind == TSVM_INT)
+        return tsvm_value_new_float(as_float(value), out);
+    if (is_type(type, "List") && is_type(inner_type(type), "Tensor") && kind == TSVM_TENSOR)
+        return values_to_list(add_item(&items, value, "Tensor", cast, depth), &items, out);
+    if (is_type(type, "List") && is_sequence(value))
+        return values_to_list(add_items(NULL, &items, value, type, cast, depth), &items, out);
+    if (is_type(type, "Tuple") && is_sequence(value))
+        return values_to_tuple(add_items(NULL, &items, value, type, cast, depth), &items, out);
+    if (is_type(type, "Dict") && kind == TSVM_DICT)
+        return values_to_dict(add_items(&keys, &items, value, type, cast, depth), &keys, &items,
+                              out);
+    return kind == TSVM_TENSOR ? cast_tensor(value, cast, out) : tsvm_value_share(value, out);
+}
+
+tsvm_status *conform(const tsvm_value *value, const char *type, tsvm_dtype cast, tsvm_value **out) {
+    return conform_at(value, type, cast, 0, out);
+}

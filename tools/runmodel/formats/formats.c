@@ -1,0 +1,98 @@
+/* Picks the format of a file. */
+#include "tools/runmodel/formats/formats.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/runmodel/npy.h"
+
+static bool starts_with(buffer content, const char *magic) {
+    return content.size >= strlen(magic) && memcmp(content.bytes, magic, strlen(magic)) == 0;
+}
+
+static bool has_extension(const char *path, const char *extension) {
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot, extension) == 0;
+}
+
+/* By the name of its first record. */
+static bool is_npz(buffer content) {
+    enum { LENGTH_AT = 26, NAME_AT = 30, SUFFIX = 4 };
+    const uint8_t *bytes = content.bytes;
+    if (!starts_with(content, "PK\3\4") || content.size < NAME_AT)
+        return false;
+    size_t end = NAME_AT + (bytes[LENGTH_AT] | (size_t)bytes[LENGTH_AT + 1] << 8);
+    return end <= content.size && memcmp(bytes + end - SUFFIX, ".npy", SUFFIX) == 0;
+}
+
+static bool is_audio(buffer content) {
+    bool riff = starts_with(content, "RIFF") || starts_with(content, "RIFX") ||
+                starts_with(content, "RF64");
+    return (riff && content.size >= 12 && memcmp((char *)content.bytes + 8, "WAVE", 4) == 0) ||
+           starts_with(content, "fLaC") || starts_with(content, "OggS");
+}
+
+static tsvm_status *read_picture(tsvm_status *decode(buffer, picture *), buffer content,
+                                 const reading *how, tsvm_value **out) {
+    picture image = {0};
+    tsvm_status *status = decode(content, &image);
+    if (!status)
+        status = picture_to_tensor(&image, how, out);
+    free(image.samples);
+    return status;
+}
+
+static tsvm_status *read_text(const char *path, buffer content, const reading *how,
+                              tsvm_value **out) {
+    char *text;
+    tsvm_status *status = decode_text(content, &text);
+    if (!status) {
+        char first = text[strspn(text, " \t\n")];
+        bool json = has_extension(path, ".json") ||
+                    (!has_extension(path, ".csv") && (first == '[' || first == '{'));
+        status = json ? json_decode(text, out) : csv_decode(text, how, out);
+    }
+    free(text);
+    return status;
+}
+
+static tsvm_status *decode_file(const char *path, buffer content, const reading *how,
+                                tsvm_value **out) {
+    if (content.size == 0)
+        return failure(TSVM_ERR_FORMAT, "the file is empty");
+    if (is_npy(content.bytes, content.size))
+        return npy_decode(content.bytes, content.size, out);
+    if (is_npz(content))
+        return npz_decode(content, out);
+    if (starts_with(content, "PK\3\4") || starts_with(content, "\x80"))
+        return tsvm_value_load_memory(content.bytes, content.size, out);
+    if (starts_with(content, "\x89PNG"))
+        return read_picture(png_decode, content, how, out);
+    if (starts_with(content, "\xFF\xD8\xFF"))
+        return read_picture(jpeg_decode, content, how, out);
+    return is_audio(content) ? audio_decode(content, how, out) : read_text(path, content, how, out);
+}
+
+tsvm_status *load_input_file(const char *path, const reading *how, tsvm_value **out) {
+    buffer content;
+    tsvm_status *status = read_file(path, &content);
+    if (!status)
+        status = decode_file(path, content, how, out);
+    free(content.bytes);
+    return about(strcmp(path, "-") == 0 ? "standard input" : path, status);
+}
+
+writer *writer_for(const char *path) {
+    static const struct {
+        const char *extension;
+        writer *write;
+    } formats[] = {{".pt", tsvm_value_save},
+                   {".pth", tsvm_value_save},
+                   {".npy", npy_save},
+                   {".npz", npz_save},
+                   {".png", picture_save}};
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (has_extension(path, formats[i].extension))
+            return formats[i].write;
+    return NULL;
+}
