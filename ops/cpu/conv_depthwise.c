@@ -112,8 +112,6 @@ tsvm_status *tsvm_conv_depthwise(tsvm_exec *exec, const tsvm_conv *conv) {
                           &p.sources));
     double work = 2.0 * (double)tsvm_min(size[TSVM_WIDTH], RUN_PIXELS) *
                   (double)(size[TSVM_CHANNEL] * taps * conv->weight.size[TSVM_CHANNEL]);
-    tsvm_parallel_for(exec,
-                      size[TSVM_BATCH] * size[TSVM_DEPTH] * size[TSVM_HEIGHT] * p.runs_per_row,
-                      tsvm_dense_grain(work), convolve_runs, &p);
-    return NULL;
+    int64_t rows = size[TSVM_BATCH] * size[TSVM_DEPTH] * size[TSVM_HEIGHT];
+    return tsvm_dense_for(exec, rows * p.runs_per_row, work, 1, convolve_runs, &p);
 }

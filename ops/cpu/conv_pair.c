@@ -186,9 +186,7 @@ static tsvm_status *convolve_pair(tsvm_exec *exec, plan *p) {
     TSVM_TRY(make_scratch(exec, p));
     int64_t items = p->first.out.size[TSVM_BATCH] * p->bands * p->panels;
     double work = (double)p->middle_floats * (double)(p->first.input.size[TSVM_CHANNEL] + 16);
-    tsvm_parallel_for(exec, items, tsvm_max(tsvm_dense_grain(work), items / exec->thread_count),
-                      convolve_bands, p);
-    return NULL;
+    return tsvm_dense_for(exec, items, work, items, convolve_bands, p);
 }
 
 tsvm_status *tsvm_cpu_conv_pair(tsvm_exec *exec, const tsvm_conv *first, const tsvm_conv *second) {

@@ -398,7 +398,6 @@ tsvm_status *tsvm_conv_winograd(tsvm_exec *exec, const tsvm_conv *conv) {
     TSVM_TRY(make_scratch(exec, &p));
     double work = (double)(p.y.points * POINTS * p.depth) *
                   (double)(p.block_tiles * conv->out.size[TSVM_CHANNEL]) / (double)p.shares;
-    tsvm_parallel_for(exec, tsvm_ceil_div(p.tiles, p.block_tiles) * p.shares,
-                      tsvm_dense_grain(work), convolve_shares, &p);
-    return NULL;
+    return tsvm_dense_for(exec, tsvm_ceil_div(p.tiles, p.block_tiles) * p.shares, work, 1,
+                          convolve_shares, &p);
 }

@@ -65,8 +65,6 @@ tsvm_status *tsvm_cpu_gemm(tsvm_exec *exec, const tsvm_gemm *job) {
         job->k < 16)
         return tsvm_cpu_product(exec, &(tsvm_product){.gemm = job});
     dot_plan plan = {job, exec->settings->isa, job->m <= job->n, tsvm_ceil_div(many, DOT_RUN)};
-    tsvm_parallel_for(exec, job->batch[0] * job->batch[1] * plan.runs,
-                      tsvm_dense_grain((double)(few + 8) * DOT_RUN * (double)job->k), dot_runs,
-                      &plan);
-    return NULL;
+    return tsvm_dense_for(exec, job->batch[0] * job->batch[1] * plan.runs,
+                          (double)(few + 8) * DOT_RUN * (double)job->k, 1, dot_runs, &plan);
 }

@@ -9,7 +9,7 @@ enum {
     DEPTH_BYTES = 2048,      /* of a row of `a` */
     /* With this many each, threads split the rows, which they mostly wrote themselves in the layer
      * before. With fewer, they would wait for the weights, which each then reads in full. */
-    OWN_ROWS = 24,
+    OWN_ROWS = 32,
     BAND_BYTES = 4 << 20, /* of the rows of `a` and `out` that all blocks go over in turn */
 };
 
@@ -263,6 +263,31 @@ static tsvm_status *make_scratch(tsvm_exec *exec, plan *p) {
     return tsvm_scratch(exec, (size_t)exec->thread_count, (size_t)p->worker_bytes, &p->scratch);
 }
 
+typedef struct {
+    tsvm_task_fn *task;
+    const void *job;
+    int64_t first;
+} round_of_work;
+
+static void run_in_round(const void *job, int64_t begin, int64_t end, int worker) {
+    const round_of_work *round = job;
+    round->task(round->job, round->first + begin, round->first + end, worker);
+}
+
+tsvm_status *tsvm_dense_for(tsvm_exec *exec, int64_t count, double work_per_item, int64_t least,
+                            tsvm_task_fn *task, const void *job) {
+    int64_t threads = exec->thread_count, each = count;
+    if (work_per_item * (double)count > TSVM_DENSE_ROUND * (double)threads)
+        each = threads * ((int64_t)(TSVM_DENSE_ROUND / work_per_item) + 1);
+    int64_t grain = tsvm_max(tsvm_dense_grain(work_per_item), tsvm_min(least, each / threads));
+    for (round_of_work round = {task, job}; round.first < count; round.first += each) {
+        if (round.first > 0)
+            TSVM_TRY(tsvm_exec_poll(exec));
+        tsvm_parallel_for(exec, tsvm_min(each, count - round.first), grain, run_in_round, &round);
+    }
+    return NULL;
+}
+
 tsvm_status *tsvm_cpu_product(tsvm_exec *exec, const tsvm_product *product) {
     const tsvm_gemm *gemm = product->gemm;
     plan p;
@@ -290,7 +315,9 @@ tsvm_status *tsvm_cpu_product(tsvm_exec *exec, const tsvm_product *product) {
     int64_t batch = gemm->batch[0] * gemm->batch[1];
     double work = (double)(gemm->m + 8) * (double)gemm->n * (double)gemm->k;
     p.splits_rows = gemm->m > gemm->n || gemm->m >= OWN_ROWS * exec->thread_count;
-    if (exec->thread_count == 1 || work * (double)batch < 2 * TSVM_DENSE_GRAIN) {
+    tsvm_status *status = NULL;
+    if (work * (double)batch <
+        (exec->thread_count == 1 ? TSVM_DENSE_ROUND : 2 * TSVM_DENSE_GRAIN)) {
         p.unit = p.splits_rows ? gemm->m : gemm->n;
         p.units = 1;
         multiply_units(&p, 0, batch, 0);
@@ -298,11 +325,9 @@ tsvm_status *tsvm_cpu_product(tsvm_exec *exec, const tsvm_product *product) {
         p.unit = p.splits_rows ? (p.packs_b ? 8 : 1) * TSVM_STRIP_ROWS : p.kernels->panel_width;
         p.units = tsvm_ceil_div(p.splits_rows ? gemm->m : gemm->n, p.unit);
         /* One piece of a product for each thread: more would each start with a cold cache. */
-        int64_t piece = tsvm_min(batch * p.units / exec->thread_count, p.units);
-        tsvm_parallel_for(exec, batch * p.units,
-                          tsvm_max(tsvm_dense_grain(work / (double)p.units), piece), multiply_units,
-                          &p);
+        status = tsvm_dense_for(exec, batch * p.units, work / (double)p.units, p.units,
+                                multiply_units, &p);
     }
     tsvm_exec_release_to(exec, mark);
-    return NULL;
+    return status;
 }

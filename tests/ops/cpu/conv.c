@@ -183,8 +183,8 @@ static void check_winograd(dense_case *c) {
     /* Input channels, then the taps, the stride and the most outputs along each dimension. */
     static const int64_t shapes[][10] = {
         {16, 1, 1, 1, 3, 1, 14, 3, 1, 14}, {150, 1, 1, 1, 3, 1, 8, 3, 1, 8},
-        {23, 1, 1, 1, 5, 1, 14, 5, 1, 14}, {15, 2, 2, 2, 3, 1, 12, 3, 1, 12},
-        {40, 1, 1, 1, 1, 2, 6, 6, 1, 20},  {40, 1, 1, 1, 9, 1, 20, 1, 1, 6},
+        {31, 1, 1, 1, 5, 1, 14, 5, 1, 14}, {15, 2, 2, 2, 3, 1, 12, 3, 1, 12},
+        {46, 1, 1, 1, 1, 2, 6, 6, 1, 20},  {48, 1, 1, 1, 9, 1, 20, 1, 1, 6},
         {16, 1, 1, 1, 6, 2, 14, 6, 2, 14}, {14, 1, 1, 1, 3, 1, 44, 3, 1, 44},
     };
     const int64_t *shape = shapes[c->seed / 2 % TSVM_COUNT_OF(shapes)];

@@ -1,4 +1,5 @@
 /* Matrix products of random shapes and strides, against three plain loops. */
+#include "ops/cpu/product.h"
 #include "tests/ops/cpu/dense_cases.h"
 
 static tsvm_matrix random_matrix(dense_case *c, const int64_t batch[2], int64_t rows,
@@ -96,4 +97,28 @@ static void check_blocked(dense_case *c) {
 
 Test(gemm, products_of_many_blocks_match_plain_loops) {
     for_each_case(28, false, check_blocked);
+}
+
+static void count_items(const void *job, int64_t begin, int64_t end, int worker) {
+    (void)worker;
+    for (int64_t i = begin; i < end; i++)
+        (*(int *const *)job)[i]++;
+}
+
+static void check_rounds(dense_case *c) {
+    int counts[100] = {0}, *job = counts;
+    expect_ok(tsvm_dense_for(&c->exec, 100, TSVM_DENSE_ROUND / 6, 100, count_items, &job));
+    for (int i = 0; i < 100; i++)
+        cr_expect_eq(counts[i], 1);
+
+    atomic_uint interrupts = 1;
+    c->exec.interrupts = &interrupts;
+    tsvm_status *status = tsvm_dense_for(&c->exec, 100, TSVM_DENSE_ROUND, 1, count_items, &job);
+    c->exec.interrupts = NULL;
+    cr_expect(tsvm_status_code(status) == TSVM_ERR_INTERRUPTED && counts[99] == 1);
+    tsvm_status_free(status);
+}
+
+Test(gemm, long_work_is_done_once_and_can_be_interrupted) {
+    for_each_case(2, false, check_rounds);
 }
