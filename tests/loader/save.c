@@ -164,12 +164,12 @@ Test(save, a_later_version_is_refused) {
     tsvm_text_free(&bytes);
 }
 
-/* Opens echo.pt's archive, which has no storage, with a name changed and its checksums right. */
-static tsvm_status *open_with_name_changed(const char *name, const char *replacement) {
-    convert(FILE_FIXTURE("echo.pt"), "a.tsvm", NULL);
+/* Opens a model's archive with a name changed, its checksums right, and its storages left out. */
+static tsvm_status *open_changed(const char *path, const char *name, const char *replacement) {
+    convert(path, "a.tsvm", NULL);
     tsvm_text bytes = file_bytes("a.tsvm");
     tsvm_archive_header header = *(tsvm_archive_header *)bytes.bytes;
-    char stream[4096];
+    char stream[16384];
     cr_assert_leq(header.program_size, sizeof stream);
     OK(tsvm_inflate(bytes.bytes + sizeof header, header.program_stored_size, stream,
                     header.program_size));
@@ -188,9 +188,12 @@ static tsvm_status *open_with_name_changed(const char *name, const char *replace
 }
 
 Test(save, a_program_is_checked_whatever_its_checksums_say) {
-    OK(open_with_name_changed("twice", "other"));
-    FAILS(open_with_name_changed("mul_.Scalar", "mul_.Tensor"), TSVM_ERR_FORMAT, "not valid");
-    FAILS(open_with_name_changed("operator", "teleport"), TSVM_ERR_UNSUPPORTED, "'teleport'");
+    const char *echo = FILE_FIXTURE("echo.pt"), *features = FILE_FIXTURE("features.pt");
+    OK(open_changed(echo, "twice", "other"));
+    FAILS(open_changed(echo, "mul_.Scalar", "mul_.Tensor"), TSVM_ERR_FORMAT, "not valid");
+    FAILS(open_changed(echo, "operator", "teleport"), TSVM_ERR_UNSUPPORTED, "'teleport'");
+    FAILS(open_changed(features, "__torch__.Mood", "__torch__.Pair"), TSVM_ERR_FORMAT,
+          "two classes");
 }
 
 static tsvm_status *same_tensor(void *user, tsvm_custom_call *custom, const tsvm_value *const *args,
