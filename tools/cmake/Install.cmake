@@ -1,0 +1,62 @@
+# Installation and packages. No installed file names the prefix, so the tree may be moved.
+option(TSVM_INSTALL "Add the rules that install and package tsvm" ${PROJECT_IS_TOP_LEVEL})
+if(NOT TSVM_INSTALL)
+  return()
+endif()
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+# A client of the static library finds msgpack-c by its name, wherever its own machine has it.
+get_filename_component(msgpack_name ${MSGPACK_LIBRARY} NAME_WE)
+string(REGEX REPLACE "^lib" "" msgpack_name ${msgpack_name})
+get_target_property(needed tsvm_static INTERFACE_LINK_LIBRARIES)
+string(REPLACE ${MSGPACK_LIBRARY} "$<BUILD_INTERFACE:${MSGPACK_LIBRARY}>" needed "${needed}")
+set_property(TARGET tsvm_static PROPERTY INTERFACE_LINK_LIBRARIES
+  ${needed} $<INSTALL_INTERFACE:${msgpack_name}>)
+
+install(TARGETS tsvm tsvm_static EXPORT tsvm INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(FILES vm/include/tsvm.h vm/include/tsvm_dlpack.h TYPE INCLUDE)
+install(FILES README.md TYPE DOC OPTIONAL)
+install(DIRECTORY docs TYPE DOC)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tsvm)
+install(EXPORT tsvm NAMESPACE tsvm:: FILE tsvm-targets.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(tsvm-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES tools/cmake/tsvm-config.cmake ${PROJECT_BINARY_DIR}/tsvm-config-version.cmake
+  DESTINATION ${package_folder})
+
+file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(tools/cmake/tsvm.pc.in tsvm.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/tsvm.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(TARGET runmodel)
+  install(TARGETS runmodel)
+  # runmodel writes its own man page, so a build for another machine has none.
+  if(NOT CMAKE_CROSSCOMPILING)
+    install(CODE "execute_process(COMMAND [[$<TARGET_FILE:runmodel>]] --man
+      OUTPUT_FILE [[${PROJECT_BINARY_DIR}/runmodel.1]] COMMAND_ERROR_IS_FATAL ANY)")
+    install(FILES ${PROJECT_BINARY_DIR}/runmodel.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+  endif()
+endif()
+
+# The library as a build without CUDA would make it, stripped: what the limit on size is about.
+set(objects_without_cuda ${tsvm_objects})
+list(FILTER objects_without_cuda EXCLUDE REGEX "cuda")
+add_library(tsvm_without_cuda SHARED EXCLUDE_FROM_ALL ${objects_without_cuda} ops/cuda/absent.c)
+target_link_libraries(tsvm_without_cuda PRIVATE tsvm_internals ${MSGPACK_LIBRARY} Threads::Threads m)
+target_link_options(tsvm_without_cuda PRIVATE -s -Wl,--gc-sections -Wl,--no-undefined)
+set_target_properties(tsvm_without_cuda PROPERTIES C_VISIBILITY_PRESET hidden)
+
+set(CPACK_GENERATOR TGZ DEB)
+set(CPACK_PACKAGE_CONTACT "The tsvm maintainers")
+set(CPACK_PACKAGE_DESCRIPTION "A library and a command-line tool that need no libtorch and no Python.")
+set(CPACK_PACKAGE_FILE_NAME tsvm-${PROJECT_VERSION}-${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+# runmodel opens the first five when a file needs them, and the static library needs the last two.
+string(JOIN ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS libpng16-16 "libjpeg62-turbo | libjpeg-turbo8"
+  libsndfile1 libjansson4 "libzip4 | libzip5" zlib1g-dev "libmsgpack-c-dev | libmsgpack-dev")
+include(CPack)

@@ -1,0 +1,121 @@
+/* The public API: DLPack. */
+#include "vm/api/dlpack.h"
+
+#include <stdio.h>
+
+#include "vm/api/handles.h"
+#include "vm/device/backend.h"
+
+static const struct {
+    tsvm_dtype dtype;
+    uint8_t code;
+} types[] = {
+    {TSVM_UINT8, TSVM_DL_UINT},         {TSVM_INT8, TSVM_DL_INT},
+    {TSVM_INT16, TSVM_DL_INT},          {TSVM_INT32, TSVM_DL_INT},
+    {TSVM_INT64, TSVM_DL_INT},          {TSVM_FLOAT16, TSVM_DL_FLOAT},
+    {TSVM_FLOAT32, TSVM_DL_FLOAT},      {TSVM_FLOAT64, TSVM_DL_FLOAT},
+    {TSVM_BFLOAT16, TSVM_DL_BFLOAT},    {TSVM_COMPLEX64, TSVM_DL_COMPLEX},
+    {TSVM_COMPLEX128, TSVM_DL_COMPLEX}, {TSVM_BOOL8, TSVM_DL_BOOL},
+};
+
+/* It holds the storage and its own layout, since a model may reshape the tensor afterwards. */
+typedef struct {
+    tsvm_dl_tensor tensor;
+    int64_t sizes[TSVM_MAX_RANK], strides[TSVM_MAX_RANK];
+} loan;
+
+static void end_loan(struct DLManagedTensorVersioned *self) {
+    tsvm_storage *storage = ((loan *)self)->tensor.owner;
+    tsvm_ref_release(&storage->ref);
+    tsvm_free(self);
+}
+
+tsvm_status *tsvm_value_to_dlpack(const tsvm_value *value, struct DLManagedTensorVersioned **out) {
+    loan *lent;
+    TSVM_TRY(tsvm_clear_out(out));
+    TSVM_TRY(tsvm_check_kind(value, TSVM_TENSOR, out));
+    TSVM_TRY(tsvm_alloc_zeroed(1, sizeof *lent, &lent));
+    const tsvm_tensor *tensor = value->tensor;
+    tsvm_device device = tsvm_device_of(tensor);
+    size_t row = 0;
+    while (types[row].dtype != tensor->dtype)
+        row++;
+    for (int d = 0; d < tensor->rank; d++) {
+        lent->sizes[d] = tensor->size[d];
+        lent->strides[d] = tensor->stride[d];
+    }
+    tsvm_ref_retain(&tensor->storage->ref);
+    lent->tensor = (tsvm_dl_tensor){
+        .major_version = 1,
+        .owner = tensor->storage,
+        .deleter = end_loan,
+        .data = tsvm_data(tensor),
+        .device_kind = device.kind == TSVM_CPU ? TSVM_DL_CPU : TSVM_DL_CUDA,
+        .device_index = device.kind == TSVM_CPU ? 0 : device.index,
+        .rank = tensor->rank,
+        .type_code = types[row].code,
+        .bits = (uint8_t)(8 * tsvm_dtype_size(tensor->dtype)),
+        .lanes = 1,
+        .sizes = lent->sizes,
+        .strides = lent->strides,
+    };
+    *out = (struct DLManagedTensorVersioned *)lent;
+    return NULL;
+}
+
+static void give_back(void *borrowed) {
+    const tsvm_dl_tensor *tensor = borrowed;
+    if (tensor->deleter)
+        tensor->deleter(borrowed);
+}
+
+static tsvm_status *find_dtype(const tsvm_dl_tensor *tensor, tsvm_dtype *out) {
+    for (size_t i = 0; i < TSVM_COUNT_OF(types); i++) {
+        *out = types[i].dtype;
+        if (tensor->lanes == 1 && tensor->type_code == types[i].code &&
+            tensor->bits == 8 * tsvm_dtype_size(*out))
+            return NULL;
+    }
+    return tsvm_error(TSVM_ERR_UNSUPPORTED,
+                      "no dtype has DLPack's code %d with %d bits and %d lanes", tensor->type_code,
+                      tensor->bits, tensor->lanes);
+}
+
+static tsvm_status *wrap(tsvm_context *context, tsvm_dl_tensor *tensor, tsvm_release_fn *release,
+                         tsvm_value **out) {
+    tsvm_dtype dtype;
+    TSVM_TRY(find_dtype(tensor, &dtype));
+    void *data = (void *)((uintptr_t)tensor->data + tensor->byte_offset);
+    size_t rank = (size_t)tensor->rank;
+    if (tensor->device_kind == TSVM_DL_CPU || tensor->device_kind == TSVM_DL_PINNED)
+        return tsvm_value_wrap_tensor(dtype, tensor->sizes, tensor->strides, rank, data, release,
+                                      tensor, out);
+    if (tensor->device_kind != TSVM_DL_CUDA)
+        return tsvm_error(
+            TSVM_ERR_DEVICE,
+            "expected a tensor on the CPU or on CUDA, but got DLPack's device type %d",
+            tensor->device_kind);
+    char device[24];
+    snprintf(device, sizeof device, "cuda:%d", tensor->device_index);
+    return tsvm_context_wrap_tensor(context, device, dtype, tensor->sizes, tensor->strides, rank,
+                                    data, release, tensor, out);
+}
+
+tsvm_status *tsvm_value_from_dlpack(tsvm_context *context, struct DLManagedTensorVersioned *tensor,
+                                    tsvm_value **out) {
+    TSVM_TRY(tsvm_clear_out(out));
+    TSVM_TRY(tsvm_check_given(tensor, "tensor"));
+    tsvm_dl_tensor *given = (tsvm_dl_tensor *)tensor;
+    if (given->major_version != 1)
+        return tsvm_error(TSVM_ERR_UNSUPPORTED, "expected DLPack version 1, but got %u",
+                          given->major_version);
+    if (!(given->flags & TSVM_DL_READ_ONLY))
+        return wrap(context, given, give_back, out);
+    tsvm_value *view;
+    TSVM_TRY(wrap(context, given, NULL, &view));
+    tsvm_status *status = tsvm_value_clone(view, out);
+    tsvm_value_free(view);
+    if (!status)
+        give_back(given);
+    return status;
+}
