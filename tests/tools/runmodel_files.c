@@ -72,8 +72,7 @@ Test(runmodel_files, reads_audio_whole_and_in_chunks) {
 
 Test(runmodel_files, untidy_tables_read_as_clean_ones) {
     static const char *const tables[] = {"1.5,-2\n3,4\n",
-                                         "\xEF\xBB\xBF"
-                                         "a,b\r\n1.5,-2\r\n\r\n3,4",
+                                         "\xEF\xBB\xBFx,y\r\n1.5,-2\r\n\r\n3,4",
                                          "Title\n\nx;y\n1,5;-2\n3;4\n;\n",
                                          "1.5\t-2\r3\t4\r",
                                          "  1.5   -2\n  3   4\n",
