@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -11,11 +12,12 @@ from pathlib import Path
 # For a file that this build leaves out, such as a fuzzer's harness.
 PLAIN_FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", "-I.", "-Ivm/include", "-Wall", "-Wextra"]
 PLAIN_FLAGS += ["-Wno-missing-field-initializers"]
+GCC_ONLY = re.compile(r" -fno-(gcse|crossjumping)\b")
 
 
 def main(build: Path) -> int:
     # A kernel is compiled for several instruction sets; the first is checked.
-    listed = json.loads((build / "compile_commands.json").read_text())
+    listed = json.loads(GCC_ONLY.sub("", (build / "compile_commands.json").read_text()))
     commands = {Path(entry["file"]).resolve(): entry for entry in reversed(listed)}
     tracked = subprocess.check_output(["git", "ls-files", "*.c"], text=True).split()
     with tempfile.TemporaryDirectory() as database:

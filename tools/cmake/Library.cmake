@@ -32,6 +32,11 @@ endfunction()
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS vm/*.c ops/*.c serialize/*.c loader/*.c)
 list(FILTER core_sources EXCLUDE REGEX "/ops/(cpu/simd|cuda)/[^.]*\\.c$")
 tsvm_add_objects(tsvm_core ${core_sources})
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+  # Otherwise GCC merges the dispatch loop's jumps into one, and keeps its pointers in a vector.
+  set_source_files_properties(vm/runtime/interpreter.c PROPERTIES
+    COMPILE_OPTIONS "-fno-gcse;-fno-crossjumping;-fno-tree-slp-vectorize")
+endif()
 
 file(GLOB simd_sources CONFIGURE_DEPENDS ops/cpu/simd/*.c)
 foreach(isa portable ${TSVM_ISAS})

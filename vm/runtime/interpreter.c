@@ -13,6 +13,12 @@ static tsvm_status *broken_promise(const tsvm_frame *frame, tsvm_value result) {
                       tsvm_show_type(frame->promised).text, tsvm_kind_name(result.kind));
 }
 
+/* Field by field: a processor stalls on loading 16 bytes that were just stored as two parts. */
+static inline void put(tsvm_value *slot, tsvm_value value) {
+    slot->kind = value.kind;
+    slot->i = value.i;
+}
+
 #define DISPATCH() goto *targets[pc->opcode]
 #define NEXT() goto *targets[(++pc)->opcode]
 #define GO_TO(target) goto *targets[(pc = &frame->code->instructions.items[target])->opcode]
@@ -24,7 +30,7 @@ static tsvm_status *broken_promise(const tsvm_frame *frame, tsvm_value result) {
     TSVM_TRY(step);                                                                                \
     RESTORE()
 #define COMPUTE(make, field, operation)                                                            \
-    local[pc->a] = make(local[pc->b].field operation local[pc->c].field);                          \
+    put(&local[pc->a], make(local[pc->b].field operation local[pc->c].field));                     \
     NEXT()
 
 /* Runs until the current frame returns. On failure every frame is left as it stood. */
@@ -44,16 +50,16 @@ static tsvm_status *interpret(tsvm_machine *machine, tsvm_value *out) {
     DISPATCH();
 
 do_LOAD:
-    *top++ = tsvm_retain(local[pc->a]);
+    put(top++, tsvm_retain(local[pc->a]));
     NEXT();
 do_TAKE:
-    *top++ = local[pc->a];
+    put(top++, local[pc->a]);
     /* A number stays, since a loop's bound and counter are read after their last use. */
     if (tsvm_is_counted(local[pc->a]))
         local[pc->a].kind = TSVM_NONE;
     NEXT();
 do_STORE:
-    local[pc->a] = *--top;
+    put(&local[pc->a], *--top);
     NEXT();
 do_DROP:
     tsvm_assign(&local[pc->a], tsvm_none());
@@ -182,14 +188,14 @@ do_LT_FLOAT:  COMPUTE(tsvm_of_bool, f, <);
 do_AND:       COMPUTE(tsvm_of_bool, i, &);
     /* clang-format on */
 do_NOT:
-    local[pc->a] = tsvm_of_bool(!local[pc->b].i);
+    put(&local[pc->a], tsvm_of_bool(!local[pc->b].i));
     NEXT();
 do_GET_ITEM:
     position = (size_t)local[pc->c].i;
     if (position >= local[pc->b].list->count) {
         STEP_OUT(tsvm_wrap_index(local[pc->c].i, local[pc->b].list->count, "list", &position));
     }
-    local[pc->a] = local[pc->b].list->items[position];
+    put(&local[pc->a], local[pc->b].list->items[position]);
     NEXT();
 do_SET_ITEM:
     position = (size_t)local[pc->b].i;
@@ -197,7 +203,7 @@ do_SET_ITEM:
         STEP_OUT(tsvm_prepare_write(local[pc->a]));
         STEP_OUT(tsvm_wrap_index(local[pc->b].i, local[pc->a].list->count, "list", &position));
     }
-    local[pc->a].list->items[position] = local[pc->c];
+    put(&local[pc->a].list->items[position], local[pc->c]);
     NEXT();
 }
 

@@ -21,8 +21,8 @@ Test(freeze, leaves_an_attribute_that_is_written_through_another_view) {
 
 Test(freeze, follows_writes_through_containers_calls_and_loops) {
     static const char *const writes[] = {
-        "items = annotate(List[Tensor], [])\nsame = items\n"
-        "for i in range(torch.dim(x)):\n  torch.append(same, self.w)\ntorch.add_(items[0], 1)",
+        ("items = annotate(List[Tensor], [])\nsame = items\n"
+         "for i in range(torch.dim(x)):\n  torch.append(same, self.w)\ntorch.add_(items[0], 1)"),
         "torch.add_({\"a\": self.w}[torch.slice(\"ab\", 0, torch.sub(torch.dim(x), 1))], 1)",
         "y = x\nfor i in range(2):\n  torch.add_(y, 1)\n  y = self.w",
         "torch.add_(torch.dropout(self.w, 0.5, torch.eq(torch.dim(x), 9)), 1)",
