@@ -36,9 +36,9 @@
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 #define TSVM_SIMD_FOR(isa, name)                                                                   \
-    (TSVM_IF_AVX2(isa, name) TSVM_IF_AVX512(isa, name) TSVM_IF_NEON(isa, name)                     \
-         TSVM_IF_WIDE(isa, name) &                                                                 \
-     name##_portable)
+    ((void)(isa), TSVM_IF_AVX2(isa, name) TSVM_IF_AVX512(isa, name) TSVM_IF_NEON(isa, name)        \
+                          TSVM_IF_WIDE(isa, name) &                                                \
+                      name##_portable)
 #define TSVM_SIMD_PICK(exec, name) TSVM_SIMD_FOR((exec)->settings->isa, name)
 
 const char *tsvm_isa_name(tsvm_isa isa);
