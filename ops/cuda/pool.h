@@ -27,6 +27,6 @@ void tsvm_gpu_pool_close(tsvm_gpu_pool *pool);
 tsvm_status *tsvm_gpu_pool_take(tsvm_gpu_pool *pool, CUstream stream, size_t bytes,
                                 tsvm_gpu_block **out);
 /* A tsvm_release_fn for a block. */
-void tsvm_gpu_pool_give_back(void *block);
+void tsvm_gpu_pool_give_back(void *given);
 /* Frees the blocks that it keeps. The stream must be idle. */
 void tsvm_gpu_pool_trim(tsvm_gpu_pool *pool);

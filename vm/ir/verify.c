@@ -33,7 +33,7 @@ enum { ANY_COUNT = -1 };
 
 static tsvm_status *check_counts(const tsvm_node *node) {
     static const struct {
-        int8_t inputs, outputs;
+        int inputs, outputs;
     } counts[] = {
         [TSVM_NODE_CONSTANT] = {0, 1},
         [TSVM_NODE_GLOBAL] = {0, 1},

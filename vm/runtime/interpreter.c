@@ -19,9 +19,11 @@ static inline void put(tsvm_value *slot, tsvm_value value) {
     slot->i = value.i;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): these are statements. */
 #define DISPATCH() goto *targets[pc->opcode]
 #define NEXT() goto *targets[(++pc)->opcode]
 #define GO_TO(target) goto *targets[(pc = &frame->code->instructions.items[target])->opcode]
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define SAVE() (frame->at = pc, frame->top = top)
 #define RESTORE() (frame = machine->frame, local = frame->slots, pc = frame->at, top = frame->top)
 /* Leaves the loop for a step that may fail, or change the frame. */

@@ -22,10 +22,10 @@ static const char *const statements[] = {
     "$ = torch.max_pool2d(@, [3, 3], [1, 1], [1, 1])",
     "$ = torch.cat([torch.slice(?, 1, 0, 1), torch.slice(@, 1, 1)], 1)",
     "$ = torch.slice(torch.cat([@, ?], 1), 1, 2, 6)",
-    "$ = torch.cat([@, torch.conv2d(?, __torch__.weight([2, 4, 1, 1], #))], 1)\n"
-    "$ = torch.conv2d($, __torch__.weight([4, 6, 1, 1], #))",
-    "a = torch.cat([@], 1)\nb = torch.conv2d(a, __torch__.weight([4, 4, 1, 1], #))\n"
-    "$ = torch.conv2d(torch.cat([@, b], 1), __torch__.weight([4, 8, 1, 1], #))\n@ = a",
+    ("$ = torch.cat([@, torch.conv2d(?, __torch__.weight([2, 4, 1, 1], #))], 1)\n"
+     "$ = torch.conv2d($, __torch__.weight([4, 6, 1, 1], #))"),
+    ("a = torch.cat([@], 1)\nb = torch.conv2d(a, __torch__.weight([4, 4, 1, 1], #))\n"
+     "$ = torch.conv2d(torch.cat([@, b], 1), __torch__.weight([4, 8, 1, 1], #))\n@ = a"),
     "$ = __torch__.shuffle(@)",
     "$ = torch.contiguous(?)",
     "$ = torch.contiguous(@, memory_format=2)",
