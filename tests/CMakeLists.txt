@@ -20,7 +20,5 @@ endforeach()
 add_dependencies(test_tools runmodel examples)
 
 foreach(folder bench cudasim cuda fuzz)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()

@@ -48,7 +48,7 @@ foreach(isa portable ${TSVM_ISAS})
     ${${isa}_flags} -ffp-contract=fast -fno-trapping-math $<$<CONFIG:Release>:-O3>)
 endforeach()
 
-include(Cuda OPTIONAL)
+include(Cuda)
 
 add_library(tsvm SHARED ${tsvm_objects})
 add_library(tsvm_static STATIC ${tsvm_objects})
