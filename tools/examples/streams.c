@@ -12,6 +12,7 @@ static void check(tsvm_status *status) {
     if (!status)
         return;
     fprintf(stderr, "streams: %s\n", tsvm_status_message(status));
+    tsvm_status_free(status);
     exit(1);
 }
 

@@ -3,8 +3,9 @@
  *     threads [KEY=VALUE...] MODEL SIZES [MODEL SIZES...]
  *     threads device=cuda resnet.pt 1x3x224x224 inception.pt 1x3x299x299
  *
- * Each model takes one float32 tensor of those sizes, and gives one. Threads share the module and
- * the input; each has a context of its own, and must get the main thread's answer to the bit. */
+ * Each model takes one float32 tensor of those sizes, and its answer is the first tensor it gives.
+ * Threads share the module and the input; each has a context of its own, and must get the main
+ * thread's answer to the bit. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,6 +29,7 @@ static void check(tsvm_status *status) {
     if (!status)
         return;
     fprintf(stderr, "threads: %s\n", tsvm_status_message(status));
+    tsvm_status_free(status);
     exit(1);
 }
 
@@ -51,9 +53,12 @@ static float *ask(const model *m, tsvm_context *context, size_t *count) {
     tsvm_value *result;
     check(tsvm_instance_new(m->module, &instance));
     check(tsvm_call(context, instance, m->forward, &m->input, 1, &result));
-    *count = tsvm_value_count(result);
+    const tsvm_value *scores = result;
+    while (tsvm_value_item(scores, 0))
+        scores = tsvm_value_item(scores, 0);
+    *count = tsvm_value_count(scores);
     float *answer = calloc(*count + 1, sizeof *answer);
-    check(tsvm_value_read(result, TSVM_FLOAT32, answer, *count));
+    check(tsvm_value_read(scores, TSVM_FLOAT32, answer, *count));
     tsvm_value_free(result);
     tsvm_instance_free(instance);
     return answer;

@@ -36,10 +36,10 @@ static const char *const statements[] = {
     "$ = @\ntorch.neg_(?)",
     "$ = @\ntorch.neg_(self.kernel)",
     "$ = @\ntorch.append(self.kept, ?)",
-    ("$ = @\nfor i in range(torch.len(self.kept)):\n  torch.cos_(self.kept[i])",
-     "if self.odd:\n  $ = torch.relu_(@)\nelse:\n  $ = __torch__.norm(?, #)",
-     "if self.odd:\n  $ = ?\nelse:\n  $ = torch.conv2d(@, __torch__.weight([4, 4, 1, 1], #))",
-     "$ = @\nfor i in range(2):\n"
+    "$ = @\nfor i in range(torch.len(self.kept)):\n  torch.cos_(self.kept[i])",
+    "if self.odd:\n  $ = torch.relu_(@)\nelse:\n  $ = __torch__.norm(?, #)",
+    "if self.odd:\n  $ = ?\nelse:\n  $ = torch.conv2d(@, __torch__.weight([4, 4, 1, 1], #))",
+    ("$ = @\nfor i in range(2):\n"
      "  $ = torch.add(torch.conv2d($, __torch__.weight([4, 4, 1, 1], #)), ?)"),
 };
 

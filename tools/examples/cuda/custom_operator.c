@@ -16,22 +16,31 @@ enum { MAX_GPUS = 16, THREADS = 256 };
 /* A kernel belongs to one GPU, so it is loaded on each as that is first used. */
 typedef struct {
     pthread_mutex_t lock;
-    CUfunction on_gpu[MAX_GPUS];
+    CUcontext contexts[MAX_GPUS];
+    CUmodule modules[MAX_GPUS];
 } kernels;
 
 /* tsvm has bound the device of the operator's arguments, so this never chooses one. */
 static CUresult find_kernel(kernels *loaded, CUfunction *out) {
     CUdevice gpu;
-    CUmodule module;
     CUresult result = cuCtxGetDevice(&gpu);
     if (result != CUDA_SUCCESS)
         return result;
     pthread_mutex_lock(&loaded->lock);
-    if (!loaded->on_gpu[gpu] && (result = cuModuleLoadData(&module, scale_ptx)) == CUDA_SUCCESS)
-        result = cuModuleGetFunction(&loaded->on_gpu[gpu], module, "scale");
-    *out = loaded->on_gpu[gpu];
+    if (!loaded->modules[gpu] && (result = cuCtxGetCurrent(&loaded->contexts[gpu])) == CUDA_SUCCESS)
+        result = cuModuleLoadData(&loaded->modules[gpu], scale_ptx);
+    if (result == CUDA_SUCCESS)
+        result = cuModuleGetFunction(out, loaded->modules[gpu], "scale");
     pthread_mutex_unlock(&loaded->lock);
     return result;
+}
+
+/* While the tsvm module is still open, since that keeps each GPU's context alive. */
+static void unload_kernels(kernels *loaded) {
+    for (int gpu = 0; gpu < MAX_GPUS; gpu++)
+        if (loaded->modules[gpu] && cuCtxSetCurrent(loaded->contexts[gpu]) == CUDA_SUCCESS)
+            cuModuleUnload(loaded->modules[gpu]);
+    cuCtxSetCurrent(NULL);
 }
 
 static bool is_contiguous(const tsvm_value *x) {
@@ -74,6 +83,7 @@ static void check(tsvm_status *status) {
     if (!status)
         return;
     fprintf(stderr, "%s\n", tsvm_status_message(status));
+    tsvm_status_free(status);
     exit(1);
 }
 
@@ -107,6 +117,7 @@ int main(int argc, char **argv) {
     tsvm_value_free(result);
     tsvm_value_free(input);
     tsvm_context_free(context);
+    unload_kernels(&loaded);
     tsvm_module_free(module);
     tsvm_loader_free(loader);
     return 0;
