@@ -22,14 +22,30 @@ static double log_gamma(double x) {
 #define FUNCTIONS(X)                                                                               \
     X(acos, acos, cacos)                                                                           \
     X(acosh, acosh, cacosh)                                                                        \
-    X(asin, asin, casin) X(asinh, asinh, casinh) X(atan, atan, catan) X(atanh, atanh, catanh)      \
-        X(cos, cos, ccos) X(cosh, cosh, ccosh) X(sin, sin, csin) X(sinh, sinh, csinh)              \
-            X(tan, tan, ctan) X(tanh, tanh, ctanh) X(exp, exp, cexp) X(log, log, clog)             \
-                X(log10, log10, complex_log10) X(sqrt, sqrt, csqrt) X(expm1, expm1, NULL)          \
-                    X(log1p, log1p, NULL) X(erf, erf, NULL) X(erfc, erfc, NULL)                    \
-                        X(gamma, tgamma, NULL) X(lgamma, log_gamma, NULL) X(fabs, fabs, NULL)      \
-                            X(degrees, degrees, NULL) X(radians, radians, NULL)                    \
-                                X(round, nearbyint, NULL)
+    X(asin, asin, casin)                                                                           \
+    X(asinh, asinh, casinh)                                                                        \
+    X(atan, atan, catan)                                                                           \
+    X(atanh, atanh, catanh)                                                                        \
+    X(cos, cos, ccos)                                                                              \
+    X(cosh, cosh, ccosh)                                                                           \
+    X(sin, sin, csin)                                                                              \
+    X(sinh, sinh, csinh)                                                                           \
+    X(tan, tan, ctan)                                                                              \
+    X(tanh, tanh, ctanh)                                                                           \
+    X(exp, exp, cexp)                                                                              \
+    X(log, log, clog)                                                                              \
+    X(log10, log10, complex_log10)                                                                 \
+    X(sqrt, sqrt, csqrt)                                                                           \
+    X(expm1, expm1, NULL)                                                                          \
+    X(log1p, log1p, NULL)                                                                          \
+    X(erf, erf, NULL)                                                                              \
+    X(erfc, erfc, NULL)                                                                            \
+    X(gamma, tgamma, NULL)                                                                         \
+    X(lgamma, log_gamma, NULL)                                                                     \
+    X(fabs, fabs, NULL)                                                                            \
+    X(degrees, degrees, NULL)                                                                      \
+    X(radians, radians, NULL)                                                                      \
+    X(round, nearbyint, NULL)
 
 enum {
 #define POSITION(name, on_float, on_complex) FUNCTION_##name,

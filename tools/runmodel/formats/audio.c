@@ -5,7 +5,12 @@
 #include "tools/runmodel/formats/formats.h"
 #include "tools/runmodel/formats/library.h"
 
-#define FUNCTIONS(X) X(sf_open_virtual) X(sf_readf_float) X(sf_error) X(sf_strerror) X(sf_close)
+#define FUNCTIONS(X)                                                                               \
+    X(sf_open_virtual)                                                                             \
+    X(sf_readf_float)                                                                              \
+    X(sf_error)                                                                                    \
+    X(sf_strerror)                                                                                 \
+    X(sf_close)
 DEFINE_LIBRARY(FUNCTIONS)
 
 typedef struct {

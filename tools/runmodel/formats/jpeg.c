@@ -12,8 +12,13 @@
 
 #define FUNCTIONS(X)                                                                               \
     X(jpeg_std_error)                                                                              \
-    X(jpeg_CreateDecompress) X(jpeg_mem_src) X(jpeg_save_markers) X(jpeg_read_header)              \
-        X(jpeg_start_decompress) X(jpeg_read_scanlines) X(jpeg_destroy_decompress)
+    X(jpeg_CreateDecompress)                                                                       \
+    X(jpeg_mem_src)                                                                                \
+    X(jpeg_save_markers)                                                                           \
+    X(jpeg_read_header)                                                                            \
+    X(jpeg_start_decompress)                                                                       \
+    X(jpeg_read_scanlines)                                                                         \
+    X(jpeg_destroy_decompress)
 DEFINE_LIBRARY(FUNCTIONS)
 
 typedef struct {

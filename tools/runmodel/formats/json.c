@@ -7,9 +7,17 @@
 
 #define FUNCTIONS(X)                                                                               \
     X(json_loads)                                                                                  \
-    X(json_delete) X(json_array_size) X(json_array_get) X(json_object_iter)                        \
-        X(json_object_iter_next) X(json_object_iter_key) X(json_object_iter_value)                 \
-            X(json_string_value) X(json_string_length) X(json_integer_value) X(json_real_value)
+    X(json_delete)                                                                                 \
+    X(json_array_size)                                                                             \
+    X(json_array_get)                                                                              \
+    X(json_object_iter)                                                                            \
+    X(json_object_iter_next)                                                                       \
+    X(json_object_iter_key)                                                                        \
+    X(json_object_iter_value)                                                                      \
+    X(json_string_value)                                                                           \
+    X(json_string_length)                                                                          \
+    X(json_integer_value)                                                                          \
+    X(json_real_value)
 DEFINE_LIBRARY(FUNCTIONS)
 
 static tsvm_status *convert(const library *lib, json_t *json, int depth, tsvm_value **out);

@@ -11,9 +11,19 @@
 
 #define FUNCTIONS(X)                                                                               \
     X(zip_source_buffer_create)                                                                    \
-    X(zip_open_from_source) X(zip_source_free) X(zip_get_num_entries) X(zip_stat_index)            \
-        X(zip_fopen_index) X(zip_fread) X(zip_fclose) X(zip_discard) X(zip_open) X(zip_file_add)   \
-            X(zip_set_file_compression) X(zip_close) X(zip_strerror)
+    X(zip_open_from_source)                                                                        \
+    X(zip_source_free)                                                                             \
+    X(zip_get_num_entries)                                                                         \
+    X(zip_stat_index)                                                                              \
+    X(zip_fopen_index)                                                                             \
+    X(zip_fread)                                                                                   \
+    X(zip_fclose)                                                                                  \
+    X(zip_discard)                                                                                 \
+    X(zip_open)                                                                                    \
+    X(zip_file_add)                                                                                \
+    X(zip_set_file_compression)                                                                    \
+    X(zip_close)                                                                                   \
+    X(zip_strerror)
 DEFINE_LIBRARY(FUNCTIONS)
 
 typedef struct {

@@ -9,11 +9,23 @@
 
 #define FUNCTIONS(X)                                                                               \
     X(png_create_read_struct)                                                                      \
-    X(png_create_info_struct) X(png_destroy_read_struct) X(png_set_read_fn) X(png_read_info)       \
-        X(png_get_image_width) X(png_get_image_height) X(png_get_bit_depth) X(png_set_expand)      \
-            X(png_set_gray_to_rgb) X(png_set_add_alpha) X(png_set_swap)                            \
-                X(png_set_interlace_handling) X(png_read_update_info) X(png_read_row)              \
-                    X(png_read_end) X(png_get_eXIf_1) X(png_image_write_to_memory)
+    X(png_create_info_struct)                                                                      \
+    X(png_destroy_read_struct)                                                                     \
+    X(png_set_read_fn)                                                                             \
+    X(png_read_info)                                                                               \
+    X(png_get_image_width)                                                                         \
+    X(png_get_image_height)                                                                        \
+    X(png_get_bit_depth)                                                                           \
+    X(png_set_expand)                                                                              \
+    X(png_set_gray_to_rgb)                                                                         \
+    X(png_set_add_alpha)                                                                           \
+    X(png_set_swap)                                                                                \
+    X(png_set_interlace_handling)                                                                  \
+    X(png_read_update_info)                                                                        \
+    X(png_read_row)                                                                                \
+    X(png_read_end)                                                                                \
+    X(png_get_eXIf_1)                                                                              \
+    X(png_image_write_to_memory)
 DEFINE_LIBRARY(FUNCTIONS)
 
 typedef struct {
