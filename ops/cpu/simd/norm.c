@@ -1,4 +1,5 @@
-/* Float32 normalisation. Variances take a second pass, which is exact where the mean is large. */
+/* Float32 normalisation. Variances take a second pass, which is exact where the mean is large.
+ * Means are summed about the first element, so that equal elements give exactly 0. */
 #include "ops/cpu/norm.h"
 
 #include "ops/cpu/vector_rows.h"
@@ -10,7 +11,8 @@ VEC_INLINE float measure_row(const tsvm_norm *job, int64_t row, const float *x, 
     if (job->kind == TSVM_NORM_GIVEN)
         return tsvm_norm_statistics_f32(job, row, mean);
     double share = 1 / (double)length;
-    *mean = job->kind == TSVM_NORM_RMS ? 0 : (float)(row_sum(x, length, 0, false) * share);
+    *mean =
+        job->kind == TSVM_NORM_RMS ? 0 : (float)(x[0] + row_sum(x, length, x[0], false) * share);
     return tsvm_norm_record_f32(job, row, *mean, (float)(row_sum(x, length, *mean, true) * share));
 }
 
@@ -45,6 +47,15 @@ VEC_INLINE void average_layers(const float *x, const layers *rows, int64_t lengt
         out[r] = vec_sum(sums[r]) / (float)length;
 }
 
+VEC_INLINE void find_means(const float *x, layers *rows, int64_t length) {
+    float rest[ROWS];
+    VEC_FOR (int r = 0; r < ROWS; r++)
+        rows->mean[r] = x[rows->offset[r]];
+    average_layers(x, rows, length, false, rest);
+    VEC_FOR (int r = 0; r < ROWS; r++)
+        rows->mean[r] += rest[r];
+}
+
 VEC_INLINE void scale_layers(const tsvm_norm *job, const layers *rows, int64_t at, int64_t left) {
     const float *weights = job->weight, *biases = job->bias;
     vec weight = weights ? vec_load_up_to(weights + at, left) : vec_splat(1);
@@ -66,7 +77,7 @@ static void normalise_layers(const void *context, int64_t begin, int64_t end, in
         VEC_FOR (int r = 0; r < ROWS; r++)
             rows.offset[r] = tsvm_min(first + r, end - 1) * length;
         if (job.kind == TSVM_NORM_STANDARD)
-            average_layers(job.input, &rows, length, false, rows.mean);
+            find_means(job.input, &rows, length);
         average_layers(job.input, &rows, length, true, variance);
         VEC_FOR (int r = 0; r < ROWS; r++)
             rows.scale[r] =
@@ -139,7 +150,8 @@ static void measure_chunks(const void *context, int64_t begin, int64_t end, int 
         for (int64_t c = 0; c < channels; c += VEC_LANES) {
             const float *x = plan->input + first * channels + c;
             int64_t left = channels - c;
-            vec mean = column_sum(x, pixels, channels, left, vec_zero(), false) / (float)pixels;
+            vec mean = vec_load_up_to(x, left);
+            mean += column_sum(x, pixels, channels, left, mean, false) / (float)pixels;
             vec_store_up_to(moments + c, mean, left);
             vec_store_up_to(moments + channels + c,
                             column_sum(x, pixels, channels, left, mean, true), left);

@@ -1,5 +1,7 @@
 /* Each float32 vector kernel of the nn primitives agrees with the portable element code, on every
  * instruction set, with one thread and with several. */
+#include <stdio.h>
+
 #include "ops/kernels/attention.h"
 #include "ops/kernels/detection.h"
 #include "ops/kernels/grid_sample.h"
@@ -10,6 +12,7 @@
 #include "ops/kernels/softmax.h"
 #include "ops/nn/filters.h"
 #include "tests/ops/cpu/dense_cases.h"
+#include "tests/support/script.h"
 
 static float *fractions(dense_case *c, int64_t count, float low, float high) {
     c->dtype = TSVM_FLOAT32;
@@ -289,4 +292,18 @@ static void check_nms(dense_case *c) {
 
 Test(nn_kernels, nms) {
     for_each_case(20, false, check_nms);
+}
+
+/* Silence in a spectrogram is such a row, and a small eps would blow up any error in its mean. */
+Test(nn_kernels, norm_of_equal_elements_is_zero) {
+    static const char *const norms[] = {
+        "layer_norm(x, [37], None, None, 1e-12)", "group_norm(x, 2, None, None, 1e-12)",
+        "group_norm(torch.contiguous(x, memory_format=2), 2, None, None, 1e-12)"};
+    for (size_t i = 0; i < TSVM_COUNT_OF(norms); i++) {
+        char body[256];
+        snprintf(body, sizeof body,
+                 "x = torch.full([1, 4, 9, 37], 1000.1)\nreturn int(torch.count_nonzero(torch.%s))",
+                 norms[i]);
+        expect_result(body, "0");
+    }
 }
