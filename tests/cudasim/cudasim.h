@@ -11,7 +11,9 @@
 
 typedef struct {
     int64_t calls, hazards;
+    /* A library's product is one launch. What is captured, or is in a graph, is none. */
     int64_t launches, allocations, frees;
+    int64_t graph_launches, graph_instantiations, graph_updates;
     int64_t uploads, downloads, device_copies, peer_copies;
     int64_t uploaded_bytes, peer_bytes;
     int64_t stream_synchronisations, device_synchronisations, event_waits;
@@ -21,19 +23,44 @@ typedef struct {
     int64_t live_bytes;
 } cudasim_counters;
 
-cudasim_counters cudasim_count(void);
+/* These are NULL in a test that runs on a real driver. */
+#define CUDASIM_CONTROL __attribute__((weak))
+
+CUDASIM_CONTROL cudasim_counters cudasim_count(void);
+/* How often a kernel has run, by any way of launching it. `name` may be the start of several. */
+CUDASIM_CONTROL int64_t cudasim_count_runs(const char *name);
 /* The text of the first hazard, or "". */
-const char *cudasim_first_hazard(void);
+CUDASIM_CONTROL const char *cudasim_first_hazard(void);
 /* Stops the printing, for a test that plants a fault. */
-void cudasim_expect_hazards(void);
+CUDASIM_CONTROL void cudasim_expect_hazards(void);
 
 /* Makes the `nth` call from now fail, counting from 1; 0 cancels. A call that binds, waits or gives
  * something back still has its effect, since on a real driver only a dead context fails it. */
-void cudasim_fail_call(int64_t nth);
+CUDASIM_CONTROL void cudasim_fail_call(int64_t nth);
 /* Whether that call has yet to come. */
-bool cudasim_failure_pending(void);
+CUDASIM_CONTROL bool cudasim_failure_pending(void);
 /* The bytes of each device. */
-void cudasim_set_capacity(size_t bytes);
+CUDASIM_CONTROL void cudasim_set_capacity(size_t bytes);
 
 /* Decodes each kernel of a module, and not only those that have been asked for. */
-CUresult cudasim_decode_all(CUmodule module);
+CUDASIM_CONTROL CUresult cudasim_decode_all(CUmodule module);
+
+static inline bool on_simulator(void) {
+    return cudasim_count != NULL;
+}
+
+static inline const char *first_hazard(void) {
+    return on_simulator() ? cudasim_first_hazard() : "";
+}
+
+static inline int count_gpus(void) {
+    int count;
+    return cuInit(0) || cuDeviceGetCount(&count) ? 0 : count;
+}
+
+/* At the start of a Criterion test. */
+#define NEEDS(condition)                                                                           \
+    do {                                                                                           \
+        if (!(condition))                                                                          \
+            cr_skip_test("it needs %s", #condition);                                               \
+    } while (0)

@@ -54,10 +54,10 @@ void sim_poison(CUresult result, const char *format, ...) {
 
 CUresult sim_begin(const char *name, sim_call_flags flags) {
     pthread_mutex_lock(&lock);
-    sim.counters.calls++;
+    sim.counters.calls += !(flags & SIM_NOT_COUNTED);
     call.name = name;
     call.injected = CUDA_SUCCESS;
-    if (call.until_failure && !--call.until_failure)
+    if (!(flags & SIM_NOT_COUNTED) && call.until_failure && !--call.until_failure)
         call.injected = flags & SIM_ALLOCATES ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_UNKNOWN;
     if (!sim.device_count && !(flags & SIM_BEFORE_INIT))
         return sim_refuse(CUDA_ERROR_NOT_INITIALIZED, "cuInit has not been called");
@@ -65,6 +65,8 @@ CUresult sim_begin(const char *name, sim_call_flags flags) {
         return sim_refuse(CUDA_ERROR_INVALID_CONTEXT, "the thread has no current context");
     if (flags & SIM_NEEDS_CONTEXT && !current->retains)
         return sim_refuse(CUDA_ERROR_CONTEXT_IS_DESTROYED, "the current context was released");
+    if (flags & SIM_UNSAFE_IN_CAPTURE)
+        SIM_TRY(sim_check_unsafe_call());
     if (flags & SIM_ALWAYS_ACTS)
         return CUDA_SUCCESS;
     return flags & SIM_NEEDS_CONTEXT && sim.sticky_error ? sim.sticky_error : call.injected;
@@ -75,6 +77,10 @@ CUresult sim_end(CUresult result) {
         result = call.injected;
     pthread_mutex_unlock(&lock);
     return result;
+}
+
+bool sim_call_will_fail(void) {
+    return call.injected != CUDA_SUCCESS;
 }
 
 CUcontext sim_current_context(void) {
@@ -138,6 +144,15 @@ CUresult cuDeviceGetAttribute(int *out, CUdevice_attribute attribute, CUdevice d
     SIM_CALL(0, check_device(device) ?: get_attribute(out, attribute));
 }
 
+static CUresult get_name(char *out, int length) {
+    snprintf(out, length, "cudasim");
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetName(char *out, int length, CUdevice device) {
+    SIM_CALL(0, check_device(device) ?: get_name(out, length));
+}
+
 static CUresult retain(CUcontext *out, CUdevice device) {
     *out = &sim.contexts[device];
     (*out)->retains++;
@@ -196,6 +211,8 @@ CUresult cuGetErrorName(CUresult error, const char **out) {
         NAME(CUDA_ERROR_ILLEGAL_ADDRESS);
         NAME(CUDA_ERROR_MISALIGNED_ADDRESS);
         NAME(CUDA_ERROR_LAUNCH_FAILED);
+        NAME(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+        NAME(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
         NAME(CUDA_ERROR_UNKNOWN);
     default:
         *out = NULL;

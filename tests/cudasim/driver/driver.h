@@ -22,6 +22,8 @@ struct CUctx_st {
 typedef struct sim_work sim_work;
 struct sim_work {
     void (*run)(sim_work *work);
+    size_t bytes;
+    int *holds; /* may be NULL; it counts the works and the graph nodes that need a module */
     sim_work *next;
     CUcontext context;
     int stream; /* its place in a clock */
@@ -48,11 +50,15 @@ typedef enum {
     SIM_ALWAYS_ACTS = 2, /* see cudasim_fail_call */
     SIM_ALLOCATES = 4,
     SIM_BEFORE_INIT = 8,
+    SIM_UNSAFE_IN_CAPTURE = 16,
+    SIM_NOT_COUNTED = 32, /* it is no call of the driver's */
 } sim_call_flags;
 
 /* Between them they take the lock, count the call, and apply the rules that all calls share. */
 CUresult sim_begin(const char *name, sim_call_flags flags);
 CUresult sim_end(CUresult result);
+/* Whether cudasim_fail_call has picked the running call. */
+bool sim_call_will_fail(void);
 
 /* The body of an entry point: `action` is evaluated only where the call may go ahead. */
 #define SIM_CALL(flags, action)                                                                    \
@@ -71,12 +77,26 @@ CUcontext sim_current_context(void);
 
 /* Checks that a stream is live and of the current context. NULL becomes the default stream. */
 CUresult sim_check_stream(CUstream *stream);
-/* Takes `work`, and runs it only once something waits for it. All work enters a stream here, so
- * this is where a capture would divert it. */
-void sim_enqueue(CUstream stream, sim_work *work);
+/* Takes `work`, and runs it only once something waits for it. A capture diverts it to its graph. */
+CUresult sim_enqueue(CUstream stream, sim_work *work);
+/* The same for a kernel, which is counted unless it is captured. */
+CUresult sim_enqueue_launch(CUstream stream, sim_work *work);
+void sim_free_work(sim_work *work);
 /* Runs all that is queued, which the host then knows to have happened. */
 void sim_finish(CUstream stream);
-void sim_count_launch(CUstream stream);
 
+/* The work of a launch, after the checks on it. */
+CUresult sim_kernel_work(const CUDA_KERNEL_NODE_PARAMS *kernel, sim_work **out);
+bool sim_is_kernel_work(const sim_work *work);
+
+bool sim_is_capturing(CUstream stream);
+CUresult sim_capture(CUstream stream, sim_work *work);
+/* Each refuses where a capture forbids it, and spoils that capture. */
+CUresult sim_check_unsafe_call(void);
+CUresult sim_check_not_captured(CUstream stream, const char *what);
+
+/* NULL, after poisoning the driver, where the running work may not touch those bytes. */
+void *sim_reach(const sim_work *work, CUcontext owner, CUdeviceptr address, size_t bytes,
+                bool write);
 /* A ptx_find_fn whose `user` is the running sim_work. */
 const char *sim_find_memory(void *user, uint64_t address, bool write, ptx_region *out);

@@ -10,7 +10,7 @@ struct CUmod_st {
     CUcontext context;
     ptx_module *source;
     ARRAY(CUfunction) functions;
-    int queued_launches;
+    int holds;
 };
 
 /* A fatbin is a header, and then images that each have one. */
@@ -79,8 +79,8 @@ static CUresult check_module(CUmodule module) {
 }
 
 static CUresult unload(CUmodule module) {
-    if (module->queued_launches && !sim.sticky_error)
-        return sim_refuse(CUDA_ERROR_INVALID_VALUE, "the module has launches that are queued");
+    if (module->holds && !sim.sticky_error)
+        return sim_refuse(CUDA_ERROR_INVALID_VALUE, "a stream or a graph still needs the module");
     for (size_t i = 0; i < module->functions.count; i++) {
         ptx_program_free(module->functions.items[i]->program);
         free(module->functions.items[i]);
@@ -140,6 +140,31 @@ typedef struct {
     uint8_t parameters[];
 } launch_work;
 
+typedef struct {
+    char name[64];
+    int64_t runs;
+} tally;
+
+static ARRAY(tally) tallies;
+
+static void count_run(const char *name) {
+    size_t at = 0;
+    while (at < tallies.count && strcmp(tallies.items[at].name, name) != 0)
+        at++;
+    if (at == tallies.count) {
+        APPEND(tallies, (tally){0});
+        snprintf(tallies.items[at].name, sizeof tallies.items[at].name, "%s", name);
+    }
+    tallies.items[at].runs++;
+}
+
+int64_t cudasim_count_runs(const char *name) {
+    int64_t runs = 0;
+    for (size_t at = 0; at < tallies.count; at++)
+        runs += strncmp(tallies.items[at].name, name, strlen(name)) ? 0 : tallies.items[at].runs;
+    return runs;
+}
+
 static void run_launch(sim_work *work) {
     static const CUresult results[] = {
         [PTX_ILLEGAL_ADDRESS] = CUDA_ERROR_ILLEGAL_ADDRESS,
@@ -147,7 +172,7 @@ static void run_launch(sim_work *work) {
         [PTX_LAUNCH_FAILED] = CUDA_ERROR_LAUNCH_FAILED,
     };
     launch_work *queued = (launch_work *)work;
-    queued->function->module->queued_launches--;
+    count_run(ptx_signature_of(queued->function->program)->name);
     queued->launch.parameters = queued->parameters;
     queued->launch.find = sim_find_memory;
     queued->launch.user = work;
@@ -174,28 +199,43 @@ static CUresult check_limits(const ptx_signature *kernel, const ptx_launch *laun
     return CUDA_SUCCESS;
 }
 
-static CUresult enqueue_launch(CUfunction function, const ptx_launch *launch, CUstream stream,
-                               void **parameters, void **extra) {
-    const ptx_signature *kernel = ptx_signature_of(function->program);
-    SIM_TRY(check_module(function->module));
-    SIM_TRY(sim_check_stream(&stream));
-    SIM_TRY(check_limits(kernel, launch));
-    if (extra || (kernel->parameter_count && !parameters))
+bool sim_is_kernel_work(const sim_work *work) {
+    return work->run == run_launch;
+}
+
+CUresult sim_kernel_work(const CUDA_KERNEL_NODE_PARAMS *kernel, sim_work **out) {
+    ptx_launch launch = {{kernel->gridDimX, kernel->gridDimY, kernel->gridDimZ},
+                         {kernel->blockDimX, kernel->blockDimY, kernel->blockDimZ},
+                         kernel->sharedMemBytes};
+    CUmodule module = kernel->func->module;
+    const ptx_signature *signature = ptx_signature_of(kernel->func->program);
+    SIM_TRY(check_module(module));
+    SIM_TRY(check_limits(signature, &launch));
+    if (kernel->extra || (signature->parameter_count && !kernel->kernelParams))
         return sim_refuse(CUDA_ERROR_INVALID_VALUE, "parameters must come as kernelParams");
-    launch_work *queued = zeroed(sizeof *queued + kernel->parameter_bytes);
-    *queued = (launch_work){{run_launch}, function, *launch};
-    for (uint32_t i = 0; i < kernel->parameter_count; i++)
-        memcpy(queued->parameters + kernel->parameters[i].offset, parameters[i],
-               kernel->parameters[i].bytes);
-    function->module->queued_launches++;
-    sim_count_launch(stream);
-    sim_enqueue(stream, &queued->work);
+    size_t bytes = sizeof(launch_work) + signature->parameter_bytes;
+    launch_work *work = zeroed(bytes);
+    *work = (launch_work){{run_launch, bytes, &module->holds}, kernel->func, launch};
+    for (uint32_t i = 0; i < signature->parameter_count; i++)
+        memcpy(work->parameters + signature->parameters[i].offset, kernel->kernelParams[i],
+               signature->parameters[i].bytes);
+    module->holds++;
+    *out = &work->work;
     return CUDA_SUCCESS;
+}
+
+static CUresult enqueue_kernel(const CUDA_KERNEL_NODE_PARAMS *kernel, CUstream stream) {
+    sim_work *work = NULL;
+    SIM_TRY(check_module(kernel->func->module));
+    SIM_TRY(sim_check_stream(&stream));
+    SIM_TRY(sim_kernel_work(kernel, &work));
+    return sim_enqueue_launch(stream, work);
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream, void **parameters, void **extra) {
-    ptx_launch launch = {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes};
-    SIM_CALL(SIM_NEEDS_CONTEXT, enqueue_launch(function, &launch, stream, parameters, extra));
+    CUDA_KERNEL_NODE_PARAMS kernel = {function, grid_x,  grid_y,       grid_z,     block_x,
+                                      block_y,  block_z, shared_bytes, parameters, extra};
+    SIM_CALL(SIM_NEEDS_CONTEXT, enqueue_kernel(&kernel, stream));
 }

@@ -84,7 +84,7 @@ static CUresult allocate(CUdeviceptr *out, size_t bytes) {
 }
 
 CUresult cuMemAlloc(CUdeviceptr *out, size_t bytes) {
-    SIM_CALL(SIM_NEEDS_CONTEXT | SIM_ALLOCATES, allocate(out, bytes));
+    SIM_CALL(SIM_NEEDS_CONTEXT | SIM_ALLOCATES | SIM_UNSAFE_IN_CAPTURE, allocate(out, bytes));
 }
 
 /* A real driver may wait for the device here. This one does not, so queued work finds it gone. */
@@ -105,7 +105,7 @@ static CUresult deallocate(CUdeviceptr address) {
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
-    SIM_CALL(SIM_NEEDS_CONTEXT | SIM_ALWAYS_ACTS, deallocate(address));
+    SIM_CALL(SIM_NEEDS_CONTEXT | SIM_ALWAYS_ACTS | SIM_UNSAFE_IN_CAPTURE, deallocate(address));
 }
 
 static CUresult allocate_pinned(void **out, size_t bytes) {
@@ -118,7 +118,8 @@ static CUresult allocate_pinned(void **out, size_t bytes) {
 
 CUresult cuMemHostAlloc(void **out, size_t bytes, unsigned flags) {
     (void)flags;
-    SIM_CALL(SIM_NEEDS_CONTEXT | SIM_ALLOCATES, allocate_pinned(out, bytes));
+    SIM_CALL(SIM_NEEDS_CONTEXT | SIM_ALLOCATES | SIM_UNSAFE_IN_CAPTURE,
+             allocate_pinned(out, bytes));
 }
 
 static CUresult free_pinned(void *block) {
@@ -128,7 +129,7 @@ static CUresult free_pinned(void *block) {
 }
 
 CUresult cuMemFreeHost(void *block) {
-    SIM_CALL(SIM_NEEDS_CONTEXT | SIM_ALWAYS_ACTS, free_pinned(block));
+    SIM_CALL(SIM_NEEDS_CONTEXT | SIM_ALWAYS_ACTS | SIM_UNSAFE_IN_CAPTURE, free_pinned(block));
 }
 
 static CUresult describe(void *out, CUpointer_attribute attribute, CUdeviceptr address) {
@@ -172,16 +173,21 @@ static const char *check_end(copy_end end, size_t bytes, allocation **out) {
     return (*out)->context == end.context ? NULL : "it is on another device";
 }
 
-static void *reach(copy_work *copy, copy_end end, bool write) {
-    if (!end.context)
-        return end.host;
+void *sim_reach(const sim_work *work, CUcontext owner, CUdeviceptr address, size_t bytes,
+                bool write) {
     allocation *memory;
     const char *refusal =
-        check_end(end, copy->bytes, &memory) ?: order_access(memory, &copy->work, write);
+        check_end((copy_end){owner, address}, bytes, &memory) ?: order_access(memory, work, write);
     if (!refusal)
-        return memory->region.data + (end.address - memory->region.address);
-    sim_poison(CUDA_ERROR_ILLEGAL_ADDRESS, "a copy can't touch 0x%llx: %s", end.address, refusal);
+        return memory->region.data + (address - memory->region.address);
+    sim_poison(CUDA_ERROR_ILLEGAL_ADDRESS, "can't touch %zu bytes at 0x%llx: %s", bytes, address,
+               refusal);
     return NULL;
+}
+
+static void *reach(copy_work *copy, copy_end end, bool write) {
+    return end.context ? sim_reach(&copy->work, end.context, end.address, copy->bytes, write)
+                       : end.host;
 }
 
 static void run_copy(sim_work *work) {
@@ -205,12 +211,12 @@ static CUresult enqueue_copy(copy_work wanted, CUstream stream, bool staged, int
             return sim_refuse(CUDA_ERROR_INVALID_VALUE, "can't copy %zu bytes at 0x%llx: %s",
                               wanted.bytes, end.address, refusal);
     }
-    copy_work *copy = zeroed(sizeof *copy + (staged ? wanted.bytes : 0));
+    wanted.work = (sim_work){run_copy, sizeof wanted + (staged ? wanted.bytes : 0)};
+    copy_work *copy = zeroed(wanted.work.bytes);
     *copy = wanted;
-    copy->work.run = run_copy;
     if (staged)
         copy->source.host = memcpy(copy->staged, wanted.source.host, wanted.bytes);
-    sim_enqueue(stream, &copy->work);
+    SIM_TRY(sim_enqueue(stream, &copy->work));
     if (counter)
         ++*counter;
     if (counter == &sim.counters.uploads)
@@ -256,7 +262,7 @@ static CUresult download_now(void *target, CUdeviceptr source, size_t bytes) {
 }
 
 CUresult cuMemcpyDtoH(void *target, CUdeviceptr source, size_t bytes) {
-    SIM_CALL(SIM_NEEDS_CONTEXT, download_now(target, source, bytes));
+    SIM_CALL(SIM_NEEDS_CONTEXT | SIM_UNSAFE_IN_CAPTURE, download_now(target, source, bytes));
 }
 
 CUresult cuMemcpyDtoDAsync(CUdeviceptr target, CUdeviceptr source, size_t bytes, CUstream stream) {

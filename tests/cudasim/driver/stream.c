@@ -1,6 +1,7 @@
 /* Streams and events. Work runs as late as is legal, and carries a vector clock, so that a missing
  * event is found even where the order happened to be right. */
 #include "tests/cudasim/driver/driver.h"
+#include "tests/cudasim/library.h"
 
 struct CUstream_st {
     CUcontext context; /* NULL while the slot is free */
@@ -24,6 +25,12 @@ static void merge(sim_clock *clock, const sim_clock *other) {
             clock->ticks[i] = other->ticks[i];
 }
 
+void sim_free_work(sim_work *work) {
+    if (work->holds)
+        --*work->holds;
+    free(work);
+}
+
 /* Runs the work that `clock` covers, each piece after those that it waits for. */
 static void run_until(const sim_clock *clock, int except) {
     for (int slot = 0; slot < SIM_MAX_STREAMS; slot++) {
@@ -35,7 +42,7 @@ static void run_until(const sim_clock *clock, int except) {
             stream->first = work->next;
             if (!sim.sticky_error)
                 work->run(work);
-            free(work);
+            sim_free_work(work);
         }
     }
 }
@@ -50,7 +57,9 @@ void sim_finish(CUstream stream) {
     wait_on_host(&stream->clock);
 }
 
-void sim_enqueue(CUstream stream, sim_work *work) {
+CUresult sim_enqueue(CUstream stream, sim_work *work) {
+    if (sim_is_capturing(stream))
+        return sim_capture(stream, work);
     merge(&stream->clock, &host_clock);
     work->stream = (int)(stream - streams);
     stream->clock.ticks[work->stream]++;
@@ -59,12 +68,16 @@ void sim_enqueue(CUstream stream, sim_work *work) {
     work->next = NULL;
     *(stream->first ? &stream->last->next : &stream->first) = work;
     stream->last = work;
+    if (sim_is_kernel_work(work)) {
+        sim.counters.streams_launched_on += !stream->launched_on;
+        stream->launched_on = true;
+    }
+    return CUDA_SUCCESS;
 }
 
-void sim_count_launch(CUstream stream) {
-    sim.counters.launches++;
-    sim.counters.streams_launched_on += !stream->launched_on;
-    stream->launched_on = true;
+CUresult sim_enqueue_launch(CUstream stream, sim_work *work) {
+    sim.counters.launches += !sim_is_capturing(stream);
+    return sim_enqueue(stream, work);
 }
 
 static CUresult claim_slot(CUstream *out) {
@@ -114,6 +127,7 @@ CUresult cuStreamCreate(CUstream *out, unsigned flags) {
 
 /* What is queued still runs, but the host has not waited for it. */
 static CUresult destroy_stream(CUstream stream) {
+    SIM_TRY(sim_check_not_captured(stream, "destroyed"));
     run_until(&stream->clock, -1);
     stream->context = NULL;
     sim.counters.live_objects--;
@@ -135,16 +149,29 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext *out) {
 }
 
 static CUresult synchronise_stream(CUstream stream) {
+    SIM_TRY(sim_check_not_captured(stream, "waited for"));
     sim.counters.stream_synchronisations++;
     return wait_on_host(&stream->clock);
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
-    SIM_CALL(SIM_NEEDS_CONTEXT | SIM_ALWAYS_ACTS,
+    SIM_CALL(SIM_NEEDS_CONTEXT | SIM_ALWAYS_ACTS | SIM_UNSAFE_IN_CAPTURE,
              sim_check_stream(&stream) ?: synchronise_stream(stream));
 }
 
+static CUresult check_no_capture_on_device(void) {
+    for (CUstream stream = streams; stream < streams + SIM_MAX_STREAMS; stream++)
+        if (stream->context == sim_current_context())
+            SIM_TRY(sim_check_not_captured(stream, "waited for with its device"));
+    return CUDA_SUCCESS;
+}
+
+CUresult cudasim_library_may_wait_for_device(void) {
+    SIM_CALL(SIM_NEEDS_CONTEXT | SIM_ALWAYS_ACTS, check_no_capture_on_device());
+}
+
 static CUresult synchronise_device(void) {
+    SIM_TRY(check_no_capture_on_device());
     sim.counters.device_synchronisations++;
     for (CUstream stream = streams; stream < streams + SIM_MAX_STREAMS; stream++)
         if (stream->context == sim_current_context())
@@ -181,6 +208,7 @@ CUresult cuEventDestroy(CUevent event) {
 static CUresult record(CUevent event, CUstream stream) {
     if (event->context != stream->context)
         return sim_refuse(CUDA_ERROR_INVALID_HANDLE, "the event is of another context");
+    SIM_TRY(sim_check_not_captured(stream, "given an event in the simulator"));
     event->clock = stream->clock;
     return CUDA_SUCCESS;
 }
@@ -190,6 +218,7 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
 }
 
 static CUresult wait_on_stream(CUstream stream, CUevent event) {
+    SIM_TRY(sim_check_not_captured(stream, "given an event in the simulator"));
     sim.counters.event_waits++;
     merge(&stream->clock, &event->clock);
     return CUDA_SUCCESS;

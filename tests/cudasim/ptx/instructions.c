@@ -211,6 +211,7 @@ static void decode_address_conversion(ptx_decoder *decoder, mnemonic *word, ptx_
 static void decode_load_or_store(ptx_decoder *decoder, mnemonic *word, ptx_instruction *op) {
     static const choice widths[] = {{"v2", 2}, {"v4", 4}, {NULL, 1}};
     take(word, "nc");
+    take(word, "cg");
     take(word, "volatile");
     op->space = take_space(word);
     op->count = take_choice(word, widths);
@@ -263,6 +264,13 @@ static void decode_barrier(ptx_decoder *decoder, mnemonic *word, ptx_instruction
     op->opcode = OP_BARRIER;
     decoder->program->has_barrier = true;
     ptx_expect(&decoder->reader, "0");
+}
+
+/* Blocks run one after another, so their memory is in order already. */
+static void decode_fence(ptx_decoder *decoder, mnemonic *word, ptx_instruction *op) {
+    take(word, "gl");
+    op->opcode = OP_BRANCH;
+    op->target = decoder->program->code.count + 1;
 }
 
 static void decode_branch(ptx_decoder *decoder, mnemonic *word, ptx_instruction *op) {
@@ -340,6 +348,7 @@ static const struct {
     {"activemask", decode_collective},
     {"bar", decode_barrier},
     {"barrier", decode_barrier},
+    {"membar", decode_fence},
     {"call", decode_call},
     {"ret", decode_end},
     {"exit", decode_end},

@@ -6,7 +6,7 @@
 #include "tests/cudasim/cudasim.h"
 #include "tests/cudasim/tests/kernels.h"
 
-#define OK(call) cr_assert_eq(call, CUDA_SUCCESS, "%s: %s", #call, cudasim_first_hazard())
+#define OK(call) cr_assert_eq(call, CUDA_SUCCESS, "%s: %s", #call, first_hazard())
 
 typedef struct {
     CUcontext context;

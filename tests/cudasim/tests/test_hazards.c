@@ -1,30 +1,9 @@
-/* Each of the simulator's checks fires on a planted fault. */
-#include <pthread.h>
+/* Each of the simulator's checks on memory, streams and kernels fires on a planted fault. */
 #include <signal.h>
 
-#include "tests/cudasim/tests/bench.h"
-
-enum { BYTES = 64 * sizeof(float) };
-
-static bench on;
-static test_job job;
-
-static void set_up(void) {
-    on = bench_open(0);
-    job = (test_job){bench_upload(&on, NULL, BYTES), bench_upload(&on, (float[64]){7}, BYTES)};
-    cudasim_expect_hazards();
-}
+#include "tests/cudasim/tests/hazard.h"
 
 TestSuite(hazard, .init = set_up);
-
-static void expect_hazard(CUresult got, CUresult wanted, const char *words) {
-    cr_assert_eq(got, wanted, "got %d: %s", got, cudasim_first_hazard());
-    cr_assert(strstr(cudasim_first_hazard(), words), "got: %s", cudasim_first_hazard());
-}
-
-static CUresult run(const char *kernel, unsigned threads) {
-    return bench_launch(&on, kernel, 1, threads, job) ?: cuStreamSynchronize(on.stream);
-}
 
 static bench with_new_stream(void) {
     bench other = on;
@@ -33,6 +12,7 @@ static bench with_new_stream(void) {
 }
 
 Test(hazard, none_in_sound_use) {
+    NEEDS(on_simulator());
     job.choice = 1;
     OK(run("missing_barrier", 64));
     OK(run("copy_vectors", 16));
@@ -42,12 +22,14 @@ Test(hazard, none_in_sound_use) {
 }
 
 Test(hazard, new_memory_is_nan) {
+    NEEDS(on_simulator());
     float value;
     bench_download(&on, &value, job.out, sizeof value);
     cr_assert(isnan(value));
 }
 
 Test(hazard, work_waits_until_it_must_run) {
+    NEEDS(on_simulator());
     float value = 0;
     OK(cuMemcpyDtoHAsync(&value, (CUdeviceptr)job.a, sizeof value, on.stream));
     cr_assert_eq(value, 0);
@@ -66,8 +48,7 @@ Test(hazard, host_touches_device_memory, .signal = SIGSEGV) {
 
 Test(hazard, overrun_is_sticky) {
     expect_hazard(run("copy", 65), CUDA_ERROR_ILLEGAL_ADDRESS, "offset 256 of 256");
-    CUdeviceptr memory;
-    cr_assert_eq(cuMemAlloc(&memory, 4), CUDA_ERROR_ILLEGAL_ADDRESS);
+    expect_hazard(cuMemAlloc(&(CUdeviceptr){0}, 4), CUDA_ERROR_ILLEGAL_ADDRESS, "offset 256");
 }
 
 Test(hazard, underrun) {
@@ -92,21 +73,25 @@ Test(hazard, freed_while_queued) {
 }
 
 Test(hazard, memory_of_another_device) {
+    NEEDS(count_gpus() > 1);
     on = bench_open(1);
     expect_hazard(run("copy", 1), CUDA_ERROR_ILLEGAL_ADDRESS, "another device");
 }
 
 Test(hazard, module_of_another_device) {
+    NEEDS(count_gpus() > 1);
     on.stream = bench_open(1).stream;
     expect_hazard(run("copy", 1), CUDA_ERROR_INVALID_HANDLE, "module is of device 0");
 }
 
 Test(hazard, stream_of_another_device) {
+    NEEDS(count_gpus() > 1);
     on.module = bench_open(1).module;
     expect_hazard(run("copy", 1), CUDA_ERROR_INVALID_HANDLE, "stream is of device 0");
 }
 
 Test(hazard, event_of_another_device) {
+    NEEDS(count_gpus() > 1);
     CUevent event;
     OK(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
     expect_hazard(cuEventRecord(event, bench_open(1).stream), CUDA_ERROR_INVALID_HANDLE, "event");
@@ -119,11 +104,7 @@ static void *run_copy(void *result) {
 }
 
 Test(hazard, fresh_thread_has_no_context) {
-    pthread_t thread;
-    CUresult result;
-    pthread_create(&thread, NULL, run_copy, &result);
-    pthread_join(thread, NULL);
-    expect_hazard(result, CUDA_ERROR_INVALID_CONTEXT, "no current context");
+    expect_hazard(on_another_thread(run_copy), CUDA_ERROR_INVALID_CONTEXT, "no current context");
 }
 
 Test(hazard, missing_event_though_the_order_was_right) {
@@ -174,15 +155,18 @@ Test(hazard, shared_memory_overrun) {
 }
 
 Test(hazard, shuffle_from_absent_lane) {
+    NEEDS(on_simulator());
     expect_hazard(run("shuffle_from_absent_lane", 32), CUDA_ERROR_LAUNCH_FAILED, "takes no part");
 }
 
 Test(hazard, lanes_at_different_barriers) {
+    NEEDS(on_simulator());
     job.choice = 5;
     expect_hazard(run("divergent_barrier", 32), CUDA_ERROR_LAUNCH_FAILED, "different places");
 }
 
 Test(hazard, warps_at_different_barriers) {
+    NEEDS(on_simulator());
     job.choice = 32;
     expect_hazard(run("divergent_barrier", 64), CUDA_ERROR_LAUNCH_FAILED, "different barriers");
 }
@@ -196,6 +180,7 @@ Test(hazard, block_beyond_its_bound) {
 }
 
 Test(hazard, unknown_opcode) {
+    NEEDS(on_simulator());
     expect_hazard(run("unknown_opcode", 1), CUDA_ERROR_INVALID_PTX, "pmevent");
 }
 
@@ -214,6 +199,7 @@ Test(hazard, copy_out_of_bounds) {
 }
 
 Test(hazard, injected_failure_hits_one_call) {
+    NEEDS(on_simulator());
     CUdeviceptr memory;
     cudasim_fail_call(2);
     OK(cuMemAlloc(&memory, 4));

@@ -1,0 +1,264 @@
+/* Stands in for libcudnn. The real library checks every descriptor, ranks the engines and builds
+ * the plan, in its mode without a device, as for an H100. Only the handle and the execution are
+ * made up, so each descriptor is wrapped with a record of what it was given. */
+#include "tests/cudasim/libraries/cudnn.h"
+
+#include "tests/cudasim/libraries/stand_in.h"
+
+#define BROKEN_RULE CUDNN_STATUS_BAD_PARAM
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
+enum { MOST_ATTRIBUTES = 8, MOST_VALUES = 32 };
+
+struct cudnnContext {
+    CUcontext context;
+    CUstream stream;
+};
+
+typedef struct wrapper wrapper;
+
+typedef struct {
+    cudnnBackendAttributeName_t name;
+    int64_t count;
+    union {
+        int small[8];
+        int64_t large[8];
+        void *pointers[8];
+        wrapper *parts[8];
+    };
+} attribute;
+
+struct wrapper {
+    cudnnBackendDescriptor_t real;
+    cudnnBackendDescriptorType_t type;
+    attribute attributes[MOST_ATTRIBUTES];
+    int count;
+    cudnnHandle_t handle;
+    dnn_convolution convolution; /* of a graph, and of all that is made from one */
+};
+
+static cudnnBackendDescriptor_t device;
+
+static void describe_device(void) {
+    static const char json[] =
+        "{\"deviceVer\":900,\"multiProcessorCount\":132,\"warpSize\":32,"
+        "\"maxSharedMemoryPerBlock\":49152,\"maxSharedMemoryPerBlockOptin\":232448,"
+        "\"reservedSharedMemoryPerBlock\":1024,\"maxRegistersPerSM\":65536,\"maxCtasPerSM\":32,"
+        "\"maxThreadsPerBlock\":1024,\"maxThreadsPerSM\":2048,\"regsPerBlock\":65536,"
+        "\"totalGlobalMem\":85000000000,\"smClockRateKHz\":1980000,\"l2CacheSize\":52428800,"
+        "\"maxBlockSize\":[1024,1024,64],\"memClockRateKHz\":2619000,"
+        "\"maxGridSize\":[2147483647,65535,65535],\"supportCoopLaunch\":1,\"pciDeviceId\":0,"
+        "\"isTccDriver\":0,\"cudaDeviceId\":0,\"driverVer\":13000,\"deviceName\":\"H100\"}";
+    if (REAL(cudnnBackendCreateDescriptor)(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR, &device) ||
+        REAL(cudnnBackendSetAttribute)(device, CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION,
+                                       CUDNN_TYPE_CHAR, sizeof json, json) ||
+        REAL(cudnnBackendFinalize)(device))
+        cudasim_report("cudnnCreate", "the real library refuses the description of a device");
+}
+
+cudnnStatus_t cudnnCreate(cudnnHandle_t *out) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    CUcontext context = bound_context();
+    RULE(context, "no context is current, so the library would bind device 0's");
+    if (has_fault("no-handle"))
+        return CUDNN_STATUS_NOT_INITIALIZED;
+    pthread_once(&once, describe_device);
+    cudasim_library_may_wait_for_device();
+    *out = zeroed(sizeof **out);
+    (*out)->context = context;
+    cudasim_count_objects(1);
+    return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) {
+    RULE(handle->context == bound_context(), "the handle is of another device");
+    cudasim_library_may_wait_for_device();
+    free(handle);
+    cudasim_count_objects(-1);
+    return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
+    handle->stream = stream;
+    return CUDNN_STATUS_SUCCESS;
+}
+
+const char *cudnnGetErrorString(cudnnStatus_t status) {
+    return REAL(cudnnGetErrorString)(status);
+}
+
+cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t type,
+                                           cudnnBackendDescriptor_t *out) {
+    cudnnBackendDescriptor_t real;
+    RULE(!REAL(cudnnBackendCreateDescriptor)(type, &real), "the real library refuses it");
+    wrapper *made = zeroed(sizeof *made);
+    *made = (wrapper){real, type};
+    *out = (void *)made;
+    cudasim_count_objects(1);
+    return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t descriptor) {
+    cudnnStatus_t status = REAL(cudnnBackendDestroyDescriptor)(((wrapper *)descriptor)->real);
+    free(descriptor);
+    cudasim_count_objects(-1);
+    return status;
+}
+
+static void unwrap(const void *descriptors, int64_t count, cudnnBackendDescriptor_t *out) {
+    for (int64_t i = 0; i < count; i++)
+        out[i] = ((wrapper *const *)descriptors)[i]->real;
+}
+
+cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor,
+                                       cudnnBackendAttributeName_t name,
+                                       cudnnBackendAttributeType_t type, int64_t count,
+                                       const void *values) {
+    wrapper *self = (wrapper *)descriptor;
+    RULE(self->count < MOST_ATTRIBUTES && count <= 8, "so many values are not simulated");
+    if (type == CUDNN_TYPE_HANDLE) {
+        self->handle = *(const cudnnHandle_t *)values;
+        return CUDNN_STATUS_SUCCESS;
+    }
+    bool is_large = type == CUDNN_TYPE_INT64 || type == CUDNN_TYPE_VOID_PTR ||
+                    type == CUDNN_TYPE_BACKEND_DESCRIPTOR;
+    attribute *record = &self->attributes[self->count++];
+    *record = (attribute){name, count};
+    memcpy(record->large, values, count * (is_large ? 8 : type == CUDNN_TYPE_BOOLEAN ? 1 : 4));
+    cudnnBackendDescriptor_t parts[8];
+    if (type == CUDNN_TYPE_BACKEND_DESCRIPTOR) {
+        unwrap(values, count, parts);
+        self->convolution = record->parts[0]->convolution;
+        values = parts;
+    }
+    RULE(!REAL(cudnnBackendSetAttribute)(self->real, name, type, count, values),
+         "the real library refuses it");
+    return CUDNN_STATUS_SUCCESS;
+}
+
+static bool uses_tensor_cores(cudnnBackendDescriptor_t engine) {
+    cudnnBackendNumericalNote_t notes[MOST_VALUES];
+    int64_t count = 0;
+    REAL(cudnnBackendGetAttribute)
+    (engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE, MOST_VALUES, &count,
+     notes);
+    while (count > 0 && notes[count - 1] != CUDNN_NUMERICAL_NOTE_TENSOR_CORE)
+        count--;
+    return count > 0;
+}
+
+cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor,
+                                       cudnnBackendAttributeName_t name,
+                                       cudnnBackendAttributeType_t type, int64_t wanted,
+                                       int64_t *count, void *values) {
+    wrapper *self = (wrapper *)descriptor, **wrappers = values;
+    if (type != CUDNN_TYPE_BACKEND_DESCRIPTOR)
+        return REAL(cudnnBackendGetAttribute)(self->real, name, type, wanted, count, values);
+    RULE(wanted <= MOST_VALUES, "so many values are not simulated");
+    cudnnBackendDescriptor_t parts[MOST_VALUES];
+    unwrap(values, wanted, parts);
+    cudnnStatus_t status =
+        REAL(cudnnBackendGetAttribute)(self->real, name, type, wanted, count, parts);
+    for (int64_t i = 0; i < wanted; i++)
+        wrappers[i]->convolution = self->convolution;
+    if (!status && name == CUDNN_ATTR_ENGINECFG_ENGINE && wanted == 1)
+        self->convolution.uses_tensor_cores = uses_tensor_cores(parts[0]);
+    return status;
+}
+
+/* All zeros where it was not given. */
+static const attribute *find(const wrapper *descriptor, cudnnBackendAttributeName_t name) {
+    static const attribute absent;
+    for (int i = 0; i < descriptor->count; i++)
+        if (descriptor->attributes[i].name == name)
+            return &descriptor->attributes[i];
+    return &absent;
+}
+#define FIND(descriptor, name) find(descriptor, CUDNN_ATTR_##name)
+#define PART(descriptor, name) FIND(descriptor, name)->parts[0]
+
+static dnn_tensor read_tensor(const wrapper *tensor) {
+    dnn_tensor read = {
+        FIND(tensor, TENSOR_UNIQUE_ID)->large[0], FIND(tensor, TENSOR_BYTE_ALIGNMENT)->large[0],
+        FIND(tensor, TENSOR_DIMENSIONS)->count, .type = FIND(tensor, TENSOR_DATA_TYPE)->small[0]};
+    memcpy(read.size, FIND(tensor, TENSOR_DIMENSIONS)->large, sizeof read.size);
+    memcpy(read.stride, FIND(tensor, TENSOR_STRIDES)->large, sizeof read.stride);
+    return read;
+}
+
+static cudnnStatus_t read_graph(wrapper *graph) {
+    const attribute *steps = FIND(graph, OPERATIONGRAPH_OPS);
+    const wrapper *first = steps->parts[0],
+                  *geometry = PART(first, OPERATION_CONVOLUTION_FORWARD_CONV_DESC);
+    RULE(geometry && FIND(geometry, CONVOLUTION_CONV_MODE)->small[0] == CUDNN_CROSS_CORRELATION,
+         "only a graph that starts with a cross-correlation is simulated");
+    dnn_convolution *job = &graph->convolution;
+    memcpy(job->stride, FIND(geometry, CONVOLUTION_FILTER_STRIDES)->large, sizeof job->stride);
+    memcpy(job->dilation, FIND(geometry, CONVOLUTION_DILATIONS)->large, sizeof job->dilation);
+    memcpy(job->padding, FIND(geometry, CONVOLUTION_PRE_PADDINGS)->large, sizeof job->padding);
+    job->tensors[DNN_INPUT] = read_tensor(PART(first, OPERATION_CONVOLUTION_FORWARD_X));
+    job->tensors[DNN_WEIGHT] = read_tensor(PART(first, OPERATION_CONVOLUTION_FORWARD_W));
+    const wrapper *result = PART(first, OPERATION_CONVOLUTION_FORWARD_Y);
+    for (int i = 1, term = DNN_FIRST_TERM; i < steps->count; i++) {
+        const wrapper *step = steps->parts[i];
+        RULE(PART(step, OPERATION_POINTWISE_XDESC) == result && !job->has_relu,
+             "only a line of steps is simulated");
+        int mode = FIND(PART(step, OPERATION_POINTWISE_PW_DESCRIPTOR), POINTWISE_MODE)->small[0];
+        job->has_relu = mode == CUDNN_POINTWISE_RELU_FWD;
+        RULE(job->has_relu || (mode == CUDNN_POINTWISE_ADD && term < DNN_TENSORS),
+             "the step is not simulated");
+        if (!job->has_relu)
+            job->tensors[term++] = read_tensor(PART(step, OPERATION_POINTWISE_BDESC));
+        result = PART(step, OPERATION_POINTWISE_YDESC);
+    }
+    job->tensors[DNN_OUT] = read_tensor(result);
+    return CUDNN_STATUS_SUCCESS;
+}
+
+/* That an engine can't do a graph is an answer. Any other refusal is a hazard. */
+cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
+    wrapper *self = (wrapper *)descriptor;
+    bool is_plan = self->type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR;
+    bool is_graph = self->type == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR;
+    bool is_heuristic = self->type == CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR;
+    RULE(!(is_plan || is_graph) || (self->handle && self->handle->context == bound_context()),
+         "the handle is missing, or is of another device");
+    if (is_plan || is_heuristic)
+        REAL(cudnnBackendSetAttribute)
+    (self->real, is_plan ? CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP : CUDNN_ATTR_ENGINEHEUR_DEVICEPROP,
+     CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &device);
+    cudnnStatus_t status = REAL(cudnnBackendFinalize)(self->real);
+    if (status && (is_plan || is_heuristic))
+        return status;
+    char cause[400] = "";
+    if (status)
+        REAL(cudnnGetLastErrorString)(cause, sizeof cause);
+    RULE(!status, cause);
+    if (is_plan)
+        return REAL(cudnnBackendGetAttribute)(self->real, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE,
+                                              CUDNN_TYPE_INT64, 1, &(int64_t){0},
+                                              &self->convolution.workspace_bytes);
+    return is_graph ? read_graph(self) : CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t plan,
+                                  cudnnBackendDescriptor_t variant_pack) {
+    const wrapper *pack = (wrapper *)variant_pack;
+    const attribute *ids = FIND(pack, VARIANT_PACK_UNIQUE_IDS);
+    dnn_convolution job = ((wrapper *)plan)->convolution;
+    RULE(handle == ((wrapper *)plan)->handle && handle->context == bound_context(),
+         "the handle is not the plan's, or is of another device");
+    RULE(handle->stream, "the handle is still on the default stream");
+    for (dnn_tensor *tensor = job.tensors; tensor < job.tensors + DNN_TENSORS; tensor++) {
+        for (int64_t i = 0; i < ids->count; i++)
+            if (ids->large[i] == tensor->id)
+                tensor->data = FIND(pack, VARIANT_PACK_DATA_POINTERS)->pointers[i];
+        RULE(!tensor->alignment ||
+                 (tensor->data && (uintptr_t)tensor->data % tensor->alignment == 0),
+             "a tensor is missing, or is less aligned than its descriptor says");
+    }
+    job.workspace = FIND(pack, VARIANT_PACK_WORKSPACE)->pointers[0];
+    RULE(!job.workspace_bytes || (job.workspace && (uintptr_t)job.workspace % 128 == 0),
+         "the workspace is missing, or is not aligned to 128 bytes");
+    return dnn_launch(handle->stream, &job) ? CUDNN_STATUS_EXECUTION_FAILED : CUDNN_STATUS_SUCCESS;
+}
