@@ -78,6 +78,9 @@ static tsvm_status *take_input_norm(tsvm_optimiser *opt, product *p) {
     tsvm_activation activation = {0};
     if (only_feeds(nearest, p->head) && tsvm_read_activation(nearest, &activation))
         norm = tsvm_input(nearest, 0)->node;
+    /* A GPU's tiles have no registers to spare for more than a clamp. */
+    if (opt->exec->settings->backend && activation.kind > TSVM_ACT_CLAMP)
+        return NULL;
     if (tsvm_role_of(opt, norm) != TSVM_IS_BATCH_NORM ||
         !only_feeds(norm, norm == nearest ? p->head : nearest))
         return NULL;
@@ -128,7 +131,8 @@ static void take_epilogue(tsvm_optimiser *opt, product *p) {
         p->run.nodes[p->run.count++] = next;
 }
 
-/* The CPU gets packed weights, and the original only for its sizes. A GPU gets a plain tensor. */
+/* The CPU gets packed weights, and the original only for its sizes. A GPU gets a plain tensor,
+ * channels-last where the layout pass will make its input so. */
 static tsvm_status *prepare_weight(tsvm_optimiser *opt, const product *p, tsvm_plan *plan,
                                    const tsvm_tensor **weight) {
     const tsvm_conv_geometry *geometry = p->is_convolution ? &p->conv.geometry : NULL;
@@ -140,7 +144,13 @@ static tsvm_status *prepare_weight(tsvm_optimiser *opt, const product *p, tsvm_p
     *weight = p->conv.weight;
     if (!opt->exec->settings->backend)
         return tsvm_pack_weight(opt, *weight, geometry, scale, plan);
-    return scale ? tsvm_scale_weight(opt, *weight, geometry, scale, weight) : NULL;
+    bool relays = geometry && !geometry->transposed && (*weight)->dtype == TSVM_FLOAT32 &&
+                  (*weight)->rank > 3 && (*weight)->size[1] > 1 &&
+                  (*weight)->size[0] * (*weight)->size[1] < tsvm_numel(*weight) &&
+                  !tsvm_suggests_channels_last(*weight);
+    plan->convolution.weight_is_relaid = relays;
+    return scale || relays ? tsvm_scale_weight(opt, *weight, geometry, scale, relays, weight)
+                           : NULL;
 }
 
 static tsvm_status *emit_product(tsvm_optimiser *opt, const product *p) {

@@ -87,7 +87,7 @@ tsvm_status *tsvm_floats_from(tsvm_optimiser *opt, const double *const *rows, in
 /* A float32 weight with each output channel multiplied. */
 tsvm_status *tsvm_scale_weight(tsvm_optimiser *opt, const tsvm_tensor *weight,
                                const tsvm_conv_geometry *geometry, const float *scale,
-                               const tsvm_tensor **out);
+                               bool to_channels_last, const tsvm_tensor **out);
 /* The same, packed for the CPU and added to `plan`. `scale` may be NULL. */
 tsvm_status *tsvm_pack_weight(tsvm_optimiser *opt, const tsvm_tensor *weight,
                               const tsvm_conv_geometry *geometry, const float *scale,

@@ -44,7 +44,8 @@ static bool has_plain_inputs(const tsvm_node *node, uint32_t first) {
 
 static bool is_relayable_conv(const tsvm_node *node) {
     const tsvm_value *residual = tsvm_constant_of(tsvm_input(node, TSVM_PRODUCT_RESIDUAL));
-    return !tsvm_suggests_channels_last(tsvm_weight_of_conv(node)) &&
+    return (tsvm_plan_of_conv(node)->convolution.weight_is_relaid ||
+            !tsvm_suggests_channels_last(tsvm_weight_of_conv(node))) &&
            (!residual || residual->kind != TSVM_TENSOR || tsvm_is_row_major(residual->tensor)) &&
            !tsvm_constant_of(tsvm_input(node, TSVM_PRODUCT_INPUT));
 }

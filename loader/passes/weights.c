@@ -33,11 +33,15 @@ static void scale_taps(const tsvm_volume *from, const tsvm_volume *to, int64_t f
 
 tsvm_status *tsvm_scale_weight(tsvm_optimiser *opt, const tsvm_tensor *weight,
                                const tsvm_conv_geometry *geometry, const float *scale,
-                               const tsvm_tensor **out) {
+                               bool to_channels_last, const tsvm_tensor **out) {
     tsvm_tensor *scaled;
-    /* The strides stay, since they choose the format of a convolution's result. */
-    TSVM_TRY(new_floats(opt, weight->rank, weight->size,
-                        tsvm_is_dense(weight) ? weight->stride : NULL, &scaled));
+    /* Otherwise the strides stay, since they choose the format of a convolution's result. */
+    const int64_t *stride = tsvm_is_dense(weight) ? weight->stride : NULL;
+    int64_t channels_last[TSVM_MAX_RANK];
+    if (to_channels_last)
+        tsvm_channels_last_strides(weight->rank, weight->size, channels_last);
+    TSVM_TRY(new_floats(opt, weight->rank, weight->size, to_channels_last ? channels_last : stride,
+                        &scaled));
     tsvm_volume from = tsvm_volume_of(weight, weight->rank - 2);
     tsvm_volume to = tsvm_volume_of(scaled, weight->rank - 2);
     bool is_transposed = geometry && geometry->transposed;
@@ -45,7 +49,7 @@ tsvm_status *tsvm_scale_weight(tsvm_optimiser *opt, const tsvm_tensor *weight,
     for (int64_t i = 0; i < from.size[0]; i++)
         for (int64_t j = 0; j < from.size[1]; j++)
             scale_taps(&from, &to, i, j,
-                       scale[is_transposed ? i / group_size * from.size[1] + j : i]);
+                       !scale ? 1 : scale[is_transposed ? i / group_size * from.size[1] + j : i]);
     *out = scaled;
     return NULL;
 }
@@ -86,7 +90,7 @@ static tsvm_status *pack(tsvm_optimiser *opt, const tsvm_tensor *weight,
         return tsvm_cpu_pack_conv(opt->exec, weight->dtype, &volume, geometry, scale, out);
     }
     if (scale)
-        TSVM_TRY(tsvm_scale_weight(opt, weight, NULL, scale, &weight));
+        TSVM_TRY(tsvm_scale_weight(opt, weight, NULL, scale, false, &weight));
     tsvm_matrix transpose = {tsvm_data(weight), weight->stride[1], weight->stride[0]};
     TSVM_TRY(tsvm_cpu_pack_gemm(opt->exec, weight->dtype, &transpose, weight->size[1],
                                 weight->size[0], out));

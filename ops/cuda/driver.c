@@ -1,36 +1,9 @@
 /* Loads the driver, and says what its errors mean. */
 #include "ops/cuda/driver.h"
 
-#include <dlfcn.h>
-#include <string.h>
-
-#define TEXT_OF(name) #name
-
-static tsvm_status *find_functions(void *library, tsvm_driver *driver) {
-    static const struct {
-        const char *name;
-        size_t offset;
-    } functions[] = {
-#define ROW(name) {TEXT_OF(name), offsetof(tsvm_driver, name)},
-        TSVM_DRIVER_FUNCTIONS(ROW)
-#undef ROW
-    };
-    for (size_t i = 0; i < TSVM_COUNT_OF(functions); i++) {
-        void *function = dlsym(library, functions[i].name);
-        if (!function)
-            return tsvm_error(TSVM_ERR_DEVICE, "the CUDA driver lacks %s", functions[i].name);
-        memcpy((char *)driver + functions[i].offset, &function, sizeof function);
-    }
-    return NULL;
-}
-
 tsvm_status *tsvm_driver_open(tsvm_driver *driver) {
-    void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NODELETE);
-    if (!library)
-        return tsvm_error(TSVM_ERR_DEVICE, "no CUDA driver is installed (%s)", dlerror());
-    tsvm_status *status = find_functions(library, driver);
-    dlclose(library);
-    TSVM_TRY(status);
+    static const char *const names[] = {TSVM_DRIVER_FUNCTIONS(TSVM_FUNCTION_NAME) NULL};
+    TSVM_TRY(tsvm_library_open("CUDA driver", "libcuda.so.1", names, driver));
     TSVM_TRY(TSVM_CU(driver, cuInit, 0));
     int version;
     TSVM_TRY(TSVM_CU(driver, cuDriverGetVersion, &version));

@@ -3,7 +3,7 @@
 
 #include <cuda.h>
 
-#include "vm/base/status.h"
+#include "ops/cuda/library.h"
 
 /* cuda.h renames many of these to their current versions, as cuMemAlloc to cuMemAlloc_v2. The plain
  * names are exported too, with older signatures, so a name must always pass through its macro. */
@@ -39,12 +39,18 @@
     X(cuMemcpyDtoHAsync)                                                                           \
     X(cuMemcpyDtoDAsync)                                                                           \
     X(cuMemcpyPeerAsync)                                                                           \
-    X(cuMemsetD8Async)
+    X(cuMemsetD8Async)                                                                             \
+    X(cuStreamBeginCapture)                                                                        \
+    X(cuStreamGetCaptureInfo)                                                                      \
+    X(cuStreamEndCapture)                                                                          \
+    X(cuGraphDestroy)                                                                              \
+    X(cuGraphInstantiateWithFlags)                                                                 \
+    X(cuGraphExecKernelNodeSetParams)                                                              \
+    X(cuGraphExecDestroy)                                                                          \
+    X(cuGraphLaunch)
 
 typedef struct {
-#define TSVM_DRIVER_FIELD(name) __typeof__(name) *(name);
-    TSVM_DRIVER_FUNCTIONS(TSVM_DRIVER_FIELD)
-#undef TSVM_DRIVER_FIELD
+    TSVM_DRIVER_FUNCTIONS(TSVM_FUNCTION_FIELD)
 } tsvm_driver;
 
 /* Loads and initialises the driver, which then stays for the life of the process. */

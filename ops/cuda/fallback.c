@@ -54,7 +54,7 @@ static tsvm_status *go_through_host(tsvm_op_call *call, tsvm_mirror *down, tsvm_
     TSVM_TRY(download_arguments(call, down, copies, &up->device));
     const tsvm_session *session = call->exec->backend_state;
     bool on_gpu = call->device.kind != TSVM_CPU || up->device.kind != TSVM_CPU;
-    if (on_gpu && !session->settings->host_fallback)
+    if (on_gpu && !session->settings->options.host_fallback)
         return tsvm_error(TSVM_ERR_UNSUPPORTED,
                           "the operator has no CUDA kernel, and the option host_fallback is off");
     TSVM_TRY(run_on_copies(call, copies));

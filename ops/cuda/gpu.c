@@ -35,6 +35,7 @@ static void close_gpu(void *payload) {
         tsvm_free(gpu->images.items[i].fatbin);
     tsvm_free(gpu->images.items);
     pthread_mutex_destroy(&gpu->lock);
+    pthread_rwlock_destroy(&gpu->capturing);
 }
 
 static tsvm_status *ask(const tsvm_gpu *gpu, CUdevice_attribute attribute, int *out) {
@@ -78,6 +79,7 @@ tsvm_status *tsvm_gpu_open(tsvm_device device, tsvm_gpu **out) {
     gpu->ref = value.ref;
     gpu->device = (tsvm_device){TSVM_CUDA, device.index};
     pthread_mutex_init(&gpu->lock, NULL);
+    pthread_rwlock_init(&gpu->capturing, NULL);
     tsvm_status *status = start(gpu);
     if (status) {
         tsvm_release(value);

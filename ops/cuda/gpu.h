@@ -28,6 +28,9 @@ typedef struct {
     CUstream service_stream;
     int multiprocessors;
 
+    /* Captures share it. What may wait for the whole device, and so spoil them, takes it alone. */
+    pthread_rwlock_t capturing;
+
     pthread_mutex_t lock; /* over `images` */
     TSVM_ARRAY(tsvm_loaded_image) images;
 } tsvm_gpu;

@@ -1,4 +1,4 @@
-/* The one path by which a kernel reaches a stream. */
+/* Sizes grids, finds kernels, and hands their launches to a queue. */
 #include "ops/cuda/launch.h"
 
 #include "ops/cuda/kernels/kernel.h"
@@ -23,18 +23,16 @@ tsvm_grid tsvm_grid_of_warps(const tsvm_queue *queue, int64_t count) {
 }
 
 tsvm_status *tsvm_launch(tsvm_queue *queue, tsvm_kernel_image image, const char *name,
-                         tsvm_grid grid, const void *job) {
+                         tsvm_grid grid, const void *job, size_t bytes) {
     if (!grid.blocks[0] || !grid.blocks[1] || !grid.blocks[2])
         return NULL;
-    TSVM_TRY(tsvm_queue_begin(queue));
     CUfunction kernel = tsvm_map_get(&queue->kernels, name, TSVM_BY_ADDRESS);
     if (!kernel) {
+        TSVM_TRY(tsvm_gpu_bind(queue->gpu));
         TSVM_TRY(tsvm_gpu_find_kernel(queue->gpu, image, name, &kernel));
         TSVM_TRY(tsvm_map_put(&queue->kernels, name, TSVM_BY_ADDRESS, kernel));
     }
-    void *parameters[] = {(void *)job};
-    return TSVM_CU(queue->driver, cuLaunchKernel, kernel, grid.blocks[0], grid.blocks[1],
-                   grid.blocks[2], grid.threads, 1, 1, 0, queue->stream, parameters, NULL);
+    return tsvm_queue_submit(queue, &(tsvm_command){kernel, grid, .bytes = bytes}, job);
 }
 
 tsvm_status *tsvm_gpu_scratch(tsvm_queue *queue, int64_t count, size_t size, void *out) {
@@ -45,4 +43,19 @@ tsvm_status *tsvm_gpu_scratch(tsvm_queue *queue, int64_t count, size_t size, voi
     TSVM_TRY(tsvm_exec_allocate(queue->exec, queue->gpu->device, bytes, &storage));
     memcpy(out, &storage->data, sizeof storage->data);
     return tsvm_exec_hold(queue->exec, &storage->ref);
+}
+
+void tsvm_tidy_loop(tsvm_loop *loop) {
+    const tsvm_loop given = *loop;
+    size_t used = given.rank * sizeof(int64_t);
+    memset(loop->size, 0, sizeof *loop - offsetof(tsvm_loop, size));
+    memcpy(loop->size, given.size, used);
+    for (int i = 0; i < given.count; i++) {
+        const tsvm_operand *from = &given.operand[i];
+        loop->operand[i].data = from->data;
+        loop->operand[i].dtype = from->dtype;
+        memcpy(loop->operand[i].stride, from->stride, used);
+        if (!from->data)
+            memcpy(&loop->operand[i].constant, &from->constant, tsvm_element_size(from->dtype));
+    }
 }

@@ -5,13 +5,22 @@
 #include "vm/base/options.h"
 
 typedef struct {
-    const char *device;
-    bool remap_devices, host_fallback, pool;
+    bool host_fallback, pool, graphs, cublas, cudnn, tf32;
     size_t memory_limit;
+} tsvm_cuda_options;
+
+typedef struct {
+    const char *device;
+    bool remap_devices;
+    tsvm_cuda_options cuda;
 } tsvm_device_options;
 
 #define TSVM_DEVICE_DEFAULTS                                                                       \
-    { .device = "cpu", .remap_devices = true, .host_fallback = true, .pool = true }
+    {                                                                                              \
+        .device = "cpu", .remap_devices = true,                                                    \
+        .cuda = {                                                                                  \
+            .host_fallback = true, .pool = true, .graphs = true, .cublas = true, .cudnn = true},   \
+    }
 
 #define TSVM_PLACE_PREFIX "place."
 
@@ -19,11 +28,15 @@ typedef struct {
 // clang-format off
 #define TSVM_DEVICE_OPTIONS(chosen)                                                                \
     {"device", TSVM_OPTION_TEXT, &(chosen).device},                                                \
-    {TSVM_PLACE_PREFIX, TSVM_OPTION_MANY, NULL},                                                            \
+    {TSVM_PLACE_PREFIX, TSVM_OPTION_MANY, NULL},                                                   \
     {"remap_devices", TSVM_OPTION_BOOL, &(chosen).remap_devices},                                  \
-    {"host_fallback", TSVM_OPTION_BOOL, &(chosen).host_fallback},                                  \
-    {"cuda.pool", TSVM_OPTION_BOOL, &(chosen).pool},                                               \
-    {"cuda.max_memory", TSVM_OPTION_BYTES, &(chosen).memory_limit}
+    {"host_fallback", TSVM_OPTION_BOOL, &(chosen).cuda.host_fallback},                             \
+    {"cuda.pool", TSVM_OPTION_BOOL, &(chosen).cuda.pool},                                          \
+    {"cuda.graphs", TSVM_OPTION_BOOL, &(chosen).cuda.graphs},                                      \
+    {"cuda.cublas", TSVM_OPTION_BOOL, &(chosen).cuda.cublas},                                      \
+    {"cuda.cudnn", TSVM_OPTION_BOOL, &(chosen).cuda.cudnn},                                        \
+    {"cuda.tf32", TSVM_OPTION_BOOL, &(chosen).cuda.tf32},                                          \
+    {"cuda.max_memory", TSVM_OPTION_BYTES, &(chosen).cuda.memory_limit}
 // clang-format on
 
 /* Completes `settings` before tsvm_load_begin. The "place.PATH=DEVICE" entries of `options` are

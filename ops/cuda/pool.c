@@ -1,4 +1,4 @@
-/* A list of free blocks for each of four sizes to a doubling. Each block is an allocation of its
+/* A heap of free blocks for each of four sizes to a doubling. Each block is an allocation of its
  * own. cuMemFree waits for the whole device, so a warm call never reaches it. */
 #include "ops/cuda/pool.h"
 
@@ -16,6 +16,7 @@ struct tsvm_gpu_pool {
     tsvm_gpu *gpu;
     bool reuse;
     size_t limit;
+    uint64_t blocks_made;
 
     pthread_mutex_t lock; /* over the rest */
     bool closed;
@@ -51,12 +52,27 @@ tsvm_status *tsvm_gpu_pool_new(tsvm_gpu *gpu, bool reuse, size_t limit, tsvm_gpu
     return NULL;
 }
 
+/* Of two skew heaps, which have their oldest block on top. */
+static tsvm_gpu_block *merge(tsvm_gpu_block *a, tsvm_gpu_block *b) {
+    tsvm_gpu_block *top, **place = &top;
+    while (a && b) {
+        tsvm_gpu_block *older = a->serial < b->serial ? a : b;
+        b = older == a ? b : a;
+        a = older->younger[1];
+        older->younger[1] = older->younger[0];
+        *place = older;
+        place = &older->younger[0];
+    }
+    *place = a ? a : b;
+    return top;
+}
+
 static void free_blocks(const tsvm_gpu *gpu, tsvm_gpu_block *block) {
     if (!block)
         return;
     CUcontext previous = tsvm_gpu_borrow_thread(gpu);
-    for (tsvm_gpu_block *next; block; block = next) {
-        next = block->next;
+    for (tsvm_gpu_block *rest; block; block = rest) {
+        rest = merge(block->younger[0], block->younger[1]);
         if (block->address)
             gpu->driver.cuMemFree(block->address);
         tsvm_free(block);
@@ -64,19 +80,25 @@ static void free_blocks(const tsvm_gpu *gpu, tsvm_gpu_block *block) {
     tsvm_gpu_return_thread(gpu, previous);
 }
 
-/* Takes out all that the pool keeps, as one list. */
+/* Takes out all that the pool keeps, as one heap. */
 static tsvm_gpu_block *drain(tsvm_gpu_pool *pool, bool closing) {
-    tsvm_gpu_block *all = NULL, **end = &all;
+    tsvm_gpu_block *all = NULL;
     pthread_mutex_lock(&pool->lock);
     for (int size_class = 0; size_class < CLASS_COUNT; size_class++) {
-        for (*end = pool->free_blocks[size_class]; *end;)
-            end = &(*end)->next;
+        all = merge(all, pool->free_blocks[size_class]);
         pool->free_blocks[size_class] = NULL;
     }
     pool->kept = 0;
     pool->closed = closing;
     pthread_mutex_unlock(&pool->lock);
     return all;
+}
+
+bool tsvm_gpu_pool_keeps_any(tsvm_gpu_pool *pool) {
+    pthread_mutex_lock(&pool->lock);
+    bool keeps_any = pool->kept > 0;
+    pthread_mutex_unlock(&pool->lock);
+    return keeps_any;
 }
 
 void tsvm_gpu_pool_trim(tsvm_gpu_pool *pool) {
@@ -94,11 +116,10 @@ void tsvm_gpu_pool_give_back(void *given) {
     pthread_mutex_lock(&pool->lock);
     bool closed = pool->closed;
     pool->in_use -= block->bytes;
-    block->next = NULL;
+    block->younger[0] = block->younger[1] = NULL;
     if (!closed) {
-        tsvm_gpu_block **list = &pool->free_blocks[class_of(block->bytes)];
-        block->next = *list;
-        *list = block;
+        tsvm_gpu_block **heap = &pool->free_blocks[class_of(block->bytes)];
+        *heap = merge(*heap, block);
         pool->kept += block->bytes;
     }
     pthread_mutex_unlock(&pool->lock);
@@ -112,22 +133,15 @@ static tsvm_status *out_of_memory(const tsvm_gpu_pool *pool, size_t bytes, size_
                       tsvm_device_name(pool->gpu->device), bytes, in_use);
 }
 
-static tsvm_status *allocate(tsvm_gpu_pool *pool, CUstream stream, size_t bytes, CUdeviceptr *out) {
+static tsvm_status *allocate(tsvm_gpu_pool *pool, size_t bytes, CUdeviceptr *out) {
     const tsvm_driver *driver = &pool->gpu->driver;
     pthread_mutex_lock(&pool->lock);
     size_t in_use = pool->in_use, kept = pool->kept, peak = pool->peak;
     pthread_mutex_unlock(&pool->lock);
-    if (in_use + bytes > pool->limit)
+    if (in_use + kept + bytes > pool->limit || kept > SLACK_BYTES + SLACK_FACTOR * peak)
         return out_of_memory(pool, bytes, in_use);
     TSVM_TRY(tsvm_gpu_bind(pool->gpu));
-    bool has_room =
-        in_use + kept + bytes <= pool->limit && kept <= SLACK_BYTES + SLACK_FACTOR * peak;
-    CUresult result = has_room ? driver->cuMemAlloc(out, bytes) : CUDA_ERROR_OUT_OF_MEMORY;
-    if (result == CUDA_ERROR_OUT_OF_MEMORY && kept > 0) {
-        TSVM_TRY(TSVM_CU(driver, cuStreamSynchronize, stream));
-        tsvm_gpu_pool_trim(pool);
-        result = driver->cuMemAlloc(out, bytes);
-    }
+    CUresult result = driver->cuMemAlloc(out, bytes);
     return result == CUDA_ERROR_OUT_OF_MEMORY ? out_of_memory(pool, bytes, in_use)
                                               : tsvm_driver_check(driver, "cuMemAlloc", result);
 }
@@ -136,24 +150,22 @@ static tsvm_gpu_block *take_kept(tsvm_gpu_pool *pool, int size_class) {
     pthread_mutex_lock(&pool->lock);
     tsvm_gpu_block *block = pool->free_blocks[size_class];
     if (block) {
-        pool->free_blocks[size_class] = block->next;
+        pool->free_blocks[size_class] = merge(block->younger[0], block->younger[1]);
         pool->kept -= block->bytes;
     }
     pthread_mutex_unlock(&pool->lock);
     return block;
 }
 
-tsvm_status *tsvm_gpu_pool_take(tsvm_gpu_pool *pool, CUstream stream, size_t bytes,
-                                tsvm_gpu_block **out) {
+tsvm_status *tsvm_gpu_pool_take(tsvm_gpu_pool *pool, size_t bytes, tsvm_gpu_block **out) {
     if (bytes > (size_t)1 << LARGEST_BITS)
         return out_of_memory(pool, bytes, 0);
     tsvm_gpu_block *block = pool->reuse ? take_kept(pool, class_of(bytes)) : NULL;
     if (!block) {
         TSVM_TRY(tsvm_alloc(sizeof *block, &block));
-        *block =
-            (tsvm_gpu_block){pool->gpu, pool, 0, pool->reuse ? bytes_of(class_of(bytes)) : bytes};
-        tsvm_status *status =
-            block->bytes ? allocate(pool, stream, block->bytes, &block->address) : NULL;
+        size_t rounded = pool->reuse ? bytes_of(class_of(bytes)) : bytes;
+        *block = (tsvm_gpu_block){pool->gpu, pool, 0, rounded, pool->blocks_made++};
+        tsvm_status *status = rounded ? allocate(pool, rounded, &block->address) : NULL;
         if (status) {
             tsvm_free(block);
             return status;

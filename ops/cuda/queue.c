@@ -1,9 +1,14 @@
 /* A context's stream on one GPU. */
 #include "ops/cuda/queue.h"
 
+#include "ops/cuda/vendors/vendor.h"
+
+/* Bounds the tape's memory, and how long the GPU idles while the interpreter fills it. */
+enum { MOST_COMMANDS = 2048 };
+
 /* The driver may leave anything in a handle that it failed to make, so each goes through a local.
  */
-static tsvm_status *start(tsvm_queue *queue, bool reuse, size_t memory_limit) {
+static tsvm_status *start(tsvm_queue *queue) {
     CUstream stream;
     CUevent event;
     void *pinned;
@@ -17,16 +22,17 @@ static tsvm_status *start(tsvm_queue *queue, bool reuse, size_t memory_limit) {
     queue->pinned = pinned;
     TSVM_TRY(TSVM_CU(queue->driver, cuMemAlloc, &words, sizeof(tsvm_bad_index_words)));
     queue->bad_index = words;
-    return tsvm_gpu_pool_new(queue->gpu, reuse, memory_limit, &queue->pool);
+    return tsvm_gpu_pool_new(queue->gpu, queue->options.pool, queue->options.memory_limit,
+                             &queue->pool);
 }
 
-tsvm_status *tsvm_queue_new(tsvm_exec *exec, tsvm_gpu *gpu, bool reuse, size_t memory_limit,
+tsvm_status *tsvm_queue_new(tsvm_exec *exec, tsvm_gpu *gpu, tsvm_cuda_options options,
                             tsvm_queue **out) {
     tsvm_queue *queue;
     TSVM_TRY(tsvm_alloc(sizeof *queue, &queue));
-    *queue = (tsvm_queue){exec, gpu, &gpu->driver};
+    *queue = (tsvm_queue){exec, gpu, &gpu->driver, options};
     tsvm_ref_retain(gpu->ref);
-    tsvm_status *status = start(queue, reuse, memory_limit);
+    tsvm_status *status = start(queue);
     if (status)
         tsvm_queue_free(queue);
     else
@@ -36,6 +42,10 @@ tsvm_status *tsvm_queue_new(tsvm_exec *exec, tsvm_gpu *gpu, bool reuse, size_t m
 
 void tsvm_queue_free(tsvm_queue *queue) {
     CUcontext previous = tsvm_gpu_borrow_thread(queue->gpu);
+    tsvm_graphs_clear(queue);
+    tsvm_vendors_close(queue);
+    if (queue->tickets)
+        queue->driver->cuMemFree(queue->tickets);
     if (queue->pool)
         tsvm_gpu_pool_close(queue->pool);
     if (queue->bad_index)
@@ -49,23 +59,75 @@ void tsvm_queue_free(tsvm_queue *queue) {
     tsvm_gpu_return_thread(queue->gpu, previous);
     tsvm_ref_release(queue->gpu->ref);
     tsvm_map_free(&queue->kernels);
+    tsvm_tape_free(&queue->tape);
     tsvm_free(queue->checks.items);
     tsvm_free(queue);
 }
 
-tsvm_status *tsvm_queue_begin(tsvm_queue *queue) {
+/* A graph holds the addresses of the pool's blocks, so they go together. */
+void tsvm_queue_trim(tsvm_queue *queue) {
+    CUcontext previous = tsvm_gpu_borrow_thread(queue->gpu);
+    tsvm_graphs_clear(queue);
+    tsvm_gpu_pool_trim(queue->pool);
+    tsvm_gpu_return_thread(queue->gpu, previous);
+}
+
+tsvm_status *tsvm_queue_allocate(tsvm_queue *queue, size_t bytes, tsvm_gpu_block **out) {
+    tsvm_status *status = tsvm_gpu_pool_take(queue->pool, bytes, out);
+    if (tsvm_status_code(status) != TSVM_ERR_MEMORY || !tsvm_gpu_pool_keeps_any(queue->pool))
+        return status;
+    tsvm_status_free(status);
+    TSVM_TRY(tsvm_queue_wait(queue));
+    tsvm_queue_trim(queue);
+    return tsvm_gpu_pool_take(queue->pool, bytes, out);
+}
+
+static tsvm_status *use_stream(tsvm_queue *queue) {
     queue->busy = true;
     return tsvm_gpu_bind(queue->gpu);
 }
 
-tsvm_status *tsvm_queue_wait(tsvm_queue *queue) {
-    if (!queue->busy)
+tsvm_status *tsvm_queue_submit(tsvm_queue *queue, const tsvm_command *command, const void *job) {
+    if (!queue->options.graphs) {
+        TSVM_TRY(use_stream(queue));
+        tsvm_exec_tally(queue->exec, TSVM_GPU_LAUNCHES);
+        return tsvm_command_issue(queue, command, job, queue->stream);
+    }
+    TSVM_TRY(tsvm_tape_add(&queue->tape, command, job));
+    return queue->tape.commands.count < MOST_COMMANDS ? NULL : tsvm_queue_flush(queue);
+}
+
+tsvm_status *tsvm_queue_flush(tsvm_queue *queue) {
+    if (!queue->tape.commands.count)
         return NULL;
+    tsvm_status *status = use_stream(queue);
+    if (!status)
+        status = tsvm_graphs_play(queue);
+    queue->tape.commands.count = queue->tape.jobs.count = 0;
+    queue->lost_work |= status != NULL;
+    return status;
+}
+
+tsvm_status *tsvm_queue_begin(tsvm_queue *queue) {
+    TSVM_TRY(tsvm_queue_flush(queue));
+    return use_stream(queue);
+}
+
+tsvm_status *tsvm_queue_preset(tsvm_queue *queue, CUdeviceptr target, uint8_t byte, size_t count) {
+    TSVM_TRY(use_stream(queue));
+    return TSVM_CU(queue->driver, cuMemsetD8Async, target, byte, count, queue->stream);
+}
+
+tsvm_status *tsvm_queue_wait(tsvm_queue *queue) {
+    tsvm_status *status = tsvm_queue_flush(queue);
+    if (!queue->busy)
+        return status;
     /* Callers free memory after this, whatever its outcome, so nothing may skip the wait. */
     queue->driver->cuCtxSetCurrent(queue->gpu->context);
     queue->busy = false;
     queue->staged_bytes = 0;
-    return TSVM_CU(queue->driver, cuStreamSynchronize, queue->stream);
+    CUresult result = queue->driver->cuStreamSynchronize(queue->stream);
+    return status ? status : tsvm_driver_check(queue->driver, "cuStreamSynchronize", result);
 }
 
 tsvm_status *tsvm_queue_follow(tsvm_queue *queue, tsvm_queue *other) {

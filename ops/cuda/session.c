@@ -19,11 +19,11 @@ tsvm_status *tsvm_session_queue(tsvm_session *session, tsvm_device device, tsvm_
     if (!*queue) {
         tsvm_cuda_settings *settings = session->settings;
         /* A load's memory is for weights, which would only lose by being rounded up. */
-        bool reuse = settings->pool && settings->phase == TSVM_CUDA_READY;
-        size_t limit = settings->phase == TSVM_CUDA_READY ? settings->memory_limit : 0;
+        tsvm_cuda_options options =
+            settings->phase == TSVM_CUDA_READY ? settings->options : (tsvm_cuda_options){0};
         tsvm_gpu *gpu;
         TSVM_TRY(tsvm_cuda_gpu(settings, device, &gpu));
-        TSVM_TRY(tsvm_queue_new(session->exec, gpu, reuse, limit, queue));
+        TSVM_TRY(tsvm_queue_new(session->exec, gpu, options, queue));
     }
     *out = *queue;
     return NULL;
@@ -35,9 +35,7 @@ tsvm_status *tsvm_session_add_check(tsvm_queue *queue, tsvm_fault_fn *fault,
     if (queue->checks.count == TSVM_MAX_CHECKS)
         TSVM_TRY(tsvm_session_wait(session));
     if (!queue->bad_index_is_clear) {
-        TSVM_TRY(tsvm_queue_begin(queue));
-        TSVM_TRY(TSVM_CU(queue->driver, cuMemsetD8Async, queue->bad_index, 0xFF,
-                         sizeof(tsvm_bad_index_words), queue->stream));
+        TSVM_TRY(tsvm_queue_preset(queue, queue->bad_index, 0xFF, sizeof(tsvm_bad_index_words)));
         queue->bad_index_is_clear = true;
     }
     *out = (tsvm_check_slot){(tsvm_bad_index_words *)queue->bad_index, queue->checks.count};
@@ -100,8 +98,11 @@ static void read_bad_indices(tsvm_session *session) {
 tsvm_status *tsvm_session_wait(tsvm_session *session) {
     tsvm_status *status = NULL;
     FOR_QUEUES(queue, session) {
+        status = either(status, tsvm_queue_flush(queue));
         if (queue->checks.count)
             status = either(status, fetch_bad_index(queue));
+    }
+    FOR_QUEUES(queue, session) {
         status = either(status, tsvm_queue_wait(queue));
     }
     if (!status)
@@ -160,7 +161,13 @@ tsvm_status *tsvm_session_leave(tsvm_exec *exec, tsvm_status *status) {
     /* A bad index came before whatever else went wrong, and may have caused it. */
     status = either(session->bad_index, status);
     session->bad_index = NULL;
-    if (!session->settings->pool)
+    FOR_QUEUES(queue, session) {
+        if (!status && queue->lost_work)
+            status = tsvm_error(TSVM_ERR_DEVICE, "%s refused some of the call's work",
+                                tsvm_device_name(queue->gpu->device));
+        queue->lost_work = false;
+    }
+    if (!session->settings->options.pool)
         tsvm_session_trim(exec);
     running = session->outer;
     tsvm_gpu_return_thread(session->settings->first_gpu, session->callers_context);
@@ -172,7 +179,7 @@ void tsvm_session_trim(tsvm_exec *exec) {
     if (!session)
         return;
     FOR_QUEUES(queue, session) {
-        tsvm_gpu_pool_trim(queue->pool);
+        tsvm_queue_trim(queue);
     }
 }
 

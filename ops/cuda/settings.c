@@ -2,7 +2,6 @@
 #include "ops/cuda/settings.h"
 
 #include "ops/cuda/backend.h"
-#include "ops/cuda/load.h"
 
 static void finish_settings(void *payload) {
     tsvm_cuda_settings *settings = payload;
@@ -77,7 +76,7 @@ tsvm_status *tsvm_devices_configure(const tsvm_device_options *chosen, const cha
     TSVM_TRY(
         tsvm_opaque_new(&settings_class, sizeof(tsvm_cuda_settings), &settings->backend_settings));
     tsvm_cuda_settings *cuda = tsvm_cuda_settings_of(settings);
-    *cuda = (tsvm_cuda_settings){chosen->host_fallback, chosen->pool, chosen->memory_limit};
+    *cuda = (tsvm_cuda_settings){chosen->cuda};
     pthread_mutex_init(&cuda->lock, NULL);
     TSVM_TRY(open_device(cuda, chosen->device, &settings->device));
     for (; options && *options; options++)

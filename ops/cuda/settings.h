@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/cuda/gpu.h"
-#include "vm/device/exec.h"
+#include "ops/cuda/load.h"
 
 typedef struct {
     char *path;
@@ -16,8 +16,7 @@ typedef enum {
 } tsvm_cuda_phase;
 
 typedef struct {
-    bool host_fallback, pool;
-    size_t memory_limit;
+    tsvm_cuda_options options;
     tsvm_cuda_phase phase;
     TSVM_ARRAY(tsvm_placement) placements;
     /* The first that the options name. It is opened with the module. */

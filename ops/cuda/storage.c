@@ -23,10 +23,7 @@ static tsvm_status *storage_over(tsvm_gpu_block *block, size_t bytes, tsvm_relea
     return NULL;
 }
 
-static tsvm_status *allocate_in(tsvm_gpu_pool *pool, CUstream stream, size_t bytes,
-                                tsvm_storage **out) {
-    tsvm_gpu_block *block;
-    TSVM_TRY(tsvm_gpu_pool_take(pool, stream, bytes, &block));
+static tsvm_status *storage_over_pooled(tsvm_gpu_block *block, size_t bytes, tsvm_storage **out) {
     tsvm_status *status = storage_over(block, bytes, tsvm_gpu_pool_give_back, out);
     if (status)
         tsvm_gpu_pool_give_back(block);
@@ -37,7 +34,9 @@ tsvm_status *tsvm_cuda_allocate(tsvm_exec *exec, tsvm_device device, size_t byte
                                 tsvm_storage **out) {
     tsvm_queue *queue;
     TSVM_TRY(tsvm_session_queue(exec->backend_state, device, &queue));
-    return allocate_in(queue->pool, queue->stream, bytes, out);
+    tsvm_gpu_block *block;
+    TSVM_TRY(tsvm_queue_allocate(queue, bytes, &block));
+    return storage_over_pooled(block, bytes, out);
 }
 
 typedef struct {
@@ -218,9 +217,10 @@ static tsvm_status *allocate_anywhere(tsvm_gpu *gpu, size_t bytes, tsvm_storage 
         return tsvm_cuda_allocate(tsvm_running_session()->exec, gpu->device, bytes, out);
     tsvm_gpu_pool *pool;
     TSVM_TRY(tsvm_gpu_pool_new(gpu, false, 0, &pool));
-    tsvm_status *status = allocate_in(pool, gpu->service_stream, bytes, out);
+    tsvm_gpu_block *block;
+    tsvm_status *status = tsvm_gpu_pool_take(pool, bytes, &block);
     tsvm_gpu_pool_close(pool);
-    return status;
+    return status ? status : storage_over_pooled(block, bytes, out);
 }
 
 tsvm_status *tsvm_cuda_duplicate(const tsvm_storage *source, size_t bytes, tsvm_storage **out) {

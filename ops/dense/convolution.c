@@ -183,7 +183,8 @@ bool tsvm_convolution_gives_channels_last(const tsvm_convolution *conv, const ts
     int rank = conv->weight->rank - 2;
     if (input->rank != rank + 2 || rank == 1 || (rank == 3 && !is_large_3d_work(conv, input)))
         return false;
-    return tsvm_suggests_channels_last(input) || tsvm_suggests_channels_last(conv->weight);
+    return tsvm_suggests_channels_last(input) ||
+           (!conv->weight_is_relaid && tsvm_suggests_channels_last(conv->weight));
 }
 
 tsvm_volume tsvm_volume_of(const tsvm_tensor *tensor, int spatial_rank) {
@@ -256,7 +257,8 @@ tsvm_status *tsvm_convolve(tsvm_op_call *call, const tsvm_convolution *conv,
         fusion = &no_fusion;
     tsvm_tensor *result = (tsvm_tensor *)fusion->out;
     if (!result)
-        TSVM_TRY(tsvm_empty_in_format(call, tsvm_compute_dtype(input->dtype), shape.count, shape.at,
+        TSVM_TRY(tsvm_empty_in_format(call, tsvm_product_dtype(call, input->dtype, fusion),
+                                      shape.count, shape.at,
                                       tsvm_convolution_gives_channels_last(conv, input), &result));
     if (tsvm_numel(result) > 0)
         TSVM_TRY(run_convolution(call, conv, input, fusion, result));

@@ -9,6 +9,8 @@ typedef struct {
     /* For a transposed convolution, the padding less the output padding. */
     int64_t padding_behind[3];
     bool batch_is_optional;
+    /* The optimiser made the weight channels-last, so it has no say in the result's format. */
+    bool weight_is_relaid;
 } tsvm_convolution;
 
 /* Whether it is one of conv1d to conv3d, conv_transpose1d to 3d, convolution, _convolution and

@@ -166,7 +166,7 @@ static tsvm_status *multiply_parts(tsvm_op_call *call, const void *whole, const 
 static tsvm_status *multiply(tsvm_op_call *call, product p, tsvm_tensor **out) {
     tsvm_ints shape;
     TSVM_TRY(product_shape(&p, &shape));
-    tsvm_dtype dtype = p.a->dtype, wide = tsvm_compute_dtype(dtype);
+    tsvm_dtype dtype = p.a->dtype, wide = tsvm_product_dtype(call, dtype, p.fusion);
     if (tsvm_dtype_is_complex(dtype)) {
         TSVM_TRY(tsvm_complex_product(call, multiply_parts, &p, p.a, p.b, out));
         return p.bias ? tsvm_binary(call, TSVM_MAP_ADD, *out, p.bias, out) : NULL;
@@ -219,6 +219,14 @@ tsvm_status *tsvm_linear(tsvm_op_call *call, const tsvm_tensor *input, const tsv
     TSVM_TRY(multiply(call, (product){input, weight, true, NULL, &no_fusion}, &result));
     TSVM_TRY(tsvm_expand(call, bias, result->rank, result->size, &spread));
     return tsvm_binary(call, TSVM_MAP_ADD, result, spread, out);
+}
+
+tsvm_dtype tsvm_product_dtype(const tsvm_op_call *call, tsvm_dtype dtype,
+                              const tsvm_fusion *fusion) {
+    bool is_plain = !fusion->out && !fusion->residual && fusion->activation.kind == TSVM_ACT_NONE;
+    return is_plain && call->device.kind != TSVM_CPU && tsvm_dtype_is_half(dtype)
+               ? dtype
+               : tsvm_compute_dtype(dtype);
 }
 
 tsvm_status *tsvm_fusion_residual(tsvm_op_call *call, const tsvm_fusion *fusion,

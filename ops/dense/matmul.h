@@ -33,6 +33,10 @@ tsvm_status *tsvm_linear_fused(tsvm_op_call *call, const tsvm_tensor *input,
                                const tsvm_tensor *weight, const tsvm_tensor *bias,
                                const tsvm_fusion *fusion, tsvm_tensor **out);
 
+/* What the primitive computes in. A GPU takes half types as they are, for its tensor cores. */
+tsvm_dtype tsvm_product_dtype(const tsvm_op_call *call, tsvm_dtype dtype,
+                              const tsvm_fusion *fusion);
+
 /* The residual's elements in the layout of `result`, or NULL where there is none. */
 tsvm_status *tsvm_fusion_residual(tsvm_op_call *call, const tsvm_fusion *fusion,
                                   const tsvm_tensor *result, const void **out);

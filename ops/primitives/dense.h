@@ -43,7 +43,7 @@ typedef struct {
 /* out[m, n] = epilogue(a[m, k] b[k, n]), for each of batch[0] * batch[1] products. Any of m, n and
  * k may be 0. */
 typedef struct tsvm_gemm {
-    tsvm_dtype dtype; /* float32, float64 or int64; the handler converts others */
+    tsvm_dtype dtype; /* float32, float64, int64, or on a GPU a half type */
     int64_t batch[2]; /* 1 where unused */
     int64_t m, n, k;
     tsvm_matrix a, b, out;       /* out has column_stride 1 */

@@ -6,17 +6,10 @@ endif()
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(test_cuda ${sources})
 target_link_libraries(test_cuda PRIVATE cudasim tsvm_test_support)
+add_dependencies(test_cuda stand_ins examples runmodel)
 add_test(NAME cuda COMMAND test_cuda)
 
 file(GLOB kernel_files ${PROJECT_SOURCE_DIR}/ops/cuda/kernels/*.cu)
 list(TRANSFORM kernel_files REPLACE ".*/(.*)\\.cu" "IMAGE(\\1)")
 list(JOIN kernel_files " " images)
 set_source_files_properties(kernels.c PROPERTIES COMPILE_OPTIONS "-DTSVM_IMAGES=${images}")
-
-if(TARGET example_cuda_operator)
-  add_dependencies(test_cuda example_cuda_operator example_threads)
-  set_source_files_properties(threads.c PROPERTIES COMPILE_DEFINITIONS
-    TSVM_THREADS_EXAMPLE="$<TARGET_FILE:example_threads>")
-  set_source_files_properties(custom.c PROPERTIES COMPILE_DEFINITIONS
-    TSVM_CUDA_EXAMPLE="$<TARGET_FILE:example_cuda_operator>")
-endif()

@@ -1,4 +1,6 @@
 /* Copies between devices can be listed, traced and forbidden, and device literals are remapped. */
+#include <stdio.h>
+
 #include "tests/cuda/rig.h"
 
 static const char *const methods =
@@ -27,9 +29,15 @@ static void start(const char *source, const char *option, const char *context_op
     tsvm_loader *loader;
     OK(tsvm_loader_new(&loader));
     tsvm_loader_set_log(loader, log_to_text, &logged);
-    open = rig_open(loader, source, OPTIONS("device=cuda:1", option), OPTIONS(context_option));
+    open = rig_open(loader, source, OPTIONS(last_gpu(), option), OPTIONS(context_option));
     tsvm_loader_free(loader);
     x = FLOATS(&open, "cpu", 1, 2, 2);
+}
+
+static const char *with_gpu(const char *before, const char *after) {
+    static char text[200];
+    snprintf(text, sizeof text, "%s%s%s", before, strchr(last_gpu(), '=') + 1, after);
+    return text;
 }
 
 static void finish(void) {
@@ -62,8 +70,9 @@ Test(copies, are_traced_with_direction_bytes_and_line) {
     start(NULL, NULL, "copies=trace");
     expect_contains(rig_call(&open, NULL, ARGS(x)), "10.");
     const char *trace = tsvm_text_string(&logged);
-    expect_contains(trace, "copy of 12 bytes from cpu to cuda:1 for an argument\n");
-    expect_contains(trace, "copy of 4 bytes from cuda:1 to cpu, which forces a synchronisation");
+    expect_contains(trace, with_gpu("copy of 12 bytes from cpu to ", " for an argument\n"));
+    expect_contains(trace,
+                    with_gpu("copy of 4 bytes from ", " to cpu, which forces a synchronisation"));
     expect_contains(trace, "y.sum().item()");
     expect_contains(trace, "y.cpu()");
     finish();
@@ -71,7 +80,8 @@ Test(copies, are_traced_with_direction_bytes_and_line) {
 
 Test(copies, can_be_forbidden) {
     start(NULL, NULL, "copies=forbid");
-    expect_contains(rig_call(&open, NULL, ARGS(x)), "stops a copy of 4 bytes from cuda:1 to cpu");
+    expect_contains(rig_call(&open, NULL, ARGS(x)),
+                    with_gpu("stops a copy of 4 bytes from ", " to cpu"));
     expect_contains(rig_call(&open, NULL, ARGS(x)), "y.sum().item()");
     finish();
     start(methods, NULL, "copies=forbid");
@@ -110,6 +120,6 @@ static void expect_baked_on(const char *option, const char *device) {
 }
 
 Test(copies, a_device_literal_means_the_modules_device_unless_asked_not_to) {
-    expect_baked_on(NULL, "cuda:1");
+    expect_baked_on(NULL, with_gpu("", ""));
     expect_baked_on("remap_devices=off", "cpu");
 }

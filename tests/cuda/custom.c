@@ -15,7 +15,7 @@ static tsvm_status *echo(void *user, tsvm_custom_call *call, const tsvm_value *c
         cuCtxGetDevice(user) ||
         cuMemcpyDtoDAsync((CUdeviceptr)tsvm_value_data(*out), (CUdeviceptr)tsvm_value_data(args[0]),
                           tsvm_value_count(args[0]) * sizeof(float), stream);
-    return failed ? tsvm_status_new(TSVM_ERR_DEVICE, cudasim_first_hazard()) : NULL;
+    return failed ? tsvm_status_new(TSVM_ERR_DEVICE, first_hazard()) : NULL;
 }
 
 static rig open_with_echo(CUdevice *bound, const char *methods) {
@@ -29,6 +29,7 @@ static rig open_with_echo(CUdevice *bound, const char *methods) {
 }
 
 Test(custom, follows_its_argument_and_not_the_module) {
+    NEEDS(count_gpus() > 1);
     CUdevice bound = -1;
     rig open = open_with_echo(&bound, "def forward(self, x: Tensor, y: Tensor) -> Any:\n"
                                       "  a = torch.neg(y)\n"
@@ -45,6 +46,7 @@ Test(custom, follows_its_argument_and_not_the_module) {
 }
 
 Test(custom, mixed_devices_name_both_arguments) {
+    NEEDS(count_gpus() > 1);
     CUdevice bound = -1;
     rig open = open_with_echo(&bound, "def custom(self, x: Tensor, y: Tensor) -> Tensor:\n"
                                       "  return ops.my.echo(x, y)\n"
@@ -64,22 +66,21 @@ Test(custom, mixed_devices_name_both_arguments) {
     rig_close(&open);
 }
 
-#ifdef TSVM_CUDA_EXAMPLE
-Test(custom, the_example_runs_on_the_second_gpu) {
+Test(custom, the_example_runs_on_the_last_gpu) {
     tsvm_text archive = script_archive(
         (script_model){.methods = "def forward(self, x: Tensor) -> Tensor:\n"
                                   "  return torch.add(ops.example.scale(torch.neg(x), 10.), 1)"});
     FILE *model = tmpfile();
     cr_assert(fwrite(archive.bytes, archive.length, 1, model) == 1 && fflush(model) == 0);
-    char command[2048], printed[256] = "";
-    snprintf(command, sizeof command,
-             "LD_LIBRARY_PATH='%s/cudasim' '%s' /proc/%d/fd/%d cuda:1 2>&1", TSVM_BUILD_DIR,
-             TSVM_CUDA_EXAMPLE, getpid(), fileno(model));
+    char command[2048], wanted[64], printed[256] = "";
+    int gpu = count_gpus() - 1;
+    snprintf(command, sizeof command, WITH_THIS_DRIVER "'%s' /proc/%d/fd/%d cuda:%d 2>&1",
+             TSVM_BUILD_DIR "/examples/cuda_operator", getpid(), fileno(model), gpu);
+    snprintf(wanted, sizeof wanted, "-9 -19 -29 on cuda:%d\n", gpu);
     FILE *example = popen(command, "r");
     cr_expect_gt(fread(printed, 1, sizeof printed - 1, example), 0);
     cr_expect_eq(pclose(example), 0);
-    expect_text(printed, "-9 -19 -29 on cuda:1\n");
+    expect_text(printed, wanted);
     fclose(model);
     tsvm_text_free(&archive);
 }
-#endif

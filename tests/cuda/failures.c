@@ -22,6 +22,7 @@ static tsvm_status *use(held *all, const tsvm_value *call, float *out, size_t co
 }
 
 Test(failures, of_each_driver_call_in_turn) {
+    NEEDS(on_simulator());
     tsvm_value *calls;
     OK(tsvm_value_load(FIXTURE("gpu_pipeline.calls.pt"), &calls));
     const tsvm_value *call = tsvm_value_item(calls, 0);
@@ -48,6 +49,7 @@ Test(failures, of_each_driver_call_in_turn) {
 }
 
 Test(failures, with_no_gpu_the_load_says_why) {
+    NEEDS(on_simulator());
     setenv("CUDASIM_DEVICES", "0", 1);
     tsvm_module *module;
     FAILS(tsvm_module_open(FIXTURE("gpu_pipeline.pt"), OPTIONS("device=cuda"), &module),
@@ -55,6 +57,7 @@ Test(failures, with_no_gpu_the_load_says_why) {
 }
 
 Test(failures, a_module_on_the_cpu_never_reaches_the_driver) {
+    NEEDS(on_simulator());
     recorded_replay("gpu_pipeline", OPTIONS("place.encoder=cpu"));
     cr_expect_eq(cudasim_count().calls, 0);
 }

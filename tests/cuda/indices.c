@@ -45,8 +45,7 @@ Test(indices, fail_as_on_the_cpu) {
         expect_the_same(&cpu, &gpu, INTS(&cpu, "cpu", 0, 9, 4), uses[i], true);
         expect_the_same(&cpu, &gpu, INTS(&cpu, "cpu", 3, 1, 0), uses[i], false);
         expect_the_same(&cpu, &gpu, INTS(&cpu, "cpu", 1, 2, -0x123456789ABC), uses[i], true);
-        tsvm_context_free(cpu.context);
-        tsvm_module_free(cpu.module);
+        rig_free(&cpu);
         rig_close(&gpu);
     }
 }
@@ -72,9 +71,9 @@ Test(indices, are_checked_with_no_wait_of_their_own_until_the_checks_run_out) {
     tsvm_value *start = INTS(&open, "cuda", 0), *few, *many, *result;
     OK(tsvm_value_new_int(20, &few));
     OK(tsvm_value_new_int(600, &many));
-    int64_t waits = cudasim_count().stream_synchronisations;
+    cudasim_counters before = rig_count();
     OK(rig_try(&open, NULL, ARGS(start, few), &result));
-    cr_expect_eq(cudasim_count().stream_synchronisations, waits + 1);
+    expect_counted(before, stream_synchronisations, 1);
     expect_contains(rig_call(&open, NULL, ARGS(start, many)), "index 300 at position [0]");
     tsvm_value_free(result);
     tsvm_value_free(many);

@@ -11,10 +11,16 @@ static void replay_unless_about_devices(const char *name, const char *const *opt
 
 /* With no pool, each tensor is an allocation of its very size, and starts as NaN. */
 Test(kernels, replay_every_recorded_fixture) {
-    cr_assert_gt(
-        recorded_for_each(replay_unless_about_devices, OPTIONS("device=cuda:1", "cuda.pool=off")),
-        0);
-    cr_assert_gt(cudasim_count().launches, 0);
+    const char *const *options = OPTIONS(last_gpu(), "cuda.pool=off", "cuda.graphs=off",
+                                         "cuda.cublas=off", "cuda.cudnn=off");
+    cr_assert_gt(recorded_for_each(replay_unless_about_devices, options), 0);
+    cr_assert(!on_simulator() || rig_count().launches > 0);
+    expect_clean_driver();
+}
+
+Test(kernels, and_so_do_graphs_and_the_vendors_libraries) {
+    cr_assert_gt(recorded_for_each(replay_unless_about_devices, OPTIONS(last_gpu())), 0);
+    cr_assert(!on_simulator() || rig_count().graph_launches > 0);
     expect_clean_driver();
 }
 
@@ -36,6 +42,7 @@ static void decode(tsvm_kernel_image image) {
 }
 
 Test(kernels, the_simulator_knows_every_instruction_that_ships) {
+    NEEDS(on_simulator());
     tsvm_gpu *gpu;
     OK(tsvm_gpu_open((tsvm_device){TSVM_CUDA}, &gpu));
     OK(tsvm_gpu_bind(gpu));

@@ -7,11 +7,13 @@ static const char *const methods = "def twice(self, x: Tensor) -> Tensor:\n"
                                    "  return torch.slice(torch.empty([count]), 0, 0, 0)";
 
 static rig open_with(const char *option) {
-    return rig_open(NULL, methods, OPTIONS("device=cuda:1", option), NULL);
+    return rig_open(NULL, methods, OPTIONS(last_gpu(), option), NULL);
 }
 
 Test(memory, a_warm_call_allocates_nothing_and_waits_once) {
-    rig open = rig_open_file(FIXTURE("gpu_classifier.pt"), OPTIONS("device=cuda"));
+    NEEDS(on_simulator());
+    rig open =
+        rig_open_file(FIXTURE("gpu_classifier.pt"), OPTIONS("device=cuda", "cuda.graphs=off"));
     tsvm_value *zeros, *image, *result;
     OK(tsvm_value_new_tensor(TSVM_FLOAT32, (int64_t[]){1, 3, 16, 16}, 4, NULL, &zeros));
     OK(tsvm_context_move(open.context, zeros, "cuda", &image));
@@ -54,6 +56,8 @@ static void expect_a_megabyte(rig open) {
 
 Test(memory, running_out_is_an_error_and_the_context_goes_on) {
     expect_a_megabyte(open_with("cuda.max_memory=1M"));
+    if (!on_simulator())
+        return;
     cudasim_set_capacity(1 << 20);
     expect_a_megabyte(open_with(NULL));
 }
@@ -92,6 +96,7 @@ static void free_on_device(void *address) {
 }
 
 Test(memory, and_streams_may_be_the_hosts) {
+    NEEDS(count_gpus() > 1);
     rig open = open_with(NULL);
     CUcontext context;
     CUstream stream;

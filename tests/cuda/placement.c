@@ -8,6 +8,7 @@
 enum { TOKENS = 3, ACTIVATION_BYTES = TOKENS * 8 * sizeof(float) };
 
 Test(placement, gives_the_same_answers_wherever_the_parts_are) {
+    NEEDS(count_gpus() > 1);
     for (int optimise = 0; optimise < 2; optimise++) {
         const char *passes = optimise ? "optimise=on" : "optimise=off";
         recorded_replay("gpu_pipeline", OPTIONS(SPREAD, passes));
@@ -21,6 +22,7 @@ Test(placement, gives_the_same_answers_wherever_the_parts_are) {
 }
 
 Test(placement, moves_only_activations_and_only_once_for_each_boundary) {
+    NEEDS(on_simulator());
     rig open = rig_open_file(PIPELINE, OPTIONS(SPREAD));
     tsvm_value *tokens = INTS(&open, "cpu", 1, 2, 3);
     for (int round = 0; round < 3; round++) {
@@ -46,6 +48,7 @@ static const char *device_of(const rig *open, const char *path) {
 }
 
 Test(placement, says_where_each_parameter_lives) {
+    NEEDS(count_gpus() > 1);
     rig open = rig_open_file(PIPELINE, OPTIONS(SPREAD, "settable=decoder.total"));
     expect_text(device_of(&open, NULL), "cpu");
     expect_text(device_of(&open, "embedding.weight"), "cpu");
@@ -73,6 +76,7 @@ static void expect_refusal(const char *option, const char *part) {
 }
 
 Test(placement, refuses_what_it_can_not_do) {
+    NEEDS(count_gpus() == 2);
     expect_refusal("place.encodre=cuda:0", "can't place 'encodre'");
     expect_refusal("place.encoder.total=cuda:0", "expected a submodule");
     expect_refusal("place.encoder.layer=cuda:0", "place their parents instead");

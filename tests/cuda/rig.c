@@ -3,19 +3,42 @@
 
 #include <stdio.h>
 
+#include "tests/support/recorded.h"
 #include "tests/support/scratch.h"
+#include "vm/base/map.h"
 
-rig rig_open(tsvm_loader *loader, const char *methods, const char *const *options,
-             const char *const *context_options) {
+const char *last_gpu(void) {
+    static char option[32];
+    if (!*option)
+        snprintf(option, sizeof option, "device=cuda:%d", count_gpus() - 1);
+    return option;
+}
+
+cudasim_counters rig_count(void) {
+    return on_simulator() ? cudasim_count() : (cudasim_counters){0};
+}
+
+/* Frees the archive. */
+static rig open_archive(tsvm_loader *loader, tsvm_text archive, const char *const *options,
+                        const char *const *context_options) {
     rig open;
-    tsvm_text archive = methods ? script_archive((script_model){.methods = methods})
-                                : file_bytes(TSVM_SOURCE_DIR "/tests/fixtures/gpu_lines.pt");
     OK(loader
            ? tsvm_loader_open_memory(loader, archive.bytes, archive.length, options, &open.module)
            : tsvm_module_open_memory(archive.bytes, archive.length, options, &open.module));
     tsvm_text_free(&archive);
     OK(tsvm_context_new(open.module, context_options, &open.context));
     return open;
+}
+
+rig rig_open(tsvm_loader *loader, const char *methods, const char *const *options,
+             const char *const *context_options) {
+    tsvm_text archive = methods ? script_archive((script_model){.methods = methods})
+                                : file_bytes(TSVM_SOURCE_DIR "/tests/fixtures/gpu_lines.pt");
+    return open_archive(loader, archive, options, context_options);
+}
+
+rig rig_open_script(tsvm_loader *loader, script_model model) {
+    return open_archive(loader, script_archive(model), model.options, OPTIONS("seed=1"));
 }
 
 rig rig_open_file(const char *path, const char *const *options) {
@@ -26,15 +49,25 @@ rig rig_open_file(const char *path, const char *const *options) {
 }
 
 void expect_clean_driver(void) {
-    cudasim_counters counters = cudasim_count();
-    cr_assert_eq(counters.hazards, 0, "%s", cudasim_first_hazard());
+    cudasim_counters counters = rig_count();
+    cr_assert_eq(counters.hazards, 0, "%s", first_hazard());
     cr_assert_eq(counters.live_objects, 0, "%d objects are left", (int)counters.live_objects);
     cr_assert_eq(counters.device_synchronisations, 0);
 }
 
-void rig_close(rig *open) {
+int64_t rig_statistic(const rig *open, const char *name) {
+    int64_t figure;
+    OK(tsvm_context_statistic(open->context, name, &figure));
+    return figure;
+}
+
+void rig_free(rig *open) {
     tsvm_context_free(open->context);
     tsvm_module_free(open->module);
+}
+
+void rig_close(rig *open) {
+    rig_free(open);
     expect_clean_driver();
 }
 
@@ -78,4 +111,31 @@ tsvm_value *rig_tensor(const rig *open, const char *device, tsvm_dtype dtype, co
     OK(tsvm_context_move(open->context, on_host, device, &moved));
     tsvm_value_free(on_host);
     return moved;
+}
+
+int rig_between(uint64_t *seed, int low, int high) {
+    return low + (int)(tsvm_hash_word(++*seed) % (uint64_t)(high - low + 1));
+}
+
+tsvm_value *rig_noise(uint64_t *seed, const int64_t *sizes, size_t rank) {
+    tsvm_value *tensor;
+    OK(tsvm_value_new_tensor(TSVM_FLOAT32, sizes, rank, NULL, &tensor));
+    for (size_t i = 0; i < tsvm_value_count(tensor); i++)
+        ((float *)tsvm_value_data(tensor))[i] = (float)rig_between(seed, -2, 2);
+    return tensor;
+}
+
+void expect_same_call(const rig *cpu, const rig *gpu, tsvm_value *const *args, const char *title) {
+    tsvm_value *wanted, *got;
+    tsvm_status *cpus = rig_try(cpu, "forward", args, &wanted);
+    tsvm_status *gpus = rig_try(gpu, "forward", args, &got);
+    expect_text(tsvm_status_message(gpus), tsvm_status_message(cpus));
+    const char *difference = cpus || gpus ? NULL : value_difference(got, wanted, false);
+    cr_expect_null(difference, "%s: %s", title, difference);
+    tsvm_status_free(cpus);
+    tsvm_status_free(gpus);
+    tsvm_value_free(wanted);
+    tsvm_value_free(got);
+    for (; *args; args++)
+        tsvm_value_free(*args);
 }

@@ -1,5 +1,6 @@
 /* Any thread may call, and free, whatever it has bound. */
 #include <pthread.h>
+#include <stdio.h>
 
 #include "tests/cuda/rig.h"
 #include "tests/support/recorded.h"
@@ -14,10 +15,11 @@ typedef struct {
     CUcontext bound_after;
 } worker;
 
+/* Often enough to capture a graph and replay it. */
 static void *classify(void *argument) {
     worker *self = argument;
     tsvm_value *image = (tsvm_value *)tsvm_value_item(tsvm_value_find(self->recorded, "args"), 0);
-    for (int round = 0; round < 2 && !self->status; round++) {
+    for (int round = 0; round < 4 && !self->status; round++) {
         tsvm_value_free(self->result);
         self->status = rig_try(&self->open, "forward", ARGS(image), &self->result);
     }
@@ -55,13 +57,13 @@ static tsvm_value *load_calls(void) {
 
 Test(threads, each_has_its_own_stream_after_a_warm_up_on_the_main_one) {
     tsvm_value *calls = load_calls();
-    worker first = {rig_open_file(FIXTURE("gpu_classifier.pt"), OPTIONS("device=cuda:1")),
+    worker first = {rig_open_file(FIXTURE("gpu_classifier.pt"), OPTIONS(last_gpu())),
                     tsvm_value_item(calls, 0)};
     classify(&first);
     expect_answer(&first);
     tsvm_value_free(first.result);
 
-    int64_t streams = cudasim_count().streams_launched_on;
+    cudasim_counters before = rig_count();
     worker workers[THREADS];
     pthread_t threads[THREADS];
     for (int i = 0; i < THREADS; i++) {
@@ -74,14 +76,14 @@ Test(threads, each_has_its_own_stream_after_a_warm_up_on_the_main_one) {
         expect_answer(&workers[i]);
         free_all(&workers[i]);
     }
-    cr_expect_eq(cudasim_count().streams_launched_on, streams + THREADS);
+    expect_counted(before, streams_launched_on, THREADS);
     tsvm_value_free(calls);
     rig_close(&first.open);
 }
 
 Test(threads, a_context_moves_between_them_and_a_result_outlives_its_module) {
     tsvm_value *calls = load_calls();
-    worker shared = {rig_open_file(FIXTURE("gpu_classifier.pt"), OPTIONS("device=cuda:1")),
+    worker shared = {rig_open_file(FIXTURE("gpu_classifier.pt"), OPTIONS(last_gpu())),
                      tsvm_value_item(calls, 0)};
     for (int i = 0; i < 2; i++) {
         on_a_fresh_thread(classify, &shared);
@@ -97,18 +99,17 @@ Test(threads, a_context_moves_between_them_and_a_result_outlives_its_module) {
     expect_clean_driver();
 }
 
-#ifdef TSVM_THREADS_EXAMPLE
 Test(threads, the_example_runs_on_a_gpu) {
-    int outcome = system("LD_LIBRARY_PATH='" TSVM_BUILD_DIR "/cudasim' '" TSVM_THREADS_EXAMPLE
-                         "' device=cuda:1 '" FIXTURE("gpu_classifier.pt") "' 1x3x16x16 >/dev/null");
-    cr_assert_eq(outcome, 0);
+    char command[2048];
+    snprintf(command, sizeof command, WITH_THIS_DRIVER "'%s' %s '%s' 1x3x16x16 >/dev/null",
+             TSVM_BUILD_DIR "/examples/threads", last_gpu(), FIXTURE("gpu_classifier.pt"));
+    cr_assert_eq(system(command), 0);
 }
-#endif
 
 Test(threads, the_callers_binding_is_restored) {
     CUcontext own, bound;
     cr_assert(!cuInit(0) && !cuDevicePrimaryCtxRetain(&own, 0) && !cuCtxSetCurrent(own));
-    recorded_replay("gpu_pipeline", OPTIONS("device=cuda:1"));
+    recorded_replay("gpu_pipeline", OPTIONS(last_gpu()));
     cr_assert(!cuCtxGetCurrent(&bound) && bound == own);
     cr_assert(!cuDevicePrimaryCtxRelease(0));
     expect_clean_driver();

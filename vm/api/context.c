@@ -141,6 +141,7 @@ tsvm_status *tsvm_context_statistic(const tsvm_context *context, const char *nam
     TSVM_TRY(tsvm_check_given(name, "name"));
     TSVM_TRY(tsvm_check_given(out, "out"));
     tsvm_heap_figures heap = tsvm_heap_measure(context->heap);
+    const atomic_size_t *events = context->machine.exec.events;
     const struct {
         const char *name;
         size_t figure;
@@ -149,6 +150,10 @@ tsvm_status *tsvm_context_statistic(const tsvm_context *context, const char *nam
         {"bytes_pooled", heap.pooled},
         {"bytes_peak", heap.peak},
         {"system_allocations", heap.system_allocations},
+        {"gpu_launches", events[TSVM_GPU_LAUNCHES]},
+        {"gpu_graph_launches", events[TSVM_GPU_GRAPH_LAUNCHES]},
+        {"cublas_calls", events[TSVM_CUBLAS_CALLS]},
+        {"cudnn_calls", events[TSVM_CUDNN_CALLS]},
     };
     for (size_t i = 0; i < TSVM_COUNT_OF(figures); i++) {
         if (strcmp(name, figures[i].name) == 0) {

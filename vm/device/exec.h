@@ -31,6 +31,15 @@ struct tsvm_settings {
 
 typedef enum { TSVM_COPIES_ALLOW, TSVM_COPIES_TRACE, TSVM_COPIES_FORBID } tsvm_copy_policy;
 
+/* What a back end counts for tsvm_context_statistic. */
+typedef enum {
+    TSVM_GPU_LAUNCHES,
+    TSVM_GPU_GRAPH_LAUNCHES,
+    TSVM_CUBLAS_CALLS,
+    TSVM_CUDNN_CALLS,
+    TSVM_EVENT_KINDS,
+} tsvm_event_kind;
+
 struct tsvm_exec {
     const tsvm_settings *settings;
     /* Where tensors go that are made with no device. It is the CPU until a back end sets it. */
@@ -46,8 +55,9 @@ struct tsvm_exec {
 
     /* Random numbers are a function of a seed and a position, on every device. */
     uint64_t random_seed, random_position;
-    bool grad_enabled; /* only so that the model reads back what it set */
-    int64_t flops;     /* heavy handlers add to it, for the profile */
+    bool grad_enabled;                      /* only so that the model reads back what it set */
+    int64_t flops;                          /* heavy handlers add to it, for the profile */
+    atomic_size_t events[TSVM_EVENT_KINDS]; /* any thread may read them */
 
     /* The work is interrupted once *interrupts differs from interrupts_seen. */
     const atomic_uint *interrupts;
@@ -63,6 +73,10 @@ void tsvm_exec_finish(tsvm_exec *exec);
 /* Whether the work must stop. The VM asks between operators; a loop that may run long asks too. */
 tsvm_status *tsvm_exec_poll(const tsvm_exec *exec);
 int64_t tsvm_now_ns(void);
+
+static inline void tsvm_exec_tally(tsvm_exec *exec, tsvm_event_kind kind) {
+    atomic_fetch_add_explicit(&exec->events[kind], 1, memory_order_relaxed);
+}
 
 /* Takes a reference, and holds it until the running operator returns. */
 tsvm_status *tsvm_exec_hold(tsvm_exec *exec, tsvm_ref *ref);

@@ -1,185 +1,184 @@
-/* Convolutions: as a product of pixels and filters, and directly for the rest. */
+/* Convolutions: as a product of pixels and filters, and pixel by pixel where groups are narrow. */
+#define RESIDENT_BLOCKS 2
+
+#include "ops/cuda/kernels/epilogue.cuh"
 #include "ops/cuda/kernels/tile.cuh"
-#include "ops/cuda/kernels/volume.cuh"
-
-template <class T> DEVICE T read_input(const tsvm_conv &job, int64_t at, int64_t channel) {
-    T x = ((const T *)job.input.data)[at];
-    if (sizeof(T) != sizeof(float) || !job.input_scale)
-        return x;
-    return activate((float)x * job.input_scale[channel] + job.input_shift[channel],
-                    job.input_activation);
-}
-
-/* The element of a filter at depth k of the product. It runs in the order of the input's memory.
- * The launcher sees to it that the tiled kernel's coordinates fit in 32 bits. */
-struct tap {
-    uint32_t channel, at[3];
-    bool exists;
-
-    __device__ tap(const tsvm_conv &job, uint32_t k) {
-        auto take = [&](int d) {
-            uint32_t size = job.weight.size[d], index = k % size;
-            k /= size;
-            return index;
-        };
-        bool channels_last = job.input.stride[1] == 1;
-        if (channels_last)
-            channel = take(1);
-        at[2] = take(4), at[1] = take(3), at[0] = take(2);
-        if (!channels_last)
-            channel = take(1);
-        exists = k == 0;
-    }
-};
 
 /* A sample, and a depth, height and width of the output. */
 struct pixel {
     uint32_t sample, at[3];
 
-    __device__ pixel(const tsvm_volume &out, uint32_t index) {
+    __device__ pixel(const tsvm_conv_plan &plan, uint32_t index) {
 #pragma unroll
-        for (int axis = 2; axis >= 0; axis--) {
-            at[axis] = index % (uint32_t)out.size[2 + axis];
-            index /= (uint32_t)out.size[2 + axis];
-        }
+        for (int axis = 2; axis >= 0; axis--)
+            at[axis] = take_digit(index, plan.out_size[axis]);
         sample = index;
     }
+
+    __device__ int64_t offset_in(const tsvm_volume &out) const {
+        return sample * out.stride[0] + at[0] * out.stride[2] + at[1] * out.stride[3] +
+               at[2] * out.stride[4];
+    }
 };
 
-struct pixel_fetcher : fetcher {
-    const tsvm_conv &job;
-    int64_t first_channel, origin[PART];
-    int32_t corner[PART][3]; /* of each pixel's window; it may lie in the padding */
-    bool exists[PART];
+/* The element of a filter at depth k of the product, which runs in the order of its memory. */
+struct tap {
+    uint32_t channel, at[3];
 
-    __device__ pixel_fetcher(const tsvm_conv &job, int64_t first, int64_t group)
-        : fetcher(job.input.stride[1] == 1), job(job), first_channel(group * job.weight.size[1]) {
+    __device__ tap(const tsvm_conv_plan &plan, uint32_t k, bool channels_last) {
+        channel = channels_last ? take_digit(k, plan.channels) : 0;
 #pragma unroll
-        for (int i = 0; i < PART; i++) {
-            pixel place(job.out, first + line + i * SIDE);
-            exists[i] = place.sample < job.out.size[0];
-            origin[i] = place.sample * job.input.stride[0];
+        for (int axis = 2; axis >= 0; axis--)
+            at[axis] = take_digit(k, plan.weight_size[axis]);
+        channel += k;
+    }
+};
+
+/* The part of the input that one pixel of the output sees, from one channel on. */
+template <class T> struct window {
+    const tsvm_conv &job;
+    const T *data;
+    uint32_t corner[3]; /* it wraps around where it lies in the padding */
+
+    __device__ window(const tsvm_conv &job, const pixel &place, uint32_t first_channel)
+        : job(job), data((const T *)job.input.data + place.sample * job.input.stride[0] +
+                         first_channel * job.input.stride[1]) {
 #pragma unroll
-            for (int axis = 0; axis < 3; axis++) {
-                corner[i][axis] =
-                    place.at[axis] * job.geometry.stride[axis] - job.geometry.padding[axis];
-                origin[i] += corner[i][axis] * job.input.stride[2 + axis];
-            }
-        }
+        for (int axis = 0; axis < 3; axis++)
+            corner[axis] = place.at[axis] * job.geometry.stride[axis] - job.geometry.padding[axis];
     }
 
-    __device__ void fetch(int64_t k, float *out) const {
-        tap here(job, k);
-        int64_t channel = first_channel + here.channel, offset = channel * job.input.stride[1];
-        uint32_t shift[3], extent[3];
+    /* NULL in the padding. */
+    __device__ const T *find(const tap &here) const {
+        const T *element = data + here.channel * job.input.stride[1];
+        bool inside = true;
 #pragma unroll
         for (int axis = 0; axis < 3; axis++) {
-            shift[axis] = here.at[axis] * (uint32_t)job.geometry.dilation[axis];
-            extent[axis] = job.input.size[2 + axis];
-            offset += shift[axis] * job.input.stride[2 + axis];
+            uint32_t at = corner[axis] + here.at[axis] * (uint32_t)job.geometry.dilation[axis];
+            inside &= at < (uint32_t)job.input.size[2 + axis];
+            element += at * job.input.stride[2 + axis];
         }
-#pragma unroll
-        for (int i = 0; i < PART; i++) {
-            bool inside = here.exists & exists[i];
-#pragma unroll
-            for (int axis = 0; axis < 3; axis++)
-                inside &= corner[i][axis] + shift[axis] < extent[axis];
-            out[i] = inside ? read_input<float>(job, origin[i] + offset, channel) : 0;
-        }
+        return inside ? element : nullptr;
     }
 };
 
-struct filter_fetcher : fetcher {
-    const tsvm_conv &job;
-    int64_t first, end;
+/* Each thread fetches for one pixel. */
+template <class T, int TILE> struct pixel_fetcher : fetcher<TILE> {
+    const tsvm_conv_plan &plan;
+    uint32_t first_channel;
+    bool exists;
+    window<T> seen;
 
-    __device__ filter_fetcher(const tsvm_conv &job, int64_t first, int64_t end)
-        : fetcher(true), job(job), first(first + line), end(end) {
+    __device__ pixel_fetcher(const tsvm_conv_plan &plan, uint32_t top, uint32_t group)
+        : fetcher<TILE>(true), plan(plan), first_channel(group * plan.channels.value),
+          exists(top + this->line < plan.pixels),
+          seen(plan.conv, pixel(plan, top + this->line), first_channel) {
     }
 
-    __device__ void fetch(int64_t k, float *out) const {
-        tap here(job, k);
-        const int64_t *stride = job.weight.stride;
-        const float *data = (const float *)job.weight.data + here.channel * stride[1] +
-                            here.at[0] * stride[2] + here.at[1] * stride[3] +
-                            here.at[2] * stride[4];
-#pragma unroll
-        for (int i = 0; i < PART; i++)
-            out[i] =
-                here.exists && first + i * SIDE < end ? data[(first + i * SIDE) * stride[0]] : 0;
+    /* The first `count` channels from a tap on. */
+    __device__ quad<float> read(const tap &here, int count) const {
+        const tsvm_conv &job = plan.conv;
+        const T *element = seen.find(here);
+        if (!element)
+            return {};
+        auto load = [&](auto *from) { return count == 4 ? load_quad(from) : quad<float>{*from}; };
+        quad<float> x = load(element);
+        if (std::is_same_v<T, float> && job.input_scale) {
+            quad<float> scale = load(job.input_scale + first_channel + here.channel);
+            quad<float> shift = load(job.input_shift + first_channel + here.channel);
+            FOR_QUAD(i)
+                x.at[i] = tsvm_activation_clamp(x.at[i] * scale.at[i] + shift.at[i],
+                                                job.input_activation.a, job.input_activation.b);
+        }
+        return x;
+    }
+
+    __device__ quad<float> fetch(uint32_t k, uint32_t end) const {
+        k += this->depth;
+        if (!exists || k >= end)
+            return {};
+        if (TILE == TSVM_LARGE_TILE || plan.meets_quads)
+            return read(tap(plan, k, true), 4);
+        quad<float> x = {};
+        FOR_QUAD(i)
+            if (k + i < end)
+                x.at[i] = read(tap(plan, k + i, plan.weight_is_channels_last), 1).at[0];
+        return x;
     }
 };
 
-KERNEL(tiled_conv_f32, tsvm_conv) {
-    const tsvm_volume &out = job.out;
-    int64_t pixels = out.size[0] * out.size[2] * out.size[3] * out.size[4];
-    int64_t filters = out.size[1] / job.geometry.groups, across = tsvm_ceil_div(filters, TSVM_TILE);
-    int64_t down = tsvm_ceil_div(pixels, TSVM_TILE);
-    int64_t depth = tsvm_volume_count(&job.weight) / job.weight.size[0];
-    FOR_BLOCK(tile, job.geometry.groups * down * across) {
-        int64_t group = tile / across / down, top = tile / across % down * TSVM_TILE;
-        int64_t left = group * filters + tile % across * TSVM_TILE, right = (group + 1) * filters;
-        float sums[PART][PART] = {};
-        multiply_tile(pixel_fetcher(job, top, group), filter_fetcher(job, left, right), depth,
-                      sums);
-#pragma unroll
-        for (int i = 0; i < PART; i++) {
-            pixel place(out, top + first_row() + i);
-            int64_t at = place.sample * out.stride[0] + place.at[0] * out.stride[2] +
-                         place.at[1] * out.stride[3] + place.at[2] * out.stride[4];
-#pragma unroll
-            for (int j = 0; j < PART; j++) {
-                int64_t channel = left + first_column() + j;
-                if (place.sample < out.size[0] && channel < right)
-                    finish(job.epilogue, out.data, at + channel * out.stride[1], channel,
-                           sums[i][j]);
-            }
-        }
+template <class T, int TILE = TSVM_TILE> DEVICE void tiled_conv(const tsvm_conv_plan &plan) {
+    const tsvm_conv &job = plan.conv;
+    tile_task<float, TILE> task(plan.tiling);
+    tile_place<TILE> place(plan.tiling);
+    auto first = [&] { return place.product * plan.filters + place.left; };
+    matrix_fetcher<T, TILE> filters((const T *)job.weight.data + first() * plan.depth, plan.depth,
+                                    1, plan.filters - place.left);
+    if (!task.compute(pixel_fetcher<T, TILE>(plan, place.top, place.product), filters, plan.depth))
+        return;
+    place = tile_place<TILE>(plan.tiling);
+    task.for_each([&](quad<float> &sums, int i, int j) {
+        int64_t row = place.top + task.row(i), channel = first() + task.column(j);
+        if (row < plan.pixels)
+            finish<T>(job.epilogue, job.out.data,
+                      pixel(plan, row).offset_in(job.out) + channel * job.out.stride[1],
+                      job.out.stride[1], channel, plan.filters - place.left - task.column(j), sums);
+    });
+}
+TYPED_KERNELS(tiled_conv, tsvm_conv_plan, TSVM_FLOATS)
+
+/* Only where the plan meets quads. */
+KERNEL(large_tiled_conv, tsvm_conv_plan) {
+    tiled_conv<float, TSVM_LARGE_TILE>(job);
+}
+
+/* A thread for each four filters at each pixel. `add_tap` gets the sums, the input at the first
+ * channel that they read, and the first filter's weights at that tap. */
+template <class T, class FirstChannel, class AddTap>
+DEVICE void convolve_quads(const tsvm_conv_plan &plan, FirstChannel first_channel, AddTap add_tap) {
+    const tsvm_conv &job = plan.conv;
+    FOR_THREAD(thread, (int64_t)plan.pixels * plan.filter_quads.value) {
+        uint32_t index = thread, filter = 4 * take_digit(index, plan.filter_quads);
+        pixel place(plan, index);
+        window<T> seen(job, place, first_channel(filter));
+        const T *weights = (const T *)job.weight.data + (int64_t)filter * plan.depth;
+        quad<float> sums = {};
+#pragma unroll 3
+        for (uint32_t k = 0; k < plan.depth; k += plan.channels.value)
+            add_tap(sums, seen.find(tap(plan, k, true)), weights + k);
+        finish<T>(job.epilogue, job.out.data, place.offset_in(job.out) + filter * job.out.stride[1],
+                  job.out.stride[1], filter, job.out.size[1] - filter, sums);
     }
 }
 
-/* The input position that a filter's element meets along one axis, or -1. */
-DEVICE int64_t source_of(const tsvm_conv &job, int axis, int64_t position, int64_t element) {
-    const tsvm_conv_geometry &geometry = job.geometry;
-    int64_t shift = element * geometry.dilation[axis] - geometry.padding[axis];
-    int64_t stride = geometry.stride[axis], at = position * stride + shift;
-    if (geometry.transposed)
-        at = (position - shift) % stride == 0 ? (position - shift) / stride : -1;
-    return at < job.input.size[2 + axis] ? at : -1;
+/* Each channel has one filter. */
+template <class T> DEVICE void depthwise_conv(const tsvm_conv_plan &plan) {
+    int64_t count;
+    auto first_channel = [&](uint32_t filter) {
+        count = plan.conv.out.size[1] - filter;
+        return filter;
+    };
+    convolve_quads<T>(plan, first_channel, [&](quad<float> &sums, const T *x, const T *weights) {
+        quad<float> inputs = load_quad(x, plan.conv.input.stride[1], x ? count : 0);
+        quad<float> factors = load_quad(weights, plan.depth, count);
+        FOR_QUAD(i)
+            sums.at[i] += inputs.at[i] * factors.at[i];
+    });
 }
+TYPED_KERNELS(depthwise_conv, tsvm_conv_plan, TSVM_FLOATS)
 
-template <class T> DEVICE void direct_conv(const tsvm_conv &job) {
-    const int64_t *size = job.weight.size, *from = job.input.stride, *of = job.weight.stride;
-    int64_t inputs = job.input.size[1] / job.geometry.groups;
-    int64_t outputs = job.out.size[1] / job.geometry.groups;
-    bool transposed = job.geometry.transposed;
-    int64_t channel_step = of[transposed ? 0 : 1];
-    FOR_THREAD(index, tsvm_volume_count(&job.out)) {
-        int64_t position[5];
-        position_in(job.out, index, position);
-        int64_t first = position[1] / outputs * inputs;
-        const T *filter =
-            (const T *)job.weight.data +
-            (transposed ? first * of[0] + position[1] % outputs * of[1] : position[1] * of[0]);
-        T sum = 0;
-        for (int64_t i = 0; i < size[2]; i++) {
-            int64_t z = source_of(job, 0, position[2], i);
-            for (int64_t j = 0; j < size[3] && z >= 0; j++) {
-                int64_t y = source_of(job, 1, position[3], j);
-                int64_t row = position[0] * from[0] + z * from[2] + y * from[3];
-                for (int64_t k = 0; k < size[4] && y >= 0; k++) {
-                    int64_t x = source_of(job, 2, position[4], k);
-                    const T *weights = filter + i * of[2] + j * of[3] + k * of[4];
+/* The plan meets quads, its weight is aligned, and a group has whole quads of filters. */
+template <class T> DEVICE void narrow_conv(const tsvm_conv_plan &plan) {
+    auto first_channel = [&](uint32_t filter) {
+        return filter / plan.filters * plan.channels.value;
+    };
+    convolve_quads<T>(plan, first_channel, [&](quad<float> &sums, const T *x, const T *weights) {
 #pragma unroll 1
-                    for (int64_t c = 0; c < inputs && x >= 0; c++)
-                        sum += read_input<T>(job, row + x * from[4] + (first + c) * from[1],
-                                             first + c) *
-                               weights[c * channel_step];
-                }
-            }
+        for (uint32_t channel = 0; channel < plan.channels.value; channel += 4) {
+            quad<float> inputs = x ? load_quad(x + channel) : quad<float>{};
+            FOR_QUAD(i)
+                sums.at[i] = dot(inputs, load_quad(weights + i * plan.depth + channel), sums.at[i]);
         }
-        finish(job.epilogue, job.out.data, tsvm_volume_offset(&job.out, position), position[1],
-               sum);
-    }
+    });
 }
-NUMBER_KERNELS(direct_conv, tsvm_conv)
+TYPED_KERNELS(narrow_conv, tsvm_conv_plan, TSVM_FLOATS)

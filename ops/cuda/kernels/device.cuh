@@ -3,30 +3,25 @@
 
 #include "tsvm.h"
 
-/* Starts a definition, whose parameter is `job`. Its address may be taken with no copy. */
+/* Starts a definition, whose parameter is `job`. Its address may be taken with no copy. A file may
+ * first say how many blocks a multiprocessor should hold, which fixes the registers of each; left
+ * to choose, ptxas spills a few to fit one more. */
+#ifndef RESIDENT_BLOCKS
+#define RESIDENT_BLOCKS 0
+#endif
 #define KERNEL(name, job_type)                                                                     \
-    extern "C" __global__ void __launch_bounds__(TSVM_BLOCK_THREADS)                               \
+    extern "C" __global__ void __launch_bounds__(TSVM_BLOCK_THREADS, RESIDENT_BLOCKS)              \
         name(const __grid_constant__ job_type job)
 
 #define TSVM_KERNEL(file, name, job_type) KERNEL(name, job_type);
-#define TSVM_REAL_KERNEL(file, name, job_type)                                                     \
-    KERNEL(name##_f32, job_type);                                                                  \
-    KERNEL(name##_f64, job_type);
-#define TSVM_NUMBER_KERNEL(file, name, job_type)                                                   \
-    TSVM_REAL_KERNEL(file, name, job_type) KERNEL(name##_i64, job_type);
+#define TSVM_TYPED_KERNEL(file, name, job_type, TYPES)                                             \
+    TYPES(TSVM_KERNEL_OF_TYPE, file, name, job_type)
 
-/* Define NAME_f32 and the like as `name<float>(job)`. */
-#define REAL_KERNELS(name, job_type)                                                               \
-    KERNEL(name##_f32, job_type) {                                                                 \
-        name<float>(job);                                                                          \
-    }                                                                                              \
-    KERNEL(name##_f64, job_type) {                                                                 \
-        name<double>(job);                                                                         \
-    }
-#define NUMBER_KERNELS(name, job_type)                                                             \
-    REAL_KERNELS(name, job_type)                                                                   \
-    KERNEL(name##_i64, job_type) {                                                                 \
-        name<int64_t>(job);                                                                        \
+/* Defines NAME_f32 and the like as `name<float>(job)`. */
+#define TYPED_KERNELS(name, job_type, TYPES) TYPES(KERNEL_OF_TYPE, name, job_type)
+#define KERNEL_OF_TYPE(suffix, dtype, type, name, job_type)                                        \
+    KERNEL(name##_##suffix, job_type) {                                                            \
+        name<type>(job);                                                                           \
     }
 
 #define DEVICE static __device__ __forceinline__
@@ -48,6 +43,14 @@ DEVICE int64_t threads_in_grid() {
 }
 DEVICE int lane() {
     return threadIdx.x % TSVM_WARP_THREADS;
+}
+
+/* Gives the remainder, and leaves the quotient in `index`. */
+DEVICE uint32_t take_digit(uint32_t &index, const tsvm_divisor &base) {
+    uint32_t quotient = (__umulhi(index, base.multiplier) + index) >> base.shift;
+    uint32_t digit = index - quotient * base.value;
+    index = quotient;
+    return digit;
 }
 
 /* Shares the items below `count` among the grid's threads, its warps or its blocks. */
@@ -75,9 +78,11 @@ struct larger {
     }
 };
 
-/* Every thread of the warp, or of the block, must take part, and each gets the result. */
-template <class T, class Combine> DEVICE T over_warp(T value, Combine combine) {
-    for (int step = TSVM_WARP_THREADS / 2; step > 0; step /= 2)
+/* Every thread of the warp, or of the block, must take part, and each gets the result. With a
+ * `width`, each run of that many lanes has a result of its own. */
+template <class T, class Combine>
+DEVICE T over_warp(T value, Combine combine, int width = TSVM_WARP_THREADS) {
+    for (int step = width / 2; step > 0; step /= 2)
         value = combine(value, __shfl_xor_sync(WHOLE_WARP, value, step));
     return value;
 }

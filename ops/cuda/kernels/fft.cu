@@ -39,4 +39,4 @@ template <class real> DEVICE void fft_pass(const tsvm_fft_pass &job) {
             FOR_REAL(tsvm_fft_store)(&fft, row, at, re, im);
     }
 }
-REAL_KERNELS(fft_pass, tsvm_fft_pass)
+TYPED_KERNELS(fft_pass, tsvm_fft_pass, TSVM_REALS)

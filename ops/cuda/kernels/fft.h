@@ -12,4 +12,4 @@ typedef struct {
     void *to;         /* likewise, and NULL for its output */
 } tsvm_fft_pass;
 
-TSVM_REAL_KERNEL(fft, fft_pass, tsvm_fft_pass)
+TSVM_TYPED_KERNEL(fft, fft_pass, tsvm_fft_pass, TSVM_REALS)

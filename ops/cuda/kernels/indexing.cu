@@ -65,7 +65,7 @@ template <class T> DEVICE void combine(const tsvm_scatter &job) {
                                ((const T *)pairs.plain)[pair.plain]);
     }
 }
-NUMBER_KERNELS(combine, tsvm_scatter)
+TYPED_KERNELS(combine, tsvm_scatter, TSVM_NUMBERS)
 
 /* A bit for each lane: whether the element that far past `first` is true. */
 DEVICE unsigned true_lanes(const tsvm_compact &job, int64_t first) {

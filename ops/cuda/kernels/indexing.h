@@ -36,7 +36,7 @@ TSVM_PORTABLE int64_t tsvm_pair_count(const tsvm_pairs *pairs) {
 TSVM_KERNEL(indexing, locate, tsvm_locate_plan)
 TSVM_KERNEL(indexing, gather, tsvm_gather)
 TSVM_KERNEL(indexing, scatter, tsvm_scatter)
-TSVM_NUMBER_KERNEL(indexing, combine, tsvm_scatter)
+TSVM_TYPED_KERNEL(indexing, combine, tsvm_scatter, TSVM_NUMBERS)
 TSVM_KERNEL(indexing, count_true, tsvm_compact_plan)
 TSVM_KERNEL(indexing, list_true, tsvm_compact_plan)
 TSVM_KERNEL(indexing, sort_pass, tsvm_sort_pass)

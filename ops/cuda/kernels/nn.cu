@@ -33,7 +33,7 @@ template <class real> DEVICE void norm_elements(const tsvm_norm &job) {
         FOR_REAL(tsvm_norm_statistics)(&job, row, &mean);
     }
 }
-REAL_KERNELS(norm_elements, tsvm_norm)
+TYPED_KERNELS(norm_elements, tsvm_norm, TSVM_REALS)
 
 /* A block for each row. */
 template <class real> DEVICE void norm_rows(const tsvm_norm &job) {
@@ -67,13 +67,13 @@ template <class real> DEVICE void norm_rows(const tsvm_norm &job) {
             FOR_REAL(tsvm_norm_element)(&job, offset_of(i), channel_of(i), (real)mean, scale);
     }
 }
-REAL_KERNELS(norm_rows, tsvm_norm)
+TYPED_KERNELS(norm_rows, tsvm_norm, TSVM_REALS)
 
 template <class real> DEVICE void softmax_columns(const tsvm_softmax &job) {
     FOR_THREAD(row, job.outer * job.inner)
         FOR_REAL(tsvm_softmax_row)(&job, row);
 }
-REAL_KERNELS(softmax_columns, tsvm_softmax)
+TYPED_KERNELS(softmax_columns, tsvm_softmax, TSVM_REALS)
 
 /* A block for each contiguous row. */
 template <class real> DEVICE void softmax_rows(const tsvm_softmax &job) {
@@ -95,13 +95,13 @@ template <class real> DEVICE void softmax_rows(const tsvm_softmax &job) {
                                                   : exp(x[i] - largest) * scale;
     }
 }
-REAL_KERNELS(softmax_rows, tsvm_softmax)
+TYPED_KERNELS(softmax_rows, tsvm_softmax, TSVM_REALS)
 
 template <class real> DEVICE void rnn_cell(const tsvm_rnn_cell &job) {
     FOR_THREAD(at, job.batch * job.width)
         FOR_REAL(tsvm_rnn_cell_element)(&job, at / job.width, at % job.width);
 }
-REAL_KERNELS(rnn_cell, tsvm_rnn_cell)
+TYPED_KERNELS(rnn_cell, tsvm_rnn_cell, TSVM_REALS)
 
 template <class real>
 DEVICE real *row_of(const tsvm_attention &job, const tsvm_matrix &matrix, int64_t head,
@@ -152,4 +152,4 @@ template <class real> DEVICE void attention(const tsvm_attention &job) {
         }
     }
 }
-REAL_KERNELS(attention, tsvm_attention)
+TYPED_KERNELS(attention, tsvm_attention, TSVM_REALS)

@@ -8,10 +8,10 @@
 #include "ops/primitives/rnn_cell.h"
 #include "ops/primitives/softmax.h"
 
-TSVM_NUMBER_KERNEL(nn, pool, tsvm_pool)
-TSVM_REAL_KERNEL(nn, norm_elements, tsvm_norm)
-TSVM_REAL_KERNEL(nn, norm_rows, tsvm_norm)
-TSVM_REAL_KERNEL(nn, softmax_columns, tsvm_softmax)
-TSVM_REAL_KERNEL(nn, softmax_rows, tsvm_softmax)
-TSVM_REAL_KERNEL(nn, rnn_cell, tsvm_rnn_cell)
-TSVM_REAL_KERNEL(nn, attention, tsvm_attention)
+TSVM_TYPED_KERNEL(nn, pool, tsvm_pool, TSVM_NUMBERS)
+TSVM_TYPED_KERNEL(nn, norm_elements, tsvm_norm, TSVM_REALS)
+TSVM_TYPED_KERNEL(nn, norm_rows, tsvm_norm, TSVM_REALS)
+TSVM_TYPED_KERNEL(nn, softmax_columns, tsvm_softmax, TSVM_REALS)
+TSVM_TYPED_KERNEL(nn, softmax_rows, tsvm_softmax, TSVM_REALS)
+TSVM_TYPED_KERNEL(nn, rnn_cell, tsvm_rnn_cell, TSVM_REALS)
+TSVM_TYPED_KERNEL(nn, attention, tsvm_attention, TSVM_REALS)

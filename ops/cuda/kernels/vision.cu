@@ -13,13 +13,13 @@ template <class real> DEVICE void resample(const tsvm_resample &job) {
         FOR_REAL(tsvm_resample_element)(&job, position);
     }
 }
-REAL_KERNELS(resample, tsvm_resample)
+TYPED_KERNELS(resample, tsvm_resample, TSVM_REALS)
 
 template <class real> DEVICE void grid_sample(const tsvm_grid_sample &job) {
     FOR_THREAD(point, job.input.size[0] * job.points)
         FOR_REAL(tsvm_grid_sample_point)(&job, point);
 }
-REAL_KERNELS(grid_sample, tsvm_grid_sample)
+TYPED_KERNELS(grid_sample, tsvm_grid_sample, TSVM_REALS)
 
 /* One block takes the boxes in turn, and each that is kept marks those after it. */
 template <class real> DEVICE void nms(const tsvm_nms_plan &job) {
@@ -41,10 +41,10 @@ template <class real> DEVICE void nms(const tsvm_nms_plan &job) {
     if (threadIdx.x == 0)
         *job.nms.kept_count = kept;
 }
-REAL_KERNELS(nms, tsvm_nms_plan)
+TYPED_KERNELS(nms, tsvm_nms_plan, TSVM_REALS)
 
 template <class real> DEVICE void roi_align(const tsvm_roi_align &job) {
     FOR_THREAD(at, job.count * job.input.size[1] * job.height * job.width)
         FOR_REAL(tsvm_roi_element)(&job, at);
 }
-REAL_KERNELS(roi_align, tsvm_roi_align)
+TYPED_KERNELS(roi_align, tsvm_roi_align, TSVM_REALS)

@@ -11,7 +11,7 @@ typedef struct {
     bool *suppressed; /* one for each box */
 } tsvm_nms_plan;
 
-TSVM_REAL_KERNEL(vision, resample, tsvm_resample)
-TSVM_REAL_KERNEL(vision, grid_sample, tsvm_grid_sample)
-TSVM_REAL_KERNEL(vision, nms, tsvm_nms_plan)
-TSVM_REAL_KERNEL(vision, roi_align, tsvm_roi_align)
+TSVM_TYPED_KERNEL(vision, resample, tsvm_resample, TSVM_REALS)
+TSVM_TYPED_KERNEL(vision, grid_sample, tsvm_grid_sample, TSVM_REALS)
+TSVM_TYPED_KERNEL(vision, nms, tsvm_nms_plan, TSVM_REALS)
+TSVM_TYPED_KERNEL(vision, roi_align, tsvm_roi_align, TSVM_REALS)

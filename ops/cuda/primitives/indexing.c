@@ -5,20 +5,30 @@
 
 tsvm_status *tsvm_cuda_locate(tsvm_queue *queue, const tsvm_locate *job) {
     tsvm_locate_plan plan = {*job};
+    /* Only a message needs these, and what is beyond the rank may be anything. */
+    memset(plan.locate.range.index_size, 0, sizeof job->range.index_size);
     TSVM_TRY(tsvm_session_add_check(queue, tsvm_bad_index, &job->range, &plan.slot));
     return tsvm_launch_locate(queue, tsvm_grid_of_threads(queue, job->count), &plan);
 }
 
+static void tidy_pairs(tsvm_pairs *pairs) {
+    memset(pairs->dim + pairs->rank, 0, (TSVM_MAX_RANK - pairs->rank) * sizeof *pairs->dim);
+}
+
 tsvm_status *tsvm_cuda_gather(tsvm_queue *queue, const tsvm_gather *job) {
+    tsvm_gather tidy = *job;
+    tidy_pairs(&tidy.pairs);
     return tsvm_launch_gather(queue, tsvm_grid_of_threads(queue, tsvm_pair_count(&job->pairs)),
-                              job);
+                              &tidy);
 }
 
 tsvm_status *tsvm_cuda_scatter(tsvm_queue *queue, const tsvm_scatter *job) {
+    tsvm_scatter tidy = *job;
+    tidy_pairs(&tidy.pairs);
     tsvm_grid grid = tsvm_grid_of_threads(queue, tsvm_pair_count(&job->pairs));
     if (job->combine == TSVM_COMBINE_ASSIGN)
-        return tsvm_launch_scatter(queue, grid, job);
-    return tsvm_launch_combine(queue, job->pairs.dtype, grid, job);
+        return tsvm_launch_scatter(queue, grid, &tidy);
+    return tsvm_launch_combine(queue, job->pairs.dtype, grid, &tidy);
 }
 
 tsvm_status *tsvm_cuda_compact(tsvm_queue *queue, const tsvm_compact *job) {

@@ -6,6 +6,8 @@ enum { LEAST_STEPS = 64, ENOUGH_THREADS = 1 << 17 };
 
 tsvm_status *tsvm_cuda_reduce(tsvm_queue *queue, const tsvm_reduce *job) {
     tsvm_reduce_plan plan = {*job, tsvm_loop_length(&job->kept), tsvm_loop_length(&job->reduced)};
+    tsvm_tidy_loop(&plan.reduce.kept);
+    tsvm_tidy_loop(&plan.reduce.reduced);
     /* Neighbouring threads should read neighbouring elements. */
     bool across = plan.results >= TSVM_WARP_THREADS && job->kept.operand[0].stride[0] == 1;
     plan.team = across || plan.length < TSVM_WARP_THREADS / 2 ? 1 : TSVM_WARP_THREADS;

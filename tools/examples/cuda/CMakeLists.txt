@@ -9,4 +9,6 @@ add_executable(example_cuda_operator custom_operator.c scale_ptx.h)
 target_include_directories(example_cuda_operator PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(example_cuda_operator PRIVATE tsvm_static CUDA::cuda_driver Threads::Threads)
 # The toolkit's stub of the driver is for linking only.
-set_target_properties(example_cuda_operator PROPERTIES SKIP_BUILD_RPATH ON)
+set_target_properties(example_cuda_operator PROPERTIES SKIP_BUILD_RPATH ON
+  OUTPUT_NAME cuda_operator RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+add_dependencies(examples example_cuda_operator)

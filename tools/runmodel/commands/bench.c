@@ -1,12 +1,14 @@
 /* runmodel bench: repeats one call from one thread or several, and reports its latency. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "tools/runmodel/array.h"
 #include "tools/runmodel/call.h"
 #include "tools/runmodel/commands/commands.h"
 #include "tools/runmodel/threads.h"
 
-enum { WARM_UP_CALLS = 2 };
+/* On a GPU, the third call captures the graph that the others replay. */
+enum { WARM_UP_CALLS = 3 };
 /* A warm-up also lasts this share of the measurement, for the caches and the clock speed. */
 static const double warm_up_share = 0.1;
 
@@ -38,9 +40,21 @@ static tsvm_status *work(void *workers, size_t index) {
     return repeat((worker *)workers + index, 1);
 }
 
+/* The arguments go to the module's device once, so that the calls do not time their copies. */
 static tsvm_status *prepare(session *opened, worker *self) {
+    const char *device;
     TRY(session_new_context(opened, &self->context));
-    return call_to_repeat(opened, &self->prepared);
+    TRY(call_to_repeat(opened, &self->prepared));
+    TRY(tsvm_module_device(opened->module, NULL, &device));
+    values *args = &self->prepared.args;
+    for (size_t i = 0; i < args->count && strcmp(device, "cpu") != 0; i++) {
+        tsvm_value *moved = NULL;
+        TRY(args->items[i] ? tsvm_context_move(self->context, args->items[i], device, &moved)
+                           : NULL);
+        tsvm_value_free(args->items[i]);
+        args->items[i] = moved;
+    }
+    return NULL;
 }
 
 static int by_time(const void *a, const void *b) {
