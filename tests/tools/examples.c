@@ -35,3 +35,8 @@ Test(examples, custom_operator_is_called) {
     expect_output(EXAMPLE("custom_operator") "add_one.pt", 0, "20 30 40\n");
     expect_output(EXAMPLE("threads") "add_one.pt 3 2>&1", 1, "my::add_one is not supported");
 }
+
+Test(examples, pipeline_places_its_stages) {
+    expect_output(EXAMPLE("pipeline") "digits.pt 0=cpu 3=cpu", 0,
+                  "3 is on cpu\nthe picture shows a 1\n");
+}
