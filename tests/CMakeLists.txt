@@ -19,6 +19,6 @@ foreach(folder vm ops serialize loader tools)
 endforeach()
 add_dependencies(test_tools runmodel examples)
 
-foreach(folder bench cudasim cuda fuzz)
+foreach(folder bench cudasim cuda fuzz plain)
   add_subdirectory(${folder})
 endforeach()

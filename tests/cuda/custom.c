@@ -72,15 +72,12 @@ Test(custom, the_example_runs_on_the_last_gpu) {
                                   "  return torch.add(ops.example.scale(torch.neg(x), 10.), 1)"});
     FILE *model = tmpfile();
     cr_assert(fwrite(archive.bytes, archive.length, 1, model) == 1 && fflush(model) == 0);
-    char command[2048], wanted[64], printed[256] = "";
+    char command[2048], wanted[64];
     int gpu = count_gpus() - 1;
     snprintf(command, sizeof command, WITH_THIS_DRIVER "'%s' /proc/%d/fd/%d cuda:%d 2>&1",
              TSVM_BUILD_DIR "/examples/cuda_operator", getpid(), fileno(model), gpu);
     snprintf(wanted, sizeof wanted, "-9 -19 -29 on cuda:%d\n", gpu);
-    FILE *example = popen(command, "r");
-    cr_expect_gt(fread(printed, 1, sizeof printed - 1, example), 0);
-    cr_expect_eq(pclose(example), 0);
-    expect_text(printed, wanted);
+    expect_printed(command, wanted);
     fclose(model);
     tsvm_text_free(&archive);
 }

@@ -41,7 +41,7 @@ Test(indices, fail_as_on_the_cpu) {
                  "  return %s",
                  uses[i]);
         rig cpu = rig_open(NULL, methods, NULL, NULL);
-        rig gpu = rig_open(NULL, methods, OPTIONS("device=cuda", "cuda.pool=off"), NULL);
+        rig gpu = rig_open(NULL, methods, OPTIONS(last_gpu(), "cuda.pool=off"), NULL);
         expect_the_same(&cpu, &gpu, INTS(&cpu, "cpu", 0, 9, 4), uses[i], true);
         expect_the_same(&cpu, &gpu, INTS(&cpu, "cpu", 3, 1, 0), uses[i], false);
         expect_the_same(&cpu, &gpu, INTS(&cpu, "cpu", 1, 2, -0x123456789ABC), uses[i], true);

@@ -1,4 +1,6 @@
 /* Submodules stay on the devices that they were given at load. */
+#include <stdio.h>
+
 #include "tests/cuda/rig.h"
 #include "tests/support/recorded.h"
 
@@ -82,4 +84,15 @@ Test(placement, refuses_what_it_can_not_do) {
     expect_refusal("place.encoder.layer=cuda:0", "place their parents instead");
     expect_refusal("place.encoder=cuda:2", "can't use cuda:2: the driver shows 2 GPUs");
     expect_clean_driver();
+}
+
+Test(placement, the_example_spans_the_first_gpu_and_the_last) {
+    char command[2048], wanted[128];
+    int last = count_gpus() - 1;
+    snprintf(command, sizeof command,
+             WITH_THIS_DRIVER "'%s/examples/pipeline' '%s/models/digits.pt' 0=cuda:0 3=cuda:%d",
+             TSVM_BUILD_DIR, TSVM_SOURCE_DIR, last);
+    snprintf(wanted, sizeof wanted, "0 is on cuda:0\n3 is on cuda:%d\nthe picture shows a 1\n",
+             last);
+    expect_printed(command, wanted);
 }

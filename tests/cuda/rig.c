@@ -7,10 +7,15 @@
 #include "tests/support/scratch.h"
 #include "vm/base/map.h"
 
+/* A real driver takes a good part of a second to make a primary context again, and tests open
+ * hundreds of modules in turn, so the last GPU's is kept. */
 const char *last_gpu(void) {
     static char option[32];
-    if (!*option)
-        snprintf(option, sizeof option, "device=cuda:%d", count_gpus() - 1);
+    if (*option)
+        return option;
+    snprintf(option, sizeof option, "device=cuda:%d", count_gpus() - 1);
+    if (!on_simulator())
+        cuDevicePrimaryCtxRetain(&(CUcontext){0}, count_gpus() - 1);
     return option;
 }
 
@@ -138,4 +143,13 @@ void expect_same_call(const rig *cpu, const rig *gpu, tsvm_value *const *args, c
     tsvm_value_free(got);
     for (; *args; args++)
         tsvm_value_free(*args);
+}
+
+void expect_printed(const char *command, const char *wanted) {
+    char printed[512];
+    FILE *output = popen(command, "r");
+    cr_assert_not_null(output);
+    printed[fread(printed, 1, sizeof printed - 1, output)] = '\0';
+    cr_expect_eq(pclose(output), 0, "%s", command);
+    expect_text(printed, wanted);
 }

@@ -67,6 +67,9 @@ tsvm_value *rig_noise(uint64_t *seed, const int64_t *sizes, size_t rank);
 /* Calls `forward` on both, and expects one result or one error. It frees the arguments. */
 void expect_same_call(const rig *cpu, const rig *gpu, tsvm_value *const *args, const char *title);
 
+/* Runs a command of the shell, which must succeed. */
+void expect_printed(const char *command, const char *wanted);
+
 #define expect_contains(text, part)                                                                \
     do {                                                                                           \
         const char *text_ = (text);                                                                \

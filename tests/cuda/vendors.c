@@ -48,6 +48,18 @@ static int64_t count_vendors_calls(const rig *open) {
     return rig_statistic(open, "cublas_calls") + rig_statistic(open, "cudnn_calls");
 }
 
+/* For the report of tools/gpu-check. */
+static void print_findings(const rig *open) {
+    const tsvm_session *session = open->context->machine.exec.backend_state;
+    for (int i = 0; i < LIBRARIES; i++) {
+        const tsvm_vendor *vendor = session->queues[count_gpus() - 1]->vendors[i];
+        printf("note %s is %s.\n", vendor->class_of->title,
+               vendor->trust[TSVM_FLOAT32] != TSVM_TRUSTED ? "missing, or not trusted"
+               : vendor->fuses_relu                        ? "used, with its ReLU"
+                                                           : "used, but not its ReLU");
+    }
+}
+
 /* Expects the CPU's answers to an input with a NaN, and gives how many of a warm call's two layers
  * went to a library. */
 static int64_t run_layers(const char *option) {
@@ -60,6 +72,8 @@ static int64_t run_layers(const char *option) {
         expect_same_call(&cpu, &gpu, ARGS(x), "layers");
     }
     calls = count_vendors_calls(&gpu) - calls;
+    if (!on_simulator())
+        print_findings(&gpu);
     rig_free(&cpu);
     rig_close(&gpu);
     return calls;
@@ -110,7 +124,7 @@ Test(vendors, a_relu_that_drops_nan_is_not_used) {
 /* An empty file hides each of them. */
 Test(vendors, a_library_that_is_missing_is_passed_over_in_silence) {
     NEEDS(on_simulator());
-    char command[2048], printed[256] = "";
+    char command[2048];
     snprintf(
         command, sizeof command,
         "folder=$(mktemp -d) && for name in cublasLt.so.%d cudnn.so.9; do : > $folder/lib$name; done && "
@@ -118,10 +132,7 @@ Test(vendors, a_library_that_is_missing_is_passed_over_in_silence) {
         "echo $?; rm -r $folder",
         CUDA_VERSION / 1000, TSVM_BUILD_DIR, TSVM_BUILD_DIR, FIXTURE("gpu_resnet.pt"),
         FIXTURE("gpu_resnet.calls.pt"));
-    FILE *output = popen(command, "r");
-    cr_expect_gt(fread(printed, 1, sizeof printed - 1, output), 0);
-    pclose(output);
-    expect_text(printed, "0\n");
+    expect_printed(command, "0\n");
 }
 
 static float multiply_by_one(const char *option, float number) {

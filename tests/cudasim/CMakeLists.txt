@@ -4,23 +4,31 @@ if(NOT TSVM_CUDA)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS driver/*.c ptx/*.c)
-add_library(cudasim SHARED ${sources})
-target_include_directories(cudasim PUBLIC ${PROJECT_SOURCE_DIR})
-target_include_directories(cudasim SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
-target_link_libraries(cudasim PRIVATE Threads::Threads m)
-target_link_options(cudasim PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-set_target_properties(cudasim PROPERTIES
-  OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/cudasim)
+add_library(cudasim_objects OBJECT ${sources})
+set_target_properties(cudasim_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(cudasim_objects PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(cudasim_objects SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+
+function(add_driver name exports folder)
+  add_library(${name} SHARED)
+  target_link_libraries(${name} PUBLIC cudasim_objects PRIVATE Threads::Threads m)
+  target_link_options(${name} PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/${exports})
+  set_target_properties(${name} PROPERTIES
+    OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+endfunction()
+add_driver(cudasim exports.map cudasim)
+# Without the controls, so that tests take it for a real driver: CI runs tools/gpu-check on this one.
+add_driver(cudasim_plain exports-plain.map cudasim/plain)
 
 # It stands in for hardware, so it is fast in every kind of build, and it rounds only where PTX does.
-target_compile_options(cudasim PRIVATE -O2 -fno-sanitize=all -fno-semantic-interposition
+target_compile_options(cudasim_objects PRIVATE -O2 -fno-sanitize=all -fno-semantic-interposition
                        -ftree-vectorize -fopenmp-simd -ffp-contract=off -fno-trapping-math)
-target_compile_options(cudasim PRIVATE $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
+target_compile_options(cudasim_objects PRIVATE $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
 set_source_files_properties(ptx/scalar.c PROPERTIES COMPILE_OPTIONS -frounding-math)
 include(CheckCCompilerFlag)
 check_c_compiler_flag(-march=native TSVM_HAS_MARCH_NATIVE)
 if(TSVM_HAS_MARCH_NATIVE)
-  target_compile_options(cudasim PRIVATE -march=native)
+  target_compile_options(cudasim_objects PRIVATE -march=native)
 endif()
 
 # A stand-in for a vendor's library lies beside the driver, and opens the real one by its path.
@@ -48,8 +56,10 @@ if(TSVM_CUDNN_INCLUDE_DIR)
 endif()
 
 file(GLOB test_sources CONFIGURE_DEPENDS tests/*.c)
-tsvm_embed_kernels(test_sources cudasim_test_kernels tests/kernels.cu)
+tsvm_embed_kernels(kernels cudasim_test_kernels tests/kernels.cu)
+add_library(cudasim_test_kernels STATIC ${kernels})
+# Tests compute the kernels' functions on the host too.
+target_compile_options(cudasim_test_kernels INTERFACE -ffp-contract=off)
 add_executable(test_cudasim ${test_sources})
-target_link_libraries(test_cudasim PRIVATE cudasim stand_in_cublasLt tsvm_test_settings)
-target_compile_options(test_cudasim PRIVATE -ffp-contract=off)
+target_link_libraries(test_cudasim PRIVATE cudasim cudasim_test_kernels stand_in_cublasLt tsvm_test_settings)
 add_test(NAME cudasim COMMAND test_cudasim)

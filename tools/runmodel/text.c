@@ -78,7 +78,7 @@ void print_json_text(FILE *stream, const char *text) {
 }
 
 void print_float(FILE *stream, double number, bool single) {
-    char text[32];
+    char text[40];
     for (int digits = single ? 6 : 15; digits <= 17; digits++) {
         snprintf(text, sizeof text, "%.*g", digits, number);
         if ((single ? strtof(text, NULL) : strtod(text, NULL)) == number)

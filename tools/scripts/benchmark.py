@@ -17,9 +17,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import networks
 import onnxruntime
 import torch
-import torchvision
 import transformers
 from torch import Tensor, nn
 
@@ -28,17 +28,8 @@ Timer = Callable[[], float]
 
 
 def vision(name: str, batch: int = 1) -> Model:
-    inception = name == "inception_v3"
-    settings = {"aux_logits": False, "init_weights": False} if inception else {}
-    side = 299 if inception else 224
-    network = torchvision.models.get_model(name, **settings)
-    pictures = torch.randn(batch, 3, side, side)
-    # Real statistics keep the activations from dwindling to denormals, which are slow.
-    for layer in network.modules():
-        if isinstance(layer, nn.BatchNorm2d):
-            layer.momentum = 1.0
-    network.train()(torch.randn(2, 3, side, side))
-    return network.eval(), (pictures,)
+    side = networks.side_of(name)
+    return networks.classifier(name), (torch.randn(batch, 3, side, side),)
 
 
 class Encoder(nn.Module):
@@ -76,9 +67,8 @@ class PrimeCounter(nn.Module):
         return primes
 
 
-CLASSIFIERS = """alexnet vgg16 resnet152 densenet201 wide_resnet50_2 squeezenet1_0 mobilenet_v2
-    mnasnet1_0 inception_v3 shufflenet_v2_x1_0 resnext50_32x4d""".split()
-MODELS: dict[str, Callable[[], Model]] = {name: partial(vision, name) for name in CLASSIFIERS} | {
+MODELS: dict[str, Callable[[], Model]] = {
+    **{name: partial(vision, name) for name in networks.CLASSIFIERS},
     "resnet50, batch 8": partial(vision, "resnet50", 8),
     "efficientnet_b0": partial(vision, "efficientnet_b0"),
     "vit_b_32": partial(vision, "vit_b_32"),
