@@ -1,8 +1,8 @@
 /* The public functions that open a module: options, reading, the passes, and finishing. */
 #include "loader/origin.h"
 #include "loader/passes/optimise.h"
-#include "ops/cpu/isa.h"
-#include "ops/cuda/load.h"
+#include "ops/compute/cpu/isa.h"
+#include "ops/dispatch/load.h"
 #include "vm/api/handles.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 /* In-place forms, and the host's own operators. */
 #include "ops/derived.h"
 
-#include "ops/elementwise/copy.h"
+#include "ops/library/elementwise/copy.h"
 #include "vm/api/handles.h"
 
 tsvm_status *tsvm_op_in_place(tsvm_op_call *call) {

@@ -18,16 +18,16 @@ static tsvm_status *run_passes(tsvm_optimiser *opt, size_t unit_count, pass_fn *
 }
 
 static tsvm_status *analyse(tsvm_optimiser *opt) {
-    TSVM_TRY(tsvm_survey_code(opt));
+    TSVM_TRY(tsvm_find_reachable_code(opt));
     return tsvm_analyse_aliases(opt);
 }
 
 static tsvm_status *simplify_program(tsvm_optimiser *opt) {
     static pass_fn *const first[] = {tsvm_simplify, tsvm_remove_dead_code, NULL};
-    static pass_fn *const later[] = {tsvm_simplify, tsvm_merge_repeats, tsvm_remove_dead_code,
-                                     NULL};
+    static pass_fn *const later[] = {tsvm_simplify, tsvm_eliminate_common_subexpressions,
+                                     tsvm_remove_dead_code, NULL};
     /* The methods come first among the units, and most of the others vanish into them. */
-    TSVM_TRY(tsvm_survey_code(opt));
+    TSVM_TRY(tsvm_find_reachable_code(opt));
     TSVM_TRY(run_passes(opt, tsvm_min(opt->program->methods.count, opt->units.count), first));
     opt->changed = true;
     for (int round = 0; opt->changed && round < MOST_ROUNDS; round++) {
@@ -41,7 +41,7 @@ static tsvm_status *simplify_program(tsvm_optimiser *opt) {
 static tsvm_status *list_shared_state(tsvm_optimiser *opt) {
     for (size_t i = 0; i < opt->state_tensors.count; i++) {
         tsvm_state_tensor state = opt->state_tensors.items[i];
-        if (!(tsvm_fates_of_cell(opt, state.cell) & (TSVM_WRITTEN | TSVM_RESHAPED)))
+        if (!(tsvm_effects_on_cell(opt, state.cell) & (TSVM_WRITTEN | TSVM_RESHAPED)))
             TSVM_TRY(TSVM_PUSH(&opt->program->shared, tsvm_retain(tsvm_of_tensor(state.tensor))));
     }
     return NULL;
@@ -69,7 +69,7 @@ static tsvm_status *fuse_program(tsvm_optimiser *opt) {
 }
 
 static tsvm_status *optimise(tsvm_optimiser *opt) {
-    TSVM_TRY(tsvm_survey_state(opt));
+    TSVM_TRY(tsvm_find_reachable_state(opt));
     TSVM_TRY(simplify_program(opt));
     TSVM_TRY(list_shared_state(opt));
     return fuse_program(opt);

@@ -1,8 +1,8 @@
 /* What the passes share. docs/optimiser.md describes their order and their rules. */
 #pragma once
 
+#include "loader/passes/analysis/traits.h"
 #include "loader/passes/optimise.h"
-#include "loader/passes/traits.h"
 
 /* A function that a method of the root can reach. */
 typedef struct {
@@ -26,7 +26,7 @@ typedef struct {
 /* A member of a set of values that may share memory, or hold one another. */
 typedef struct {
     uint32_t parent;
-    uint8_t fates;
+    uint8_t effects;
 } tsvm_cell;
 
 /* What may happen to a member of such a set. */
@@ -37,7 +37,7 @@ enum {
     TSVM_FOREIGN = 1 << 3,  /* it is state, or comes from the host */
     TSVM_OBSERVED = 1 << 4, /* it goes to the host, or its identity is tested */
     TSVM_CHANGED = TSVM_WRITTEN | TSVM_RESHAPED | TSVM_EDITED,
-    TSVM_ANY_FATE = TSVM_CHANGED | TSVM_FOREIGN | TSVM_OBSERVED,
+    TSVM_ANY_EFFECT = TSVM_CHANGED | TSVM_FOREIGN | TSVM_OBSERVED,
 };
 
 typedef struct {
@@ -61,7 +61,7 @@ typedef struct {
     /* The state's cells come first in every analysis: globals, and then attributes. */
     TSVM_ARRAY(tsvm_cell) state_cells, cells;
     TSVM_ARRAY(tsvm_state_tensor) state_tensors;
-    uint8_t foreign_fates;
+    uint8_t foreign_effects;
 
     size_t nodes_inlined, bytes_folded;
     tsvm_heap *folding_heap;
@@ -78,17 +78,17 @@ typedef struct {
 /* ---- Analyses ------------------------------------------------------------------------------ */
 
 /* Once, at the start: finds the state's objects and tensors, and what they share. */
-tsvm_status *tsvm_survey_state(tsvm_optimiser *opt);
+tsvm_status *tsvm_find_reachable_state(tsvm_optimiser *opt);
 /* Finds the units, and the attributes that they assign. */
-tsvm_status *tsvm_survey_code(tsvm_optimiser *opt);
+tsvm_status *tsvm_find_reachable_code(tsvm_optimiser *opt);
 tsvm_class_facts *tsvm_facts_of_class(const tsvm_optimiser *opt, const tsvm_class *class_of);
 
 void tsvm_unite_cells(tsvm_cell *cells, uint32_t a, uint32_t b);
 tsvm_status *tsvm_analyse_aliases(tsvm_optimiser *opt);
-/* For a value of the current unit. One that is newer than the analysis may have any fate. */
-unsigned tsvm_fates_of(tsvm_optimiser *opt, const tsvm_ssa *value);
+/* For a value of the current unit. One that is newer than the analysis may have any effect. */
+unsigned tsvm_effects_on(tsvm_optimiser *opt, const tsvm_ssa *value);
 /* What the model itself does to a part of the state. */
-unsigned tsvm_fates_of_cell(tsvm_optimiser *opt, uint32_t cell);
+unsigned tsvm_effects_on_cell(tsvm_optimiser *opt, uint32_t cell);
 /* Whether a value of the type can be or hold a tensor, a list or a dict. Objects don't count. */
 bool tsvm_type_is_mutable(const tsvm_type *type);
 /* Whether it can hold nothing but numbers, strings, tensors and members of enums. */
@@ -113,7 +113,7 @@ bool tsvm_always_raises(const tsvm_block *block);
 
 tsvm_status *tsvm_remove_unreachable(tsvm_optimiser *opt);
 tsvm_status *tsvm_simplify(tsvm_optimiser *opt);
-tsvm_status *tsvm_merge_repeats(tsvm_optimiser *opt);
+tsvm_status *tsvm_eliminate_common_subexpressions(tsvm_optimiser *opt);
 tsvm_status *tsvm_remove_dead_code(tsvm_optimiser *opt);
 tsvm_status *tsvm_pool_first(tsvm_optimiser *opt);
 tsvm_status *tsvm_fuse_products(tsvm_optimiser *opt);

@@ -153,7 +153,7 @@ static tsvm_status *read_kind(const tsvm_syntax *base, tsvm_class_kind *out) {
     return NULL;
 }
 
-static tsvm_status *read_body(reader *r, tsvm_span body) {
+static tsvm_status *read_body(reader *r, tsvm_source_span body) {
     tsvm_script *script = r->script;
     tsvm_clause clause;
     while (tsvm_next_clause(&body, &clause)) {
@@ -174,7 +174,7 @@ static tsvm_status *read_body(reader *r, tsvm_span body) {
 static tsvm_status *read_class(reader *r, tsvm_name name, tsvm_definition *definition) {
     tsvm_script *script = r->script;
     const tsvm_syntax *head;
-    tsvm_span body;
+    tsvm_source_span body;
     tsvm_class_kind kind = TSVM_CLASS_PLAIN;
     TSVM_TRY(tsvm_parse_head(definition->clause.span, &r->syntax, &script->place, &head, &body));
     TSVM_TRY(read_kind(head->items[0], &kind));

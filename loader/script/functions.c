@@ -82,7 +82,7 @@ static tsvm_status *read_signature(tsvm_script *script, tsvm_definition *definit
     const tsvm_class *class_of = definition->owner ? definition->owner->class_of : NULL;
     bool abstract = class_of && class_of->kind == TSVM_CLASS_INTERFACE;
     const tsvm_syntax *signature;
-    tsvm_span body;
+    tsvm_source_span body;
     TSVM_TRY(tsvm_parse_head(definition->clause.span, syntax, &script->place, &signature, &body));
     tsvm_name name = signature->name;
     uint32_t count = signature->count - 1;

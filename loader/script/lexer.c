@@ -108,7 +108,7 @@ tsvm_status *tsvm_lexer_advance(tsvm_lexer *lexer) {
     return NULL;
 }
 
-tsvm_status *tsvm_lexer_start(tsvm_lexer *lexer, tsvm_span span) {
+tsvm_status *tsvm_lexer_start(tsvm_lexer *lexer, tsvm_source_span span) {
     const char *base = span.source->bytes;
     *lexer = (tsvm_lexer){.at = base + span.start, .end = base + span.end};
     enter_line(lexer);

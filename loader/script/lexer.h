@@ -27,7 +27,7 @@ typedef struct {
 } tsvm_lexer;
 
 /* Reads the first token of `span`, which starts at a line's start. */
-tsvm_status *tsvm_lexer_start(tsvm_lexer *lexer, tsvm_span span);
+tsvm_status *tsvm_lexer_start(tsvm_lexer *lexer, tsvm_source_span span);
 tsvm_status *tsvm_lexer_advance(tsvm_lexer *lexer);
 
 typedef struct {

@@ -52,10 +52,10 @@ typedef struct {
     const tsvm_type *type;
     tsvm_ssa *value;
     const tsvm_syntax *literal;
-} tsvm_operand;
+} tsvm_lowered;
 
 typedef struct {
-    tsvm_operand *items;
+    tsvm_lowered *items;
     size_t count, positional;
 } tsvm_operands;
 

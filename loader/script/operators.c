@@ -115,9 +115,9 @@ static size_t count_destinations(const tsvm_operands *operands) {
  * where the destination stood. */
 static tsvm_status *pass_dtype(tsvm_lowering *l, const family *candidates, tsvm_operands *operands,
                                choice *chosen) {
-    tsvm_operand *slot = &operands->items[operands->count];
+    tsvm_lowered *slot = &operands->items[operands->count];
     tsvm_ssa *destination = slot->value;
-    *slot = (tsvm_operand){tsvm_name_of("dtype"), tsvm_type_of_kind(TSVM_TYPE_INT)};
+    *slot = (tsvm_lowered){tsvm_name_of("dtype"), tsvm_type_of_kind(TSVM_TYPE_INT)};
     choice with_dtype;
     operands->count++;
     if (!choose(l, candidates, operands, &with_dtype) || with_dtype.lenient != chosen->lenient) {
@@ -161,10 +161,10 @@ static tsvm_status *call_with_destinations(tsvm_lowering *l, const family *candi
  * for these operators, which changes the result's dtype. */
 static tsvm_status *restore_traced_number(tsvm_lowering *l, tsvm_name name,
                                           tsvm_operands *operands) {
-    const tsvm_operand *first = operands->items;
+    const tsvm_lowered *first = operands->items;
     if (operands->positional != 2 || first->type->kind != TSVM_TYPE_TENSOR)
         return NULL;
-    tsvm_operand *second = &operands->items[1];
+    tsvm_lowered *second = &operands->items[1];
     const tsvm_node *node = second->value ? second->value->node : NULL;
     if (!node || node->kind != TSVM_NODE_GLOBAL || second->type->kind != TSVM_TYPE_TENSOR)
         return NULL;
@@ -186,7 +186,7 @@ static tsvm_status *no_overload(tsvm_name name, const tsvm_operands *operands) {
     enum { MOST_SHOWN = 24 };
     tsvm_text text = {0};
     for (size_t at = 0; at < operands->count && at < MOST_SHOWN; at++) {
-        const tsvm_operand *operand = &operands->items[at];
+        const tsvm_lowered *operand = &operands->items[at];
         tsvm_text_add(&text, ", ", at ? 2 : 0);
         if (at >= operands->positional)
             tsvm_text_printf(&text, "%.*s=", TSVM_SHOW_NAME(operand->keyword));
@@ -234,6 +234,6 @@ tsvm_status *tsvm_lower_apply(tsvm_lowering *l, const char *name, tsvm_ssa *cons
     tsvm_operands operands = {.count = count, .positional = count};
     TSVM_TRY(tsvm_arena_alloc(&l->scratch, count, sizeof *operands.items, &operands.items));
     for (size_t at = 0; at < count; at++)
-        operands.items[at] = (tsvm_operand){.type = values[at]->type, .value = values[at]};
+        operands.items[at] = (tsvm_lowered){.type = values[at]->type, .value = values[at]};
     return tsvm_lower_operator(l, tsvm_name_of(name), &operands, out);
 }

@@ -39,7 +39,7 @@ static void classify(const char *at, const char *end, tsvm_clause *clause) {
     }
 }
 
-bool tsvm_next_clause(tsvm_span *rest, tsvm_clause *out) {
+bool tsvm_next_clause(tsvm_source_span *rest, tsvm_clause *out) {
     const char *base = rest->source->bytes, *end = base + rest->end, *line = base + rest->start;
     while (line < end && ends_line(skip_spaces(line, end), end))
         line = next_line(line, end);
@@ -54,7 +54,7 @@ bool tsvm_next_clause(tsvm_span *rest, tsvm_clause *out) {
             break;
         after = next_line(inner, end);
     }
-    out->span = (tsvm_span){rest->source, (uint32_t)(line - base), (uint32_t)(after - base)};
+    out->span = (tsvm_source_span){rest->source, (uint32_t)(line - base), (uint32_t)(after - base)};
     rest->start = out->span.end;
     return true;
 }

@@ -14,8 +14,8 @@ typedef enum {
 typedef struct {
     tsvm_clause_kind kind;
     tsvm_name name; /* of what it defines */
-    tsvm_span span;
+    tsvm_source_span span;
 } tsvm_clause;
 
 /* Takes the first clause off `rest`, which starts at a line's start. False where none is left. */
-bool tsvm_next_clause(tsvm_span *rest, tsvm_clause *out);
+bool tsvm_next_clause(tsvm_source_span *rest, tsvm_clause *out);

@@ -3,7 +3,7 @@
 
 /* The operands that fill one argument: none for its default, or several gathered into a list. */
 typedef struct {
-    const tsvm_operand *first;
+    const tsvm_lowered *first;
     size_t count;
     bool gathered;
 } filling;
@@ -20,7 +20,7 @@ static filling fill(const tsvm_schema *schema, uint32_t at, const tsvm_operands 
                     bool lenient) {
     const tsvm_argument *formal = &schema->arguments[at];
     if (!formal->keyword_only && at < operands->positional) {
-        const tsvm_operand *first = &operands->items[at];
+        const tsvm_lowered *first = &operands->items[at];
         if (lenient && may_gather(schema, at, first->type))
             return (filling){first, operands->positional - at, true};
         return (filling){first, 1, false};
@@ -75,7 +75,7 @@ bool tsvm_schema_accepts(const tsvm_schema *schema, const tsvm_operands *operand
     return bind_operands(schema, operands, lenient, &bindings);
 }
 
-static tsvm_status *value_of(tsvm_lowering *l, const tsvm_operand *operand, bool as_constant,
+static tsvm_status *value_of(tsvm_lowering *l, const tsvm_lowered *operand, bool as_constant,
                              tsvm_ssa **out) {
     *out = operand->value;
     if (*out)
@@ -90,7 +90,7 @@ static tsvm_status *value_of(tsvm_lowering *l, const tsvm_operand *operand, bool
 }
 
 /* A list of `count` items; with a `step` of 0 they are all the first operand. */
-static tsvm_status *lower_list(tsvm_lowering *l, const tsvm_type *type, const tsvm_operand *first,
+static tsvm_status *lower_list(tsvm_lowering *l, const tsvm_type *type, const tsvm_lowered *first,
                                size_t count, size_t step, tsvm_ssa **out) {
     tsvm_ssa **items;
     TSVM_TRY(tsvm_lower_scratch(l, count, &items));

@@ -458,8 +458,8 @@ static tsvm_status *parse_head(parser *p) {
 }
 
 /* `rest` gets what follows a head; where it is NULL, the rule must use up the span. */
-static tsvm_status *parse(rule *whole, tsvm_span span, tsvm_arena *arena, tsvm_place *place,
-                          const tsvm_syntax **out, tsvm_span *rest) {
+static tsvm_status *parse(rule *whole, tsvm_source_span span, tsvm_arena *arena, tsvm_place *place,
+                          const tsvm_syntax **out, tsvm_source_span *rest) {
     parser p = {.source = span.source, .arena = arena};
     tsvm_status *status = tsvm_lexer_start(&p.lexer, span);
     if (!status)
@@ -471,21 +471,21 @@ static tsvm_status *parse(rule *whole, tsvm_span span, tsvm_arena *arena, tsvm_p
     else
         *out = top(&p);
     if (rest)
-        *rest = (tsvm_span){span.source, p.body_start, span.end};
+        *rest = (tsvm_source_span){span.source, p.body_start, span.end};
     return status;
 }
 
-tsvm_status *tsvm_parse_head(tsvm_span span, tsvm_arena *arena, tsvm_place *place,
-                             const tsvm_syntax **out, tsvm_span *body) {
+tsvm_status *tsvm_parse_head(tsvm_source_span span, tsvm_arena *arena, tsvm_place *place,
+                             const tsvm_syntax **out, tsvm_source_span *body) {
     return parse(parse_head, span, arena, place, out, body);
 }
 
-tsvm_status *tsvm_parse_body(tsvm_span span, tsvm_arena *arena, tsvm_place *place,
+tsvm_status *tsvm_parse_body(tsvm_source_span span, tsvm_arena *arena, tsvm_place *place,
                              const tsvm_syntax **out) {
     return parse(parse_block, span, arena, place, out, NULL);
 }
 
-tsvm_status *tsvm_parse_member(tsvm_span span, tsvm_arena *arena, tsvm_place *place,
+tsvm_status *tsvm_parse_member(tsvm_source_span span, tsvm_arena *arena, tsvm_place *place,
                                const tsvm_syntax **out) {
     return parse(parse_member, span, arena, place, out, NULL);
 }

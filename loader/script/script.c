@@ -136,7 +136,7 @@ static tsvm_status *read_file(tsvm_script *script, source_file *file) {
 
     /* Besides definitions there are only the `import` and `op_version_set` lines of old files. */
     tsvm_clause clause;
-    for (tsvm_span rest = {source, 0, source->size}; tsvm_next_clause(&rest, &clause);) {
+    for (tsvm_source_span rest = {source, 0, source->size}; tsvm_next_clause(&rest, &clause);) {
         TSVM_TRY(tsvm_script_spend(script, 1));
         if (clause.kind != TSVM_CLAUSE_DEF && clause.kind != TSVM_CLAUSE_CLASS)
             continue;

@@ -34,7 +34,7 @@ struct tsvm_definition {
 /* A function that has its signature and awaits its graph. */
 typedef struct {
     tsvm_function *function;
-    tsvm_span body;
+    tsvm_source_span body;
 } tsvm_pending_body;
 
 typedef struct {

@@ -49,7 +49,7 @@ typedef struct {
 typedef struct {
     const tsvm_source *source;
     uint32_t start, end;
-} tsvm_span;
+} tsvm_source_span;
 
 typedef struct {
     const tsvm_source *source;

@@ -8,9 +8,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "ops/cpu/isa.h"
-#include "ops/cpu/packing.h"
-#include "ops/primitives/primitives.h"
+#include "ops/compute/cpu/isa.h"
+#include "ops/compute/cpu/product/packing.h"
+#include "ops/compute/primitives/primitives.h"
 #include "tests/bench/peak.h"
 
 enum { COLD_BYTES = 96 << 20, MOST_COPIES = 128, MOST_CALLS = 2000, NS_PER_LAYER = 100000000 };
@@ -93,12 +93,12 @@ static void *numbers(tsvm_exec *exec, tsvm_dtype dtype, int64_t count) {
     return data;
 }
 
-static tsvm_volume volume_of(tsvm_exec *exec, tsvm_dtype dtype, int64_t count, int64_t channels,
-                             const int64_t side[2], bool planar) {
+static tsvm_ncdhw volume_of(tsvm_exec *exec, tsvm_dtype dtype, int64_t count, int64_t channels,
+                            const int64_t side[2], bool planar) {
     int64_t area = side[0] * side[1], pixel = planar ? 1 : channels;
-    return (tsvm_volume){numbers(exec, dtype, count * channels * area),
-                         {count, channels, 1, side[0], side[1]},
-                         {channels * area, planar ? area : 1, 0, side[1] * pixel, pixel}};
+    return (tsvm_ncdhw){numbers(exec, dtype, count * channels * area),
+                        {count, channels, 1, side[0], side[1]},
+                        {channels * area, planar ? area : 1, 0, side[1] * pixel, pixel}};
 }
 
 /* A gemm is described as a convolution of one row. */

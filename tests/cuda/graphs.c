@@ -2,7 +2,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "ops/cuda/graphs.h"
+#include "ops/compute/cuda/runtime/graphs.h"
 #include "tests/cuda/rig.h"
 #include "tests/support/recorded.h"
 

@@ -1,5 +1,5 @@
 /* The kernels give PyTorch's answers, and touch nothing out of bounds. */
-#include "ops/cuda/gpu.h"
+#include "ops/compute/cuda/runtime/gpu.h"
 #include "tests/cuda/rig.h"
 #include "tests/support/recorded.h"
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "ops/cuda/session.h"
-#include "ops/cuda/vendors/vendor.h"
+#include "ops/compute/cuda/vendors/vendor.h"
+#include "ops/dispatch/session.h"
 #include "tests/cuda/rig.h"
 #include "tests/support/scratch.h"
 #include "vm/api/context.h"
@@ -195,9 +195,9 @@ typedef struct {
 } convolution;
 
 /* Its elements are never touched. */
-static tsvm_volume volume_of(int64_t batch, int64_t channels, int64_t height, int64_t width) {
+static tsvm_ncdhw volume_of(int64_t batch, int64_t channels, int64_t height, int64_t width) {
     int64_t row = width * channels;
-    return (tsvm_volume){
+    return (tsvm_ncdhw){
         (void *)256, {batch, channels, 1, height, width}, {height * row, 1, 0, row, channels}};
 }
 

@@ -30,7 +30,7 @@ function(tsvm_add_objects name)
 endfunction()
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS vm/*.c ops/*.c serialize/*.c loader/*.c)
-list(FILTER core_sources EXCLUDE REGEX "/ops/(cpu/simd|cuda)/[^.]*\\.c$")
+list(FILTER core_sources EXCLUDE REGEX "/ops/(compute/cpu/simd|compute/cuda|dispatch)/[^.]*\\.c$")
 tsvm_add_objects(tsvm_core ${core_sources})
 if(CMAKE_C_COMPILER_ID STREQUAL GNU)
   # Otherwise GCC merges the dispatch loop's jumps into one, and keeps its pointers in a vector.
@@ -38,7 +38,7 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU)
     COMPILE_OPTIONS "-fno-gcse;-fno-crossjumping;-fno-tree-slp-vectorize")
 endif()
 
-file(GLOB simd_sources CONFIGURE_DEPENDS ops/cpu/simd/*.c)
+file(GLOB simd_sources CONFIGURE_DEPENDS ops/compute/cpu/simd/*.c)
 foreach(isa portable ${TSVM_ISAS})
   string(TOUPPER ${isa} upper)
   target_compile_definitions(tsvm_internals INTERFACE TSVM_HAS_${upper})

@@ -3,7 +3,7 @@
 
 #include "vm/device/backend.h"
 
-/* The instruction sets that CPU kernels are compiled for: see ops/cpu/isa.h. */
+/* The instruction sets that CPU kernels are compiled for: see ops/compute/cpu/isa.h. */
 typedef enum {
     TSVM_ISA_PORTABLE,
     TSVM_ISA_WIDE, /* portable code with 16 lanes, which tests AVX-512's tiles on any processor */

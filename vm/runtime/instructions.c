@@ -31,7 +31,7 @@ static void trace(tsvm_machine *machine, const tsvm_operator *op, int64_t start_
     int64_t duration_ns = tsvm_now_ns() - start_ns;
     tsvm_heap *heap = tsvm_heap_enter(NULL);
     tsvm_text file = {0}, text = {0};
-    tsvm_site site = tsvm_exec_origin(&machine->exec).sites[0];
+    tsvm_site site = tsvm_exec_backtrace(&machine->exec).sites[0];
     int64_t line = tsvm_program_locate_author(machine->program, site, &file, &text);
     machine->trace(machine->trace_user, op->schema.name, line ? tsvm_text_string(&file) : NULL,
                    line, start_ns, duration_ns, machine->exec.flops);

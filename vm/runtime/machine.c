@@ -29,8 +29,8 @@ tsvm_status *tsvm_machine_leave(tsvm_machine *machine, tsvm_status *status) {
     return exec->settings->backend ? exec->settings->backend->leave(exec, status) : status;
 }
 
-tsvm_origin tsvm_exec_origin(const tsvm_exec *exec) {
-    tsvm_origin origin = {0};
+tsvm_backtrace tsvm_exec_backtrace(const tsvm_exec *exec) {
+    tsvm_backtrace origin = {0};
     const tsvm_frame *frame = exec->machine ? exec->machine->frame : NULL;
     if (frame && frame->at->opcode == TSVM_BC_CALL_OP)
         origin.op = frame->code->links.items[frame->at->a].op;
@@ -39,8 +39,8 @@ tsvm_origin tsvm_exec_origin(const tsvm_exec *exec) {
     return origin;
 }
 
-tsvm_status *tsvm_origin_note(const tsvm_exec *exec, const tsvm_origin *origin,
-                              tsvm_status *status) {
+tsvm_status *tsvm_backtrace_note(const tsvm_exec *exec, const tsvm_backtrace *origin,
+                                 tsvm_status *status) {
     if (origin->op)
         status = tsvm_status_note(status, "in %s", origin->op->schema.name);
     for (size_t i = 0; exec->machine && i < TSVM_COUNT_OF(origin->sites); i++)

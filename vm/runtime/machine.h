@@ -51,9 +51,9 @@ tsvm_status *tsvm_machine_run(tsvm_machine *machine, const tsvm_function *functi
 typedef struct {
     const tsvm_operator *op; /* NULL where none is running */
     tsvm_site sites[4];      /* of the innermost frames */
-} tsvm_origin;
+} tsvm_backtrace;
 
-tsvm_origin tsvm_exec_origin(const tsvm_exec *exec);
+tsvm_backtrace tsvm_exec_backtrace(const tsvm_exec *exec);
 /* Consumes `status`, and notes the operator and the lines, as for an operator that fails. */
-tsvm_status *tsvm_origin_note(const tsvm_exec *exec, const tsvm_origin *origin,
-                              tsvm_status *status);
+tsvm_status *tsvm_backtrace_note(const tsvm_exec *exec, const tsvm_backtrace *origin,
+                                 tsvm_status *status);

@@ -49,7 +49,7 @@ struct tsvm_tensor {
     bool wrapped_number;
     /* PyTorch's undefined tensor: empty here, and None to the host and as an optional argument. */
     bool undefined;
-    /* A padded batch that stands for a nested tensor: see ops/nn/transformer.c. */
+    /* A padded batch that stands for a nested tensor: see ops/library/nn/transformer.c. */
     bool nested;
     int64_t size[TSVM_MAX_RANK], stride[TSVM_MAX_RANK];
 };

@@ -7,7 +7,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
-#include "ops/kernels/element.h"
+#include "ops/compute/portable/element.h"
 #include "tests/cudasim/library.h"
 #include "tests/cudasim/support.h"
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "ops/primitives/primitives.h"
+#include "ops/compute/primitives/primitives.h"
 #include "vm/value/containers.h"
 
 static const char noise[] =

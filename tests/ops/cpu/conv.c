@@ -1,11 +1,11 @@
 /* Convolutions of random geometry and layout, against the definition. */
-#include "ops/cpu/conv.h"
-#include "ops/cpu/conv_pair.h"
+#include "ops/compute/cpu/product/conv.h"
+#include "ops/compute/cpu/product/conv_pair.h"
 #include "tests/ops/cpu/dense_cases.h"
 
 /* Sets contiguous or channels-last strides, as for a range of a larger tensor's channels, and
  * returns the elements that they span. */
-static int64_t lay_out(dense_case *c, tsvm_volume *volume, bool may_skip) {
+static int64_t lay_out(dense_case *c, tsvm_ncdhw *volume, bool may_skip) {
     static const int orders[2][5] = {{4, 3, 2, 1, 0}, {1, 4, 3, 2, 0}};
     const int *order = orders[!one_in(c, 3)];
     int64_t stride = 1, span = 1;
@@ -44,7 +44,7 @@ static double sum_at(const dense_case *c, const tsvm_conv *conv, const int64_t a
     int64_t filter = transposed ? first * stride[0] + at[TSVM_CHANNEL] % outputs * stride[1]
                                 : at[TSVM_CHANNEL] * stride[0];
     double sum = 0;
-    for (int64_t t = 0; t < tsvm_volume_area(&conv->weight); t++) {
+    for (int64_t t = 0; t < tsvm_ncdhw_area(&conv->weight); t++) {
         int64_t tap[3] = {t / kernel[2] / kernel[1], t / kernel[2] % kernel[1], t % kernel[2]};
         int64_t source = source_of(conv, at, tap);
         int64_t weight = filter + tap[0] * stride[2] + tap[1] * stride[3] + tap[2] * stride[4];
@@ -62,7 +62,7 @@ static double sum_at(const dense_case *c, const tsvm_conv *conv, const int64_t a
 static void convolve_plainly(const dense_case *c, const tsvm_conv *conv, const float *scale,
                              const void *residual, void *out) {
     const int64_t *size = conv->out.size;
-    for (int64_t i = 0; i < size[0] * size[1] * tsvm_volume_area(&conv->out); i++) {
+    for (int64_t i = 0; i < size[0] * size[1] * tsvm_ncdhw_area(&conv->out); i++) {
         int64_t at[5], place = 0, rest = i;
         for (int d = 4; d >= 0; rest /= size[d--]) {
             at[d] = rest % size[d];
@@ -206,7 +206,7 @@ static void check_winograd(dense_case *c) {
     } while (!tsvm_winograd_pays(&c->exec, &conv));
     /* The sums have a standard deviation of 4 times the root of their length. */
     check_conv(c, &conv, padded,
-               4 * sqrt((double)(shape[0] * tsvm_volume_area(&conv.weight))) * 3e-5);
+               4 * sqrt((double)(shape[0] * tsvm_ncdhw_area(&conv.weight))) * 3e-5);
 }
 
 Test(conv, winograd_matches_the_definition) {

@@ -4,10 +4,10 @@
 
 #include <criterion/criterion.h>
 
-#include "ops/cpu/isa.h"
-#include "ops/cpu/packing.h"
-#include "ops/kernels/activation.h"
-#include "ops/primitives/primitives.h"
+#include "ops/compute/cpu/isa.h"
+#include "ops/compute/cpu/product/packing.h"
+#include "ops/compute/portable/activation.h"
+#include "ops/compute/primitives/primitives.h"
 
 /* An emulator is slow, so a build for one skips the portable kernels. */
 #ifndef FIRST_ISA

@@ -1,5 +1,5 @@
 /* Matrix products of random shapes and strides, against three plain loops. */
-#include "ops/cpu/product.h"
+#include "ops/compute/cpu/product/product.h"
 #include "tests/ops/cpu/dense_cases.h"
 
 static tsvm_matrix random_matrix(dense_case *c, const int64_t batch[2], int64_t rows,

@@ -1,5 +1,5 @@
 /* Choosing an instruction set by name. */
-#include "ops/cpu/isa.h"
+#include "ops/compute/cpu/isa.h"
 
 #include <criterion/criterion.h>
 

@@ -2,15 +2,15 @@
  * instruction set, with one thread and with several. */
 #include <stdio.h>
 
-#include "ops/kernels/attention.h"
-#include "ops/kernels/detection.h"
-#include "ops/kernels/grid_sample.h"
-#include "ops/kernels/norm.h"
-#include "ops/kernels/pool.h"
-#include "ops/kernels/resample.h"
-#include "ops/kernels/rnn_cell.h"
-#include "ops/kernels/softmax.h"
-#include "ops/nn/filters.h"
+#include "ops/compute/portable/attention.h"
+#include "ops/compute/portable/detection.h"
+#include "ops/compute/portable/grid_sample.h"
+#include "ops/compute/portable/norm.h"
+#include "ops/compute/portable/pool.h"
+#include "ops/compute/portable/resample.h"
+#include "ops/compute/portable/rnn_cell.h"
+#include "ops/compute/portable/softmax.h"
+#include "ops/library/nn/filters.h"
 #include "tests/ops/cpu/dense_cases.h"
 #include "tests/support/script.h"
 
@@ -33,15 +33,15 @@ static void expect_close(const dense_case *c, const float *got, const float *wan
 }
 
 /* Dense, and full of noise. */
-static tsvm_volume volume_of(dense_case *c, const int64_t *size, bool channels_last) {
-    tsvm_volume volume;
+static tsvm_ncdhw volume_of(dense_case *c, const int64_t *size, bool channels_last) {
+    tsvm_ncdhw volume;
     memcpy(volume.size, size, sizeof volume.size);
     (channels_last ? tsvm_channels_last_strides : tsvm_contiguous_strides)(5, size, volume.stride);
-    volume.data = noise(c, tsvm_volume_count(&volume));
+    volume.data = noise(c, tsvm_ncdhw_count(&volume));
     return volume;
 }
 
-static tsvm_volume random_volume(dense_case *c, int64_t depth, bool channels_last) {
+static tsvm_ncdhw random_volume(dense_case *c, int64_t depth, bool channels_last) {
     int64_t size[5] = {between(c, 1, 2), 0, depth};
     size[1] = one_in(c, 8) ? 150 : between(c, 1, 20);
     size[3] = between(c, 3, 7);
@@ -67,9 +67,9 @@ static void check_pool(dense_case *c) {
     }
     job.out = volume_of(c, size, channels_last);
     tsvm_pool plain = job;
-    int64_t count = tsvm_volume_count(&job.out);
+    int64_t count = tsvm_ncdhw_count(&job.out);
     plain.out.data = noise(c, count);
-    for (int64_t i = 0; i < count; i++, tsvm_volume_advance(&job.out, position))
+    for (int64_t i = 0; i < count; i++, tsvm_ncdhw_advance(&job.out, position))
         tsvm_pool_element_f32(&plain, position);
     expect_ok(tsvm_cpu_pool(&c->exec, &job));
     expect_close(c, job.out.data, plain.out.data, count);
@@ -212,9 +212,9 @@ static void check_resample(dense_case *c) {
     }
     job.out = volume_of(c, size, job.channels_last);
     tsvm_resample plain = job;
-    int64_t count = tsvm_volume_count(&job.out);
+    int64_t count = tsvm_ncdhw_count(&job.out);
     plain.out.data = noise(c, count);
-    for (int64_t i = 0; i < count; i++, tsvm_volume_advance(&job.out, position))
+    for (int64_t i = 0; i < count; i++, tsvm_ncdhw_advance(&job.out, position))
         tsvm_resample_element_f32(&plain, position);
     expect_ok(tsvm_cpu_resample(&c->exec, &job));
     expect_close(c, job.out.data, plain.out.data, count);

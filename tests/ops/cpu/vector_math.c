@@ -1,11 +1,11 @@
 /* The vector functions against the C library's, over every range of float32. */
-#include "ops/cpu/vector_math.h"
+#include "ops/compute/cpu/vector_math.h"
 
 #include <criterion/criterion.h>
 #include <float.h>
 
-#include "ops/cpu/activation.h"
-#include "ops/kernels/activation.h"
+#include "ops/compute/cpu/activation.h"
+#include "ops/compute/portable/activation.h"
 
 enum { SPREAD = 1 << 16, COUNT = SPREAD + 19 };
 

@@ -3,10 +3,10 @@
 
 #include <criterion/criterion.h>
 
-#include "ops/cpu/isa.h"
-#include "ops/kernels/generate.h"
-#include "ops/primitives/loop.h"
-#include "ops/primitives/primitives.h"
+#include "ops/compute/cpu/isa.h"
+#include "ops/compute/portable/generate.h"
+#include "ops/compute/primitives/loop.h"
+#include "ops/compute/primitives/primitives.h"
 
 typedef struct {
     tsvm_settings settings;

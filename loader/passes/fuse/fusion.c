@@ -1,0 +1,133 @@
+/* Finding runs of operators, and replacing them. */
+#include "loader/passes/fuse/fusion.h"
+
+#include <assert.h>
+
+tsvm_node *tsvm_next_in_run(const tsvm_fusion_group *run) {
+    tsvm_node *last = tsvm_last_of(run), *user = tsvm_only_user(last->outputs);
+    bool fits = user && run->count < TSVM_MAX_STEPS && user->kind == TSVM_NODE_OPERATOR &&
+                user->output_count == 1 && user->input_count <= TSVM_MAX_STEP_ARGUMENTS;
+    return fits && tsvm_can_delay(last, user) ? user : NULL;
+}
+
+bool tsvm_is_packable(const tsvm_tensor *tensor) {
+    int64_t count = tsvm_numel(tensor);
+    return (tensor->dtype == TSVM_FLOAT32 || tensor->dtype == TSVM_FLOAT64) &&
+           !tensor->storage->backend && count > 0 &&
+           (size_t)count <= tensor->storage->bytes / tsvm_element_size(tensor->dtype);
+}
+
+const tsvm_tensor *tsvm_constant_weight(const tsvm_ssa *value) {
+    const tsvm_value *constant = tsvm_constant_of(value);
+    bool is_tensor = constant && constant->kind == TSVM_TENSOR;
+    return is_tensor && tsvm_is_packable(constant->tensor) ? constant->tensor : NULL;
+}
+
+bool tsvm_constant_real(const tsvm_ssa *value, double *out) {
+    const tsvm_value *constant = tsvm_constant_of(value);
+    if (!constant || (constant->kind != TSVM_INT && constant->kind != TSVM_FLOAT))
+        return false;
+    *out = tsvm_number_to_float(*constant);
+    return true;
+}
+
+tsvm_status *tsvm_read_convolution(const tsvm_node *node, tsvm_convolution *out) {
+    tsvm_value args[TSVM_MAX_STEP_ARGUMENTS] = {0};
+    out->weight = NULL;
+    if (node->input_count > TSVM_MAX_STEP_ARGUMENTS || !tsvm_has_constants_from(node, 1) ||
+        !tsvm_constant_weight(tsvm_input(node, 1)))
+        return NULL;
+    for (uint32_t i = 1; i < node->input_count; i++)
+        args[i] = *tsvm_constant_of(tsvm_input(node, i));
+    tsvm_status *status = tsvm_convolution_read(node->op, args, out);
+    if (!status || tsvm_status_is_fatal(status))
+        return status;
+    out->weight = NULL;
+    tsvm_status_free(status);
+    return NULL;
+}
+
+bool tsvm_pads_input(const tsvm_convolution *conv) {
+    for (int d = 0; d < 3; d++)
+        if (conv->geometry.padding[d] != 0 || conv->padding_behind[d] != 0)
+            return true;
+    return conv->geometry.transposed;
+}
+
+bool tsvm_is_fused_conv(tsvm_optimiser *opt, const tsvm_node *node) {
+    return tsvm_role_of(opt, node) == TSVM_IS_FUSED_CONV &&
+           tsvm_constant_of(tsvm_input(node, TSVM_PRODUCT_PLAN)) && tsvm_plan_of_conv(node);
+}
+
+int64_t tsvm_channels_of_conv(tsvm_optimiser *opt, const tsvm_ssa *value) {
+    const tsvm_node *conv = value->node;
+    if (!tsvm_is_fused_conv(opt, conv) || !tsvm_lacks_input(conv, TSVM_PRODUCT_BESIDE))
+        return 0;
+    return tsvm_output_channels(tsvm_weight_of_conv(conv),
+                                &tsvm_plan_of_conv(conv)->convolution.geometry);
+}
+
+const tsvm_node *tsvm_list_of_cat(tsvm_optimiser *opt, const tsvm_node *node) {
+    if (tsvm_role_of(opt, node) != TSVM_IS_FUSED_CAT ||
+        !tsvm_constant_of(tsvm_input(node, TSVM_CAT_SPARE)) ||
+        !tsvm_constant_of(tsvm_input(node, TSVM_CAT_EXTENDS)))
+        return NULL;
+    const tsvm_node *list = tsvm_input(node, TSVM_CAT_TENSORS)->node;
+    bool is_built = list && list->kind == TSVM_NODE_LIST && list->input_count > 0;
+    return is_built && tsvm_only_user(list->outputs) ? list : NULL;
+}
+
+tsvm_status *tsvm_hold(tsvm_optimiser *opt, tsvm_value value) {
+    tsvm_status *status = TSVM_PUSH(&opt->held, value);
+    if (status)
+        tsvm_release(value);
+    return status;
+}
+
+tsvm_status *tsvm_emit_plan(tsvm_optimiser *opt, tsvm_node *before, tsvm_plan **plan,
+                            tsvm_ssa **out) {
+    tsvm_value value;
+    TSVM_TRY(tsvm_plan_new(&value, plan));
+    tsvm_cursor at = tsvm_before(opt, before);
+    return tsvm_add_constant(&at, value, tsvm_type_of_kind(TSVM_TYPE_OPAQUE), out);
+}
+
+static void record_argument(const tsvm_fusion_group *run, tsvm_ssa *const *inputs, size_t count,
+                            const tsvm_ssa *value, tsvm_step *step) {
+    uint32_t at = step->count++;
+    const tsvm_value *constant = tsvm_constant_of(value);
+    if (constant) {
+        step->constants[at] = tsvm_retain(*constant);
+        return;
+    }
+    size_t position = 0;
+    while (position < run->count && run->nodes[position] != value->node)
+        position++;
+    step->from[at].origin = position < run->count ? TSVM_PLAN_STEP : TSVM_PLAN_ARGUMENT;
+    if (position == run->count) {
+        for (position = 0; position < count && inputs[position] != value;)
+            position++;
+        assert(position < count);
+    }
+    step->from[at].position = (uint8_t)position;
+}
+
+tsvm_status *tsvm_fuse_run(tsvm_optimiser *opt, const tsvm_fusion_group *run, tsvm_plan *plan,
+                           const char *full_name, tsvm_ssa *const *inputs, size_t count,
+                           tsvm_site site) {
+    TSVM_TRY(TSVM_RESERVE(&plan->steps, run->count));
+    for (size_t i = 0; i < run->count; i++) {
+        const tsvm_node *node = run->nodes[i];
+        tsvm_step *step = &plan->steps.items[plan->steps.count++];
+        *step = (tsvm_step){node->op};
+        for (uint32_t a = 0; a < node->input_count; a++)
+            record_argument(run, inputs, count, tsvm_input(node, a), step);
+    }
+    tsvm_ssa *fused;
+    TSVM_TRY(tsvm_emit(opt, tsvm_last_of(run), full_name, inputs, count, &fused));
+    fused->node->site = site;
+    tsvm_replace_uses(tsvm_last_of(run)->outputs, fused);
+    for (size_t i = run->count; i > 0; i--)
+        tsvm_remove(opt, run->nodes[i - 1]);
+    return NULL;
+}

@@ -1,0 +1,94 @@
+/* What the fusing passes share. Each replaces a run of operators, whose values in between have no
+ * other user, with one of ops/library/fused/. */
+#pragma once
+
+#include "loader/passes/passes.h"
+#include "ops/library/fused/plan.h"
+
+/* The nodes to fuse, in their order, all in one block. Each has one output. */
+typedef struct {
+    tsvm_node *nodes[TSVM_MAX_STEPS];
+    size_t count;
+} tsvm_fusion_group;
+
+static inline tsvm_node *tsvm_last_of(const tsvm_fusion_group *run) {
+    return run->nodes[run->count - 1];
+}
+/* The only user of the run's result, if it is an operator that the run could wait for; or NULL. */
+tsvm_node *tsvm_next_in_run(const tsvm_fusion_group *run);
+/* Whether it is float32 or float64, on the host, with elements but no more than it stores. */
+bool tsvm_is_packable(const tsvm_tensor *tensor);
+/* NULL unless the value is such a constant. */
+const tsvm_tensor *tsvm_constant_weight(const tsvm_ssa *value);
+/* False unless the value is a constant int or float. */
+bool tsvm_constant_real(const tsvm_ssa *value, double *out);
+
+/* For one of PyTorch's convolutions. Leaves no weight unless all but the input is constant and
+ * valid. */
+tsvm_status *tsvm_read_convolution(const tsvm_node *node, tsvm_convolution *out);
+bool tsvm_pads_input(const tsvm_convolution *conv);
+
+/* For a tsvm::conv node. */
+static inline tsvm_plan *tsvm_plan_of_conv(const tsvm_node *conv) {
+    return tsvm_plan_of(*tsvm_constant_of(tsvm_input(conv, TSVM_PRODUCT_PLAN)));
+}
+static inline const tsvm_tensor *tsvm_weight_of_conv(const tsvm_node *conv) {
+    return tsvm_constant_of(tsvm_input(conv, TSVM_PRODUCT_WEIGHT))->tensor;
+}
+/* Whether it is a tsvm::conv that the passes made, and not one that a model's source names. */
+bool tsvm_is_fused_conv(tsvm_optimiser *opt, const tsvm_node *node);
+/* How many channels a value has, where it is the result of a tsvm::conv alone; else 0. */
+int64_t tsvm_channels_of_conv(tsvm_optimiser *opt, const tsvm_ssa *value);
+/* For a tsvm::cat_channels node, the LIST that only it uses; else NULL. */
+const tsvm_node *tsvm_list_of_cat(tsvm_optimiser *opt, const tsvm_node *node);
+
+/* Takes a reference, and holds it until the passes end. */
+tsvm_status *tsvm_hold(tsvm_optimiser *opt, tsvm_value value);
+/* An empty plan, as a constant in front of `before`. */
+tsvm_status *tsvm_emit_plan(tsvm_optimiser *opt, tsvm_node *before, tsvm_plan **plan,
+                            tsvm_ssa **out);
+/* Records the run in `plan`, and puts the named operator in the place of its last node. `inputs`
+ * must hold all that the run reads, except constants. Errors name the line of `site`. */
+tsvm_status *tsvm_fuse_run(tsvm_optimiser *opt, const tsvm_fusion_group *run, tsvm_plan *plan,
+                           const char *full_name, tsvm_ssa *const *inputs, size_t count,
+                           tsvm_site site);
+
+/* ---- Steps that weights or an epilogue can take over --------------------------------------- */
+
+/* x * scale + shift, for each channel. */
+typedef struct {
+    int64_t channels;
+    /* How many dimensions follow the channels', and how many x is known to have at least. */
+    int trailing, least_rank;
+    double *scale, *shift; /* one block, with as much again to work in */
+    bool has_scale, has_shift;
+    bool needs_second_dim; /* a norm was taken in, so the channels must be dimension 1 */
+} tsvm_affine;
+
+/* The identity. Free it with tsvm_free(affine.scale). */
+tsvm_status *tsvm_affine_new(int64_t channels, int trailing, int least_rank, tsvm_affine *out);
+/* Where `node` is such a map of `x`, with constants, composes it onto `affine`. */
+bool tsvm_affine_take(tsvm_optimiser *opt, tsvm_affine *affine, const tsvm_node *node,
+                      const tsvm_ssa *x);
+/* Whether `node` is an activation of its first input that an epilogue can apply. */
+bool tsvm_read_activation(const tsvm_node *node, tsvm_activation *out);
+
+/* ---- Weights. The results are borrowed, until the passes end. ------------------------------- */
+
+/* Here and below, a NULL `geometry` means a linear layer. */
+static inline int64_t tsvm_output_channels(const tsvm_tensor *weight,
+                                           const tsvm_conv_geometry *geometry) {
+    return geometry && geometry->transposed ? weight->size[1] * geometry->groups : weight->size[0];
+}
+
+/* A contiguous float32 matrix with a row for each of `rows`, or a vector where there is one. */
+tsvm_status *tsvm_floats_from(tsvm_optimiser *opt, const double *const *rows, int row_count,
+                              int64_t length, tsvm_tensor **out);
+/* A float32 weight with each output channel multiplied. */
+tsvm_status *tsvm_scale_weight(tsvm_optimiser *opt, const tsvm_tensor *weight,
+                               const tsvm_conv_geometry *geometry, const float *scale,
+                               bool to_channels_last, const tsvm_tensor **out);
+/* The same, packed for the CPU and added to `plan`. `scale` may be NULL. */
+tsvm_status *tsvm_pack_weight(tsvm_optimiser *opt, const tsvm_tensor *weight,
+                              const tsvm_conv_geometry *geometry, const float *scale,
+                              tsvm_plan *plan);

@@ -1,0 +1,219 @@
+/* Keeps the results of convolutions channels-last, for as long as no operator can tell.
+ *
+ * Such a value gets a flag, as ops/library/fused/layout.h describes. Flags are values too, since
+ * PyTorch's strides depend on those of the model's input. A user that could see the strides gets a
+ * copy with PyTorch's. Within one network all values share one flag, so the cost is one test at its
+ * start. */
+#include "ops/library/fused/layout.h"
+
+#include "loader/passes/fuse/fusion.h"
+
+/* Views of views are followed this far. */
+enum { DEEPEST_VIEW = 6 };
+
+typedef struct {
+    tsvm_ssa *flag;      /* NULL where the strides are always PyTorch's */
+    tsvm_ssa *row_major; /* for such a value, a test that was already made */
+} layout_facts;
+
+typedef struct {
+    tsvm_optimiser *opt;
+    layout_facts *facts; /* for the values that the pass started with */
+    uint32_t count;
+} layout;
+
+static tsvm_ssa *flag_of(const layout *l, const tsvm_ssa *value) {
+    return value->id < l->count ? l->facts[value->id].flag : NULL;
+}
+
+/* The operands whose strides choose those of the result. */
+static bool is_operand(const tsvm_ssa *value) {
+    return tsvm_is_tensor(value) && !tsvm_constant_of(value);
+}
+
+/* Whether the node's other inputs leave the choice of strides to its operands. */
+static bool has_plain_inputs(const tsvm_node *node, uint32_t first) {
+    for (uint32_t i = first; i < node->input_count; i++) {
+        const tsvm_ssa *input = tsvm_input(node, i);
+        const tsvm_value *constant = tsvm_constant_of(input);
+        if (constant ? constant->kind == TSVM_TENSOR && !tsvm_is_row_major(constant->tensor)
+                     : input->type->kind == TSVM_TYPE_OPTIONAL)
+            return false;
+    }
+    return true;
+}
+
+static bool is_relayable_conv(const tsvm_node *node) {
+    const tsvm_value *residual = tsvm_constant_of(tsvm_input(node, TSVM_PRODUCT_RESIDUAL));
+    return (tsvm_plan_of_conv(node)->convolution.weight_is_channels_last ||
+            !tsvm_suggests_channels_last(tsvm_weight_of_conv(node))) &&
+           (!residual || residual->kind != TSVM_TENSOR || tsvm_is_row_major(residual->tensor)) &&
+           !tsvm_constant_of(tsvm_input(node, TSVM_PRODUCT_INPUT));
+}
+
+static bool takes_any_strides(const layout *l, const tsvm_use *use, int depth);
+
+static bool all_take_any_strides(const layout *l, const tsvm_node *node, int depth) {
+    for (uint32_t i = 0; i < node->output_count; i++)
+        for (const tsvm_use *use = node->outputs[i].uses; use; use = use->next)
+            if (depth == DEEPEST_VIEW || !takes_any_strides(l, use, depth + 1))
+                return false;
+    return true;
+}
+
+/* A view can't be restored, so all that use it must take it as it is, and only read it. */
+static bool takes_any_strides(const layout *l, const tsvm_use *use, int depth) {
+    const tsvm_node *user = use->user;
+    const tsvm_traits *traits = tsvm_traits_of(l->opt, user);
+    if (!tsvm_is_tensor(use->value))
+        return user->kind == TSVM_NODE_UNPACK && all_take_any_strides(l, user, depth);
+    if (user->kind == TSVM_NODE_LIST)
+        return tsvm_role_of(l->opt, tsvm_only_user(user->outputs)) == TSVM_IS_CAT &&
+               tsvm_can_delay(user, tsvm_only_user(user->outputs)) && has_plain_inputs(user, 0);
+    if (tsvm_is_fused_conv(l->opt, user))
+        return is_relayable_conv(user);
+    if (traits->layout == TSVM_LAYOUT_NARROWS)
+        return use == user->inputs && all_take_any_strides(l, user, depth);
+    if (traits->layout != TSVM_LAYOUT_FOLLOWS)
+        return tsvm_role_is_question(traits->role);
+    if (user->op->written && use == user->inputs)
+        return depth == 0 && tsvm_only_user(use->value) && tsvm_block_of(use->value) == user->block;
+    bool is_fresh = traits->role == TSVM_IS_RELAYABLE || tsvm_gives_fresh_results(user);
+    return user->op->written || (is_fresh && tsvm_is_pure(user) && has_plain_inputs(user, 0));
+}
+
+static tsvm_status *emit_restore(const layout *l, tsvm_node *before, tsvm_ssa *value,
+                                 tsvm_ssa *may_stay, tsvm_ssa **out) {
+    if (!may_stay)
+        TSVM_TRY(tsvm_emit_constant(l->opt, before, tsvm_of_bool(false), &may_stay));
+    tsvm_ssa *inputs[] = {value, flag_of(l, value), may_stay};
+    return tsvm_emit(l->opt, before, "tsvm::restore", inputs, 3, out);
+}
+
+/* Flags a node's result, and hands a restored copy to the users that need one. */
+static tsvm_status *publish(const layout *l, tsvm_ssa *value, tsvm_ssa *flag) {
+    l->facts[value->id].flag = flag;
+    bool is_needed = false;
+    for (const tsvm_use *use = value->uses; use && !is_needed; use = use->next)
+        is_needed = !takes_any_strides(l, use, 0);
+    if (!is_needed)
+        return NULL;
+    /* A write must reach every user, so then they all take the copy. */
+    bool is_for_all = tsvm_effects_on(l->opt, value) & TSVM_CHANGED;
+    tsvm_ssa *restored;
+    TSVM_TRY(emit_restore(l, value->node->next, value, NULL, &restored));
+    restored->node->site = value->node->site;
+    for (tsvm_use *use = value->uses, *next; use; use = next) {
+        next = use->next;
+        if (use->user != restored->node && (is_for_all || !takes_any_strides(l, use, 0)))
+            tsvm_use_set(use, restored);
+    }
+    return NULL;
+}
+
+/* The flag of any operand: for one with PyTorch's strides, whether those are row-major. */
+static tsvm_status *find_flag(const layout *l, tsvm_node *before, tsvm_ssa *value, tsvm_ssa **out) {
+    *out = flag_of(l, value);
+    if (*out)
+        return NULL;
+    layout_facts *facts = value->id < l->count ? &l->facts[value->id] : NULL;
+    if (facts && facts->row_major && tsvm_block_of(facts->row_major) == before->block &&
+        !(tsvm_effects_on(l->opt, value) & TSVM_RESHAPED)) {
+        *out = facts->row_major;
+        return NULL;
+    }
+    TSVM_TRY(tsvm_emit(l->opt, before, "tsvm::is_row_major", &value, 1, out));
+    if (facts)
+        facts->row_major = *out;
+    return NULL;
+}
+
+/* The result's flag is true where all the operands' are. Otherwise each gets PyTorch's strides. */
+static tsvm_status *merge_flags(const layout *l, tsvm_node *node, uint32_t first, tsvm_ssa **out) {
+    *out = NULL;
+    for (uint32_t i = first; i < node->input_count; i++) {
+        tsvm_ssa *pair[2] = {*out};
+        if (!is_operand(tsvm_input(node, i)))
+            continue;
+        TSVM_TRY(find_flag(l, node, tsvm_input(node, i), &pair[1]));
+        if (!pair[0] || tsvm_is_constant_int(pair[0], true))
+            *out = pair[1];
+        else if (pair[0] != pair[1] && !tsvm_is_constant_int(pair[1], true))
+            TSVM_TRY(tsvm_emit(l->opt, node, "aten::__and__.bool", pair, 2, out));
+    }
+    if (!*out)
+        return tsvm_emit_constant(l->opt, node, tsvm_of_bool(true), out);
+    for (uint32_t i = first; i < node->input_count && !tsvm_is_constant_int(*out, true); i++) {
+        tsvm_ssa *operand = tsvm_input(node, i), *flag = flag_of(l, operand), *restored;
+        if (!flag || flag == *out)
+            continue;
+        TSVM_TRY(emit_restore(l, node, operand, *out, &restored));
+        tsvm_use_set(&node->inputs[i], restored);
+    }
+    return NULL;
+}
+
+static bool has_flagged_input(const layout *l, const tsvm_node *node) {
+    for (uint32_t i = 0; i < node->input_count; i++)
+        if (flag_of(l, tsvm_input(node, i)))
+            return true;
+    return false;
+}
+
+/* For an operator whose last argument is `relaid`. */
+static tsvm_status *relay(const layout *l, tsvm_node *node, uint32_t first_operand) {
+    tsvm_ssa *flag;
+    TSVM_TRY(merge_flags(l, node, first_operand, &flag));
+    tsvm_use_set(&node->inputs[node->input_count - 1], flag);
+    return publish(l, node->outputs, flag);
+}
+
+static tsvm_status *relay_cat(const layout *l, tsvm_node *cat, tsvm_ssa *flag) {
+    if (!tsvm_is_constant_int(tsvm_input(cat, 1), 1))
+        return publish(l, cat->outputs, flag);
+    const tsvm_operator *op;
+    tsvm_ssa *inputs[4] = {tsvm_input(cat, 0), [3] = flag};
+    TSVM_TRY(tsvm_registry_find(l->opt->registry, "tsvm::cat_channels", &op));
+    TSVM_TRY(tsvm_emit_constant(l->opt, cat, tsvm_of_int(0), &inputs[1]));
+    TSVM_TRY(tsvm_emit_constant(l->opt, cat, tsvm_of_bool(false), &inputs[2]));
+    TSVM_TRY(tsvm_node_set_inputs(l->opt->unit->graph, cat, inputs, 4));
+    cat->op = op;
+    return publish(l, cat->outputs, flag);
+}
+
+static tsvm_status *visit_node(tsvm_optimiser *opt, tsvm_node *node, void *context) {
+    const layout *l = context;
+    const tsvm_traits *traits = tsvm_traits_of(opt, node);
+    if (tsvm_is_fused_conv(opt, node) && is_relayable_conv(node)) {
+        /* In one dimension PyTorch's result is contiguous, whatever the input. */
+        bool is_1d = tsvm_weight_of_conv(node)->rank == 3;
+        return relay(l, node, is_1d ? TSVM_PRODUCT_RESIDUAL : TSVM_PRODUCT_INPUT);
+    }
+    if (!has_flagged_input(l, node))
+        return NULL;
+    tsvm_ssa *flag = flag_of(l, tsvm_input(node, 0));
+    if (node->kind == TSVM_NODE_LIST)
+        return merge_flags(l, node, 0, &l->facts[node->outputs->id].flag);
+    if (node->kind == TSVM_NODE_UNPACK || traits->layout == TSVM_LAYOUT_NARROWS) {
+        for (uint32_t i = 0; i < node->output_count; i++)
+            l->facts[node->outputs[i].id].flag = flag;
+        return NULL;
+    }
+    if (traits->layout != TSVM_LAYOUT_FOLLOWS)
+        return NULL;
+    if (traits->role == TSVM_IS_CAT)
+        return relay_cat(l, node, flag);
+    if (traits->role == TSVM_IS_RELAYABLE)
+        return relay(l, node, 0);
+    if (!node->op->written)
+        TSVM_TRY(merge_flags(l, node, 0, &flag));
+    return flag ? publish(l, node->outputs, flag) : NULL;
+}
+
+tsvm_status *tsvm_choose_layouts(tsvm_optimiser *opt) {
+    layout l = {opt, NULL, opt->unit->graph->value_count};
+    TSVM_TRY(tsvm_alloc_zeroed(l.count, sizeof *l.facts, &l.facts));
+    tsvm_status *status = tsvm_visit_nodes(opt, opt->unit->graph->body, visit_node, &l);
+    tsvm_free(l.facts);
+    return status;
+}

@@ -1,0 +1,94 @@
+/* Non-maximum suppression and RoI align on the CPU. */
+#include "ops/compute/cpu/detection.h"
+
+#include "ops/compute/cpu/grain.h"
+#include "ops/compute/cpu/product/strip.h"
+#include "ops/compute/portable/detection.h"
+#include "ops/compute/primitives/primitives.h"
+
+static bool keeps_double(const tsvm_nms *job, int64_t at, int64_t kept) {
+    for (int64_t i = 0; i < kept; i++)
+        if (tsvm_nms_overlaps_f64(job, job->kept[i], at))
+            return false;
+    return true;
+}
+
+/* A box that is kept joins `kept`. */
+static bool keeps_float(const tsvm_detection_kernels *kernels, const float *corners,
+                        float threshold, tsvm_box_columns *kept) {
+    float box[5] = {corners[0], corners[1], corners[2], corners[3],
+                    (corners[2] - corners[0]) * (corners[3] - corners[1])};
+    if (kernels->overlaps(kept, box, threshold))
+        return false;
+    for (int i = 0; i < 5; i++)
+        kept->columns[i][kept->count] = box[i];
+    return true;
+}
+
+tsvm_status *tsvm_cpu_nms(tsvm_exec *exec, const tsvm_nms *job) {
+    tsvm_box_columns kept = {0};
+    TSVM_TRY(tsvm_scratch(exec, job->count, 5 * sizeof(float), &kept.columns[0]));
+    for (int i = 1; i < 5; i++)
+        kept.columns[i] = kept.columns[i - 1] + job->count;
+    /* Rounded down, so that a float is above it exactly when it is above the double. */
+    float threshold = (float)job->threshold;
+    if (threshold > job->threshold)
+        threshold = nextafterf(threshold, -INFINITY);
+    for (int64_t at = 0; at < job->count; at++) {
+        if (job->dtype == TSVM_FLOAT64
+                ? keeps_double(job, at, kept.count)
+                : keeps_float(TSVM_SIMD_PICK(exec, tsvm_detection),
+                              (const float *)job->boxes + 4 * at, threshold, &kept))
+            job->kept[kept.count++] = at;
+        if (at % 256 == 255)
+            TSVM_TRY(tsvm_exec_poll(exec));
+    }
+    *job->kept_count = kept.count;
+    return NULL;
+}
+
+typedef struct {
+    const tsvm_roi_align *job;
+    tsvm_isa isa;
+    float *bins; /* one region's for each worker */
+} roi_plan;
+
+static void align_regions(const void *context, int64_t begin, int64_t end, int worker) {
+    const roi_plan *plan = context;
+    const tsvm_roi_align *job = plan->job;
+    int64_t area = job->height * job->width, channels = job->input.size[1];
+    float *bins = plan->bins + worker * area * channels;
+    for (int64_t region = begin; region < end; region++) {
+        TSVM_SIMD_FOR(plan->isa, tsvm_detection)->align_region(job, region, bins);
+        tsvm_block_copy transpose = {
+            (float *)job->out + region * area * channels, bins, channels, area, area, 1, channels};
+        tsvm_layouts_for(plan->isa, TSVM_FLOAT32)->copy_block(&transpose);
+    }
+}
+
+static void pool_elements(const void *context, int64_t begin, int64_t end, int worker) {
+    const tsvm_roi_align *job = context;
+    (void)worker;
+    for (int64_t at = begin; at < end; at++) {
+        if (job->dtype == TSVM_FLOAT64)
+            tsvm_roi_element_f64(job, at);
+        else
+            tsvm_roi_element_f32(job, at);
+    }
+}
+
+tsvm_status *tsvm_cpu_roi_align(tsvm_exec *exec, const tsvm_roi_align *job) {
+    enum { TYPICAL_READS = 16 }; /* four points of four pixels */
+    int64_t region_size = job->input.size[1] * job->height * job->width;
+    if (job->dtype == TSVM_FLOAT64 || job->argmax ||
+        (job->input.stride[1] != 1 && job->input.size[1] > 1)) {
+        tsvm_parallel_for(exec, job->count * region_size,
+                          tsvm_grain_for(TYPICAL_READS * TSVM_SCALAR_COST), pool_elements, job);
+        return NULL;
+    }
+    roi_plan plan = {job, exec->settings->isa};
+    TSVM_TRY(tsvm_scratch(exec, region_size, exec->thread_count * sizeof(float), &plan.bins));
+    tsvm_parallel_for(exec, job->count, tsvm_grain_for(region_size * TYPICAL_READS), align_regions,
+                      &plan);
+    return NULL;
+}

@@ -1,0 +1,252 @@
+/* Formulas and chains of formulas on the CPU. An operand that a kernel can't read or write where
+ * it lies goes through a tile that stays in the first-level cache. */
+#include "ops/compute/cpu/pointwise.h"
+
+#include "ops/compute/portable/formulas.h"
+#include "ops/compute/primitives/pointwise.h"
+#include "ops/compute/primitives/primitives.h"
+
+enum {
+    TILE_BYTES = 4096,
+    UNTILED_ELEMENTS = 8192,
+    SCALAR_GRAIN = 4096,
+    CHAIN_TILE = 512,
+    SHORT_ROW = 8
+};
+
+/* Each of these runs one row, with any strides. There are always four operands. */
+#define OPERAND(type, k) ((const type *)at[k])[i * step[k]]
+#define EACH_ELEMENT(type, result)                                                                 \
+    for (int64_t i = 0; i < count; i++) {                                                          \
+        __attribute__((unused)) const type a = OPERAND(type, 1), b = OPERAND(type, 2),             \
+                                           c = OPERAND(type, 3), d = OPERAND(type, 4);             \
+        ((type *)at[0])[i * step[0]] = (result);                                                   \
+    }
+typedef void row_fn(tsvm_formula formula, void *const *at, const int64_t *restrict step,
+                    int64_t count);
+
+#define TSVM_TEMPLATE "ops/compute/cpu/pointwise_row.inc"
+#include "ops/compute/portable/for_reals.h"
+
+/* NOLINTNEXTLINE(readability-function-size): it expands the table. */
+static void row_i64(tsvm_formula formula, void *const *at, const int64_t *restrict step,
+                    int64_t count) {
+    switch (formula) {
+#define FORMULA(name, inputs, parameters, rules, of_reals, of_integers)                            \
+    case TSVM_MAP_##name:                                                                          \
+        if (TSVM_RULE_BITS & (rules))                                                              \
+            EACH_ELEMENT(int64_t, of_integers)                                                     \
+        break;
+#include "ops/compute/primitives/formulas.def"
+    default:
+        break;
+    }
+}
+
+/* What spectrograms and rotary embeddings use has a loop of its own. */
+static void row_c128(tsvm_formula formula, void *const *at, const int64_t *restrict step,
+                     int64_t count) {
+    if (formula == TSVM_MAP_MUL)
+        EACH_ELEMENT(tsvm_c128, tsvm_c128_mul(a, b))
+    else if (formula == TSVM_MAP_ADD)
+        EACH_ELEMENT(tsvm_c128, tsvm_c128_add(a, b))
+    else if (formula == TSVM_MAP_ABS)
+        EACH_ELEMENT(tsvm_c128, tsvm_c128_real(tsvm_c128_abs(a)))
+    else
+        EACH_ELEMENT(tsvm_c128, tsvm_formula_c128(formula, a, b, c, d))
+}
+
+static int operand_count(tsvm_formula formula) {
+    return tsvm_formulas[formula].inputs + tsvm_formulas[formula].parameters;
+}
+
+/* The blocks have one dtype. */
+static void run_by_rows(tsvm_formula formula, const tsvm_block *blocks, int64_t rows,
+                        int64_t columns) {
+    tsvm_dtype dtype = blocks[0].dtype;
+    row_fn *run = dtype == TSVM_FLOAT32   ? row_f32
+                  : dtype == TSVM_FLOAT64 ? row_f64
+                  : dtype == TSVM_INT64   ? row_i64
+                                          : row_c128;
+    int last = operand_count(formula);
+    for (int64_t row = 0; row < rows; row++) {
+        void *at[1 + TSVM_MAX_OPERANDS];
+        int64_t step[1 + TSVM_MAX_OPERANDS];
+        for (int k = 0; k <= TSVM_MAX_OPERANDS; k++) {
+            const tsvm_block *block = &blocks[k < last ? k : last];
+            at[k] = tsvm_block_at(block, row, 0);
+            step[k] = block->column_stride;
+        }
+        run(formula, at, step, columns);
+    }
+}
+
+/* How a kernel needs its operands. */
+typedef struct {
+    tsvm_isa isa;
+    tsvm_dtype dtype;
+    bool vectors; /* columns are adjacent, or all the same */
+    bool packed;  /* so are rows, which then count as one */
+} operand_form;
+
+/* Rows that are shorter than a vector are packed together. */
+static operand_form form_for(const tsvm_exec *exec, const tsvm_loop *loop, tsvm_dtype dtype,
+                             bool vectors) {
+    return (operand_form){exec->settings->isa, dtype, vectors,
+                          loop->size[0] < SHORT_ROW && loop->size[1] >= SHORT_ROW};
+}
+
+static bool needs_tile(const operand_form *form, const tsvm_block *block, int64_t columns) {
+    return block->dtype != form->dtype || (form->vectors && block->column_stride > 1) ||
+           (form->packed && block->row_stride != columns * block->column_stride);
+}
+
+/* Copies each input that needs it to its tile, and points its block there. A repeated row is copied
+ * once. Gives the block that the result is to be written to. */
+static tsvm_block stage(const operand_form *form, tsvm_block *blocks, int count, char *tiles,
+                        size_t tile_bytes, int64_t rows, int64_t columns) {
+    for (int k = 1; k < count; k++) {
+        if (!needs_tile(form, &blocks[k], columns))
+            continue;
+        bool one_row = blocks[k].row_stride == 0 && !form->packed;
+        tsvm_block staged = {tiles + k * tile_bytes, form->dtype, one_row ? 0 : columns, 1};
+        tsvm_convert_block(form->isa, &staged, &blocks[k], one_row ? 1 : rows, columns);
+        blocks[k] = staged;
+    }
+    return needs_tile(form, &blocks[0], columns) ? (tsvm_block){tiles, form->dtype, columns, 1}
+                                                 : blocks[0];
+}
+
+typedef struct {
+    const tsvm_pointwise *job;
+    operand_form form;
+    tsvm_formula_kernel *kernel;
+    atomic_bool *divided_by_zero; /* NULL unless it could */
+} pointwise_run;
+
+static bool holds_zero(const tsvm_block *block, int64_t rows, int64_t columns) {
+    for (int64_t row = 0; row < rows; row++)
+        for (int64_t i = 0; i < columns; i++)
+            if (*(const int64_t *)tsvm_block_at(block, row, i) == 0)
+                return true;
+    return false;
+}
+
+static void run_in_place(const void *context, tsvm_block *blocks, int64_t rows, int64_t columns) {
+    const pointwise_run *run = context;
+    if (run->kernel) {
+        run->kernel(blocks, rows, columns);
+        return;
+    }
+    if (run->divided_by_zero && holds_zero(&blocks[2], rows, columns))
+        atomic_store(run->divided_by_zero, true);
+    run_by_rows(run->job->formula, blocks, rows, columns);
+}
+
+static void run_in_tiles(const void *context, tsvm_block *blocks, int64_t rows, int64_t columns) {
+    const pointwise_run *run = context;
+    _Alignas(64) char tiles[(1 + TSVM_MAX_OPERANDS) * TILE_BYTES];
+    tsvm_block out = blocks[0];
+    blocks[0] = stage(&run->form, blocks, run->job->loop.count, tiles, TILE_BYTES, rows, columns);
+    run_in_place(run, blocks, run->form.packed ? 1 : rows,
+                 run->form.packed ? rows * columns : columns);
+    if (blocks[0].data != out.data)
+        tsvm_convert_block(run->form.isa, &out, &blocks[0], rows, columns);
+}
+
+tsvm_status *tsvm_cpu_pointwise(tsvm_exec *exec, const tsvm_pointwise *job) {
+    atomic_bool divided_by_zero = false;
+    pointwise_run run = {job};
+    if (job->dtype == TSVM_FLOAT32)
+        run.kernel = TSVM_SIMD_PICK(exec, tsvm_formula_kernels_for)->kernel[job->formula];
+    if (job->dtype == TSVM_INT64 && tsvm_formulas[job->formula].rules & TSVM_RULE_DIVIDES)
+        run.divided_by_zero = &divided_by_zero;
+    run.form = form_for(exec, &job->loop, job->dtype, run.kernel);
+    bool tiled = run.form.packed;
+    for (int k = 0; k < job->loop.count; k++) {
+        tsvm_block block = tsvm_first_block(&job->loop.operand[k]);
+        tiled |= needs_tile(&run.form, &block, job->loop.size[0]);
+    }
+    int64_t elements = tiled ? TILE_BYTES / tsvm_element_size(job->dtype) : UNTILED_ELEMENTS;
+    tsvm_for_blocks(exec, &job->loop, elements, run.kernel ? TSVM_STREAM_GRAIN : SCALAR_GRAIN,
+                    tiled ? run_in_tiles : run_in_place, &run);
+    if (divided_by_zero)
+        return tsvm_error(TSVM_ERR_VALUE, "ZeroDivisionError: an integer divisor is zero");
+    return NULL;
+}
+
+typedef struct {
+    const tsvm_chain *job;
+    operand_form form;
+    const tsvm_formula_kernels *kernels;
+    /* The tile of each step's result. A step takes over one that is no longer read. */
+    uint8_t tile_of[TSVM_CHAIN_STEPS];
+} chain_run;
+
+static void run_steps(const chain_run *run, const tsvm_block *blocks, int64_t rows,
+                      int64_t columns) {
+    const tsvm_chain_program *program = &run->job->program;
+    _Alignas(64) float results[TSVM_CHAIN_STEPS][CHAIN_TILE];
+    tsvm_block operands[1 + TSVM_MAX_OPERANDS];
+    for (int s = 0; s < program->step_count; s++) {
+        tsvm_formula formula = program->step[s].formula;
+        operands[0] = (tsvm_block){results[run->tile_of[s]], TSVM_FLOAT32, columns, 1};
+        for (int k = 0; k < operand_count(formula); k++) {
+            int source = program->step[s].source[k];
+            tsvm_block *operand = &operands[1 + k];
+            if (source >= TSVM_FROM_STEP)
+                *operand = (tsvm_block){results[run->tile_of[source - TSVM_FROM_STEP]],
+                                        TSVM_FLOAT32, columns, 1};
+            else if (source >= TSVM_FROM_CONSTANT)
+                *operand = (tsvm_block){(void *)&program->constant[source - TSVM_FROM_CONSTANT],
+                                        TSVM_FLOAT32, 0, 0};
+            else
+                *operand = blocks[source];
+        }
+        if (s == program->step_count - 1)
+            operands[0] = blocks[0];
+        if (run->kernels->kernel[formula])
+            run->kernels->kernel[formula](operands, rows, columns);
+        else
+            run_by_rows(formula, operands, rows, columns);
+    }
+}
+
+static void run_chain(const void *context, tsvm_block *blocks, int64_t rows, int64_t columns) {
+    const chain_run *run = context;
+    _Alignas(64) float tiles[TSVM_LOOP_OPERANDS][CHAIN_TILE];
+    tsvm_block out = blocks[0];
+    blocks[0] = stage(&run->form, blocks, run->job->loop.count, (char *)tiles, sizeof *tiles, rows,
+                      columns);
+    run_steps(run, blocks, run->form.packed ? 1 : rows,
+              run->form.packed ? rows * columns : columns);
+    if (blocks[0].data != out.data)
+        tsvm_convert_block(run->form.isa, &out, &blocks[0], rows, columns);
+}
+
+/* Walks backwards, so that a result gets its tile where it is last read. */
+static void assign_tiles(const tsvm_chain_program *program, uint8_t *tile_of) {
+    uint32_t busy = 0, assigned = 0;
+    for (int s = program->step_count - 1; s >= 0; s--) {
+        if (assigned >> s & 1)
+            busy &= ~(1U << tile_of[s]);
+        else
+            tile_of[s] = (uint8_t)__builtin_ctz(~busy);
+        for (int k = 0; k < operand_count(program->step[s].formula); k++) {
+            int read = program->step[s].source[k] - TSVM_FROM_STEP;
+            if (read < 0 || assigned >> read & 1)
+                continue;
+            tile_of[read] = (uint8_t)__builtin_ctz(~busy);
+            busy |= 1U << tile_of[read];
+            assigned |= 1U << read;
+        }
+    }
+}
+
+tsvm_status *tsvm_cpu_chain(tsvm_exec *exec, const tsvm_chain *job) {
+    chain_run run = {job, form_for(exec, &job->loop, TSVM_FLOAT32, true),
+                     TSVM_SIMD_PICK(exec, tsvm_formula_kernels_for)};
+    assign_tiles(&job->program, run.tile_of);
+    tsvm_for_blocks(exec, &job->loop, CHAIN_TILE, TSVM_STREAM_GRAIN / 2, run_chain, &run);
+    return NULL;
+}

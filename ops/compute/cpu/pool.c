@@ -1,0 +1,91 @@
+/* Pooling on the CPU: chooses a kernel by the layout. */
+#include "ops/compute/cpu/pool.h"
+
+#include "ops/compute/cpu/grain.h"
+#include "ops/compute/portable/pool.h"
+#include "ops/compute/primitives/primitives.h"
+
+/* With fewer output rows than this, threads share out the channels too. */
+enum { FEW_ROWS = 8, CHANNEL_SLICE = 128 };
+
+static void pool_elements(const void *context, int64_t begin, int64_t end, int worker) {
+    const tsvm_pool *job = context;
+    int64_t position[5];
+    (void)worker;
+    tsvm_ncdhw_position(&job->out, begin, position);
+    for (int64_t i = begin; i < end; i++, tsvm_ncdhw_advance(&job->out, position)) {
+        if (job->dtype == TSVM_FLOAT32)
+            tsvm_pool_element_f32(job, position);
+        else if (job->dtype == TSVM_FLOAT64)
+            tsvm_pool_element_f64(job, position);
+        else
+            tsvm_pool_element_i64(job, position);
+    }
+}
+
+static int64_t typical_window(const tsvm_pool *job) {
+    int64_t elements = 1;
+    for (int axis = 0; axis < 3; axis++)
+        elements *= tsvm_pool_window(job, axis, job->out.size[2 + axis] / 2).count;
+    return elements;
+}
+
+static bool averages_whole_planes(const tsvm_pool *job) {
+    if (!job->average || !job->adaptive)
+        return false;
+    for (int64_t d = 4, stride = 1; d >= 2; stride *= job->input.size[d--])
+        if (job->out.size[d] != 1 || (job->input.size[d] > 1 && job->input.stride[d] != stride))
+            return false;
+    return true;
+}
+
+static bool is_adjacent(const tsvm_pool *job, int dim) {
+    return job->input.stride[dim] == 1 && (job->out.stride[dim] == 1 || job->out.size[dim] == 1);
+}
+
+static tsvm_status *plan_rows(tsvm_exec *exec, tsvm_pool_plan *plan) {
+    const tsvm_pool *job = plan->job;
+    int64_t width = job->out.size[4];
+    float *divisors;
+    TSVM_TRY(tsvm_scratch(exec, width + TSVM_POOL_ROW_SLACK, sizeof(float), &divisors));
+    for (int64_t x = 0; x < width + TSVM_POOL_ROW_SLACK; x++)
+        divisors[x] = x < width && !job->divisor ? (float)plan->columns[x].weight : 1;
+    plan->divisors = divisors;
+    int64_t padding = job->adaptive ? 0 : job->padding[2];
+    plan->row_size = job->input.size[4] + 2 * padding + 2 * TSVM_POOL_ROW_SLACK;
+    return tsvm_scratch(exec, plan->row_size, exec->thread_count * sizeof(float), &plan->rows);
+}
+
+tsvm_status *tsvm_cpu_pool(tsvm_exec *exec, const tsvm_pool *job) {
+    const tsvm_pool_kernels *kernels = TSVM_SIMD_PICK(exec, tsvm_pooling);
+    const int64_t *size = job->out.size;
+    int64_t window = typical_window(job), rows = size[0] * size[2] * size[3];
+    bool by_pixels = size[1] > 1 && is_adjacent(job, 1);
+    /* The kernel for rows spells the padding out, so that must be modest. */
+    bool by_rows = is_adjacent(job, 4) && job->padding[2] <= job->input.size[4];
+    if (job->dtype != TSVM_FLOAT32 || job->indices || !(by_pixels || by_rows)) {
+        tsvm_parallel_for(exec, tsvm_ncdhw_count(&job->out),
+                          tsvm_grain_for(window * TSVM_SCALAR_COST), pool_elements, job);
+        return NULL;
+    }
+    tsvm_pool_plan plan = {job};
+    if (!by_pixels && averages_whole_planes(job)) {
+        tsvm_parallel_for(exec, size[0] * size[1], tsvm_grain_for(window), kernels->planes, &plan);
+        return NULL;
+    }
+    tsvm_window *columns;
+    TSVM_TRY(tsvm_scratch(exec, size[4], sizeof *columns, &columns));
+    for (int64_t x = 0; x < size[4]; x++)
+        columns[x] = tsvm_pool_window(job, 2, x);
+    plan.columns = columns;
+    if (by_pixels) {
+        plan.slice = rows < FEW_ROWS ? tsvm_min(size[1], CHANNEL_SLICE) : size[1];
+        plan.slices = tsvm_ceil_div(size[1], plan.slice);
+        tsvm_parallel_for(exec, rows * plan.slices, tsvm_grain_for(window * size[4] * plan.slice),
+                          kernels->pixels, &plan);
+        return NULL;
+    }
+    TSVM_TRY(plan_rows(exec, &plan));
+    tsvm_parallel_for(exec, rows * size[1], tsvm_grain_for(window * size[4]), kernels->rows, &plan);
+    return NULL;
+}

@@ -1,0 +1,225 @@
+/* Lays weights out as the kernels read them, either for good or for one call. */
+#include "ops/compute/cpu/product/packing.h"
+
+#include <sys/mman.h>
+
+#include "ops/compute/cpu/product/conv.h"
+#include "vm/value/containers.h"
+
+typedef struct {
+    tsvm_exec *exec;
+    tsvm_dtype dtype;
+    bool lasting; /* else the memory is scratch */
+    tsvm_packed *packed;
+} packer;
+
+/* Asking for a block's pages at once takes half the time of a fault for each. A block that is
+ * larger than the cache is better cleared as it is filled. */
+static void request_pages(void *block, size_t bytes) {
+#ifdef MADV_POPULATE_WRITE
+    size_t page = 4096, skipped = -(uintptr_t)block % page;
+    if (bytes >= 8 * page && bytes <= 16 << 20)
+        madvise((char *)block + skipped, (bytes - skipped) / page * page, MADV_POPULATE_WRITE);
+#else
+    (void)block, (void)bytes;
+#endif
+}
+
+static tsvm_status *allocate(const packer *p, int64_t count, int64_t each) {
+    int64_t size = tsvm_products_for(p->exec->settings->isa, p->dtype)->element_size;
+    size_t bytes;
+    if (__builtin_mul_overflow(count, each, &bytes) || __builtin_mul_overflow(bytes, size, &bytes))
+        return tsvm_out_of_memory();
+    if (!p->lasting)
+        return tsvm_scratch(p->exec, bytes, 1, &p->packed->data);
+    TSVM_TRY(tsvm_alloc(bytes, &p->packed->data));
+    request_pages(p->packed->data, bytes);
+    return NULL;
+}
+
+/* A matrix for each group. */
+typedef struct {
+    tsvm_panel_fill whole; /* as if the first group were one panel */
+    int64_t groups, group_stride;
+    /* Filled in by pack_matrices. */
+    const tsvm_layout_kernels *kernels;
+    int64_t element_size, panels;
+} matrices;
+
+static void fill_panels(const void *job, int64_t begin, int64_t end, int worker) {
+    (void)worker;
+    const matrices *m = job;
+    for (int64_t item = begin; item < end; item++) {
+        tsvm_panel_fill fill = m->whole;
+        int64_t group = item / m->panels, column = item % m->panels * fill.width;
+        fill.panel = (char *)fill.panel + item * fill.depth * fill.width * m->element_size;
+        fill.source = (const char *)fill.source +
+                      (group * m->group_stride + column * fill.column_stride) * m->element_size;
+        if (fill.scale)
+            fill.scale += group * fill.columns + column;
+        fill.columns = tsvm_min(fill.width, fill.columns - column);
+        m->kernels->fill_panel(&fill);
+    }
+}
+
+static tsvm_status *pack_matrices(const packer *p, matrices *m) {
+    tsvm_isa isa = p->exec->settings->isa;
+    const tsvm_product_kernels *products = tsvm_products_for(isa, p->dtype);
+    tsvm_packed *packed = p->packed;
+    packed->width = tsvm_min(tsvm_round_up(tsvm_max(m->whole.columns, 1), products->lanes),
+                             products->panel_width);
+    m->kernels = tsvm_layouts_for(isa, p->dtype);
+    m->element_size = products->element_size;
+    m->panels = tsvm_ceil_div(m->whole.columns, packed->width);
+    TSVM_TRY(allocate(p, m->groups * m->panels * packed->width, m->whole.depth));
+    packed->panel_stride = m->whole.depth * packed->width;
+    packed->group_stride = m->groups > 1 ? m->panels * packed->panel_stride : 0;
+    m->whole.panel = packed->data;
+    m->whole.width = packed->width;
+    if (m->whole.depth > 0)
+        tsvm_parallel_for(p->exec, m->groups * m->panels,
+                          tsvm_dense_grain(16.0 * (double)packed->panel_stride), fill_panels, m);
+    return NULL;
+}
+
+/* Gives the weight's elements in row-major order, in scratch memory unless they lie so. */
+static tsvm_status *row_major(const packer *p, const tsvm_ncdhw *weight, const void **out) {
+    tsvm_ncdhw copy = *weight;
+    int64_t count = 1;
+    bool lies_so = true;
+    for (int d = 4; d >= 0; count *= weight->size[d--]) {
+        copy.stride[d] = count;
+        lies_so &= weight->size[d] == 1 || weight->stride[d] == count;
+    }
+    if (!lies_so) {
+        size_t size = (size_t)tsvm_products_for(p->exec->settings->isa, p->dtype)->element_size;
+        TSVM_TRY(tsvm_scratch(p->exec, (size_t)count, size, &copy.data));
+        tsvm_ncdhw_copy(p->exec, p->dtype, &copy, weight);
+    }
+    *out = copy.data;
+    return NULL;
+}
+
+static tsvm_status *pack_dense(const packer *p, const tsvm_ncdhw *weight, int64_t groups,
+                               const float *scale) {
+    int64_t taps = tsvm_ncdhw_area(weight), depth = weight->size[1] * taps;
+    int64_t columns = weight->size[0] / groups;
+    matrices m = {.whole = {.row_stride = 1,
+                            .column_stride = depth,
+                            .depth = depth,
+                            .taps = taps,
+                            .columns = columns,
+                            .scale = scale},
+                  .groups = groups,
+                  .group_stride = columns * depth};
+    if (taps == 1) {
+        m.whole.source = weight->data;
+        m.whole.row_stride = weight->stride[1];
+        m.whole.column_stride = weight->stride[0];
+        m.group_stride = columns * weight->stride[0];
+    } else {
+        TSVM_TRY(row_major(p, weight, &m.whole.source));
+    }
+    return pack_matrices(p, &m);
+}
+
+static tsvm_status *pack_transposed(const packer *p, const tsvm_ncdhw *weight, int64_t groups,
+                                    const float *scale) {
+    int64_t channels = weight->size[1], columns = channels * tsvm_ncdhw_area(weight);
+    int64_t depth = weight->size[0] / groups;
+    tsvm_ncdhw by_tap = *weight;
+    TSVM_TRY(tsvm_ncdhw_scratch(p->exec, p->dtype, &by_tap));
+    tsvm_ncdhw_copy(p->exec, p->dtype, &by_tap, weight);
+    float *scales = NULL;
+    if (scale)
+        TSVM_TRY(tsvm_scratch(p->exec, (size_t)(groups * columns), sizeof *scales, &scales));
+    for (int64_t i = 0; scale && i < groups * columns; i++)
+        scales[i] = scale[i / columns * channels + i % channels];
+    return pack_matrices(p, &(matrices){.whole = {.source = by_tap.data,
+                                                  .row_stride = columns,
+                                                  .column_stride = 1,
+                                                  .depth = depth,
+                                                  .taps = 1,
+                                                  .columns = columns,
+                                                  .scale = scales},
+                                        .groups = groups,
+                                        .group_stride = depth * columns});
+}
+
+static tsvm_status *pack_depthwise(const packer *p, const tsvm_ncdhw *weight, const float *scale) {
+    int64_t lanes = tsvm_products_for(p->exec->settings->isa, p->dtype)->lanes;
+    int64_t channels = weight->size[0], passes = weight->size[1], taps = tsvm_ncdhw_area(weight);
+    int64_t padded = tsvm_round_up(channels, lanes), within = passes - 1;
+    const void *source;
+    TSVM_TRY(row_major(p, weight, &source));
+    TSVM_TRY(allocate(p, padded, passes * taps));
+    for (int64_t c = 0; c < padded; c++) {
+        int64_t lane = c & (lanes - 1);
+        float *to = (float *)p->packed->data + (c - lane) * passes * taps + lane;
+        for (int64_t pass = 0; pass < passes; pass++) {
+            int64_t out = c < channels ? (c & ~within) | ((c + pass + 1) & within) : 0;
+            const float *from = (const float *)source + (out * passes + (c & within)) * taps;
+            for (int64_t tap = 0; tap < taps; tap++, to += lanes)
+                *to = from[tap] * (scale ? scale[out] : 1);
+        }
+    }
+    return NULL;
+}
+
+tsvm_conv_form tsvm_conv_form_of(tsvm_isa isa, tsvm_dtype dtype, const tsvm_ncdhw *weight,
+                                 const tsvm_conv_geometry *geometry) {
+    if (geometry->transposed)
+        return TSVM_CONV_TRANSPOSED;
+    int64_t group_size = weight->size[1];
+    bool depthwise = geometry->groups > 1 && dtype == TSVM_FLOAT32 && group_size > 0 &&
+                     weight->size[0] == group_size * geometry->groups &&
+                     tsvm_products_for(isa, dtype)->lanes % group_size == 0;
+    return depthwise ? TSVM_CONV_DEPTHWISE : TSVM_CONV_DENSE;
+}
+
+static tsvm_status *pack_conv(const packer *p, const tsvm_ncdhw *weight,
+                              const tsvm_conv_geometry *geometry, const float *scale) {
+    tsvm_conv_form form = tsvm_conv_form_of(p->exec->settings->isa, p->dtype, weight, geometry);
+    if (form == TSVM_CONV_DEPTHWISE)
+        return pack_depthwise(p, weight, scale);
+    if (form == TSVM_CONV_TRANSPOSED)
+        return pack_transposed(p, weight, geometry->groups, scale);
+    return pack_dense(p, weight, geometry->groups, scale);
+}
+
+tsvm_status *tsvm_pack_conv_briefly(tsvm_exec *exec, const tsvm_conv *conv, tsvm_packed *out) {
+    return pack_conv(&(packer){exec, conv->dtype, false, out}, &conv->weight, &conv->geometry,
+                     NULL);
+}
+
+static void finish_packed(void *payload) {
+    tsvm_free(((tsvm_packed *)payload)->data);
+}
+static const tsvm_opaque_class packed_class = {"packed weights", finish_packed};
+
+const tsvm_packed *tsvm_packed_of(tsvm_value packed) {
+    return tsvm_opaque_payload(packed, &packed_class);
+}
+
+tsvm_status *tsvm_cpu_pack_conv(tsvm_exec *exec, tsvm_dtype dtype, const tsvm_ncdhw *weight,
+                                const tsvm_conv_geometry *geometry, const float *scale,
+                                tsvm_value *out) {
+    tsvm_packed packed = {0};
+    size_t mark = tsvm_exec_mark(exec);
+    tsvm_status *status = pack_conv(&(packer){exec, dtype, true, &packed}, weight, geometry, scale);
+    tsvm_exec_release_to(exec, mark);
+    if (!status)
+        status = tsvm_opaque_new(&packed_class, sizeof packed, out);
+    if (status)
+        finish_packed(&packed);
+    else
+        *(tsvm_packed *)tsvm_opaque_payload(*out, &packed_class) = packed;
+    return status;
+}
+
+/* The matrix is the weight of a convolution with one tap. */
+tsvm_status *tsvm_cpu_pack_gemm(tsvm_exec *exec, tsvm_dtype dtype, const tsvm_matrix *b, int64_t k,
+                                int64_t n, tsvm_value *out) {
+    tsvm_ncdhw weight = {b->data, {n, k, 1, 1, 1}, {b->column_stride, b->row_stride}};
+    return tsvm_cpu_pack_conv(exec, dtype, &weight, &(tsvm_conv_geometry){.groups = 1}, NULL, out);
+}

@@ -1,0 +1,333 @@
+/* Cuts a product into blocks of `b` that stay in the second-level cache while the strips of `a`
+ * stream past them. Meanwhile the strips fetch the next block, so that weights arrive from memory
+ * at no cost. */
+#include "ops/compute/cpu/product/product.h"
+
+/* Tuned with tests/bench on a Zen 3, which has 32 KB and 512 KB of cache for each core. */
+enum {
+    BLOCK_BYTES = 128 << 10, /* of `b` */
+    DEPTH_BYTES = 2048,      /* of a row of `a` */
+    /* With this many each, threads split the rows, which they mostly wrote themselves in the layer
+     * before. With fewer, they would wait for the weights, which each then reads in full. */
+    OWN_ROWS = 32,
+    BAND_BYTES = 4 << 20, /* of the rows of `a` and `out` that all blocks go over in turn */
+};
+
+typedef struct {
+    const tsvm_product *product;
+    const tsvm_gemm *gemm;
+    const tsvm_product_kernels *kernels;
+    tsvm_isa isa;
+    int64_t size;        /* of an element */
+    int64_t taps, depth; /* k is their product */
+    int64_t block_taps, block_depth, block_columns, band_rows;
+    bool stages_a, packs_b;
+    /* Threads share out either rows or columns, in units. */
+    bool splits_rows;
+    int64_t unit, units;
+    char *scratch;
+    int64_t staging_bytes, worker_bytes;
+} plan;
+
+/* One thread's rectangle of one product of the batch. */
+typedef struct {
+    const char *a, *b, *bias, *residual;
+    char *out, *staging, *panels;
+    int64_t first_row, end_row, first_column, end_column;
+} share;
+
+/* Where a block of `b` starts. */
+typedef struct {
+    int64_t column, tap, offset;
+} corner;
+
+static corner next_corner(const plan *p, corner at) {
+    if (at.offset + p->block_depth < p->depth)
+        return (corner){at.column, at.tap, at.offset + p->block_depth};
+    if (at.tap + p->block_taps < p->taps)
+        return (corner){at.column, at.tap + p->block_taps, 0};
+    return (corner){at.column + p->block_columns, 0, 0};
+}
+
+static const char *packed_block(const plan *p, const share *s, corner at) {
+    const tsvm_packed *packed = p->gemm->packed_b;
+    int64_t row = at.tap * p->depth + at.offset, panel = at.column ? at.column / packed->width : 0;
+    return s->b + (panel * packed->panel_stride + row * packed->width) * p->size;
+}
+
+static void find_panels(const plan *p, const share *s, corner at, tsvm_strip *strip) {
+    const tsvm_matrix *b = &p->gemm->b;
+    int64_t width = p->kernels->panel_width;
+    if (p->gemm->packed_b) {
+        strip->b = packed_block(p, s, at);
+        strip->b_stride = p->gemm->packed_b->width;
+        strip->panel_stride = p->gemm->packed_b->panel_stride;
+        return;
+    }
+    const char *source =
+        tsvm_offset_by(s->b, (at.offset * b->row_stride + at.column * b->column_stride) * p->size);
+    if (!p->packs_b) {
+        strip->b = source;
+        strip->b_stride = b->row_stride;
+        strip->panel_stride = width;
+        return;
+    }
+    strip->b = s->panels;
+    strip->b_stride = width;
+    strip->panel_stride = width * strip->depth;
+    for (int64_t j = 0; j < strip->columns; j += width)
+        tsvm_layouts_for(p->isa, p->gemm->dtype)
+            ->fill_panel(&(tsvm_panel_fill){.panel = s->panels + j * strip->depth * p->size,
+                                            .source = source + j * b->column_stride * p->size,
+                                            .row_stride = b->row_stride,
+                                            .column_stride = b->column_stride,
+                                            .depth = strip->depth,
+                                            .taps = 1,
+                                            .columns = tsvm_min(width, strip->columns - j),
+                                            .width = width});
+}
+
+/* Walks over the rows of `a`. */
+typedef struct {
+    const char *row;
+    int64_t step;
+    int64_t run; /* rows until the step is not the way to the next */
+    int64_t next_run;
+} row_walk;
+
+static void start_run(const plan *p, const char *a, row_walk *walk) {
+    const tsvm_windows *windows = p->product->windows;
+    int64_t index = walk->next_run;
+    if (!windows) {
+        int64_t step = p->gemm->a.row_stride;
+        *walk = (row_walk){a + index * step * p->size, step, INT64_MAX, 0};
+        return;
+    }
+    walk->step = windows->stride[3];
+    walk->run = windows->size[3] - index % windows->size[3];
+    walk->next_run += walk->run;
+    for (int d = 3; index; index /= windows->size[d--])
+        a += index % windows->size[d] * windows->stride[d] * p->size;
+    walk->row = a;
+}
+
+/* Points a strip to the next rows, and gives its height. */
+static int64_t take_rows(const plan *p, const char *a, int64_t rows_left, bool may_repeat,
+                         row_walk *walk, tsvm_strip *strip) {
+    int64_t rows = tsvm_strip_height(rows_left);
+    if (walk->run == 0)
+        start_run(p, a, walk);
+    int64_t repeats =
+        may_repeat ? tsvm_min(tsvm_full_strips(rows_left), walk->run / TSVM_STRIP_ROWS) : 0;
+    strip->count = tsvm_max(repeats, 1);
+    strip->a_step = rows * walk->step;
+    for (int64_t r = 0; r < rows; r++, walk->run--, walk->row += walk->step * p->size) {
+        if (walk->run == 0)
+            start_run(p, a, walk);
+        strip->a[r] = walk->row;
+    }
+    walk->run -= (strip->count - 1) * rows;
+    walk->row += (strip->count - 1) * strip->a_step * p->size;
+    return rows;
+}
+
+static void stage_rows(const plan *p, const share *s, corner at, int64_t rows, tsvm_strip *strip) {
+    const tsvm_matrix *a = &p->gemm->a;
+    if (!p->product->prologue)
+        tsvm_layouts_for(p->isa, p->gemm->dtype)
+            ->copy_block(&(tsvm_block_copy){s->staging, strip->a[0], rows, strip->depth,
+                                            strip->depth, a->row_stride, a->column_stride});
+    for (int64_t r = 0; r < rows; r++) {
+        void *staged = s->staging + r * strip->depth * p->size;
+        if (p->product->prologue)
+            TSVM_SIMD_FOR(p->isa, tsvm_activations)
+                ->prepare(p->product->prologue, at.offset, staged, strip->a[r], strip->depth);
+        strip->a[r] = staged;
+    }
+}
+
+static void multiply_block(const plan *p, const share *s, corner at, corner next) {
+    static const int64_t no_offset = 0;
+    const tsvm_gemm *gemm = p->gemm;
+    const tsvm_windows *windows = p->product->windows;
+    const tsvm_activation *activation = &gemm->epilogue.activation;
+    bool first = at.tap == 0 && at.offset == 0, last = next.column != at.column;
+    tsvm_strip strip;
+    strip.tap_offsets = windows ? windows->tap_offsets + at.tap : &no_offset;
+    strip.taps = tsvm_min(p->block_taps, p->taps - at.tap);
+    strip.depth = tsvm_min(p->block_depth, p->depth - at.offset);
+    strip.columns = tsvm_min(p->block_columns, s->end_column - at.column);
+    strip.out_stride = gemm->out.row_stride;
+    strip.bias = first ? tsvm_offset_by(s->bias, at.column * p->size) : NULL;
+    tsvm_strip_clamp(&strip, activation);
+    strip.clamps_low &= last;
+    find_panels(p, s, at, &strip);
+    int64_t strips = tsvm_ceil_div(s->end_row - s->first_row, TSVM_STRIP_ROWS);
+    bool fetches = gemm->packed_b && next.column < s->end_column && strips > 1;
+    strip.ahead = fetches ? packed_block(p, s, next) : strip.b;
+    strip.ahead_step = fetches ? tsvm_ceil_div(4 * strip.b_stride * p->size, strips) : 0;
+
+    bool activates = last && activation->kind > TSVM_ACT_CLAMP;
+    const char *a = s->a + at.offset * (windows ? 1 : gemm->a.column_stride) * p->size;
+    row_walk walk = {.next_run = s->first_row};
+    for (int64_t row = s->first_row, rows; row < s->end_row; row += rows * strip.count) {
+        rows = take_rows(p, a, s->end_row - row, !activates && !p->stages_a, &walk, &strip);
+        if (p->stages_a)
+            stage_rows(p, s, at, rows, &strip);
+        int64_t place = (row * strip.out_stride + at.column) * p->size;
+        strip.out = s->out + place;
+        strip.addend = first ? tsvm_offset_by(s->residual, place) : strip.out;
+        p->kernels->strip[rows - 1](&strip);
+        if (activates)
+            TSVM_SIMD_FOR(p->isa, tsvm_activations)
+                ->apply(activation, strip.out, rows, strip.out_stride, strip.columns);
+        strip.ahead += tsvm_strip_fetches(&strip);
+    }
+}
+
+static void multiply_share(const plan *p, share *s) {
+    int64_t end = s->end_row;
+    int64_t band = tsvm_even_part(end - s->first_row, p->band_rows, TSVM_STRIP_ROWS);
+    for (; s->first_row < end; s->first_row += band) {
+        s->end_row = tsvm_min(s->first_row + band, end);
+        for (corner at = {s->first_column}, next; at.column < s->end_column; at = next) {
+            next = next_corner(p, at);
+            multiply_block(p, s, at, next);
+        }
+    }
+}
+
+static void multiply_units(const void *job, int64_t begin, int64_t end, int worker) {
+    const plan *p = job;
+    const tsvm_gemm *gemm = p->gemm;
+    for (int64_t item = begin ? begin / p->units : 0; item * p->units < end; item++) {
+        int64_t outer = item ? item / gemm->batch[1] : 0, group = item - outer * gemm->batch[1];
+#define PLACE(matrix)                                                                              \
+    ((outer * (matrix).batch_stride[0] + group * (matrix).batch_stride[1]) * p->size)
+        share s = {
+            .a = (const char *)gemm->a.data + PLACE(gemm->a),
+            .b = gemm->packed_b ? (const char *)gemm->packed_b->data +
+                                      group * gemm->packed_b->group_stride * p->size
+                                : tsvm_offset_by(gemm->b.data, PLACE(gemm->b)),
+            .bias = tsvm_offset_by(gemm->epilogue.bias,
+                                   group * p->product->bias_group_stride * p->size),
+            .residual = tsvm_offset_by(gemm->epilogue.residual, PLACE(gemm->out)),
+            .out = (char *)gemm->out.data + PLACE(gemm->out),
+            .staging = tsvm_offset_by(p->scratch, worker * p->worker_bytes),
+            .panels = tsvm_offset_by(p->scratch, worker * p->worker_bytes + p->staging_bytes),
+            .end_row = gemm->m,
+            .end_column = gemm->n,
+        };
+#undef PLACE
+        int64_t from = tsvm_max(begin - item * p->units, 0) * p->unit;
+        int64_t to = (end - item * p->units) * p->unit;
+        if (p->splits_rows)
+            s.first_row = from, s.end_row = tsvm_min(to, gemm->m);
+        else
+            s.first_column = from, s.end_column = tsvm_min(to, gemm->n);
+        multiply_share(p, &s);
+    }
+}
+
+static void choose_blocks(plan *p) {
+    const tsvm_gemm *gemm = p->gemm;
+    int64_t width = p->kernels->panel_width, shift = __builtin_ctzll(p->size);
+    int64_t depth_limit = DEPTH_BYTES >> shift;
+    bool one_strip = gemm->m <= TSVM_STRIP_ROWS && !p->packs_b && !p->stages_a;
+    p->band_rows = gemm->m;
+    p->block_taps = p->taps;
+    p->block_depth = p->depth;
+    p->block_columns = gemm->n;
+    if (one_strip && gemm->packed_b)
+        return; /* nothing is used twice */
+    if (one_strip)
+        depth_limit = 16; /* as many streams as the processor follows */
+    if (p->stages_a)
+        depth_limit /= 2;
+    p->block_depth = tsvm_even_part(p->depth, depth_limit, 16);
+    if (p->taps > 1)
+        p->block_taps = tsvm_even_part(p->taps, tsvm_max(depth_limit / p->depth, 1), 1);
+    int64_t column_bytes = p->block_taps * p->block_depth * p->size;
+    if (column_bytes * gemm->n > BLOCK_BYTES)
+        p->block_columns = tsvm_even_part(gemm->n, BLOCK_BYTES / column_bytes, width);
+    if (gemm->m > 512)
+        p->band_rows = tsvm_max((BAND_BYTES >> shift) / (p->depth + gemm->n), 512);
+}
+
+static tsvm_status *make_scratch(tsvm_exec *exec, plan *p) {
+    int64_t row_bytes = p->block_depth * p->size;
+    int64_t columns = tsvm_round_up(p->block_columns, p->kernels->panel_width);
+    p->staging_bytes =
+        p->stages_a ? tsvm_round_up(TSVM_STRIP_ROWS * row_bytes, TSVM_CACHE_LINE) : 0;
+    p->worker_bytes = p->staging_bytes + (p->packs_b ? columns * row_bytes : 0);
+    return tsvm_scratch(exec, (size_t)exec->thread_count, (size_t)p->worker_bytes, &p->scratch);
+}
+
+typedef struct {
+    tsvm_task_fn *task;
+    const void *job;
+    int64_t first;
+} round_of_work;
+
+static void run_in_round(const void *job, int64_t begin, int64_t end, int worker) {
+    const round_of_work *round = job;
+    round->task(round->job, round->first + begin, round->first + end, worker);
+}
+
+tsvm_status *tsvm_dense_for(tsvm_exec *exec, int64_t count, double work_per_item, int64_t least,
+                            tsvm_task_fn *task, const void *job) {
+    int64_t threads = exec->thread_count, each = count;
+    if (work_per_item * (double)count > TSVM_DENSE_ROUND * (double)threads)
+        each = threads * ((int64_t)(TSVM_DENSE_ROUND / work_per_item) + 1);
+    int64_t grain = tsvm_max(tsvm_dense_grain(work_per_item), tsvm_min(least, each / threads));
+    for (round_of_work round = {task, job}; round.first < count; round.first += each) {
+        if (round.first > 0)
+            TSVM_TRY(tsvm_exec_poll(exec));
+        tsvm_parallel_for(exec, tsvm_min(each, count - round.first), grain, run_in_round, &round);
+    }
+    return NULL;
+}
+
+tsvm_status *tsvm_cpu_product(tsvm_exec *exec, const tsvm_product *product) {
+    const tsvm_gemm *gemm = product->gemm;
+    plan p;
+    p.product = product;
+    p.gemm = gemm;
+    p.isa = exec->settings->isa;
+    p.kernels = tsvm_products_for(p.isa, gemm->dtype);
+    p.size = p.kernels->element_size;
+    p.taps = product->windows ? product->windows->taps : 1;
+    p.depth = product->windows ? gemm->k / p.taps : gemm->k;
+    p.stages_a =
+        product->prologue || (!product->windows && gemm->a.column_stride != 1 && gemm->k > 1);
+    /* Rows of `b` serve as they lie if they are whole vectors, and are read once or are a panel. */
+    bool b_serves = gemm->b.column_stride == 1 && (gemm->n & (p.kernels->lanes - 1)) == 0 &&
+                    (gemm->m <= TSVM_LOW_STRIP || gemm->b.row_stride == p.kernels->panel_width);
+    p.packs_b = !gemm->packed_b && !b_serves && gemm->k > 0;
+    choose_blocks(&p);
+    p.scratch = NULL;
+    p.staging_bytes = p.worker_bytes = 0;
+    size_t mark = tsvm_exec_mark(exec);
+    if (p.stages_a || p.packs_b)
+        TSVM_TRY(make_scratch(exec, &p));
+
+    /* Reading a weight takes about as long as eight multiplications. */
+    int64_t batch = gemm->batch[0] * gemm->batch[1];
+    double work = (double)(gemm->m + 8) * (double)gemm->n * (double)gemm->k;
+    p.splits_rows = gemm->m > gemm->n || gemm->m >= OWN_ROWS * exec->thread_count;
+    tsvm_status *status = NULL;
+    if (work * (double)batch <
+        (exec->thread_count == 1 ? TSVM_DENSE_ROUND : 2 * TSVM_DENSE_GRAIN)) {
+        p.unit = p.splits_rows ? gemm->m : gemm->n;
+        p.units = 1;
+        multiply_units(&p, 0, batch, 0);
+    } else {
+        p.unit = p.splits_rows ? (p.packs_b ? 8 : 1) * TSVM_STRIP_ROWS : p.kernels->panel_width;
+        p.units = tsvm_ceil_div(p.splits_rows ? gemm->m : gemm->n, p.unit);
+        /* One piece of a product for each thread: more would each start with a cold cache. */
+        status = tsvm_dense_for(exec, batch * p.units, work / (double)p.units, p.units,
+                                multiply_units, &p);
+    }
+    tsvm_exec_release_to(exec, mark);
+    return status;
+}

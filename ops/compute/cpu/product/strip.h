@@ -1,0 +1,117 @@
+/* The kernels under every matrix product and convolution. Strides count elements.
+ *
+ * The right operand lies in panels: a panel is a few vectors' worth of columns, row after row. A
+ * register tile is up to TSVM_STRIP_ROWS rows of one panel, and a strip is such tiles side by side.
+ */
+#pragma once
+
+#include "ops/compute/cpu/isa.h"
+#include "ops/compute/primitives/dense.h"
+
+enum { TSVM_STRIP_ROWS = 6, TSVM_LOW_STRIP = 3, TSVM_CACHE_LINE = 64 };
+
+/* out = clamp(a b + bias + addend). A row of `a` is `taps` runs of `depth` elements, and run t
+ * starts tap_offsets[t] after the row's pointer. */
+typedef struct {
+    const void *a[TSVM_STRIP_ROWS];
+    const int64_t *tap_offsets;
+    int64_t taps, depth;
+
+    /* Further strips follow in `out`, and each has its rows `a_step` after the last one's. */
+    int64_t count, a_step;
+
+    /* Whole vectors are read, even where `columns` ends inside one. `b_stride` must be the width of
+     * a panel if there is a whole one, and there are more than TSVM_LOW_STRIP rows. */
+    const void *b;
+    int64_t b_stride, panel_stride, columns;
+
+    void *out;
+    int64_t out_stride;
+    const void *bias, *addend;    /* either may be NULL; the addend is laid out as `out` is */
+    bool clamps_low, clamps_high; /* the second only with the first */
+    float low, high;
+
+    /* Weights to fetch meanwhile. The first panel's tiles start here, and go on by `ahead_step`
+     * bytes for every four elements of a row; the next panel's start `panel_stride` later. */
+    const char *ahead;
+    int64_t ahead_step;
+} tsvm_strip;
+
+/* out[i] = dot(x, row i) + bias[i] + addend[i], where the last two may be NULL. */
+typedef struct {
+    const void *x, *rows, *bias, *addend;
+    void *out;
+    int64_t count, depth, row_stride, bias_stride, out_stride;
+} tsvm_dots;
+
+/* Fills a panel with `depth` rows of `width` elements, of which those past `columns` are 0. Row
+ * c * taps + t of the source becomes row t * depth / taps + c. */
+typedef struct {
+    void *panel;
+    const void *source;
+    int64_t row_stride, column_stride;
+    int64_t depth, taps, columns, width;
+    const float *scale; /* for each column, or NULL */
+} tsvm_panel_fill;
+
+/* Copies a matrix with any strides to one whose rows are contiguous. */
+typedef struct {
+    void *to;
+    const void *from;
+    int64_t rows, columns, to_stride, row_stride, column_stride;
+} tsvm_block_copy;
+
+/* The height of the next strip. The last ones share the rows evenly, since a low one is slow. */
+static inline int64_t tsvm_strip_height(int64_t rows_left) {
+    static const uint8_t heights[] = {0, 1, 2, 3, 4, 5, 6, 4, 4, 5, 5, 6, 6, 5};
+    return rows_left < (int64_t)sizeof heights ? heights[rows_left] : TSVM_STRIP_ROWS;
+}
+
+/* How many strips of full height come before those. */
+static inline int64_t tsvm_full_strips(int64_t rows_left) {
+    return rows_left < 14 ? 0 : (rows_left - 8) / TSVM_STRIP_ROWS;
+}
+
+/* How far the fetching of weights gets in each panel. */
+static inline int64_t tsvm_strip_fetches(const tsvm_strip *strip) {
+    return strip->count * strip->taps * (strip->depth >> 2) * strip->ahead_step;
+}
+
+/* Leaves out any activation but a clamp. */
+static inline void tsvm_strip_clamp(tsvm_strip *strip, const tsvm_activation *activation) {
+    strip->clamps_low = activation->kind == TSVM_ACT_CLAMP;
+    strip->clamps_high = activation->b < INFINITY;
+    strip->low = activation->a;
+    strip->high = activation->b;
+}
+
+typedef void tsvm_strip_fn(const tsvm_strip *strip);
+
+typedef struct {
+    int64_t element_size, lanes, panel_width;
+    tsvm_strip_fn *strip[TSVM_STRIP_ROWS]; /* for 1 row, 2 rows and so on */
+    void (*dots)(const tsvm_dots *dots);
+    /* to[i] += from[i] */
+    void (*add_row)(void *to, const void *from, int64_t count);
+} tsvm_product_kernels;
+
+typedef struct {
+    void (*fill_panel)(const tsvm_panel_fill *fill);
+    void (*copy_block)(const tsvm_block_copy *copy);
+} tsvm_layout_kernels;
+
+TSVM_SIMD_DECLARE(tsvm_product_kernels, tsvm_products_f32);
+TSVM_SIMD_DECLARE(tsvm_product_kernels, tsvm_products_f64);
+extern const tsvm_product_kernels tsvm_products_i64;
+/* For elements of 4 and of 8 bytes. */
+TSVM_SIMD_DECLARE(tsvm_layout_kernels, tsvm_layouts_32);
+extern const tsvm_layout_kernels tsvm_layouts_64;
+
+static inline const tsvm_product_kernels *tsvm_products_for(tsvm_isa isa, tsvm_dtype dtype) {
+    if (dtype == TSVM_FLOAT32)
+        return TSVM_SIMD_FOR(isa, tsvm_products_f32);
+    return dtype == TSVM_FLOAT64 ? TSVM_SIMD_FOR(isa, tsvm_products_f64) : &tsvm_products_i64;
+}
+static inline const tsvm_layout_kernels *tsvm_layouts_for(tsvm_isa isa, tsvm_dtype dtype) {
+    return dtype == TSVM_FLOAT32 ? TSVM_SIMD_FOR(isa, tsvm_layouts_32) : &tsvm_layouts_64;
+}

@@ -1,0 +1,99 @@
+/* The kernels of ops/compute/cpu/product/depthwise.h. */
+#include "ops/compute/cpu/product/depthwise.h"
+#include "ops/compute/cpu/simd/tile.h"
+
+enum { PIXELS = TSVM_DEPTHWISE_PIXELS, WIDEST = 7 };
+
+/* Where a block of pixels lies, for one vector of channels. */
+typedef struct {
+    const float *const *sources;
+    const float *weights; /* moves on to the next vector's */
+    int64_t source_offset, place, channel, pixels;
+} cursor;
+
+/* Loads each input pixel of a line once, for all the outputs that it reaches. */
+VEC_INLINE void add_line(vec sums[PIXELS], const float *const *sources, cursor *at, int64_t left,
+                         int width, int stride) {
+    vec taps[WIDEST];
+    VEC_FOR (int t = 0; t < width; t++, at->weights += VEC_LANES)
+        taps[t] = vec_load(at->weights);
+    VEC_FOR (int i = 0; i < (PIXELS - 1) * stride + width; i++) {
+        vec x = vec_load_up_to(sources[i] + at->source_offset, left);
+        VEC_FOR (int p = 0; p < PIXELS; p++)
+            if (i - p * stride >= 0 && i - p * stride < width)
+                sums[p] += x * taps[i - p * stride];
+        DONE_WITH(x);
+    }
+    VEC_FOR (int t = 0; t < width; t++)
+        DONE_WITH(taps[t]);
+}
+
+VEC_INLINE void finish_block(const tsvm_depthwise_run *run, const vec sums[PIXELS],
+                             const cursor *at, int64_t left, int64_t pixels,
+                             const float *residual) {
+    int64_t stride = run->out_stride, place = at->place;
+    float *out = run->out, low = run->low, high = run->high;
+    VEC_FOR (int p = 0; p < PIXELS; p++, place += stride) {
+        if (p == pixels)
+            break;
+        vec sum = residual ? sums[p] + vec_load_up_to(residual + place, left) : sums[p];
+        vec_store_up_to(out + place, vec_clamp(sum, low, high), left);
+    }
+}
+
+/* Computes a block, and moves on to its next channels. */
+VEC_INLINE void block(const tsvm_depthwise_run *run, cursor *at, int64_t left, int width,
+                      int stride) {
+    KEEP_IN_REGISTER(run);
+    int32_t within = (int32_t)run->group_size - 1;
+    ivec next = (vec_lane_numbers() & ~within) | ((vec_lane_numbers() + 1) & within);
+    vec sums[PIXELS], bias = run->bias ? vec_load_up_to(run->bias + at->channel, left) : vec_zero();
+    if (within)
+        bias = vec_permute(bias, next);
+    VEC_FOR (int p = 0; p < PIXELS; p++)
+        sums[p] = bias;
+    for (int32_t pass = 0;; pass++) {
+        const float *const *sources = at->sources;
+        for (int64_t line = run->lines; line--; sources += run->line_stride)
+            add_line(sums, sources, at, left, width, stride);
+        if (pass == within)
+            break;
+        VEC_FOR (int p = 0; p < PIXELS; p++)
+            sums[p] = vec_permute(sums[p], next);
+    }
+    if (left == VEC_LANES && at->pixels >= PIXELS && !run->residual)
+        finish_block(run, sums, at, VEC_LANES, PIXELS, NULL);
+    else
+        finish_block(run, sums, at, left, at->pixels, run->residual);
+    at->source_offset += VEC_LANES;
+    at->place += VEC_LANES;
+    at->channel += VEC_LANES;
+}
+
+VEC_INLINE void run_of(const tsvm_depthwise_run *run, int width, int stride) {
+    for (int64_t row = 0; row < run->rows; row++)
+        for (int64_t first = 0; first < run->pixels; first += PIXELS) {
+            cursor at = {.sources = run->sources + first * stride,
+                         .weights = run->weights,
+                         .source_offset = row * run->source_step,
+                         .place = row * run->out_step + first * run->out_stride,
+                         .pixels = run->pixels - first};
+            /* The processor does not foresee writes to a few channels of each pixel. */
+            VEC_FOR (int p = 2 * PIXELS; p < 3 * PIXELS; p++)
+                __builtin_prefetch(run->out + at.place + p * run->out_stride);
+            while (at.channel + VEC_LANES <= run->channels)
+                block(run, &at, VEC_LANES, width, stride);
+            if (at.channel < run->channels)
+                block(run, &at, run->channels & (VEC_LANES - 1), width, stride);
+        }
+}
+
+#define EACH_SHAPE(f) f(3, 1) f(3, 2) f(5, 1) f(5, 2) f(7, 1) f(1, 1)
+#define DEFINE_RUN(width, stride)                                                                  \
+    static void run_##width##_##stride(const tsvm_depthwise_run *run) {                            \
+        run_of(run, width, stride);                                                                \
+    }
+#define LIST_RUN(width, stride) {width, stride, run_##width##_##stride},
+
+EACH_SHAPE(DEFINE_RUN)
+const tsvm_depthwise_kernels TSVM_SIMD(tsvm_depthwise) = {{EACH_SHAPE(LIST_RUN)}};

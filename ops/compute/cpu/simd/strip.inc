@@ -1,0 +1,189 @@
+/* The kernels of ops/compute/cpu/product/strip.h for `real`, whose vector is RVEC() and has LANES
+ * lanes. */
+#define rvec RVEC()
+#define PANEL ((int64_t)TILE_VECTORS * LANES)
+
+typedef rvec tile_sums[TSVM_STRIP_ROWS][SUMS_IN_FLIGHT];
+
+/* Adds one column of `a` times one row of `b`, which may span several panels. */
+VEC_INLINE void add_product(tile_sums sums, int rows, int vectors, const real *const *a, int64_t k,
+                            const real *b, int64_t panel_stride) {
+    rvec row[SUMS_IN_FLIGHT];
+    VEC_FOR (int v = 0; v < vectors; v++)
+        row[v] = RVEC(_load)(b + v / TILE_VECTORS * panel_stride + v % TILE_VECTORS * LANES);
+    VEC_FOR (int r = 0; r < rows; r++) {
+        rvec x = RVEC(_splat)(a[r][k]);
+        VEC_FOR (int v = 0; v < vectors; v++)
+            sums[r][v] += x * row[v];
+        DONE_WITH(x);
+    }
+    if (rows > 1)
+        VEC_FOR (int v = 0; v < vectors; v++)
+            DONE_WITH(row[v]);
+}
+
+/* Where a tile lies. */
+typedef struct {
+    int64_t a_offset, place, column;
+    const real *b;
+    const char *ahead;
+} cursor;
+
+/* `left` is what the last vector holds. */
+VEC_INLINE void start_tile(const tsvm_strip *strip, tile_sums sums, int rows, int vectors,
+                           const cursor *at, int64_t left) {
+    VEC_FOR (int v = 0; v < vectors; v++) {
+        rvec bias = {0};
+        if (strip->bias)
+            bias = RVEC(_load_up_to)((const real *)strip->bias + at->column + v * LANES,
+                                     v < vectors - 1 ? LANES : left);
+        VEC_FOR (int r = 0; r < rows; r++)
+            sums[r][v] = bias;
+    }
+    if (!strip->addend)
+        return;
+    const real *addend = (const real *)strip->addend + at->place;
+    VEC_FOR (int r = 0; r < rows; r++, addend += strip->out_stride)
+        VEC_FOR (int v = 0; v < vectors; v += TSVM_CACHE_LINE / (int)sizeof(rvec))
+            __builtin_prefetch(addend + v * LANES);
+}
+
+VEC_INLINE void finish_tile(const tsvm_strip *strip, tile_sums sums, int rows, int vectors,
+                            int64_t place, int64_t left) {
+    KEEP_IN_REGISTER(strip);
+    int64_t stride = strip->out_stride;
+    if (strip->addend) {
+        const real *addend = (const real *)strip->addend + place;
+        VEC_FOR (int r = 0; r < rows; r++, addend += stride)
+            VEC_FOR (int v = 0; v < vectors; v++)
+                sums[r][v] += RVEC(_load_up_to)(addend + v * LANES, v < vectors - 1 ? LANES : left);
+    }
+#ifdef CLAMPS
+    if (strip->clamps_low) {
+        vec low = vec_splat(strip->low), high = vec_splat(strip->high);
+        VEC_FOR (int i = 0; i < rows * vectors; i++)
+            sums[i / vectors][i % vectors] = vec_max(low, sums[i / vectors][i % vectors]);
+        if (strip->clamps_high)
+            VEC_FOR (int i = 0; i < rows * vectors; i++)
+                sums[i / vectors][i % vectors] = vec_min(high, sums[i / vectors][i % vectors]);
+    }
+#endif
+    real *out = (real *)strip->out + place;
+    VEC_FOR (int r = 0; r < rows; r++, out += stride)
+        VEC_FOR (int v = 0; v < vectors; v++)
+            RVEC(_store_up_to)(out + v * LANES, sums[r][v], v < vectors - 1 ? LANES : left);
+}
+
+/* Computes a tile, and moves on to the next in its strip. */
+VEC_INLINE void tile(const tsvm_strip *strip, int rows, int vectors, bool whole,
+                     const real *const *a, cursor *at) {
+    KEEP_IN_REGISTER(strip);
+    int64_t left = whole ? LANES : strip->columns - at->column - (vectors - 1) * LANES;
+    tile_sums sums;
+    start_tile(strip, sums, rows, vectors, at, left);
+    bool steady = whole && rows > TSVM_LOW_STRIP;
+    int64_t panel_stride = strip->panel_stride, b_stride = steady ? PANEL : strip->b_stride;
+    const real *b = at->b;
+    const char *ahead = at->ahead;
+    const int64_t *tap = strip->tap_offsets;
+    do {
+        int64_t k = *tap + at->a_offset;
+        for (int64_t end = k + (strip->depth & ~3); k != end; k += 4, ahead += strip->ahead_step) {
+            __builtin_prefetch(ahead, 0, 2);
+            VEC_FOR (int i = 0; i < 4; i++, b += b_stride) {
+                if (!steady)
+                    KEEP_IN_REGISTER(b);
+                add_product(sums, rows, vectors, a, k + i, b, panel_stride);
+            }
+        }
+        for (int64_t end = k + (strip->depth & 3); k != end; k++, b += b_stride)
+            add_product(sums, rows, vectors, a, k, b, panel_stride);
+    } while (++tap != strip->tap_offsets + strip->taps);
+    finish_tile(strip, sums, rows, vectors, at->place, left);
+    at->place += vectors * LANES;
+    at->column += vectors * LANES;
+    at->b += vectors / TILE_VECTORS * strip->panel_stride;
+    at->ahead += vectors / TILE_VECTORS * strip->panel_stride * (int64_t)sizeof(real);
+}
+
+VEC_INLINE void strip_of(const tsvm_strip *strip, int rows) {
+    const real *a[TSVM_STRIP_ROWS];
+    VEC_FOR (int r = 0; r < rows; r++)
+        a[r] = strip->a[r];
+    /* Few rows take several panels at once, to have enough sums. */
+    int together = SUMS_IN_FLIGHT / (rows * TILE_VECTORS) + (rows * TILE_VECTORS == 6);
+    int64_t fetched = strip->taps * (strip->depth >> 2) * strip->ahead_step;
+    for (int64_t i = 0; i < strip->count; i++) {
+        cursor at = {i * strip->a_step, i * rows * strip->out_stride, 0, strip->b,
+                     strip->ahead + i * fetched};
+        while (together > 1 && at.column + together * PANEL <= strip->columns)
+            tile(strip, rows, together * TILE_VECTORS, true, a, &at);
+        while (at.column + PANEL <= strip->columns)
+            tile(strip, rows, TILE_VECTORS, true, a, &at);
+        VEC_FOR (int v = TILE_VECTORS; v > 0; v--)
+            if (at.column + (v - 1) * LANES < strip->columns)
+                tile(strip, rows, v, false, a, &at);
+    }
+}
+
+#define DEFINE_STRIP(rows)                                                                         \
+    static void strip_##rows(const tsvm_strip *strip) {                                            \
+        strip_of(strip, rows);                                                                     \
+    }
+DEFINE_STRIP(1)
+DEFINE_STRIP(2)
+DEFINE_STRIP(3)
+DEFINE_STRIP(4)
+DEFINE_STRIP(5)
+DEFINE_STRIP(6)
+
+VEC_INLINE void dot_rows(const tsvm_dots *job, int64_t first, int count) {
+    const real *x = job->x, *rows = (const real *)job->rows + first * job->row_stride;
+    rvec sums[SUMS_IN_FLIGHT];
+    VEC_FOR (int i = 0; i < count; i++)
+        sums[i] = (rvec){0};
+    int64_t k = 0, depth = job->depth, stride = job->row_stride;
+    for (; k + LANES <= depth; k += LANES)
+        VEC_FOR (int i = 0; i < count; i++)
+            sums[i] += RVEC(_load)(x + k) * RVEC(_load)(rows + i * stride + k);
+    if (k < depth)
+        VEC_FOR (int i = 0; i < count; i++)
+            sums[i] += RVEC(_load_up_to)(x + k, depth - k) *
+                       RVEC(_load_up_to)(rows + i * stride + k, depth - k);
+    real totals[SUMS_IN_FLIGHT];
+    VEC_FOR (int i = 0; i < count; i++)
+        totals[i] = RVEC(_sum)(sums[i]);
+    for (int64_t i = first; i < first + count; i++) {
+        real total = totals[i - first];
+        if (job->bias)
+            total += ((const real *)job->bias)[i * job->bias_stride];
+        if (job->addend)
+            total += ((const real *)job->addend)[i * job->out_stride];
+        ((real *)job->out)[i * job->out_stride] = total;
+    }
+}
+
+static void dots(const tsvm_dots *job) {
+    int64_t i = 0;
+    for (; i + SUMS_IN_FLIGHT <= job->count; i += SUMS_IN_FLIGHT)
+        dot_rows(job, i, SUMS_IN_FLIGHT);
+    for (; i < job->count; i++)
+        dot_rows(job, i, 1);
+}
+
+static void add_row(void *to, const void *from, int64_t count) {
+    for (int64_t i = 0; i < count; i += LANES) {
+        real *sum = (real *)to + i;
+        rvec term = RVEC(_load_up_to)((const real *)from + i, count - i);
+        RVEC(_store_up_to)(sum, RVEC(_load_up_to)(sum, count - i) + term, count - i);
+    }
+}
+
+const tsvm_product_kernels TSVM_SIMD(KERNELS) = {
+    .element_size = sizeof(real),
+    .lanes = LANES,
+    .panel_width = PANEL,
+    .strip = {strip_1, strip_2, strip_3, strip_4, strip_5, strip_6},
+    .dots = dots,
+    .add_row = add_row,
+};

@@ -1,0 +1,56 @@
+/* The kernels of gemm.cu and conv.cu. */
+#pragma once
+
+#include "ops/compute/cuda/kernels/kernel.h"
+#include "ops/compute/primitives/dense.h"
+
+/* A block of the tiled kernels computes a square of this many rows and columns. */
+enum { TSVM_TILE = 64, TSVM_LARGE_TILE = 128 };
+/* They hold depths and coordinates in 32 bits, and so take none beyond this. */
+enum { TSVM_MOST_EXTENT = 1 << 29 };
+
+/* How a product's tiles are shared among blocks. A grid has the tiles along x, and parts along y.
+ */
+typedef struct {
+    tsvm_divisor down, across;
+    /* Where tiles are too few to fill the GPU, this many blocks each take a part of the depth. They
+     * leave their sums in `partials`, and the last to take a ticket adds them up, in order. */
+    uint32_t parts, tile;
+    int32_t part_depth;
+    float *partials;
+    uint32_t *tickets;
+} tsvm_tiling;
+
+typedef struct {
+    tsvm_gemm gemm;
+    tsvm_tiling tiling;
+} tsvm_gemm_plan;
+
+/* For a convolution that is not transposed, and whose weight is contiguous or channels-last. */
+typedef struct {
+    tsvm_conv conv; /* its input_activation is a clamp */
+    tsvm_tiling tiling;
+    int32_t pixels, depth, filters; /* the last two are those of one group */
+    tsvm_divisor out_size[3], weight_size[3], channels, filter_quads;
+    int32_t weight_is_channels_last;
+    /* Whether each quad of a filter meets one aligned quad of the input. */
+    int32_t meets_quads;
+} tsvm_conv_plan;
+
+/* An activation in place, for a product that a vendor's library has made. */
+typedef struct {
+    float *data;
+    int64_t rows, length, stride;
+    tsvm_activation activation;
+} tsvm_late_activation;
+
+TSVM_KERNEL(gemm, late_activation, tsvm_late_activation)
+TSVM_TYPED_KERNEL(gemm, tiled_gemm, tsvm_gemm_plan, TSVM_FACTORS)
+TSVM_KERNEL(gemm, large_tiled_gemm, tsvm_gemm_plan)
+TSVM_TYPED_KERNEL(gemm, dot_gemm, tsvm_gemm, TSVM_FACTORS)
+
+TSVM_TYPED_KERNEL(conv, tiled_conv, tsvm_conv_plan, TSVM_FLOATS)
+TSVM_KERNEL(conv, large_tiled_conv, tsvm_conv_plan)
+TSVM_TYPED_KERNEL(conv, depthwise_conv, tsvm_conv_plan, TSVM_FLOATS)
+TSVM_TYPED_KERNEL(conv, narrow_conv, tsvm_conv_plan, TSVM_FLOATS)
+TSVM_TYPED_KERNEL(direct_conv, direct_conv, tsvm_conv, TSVM_FACTORS)

@@ -1,0 +1,189 @@
+/* The product of one tile, which serves matrices, convolutions and attention alike.
+ *
+ * The operands pass through shared memory in slabs. Each thread fetches one quad of each operand's
+ * next slab into registers while it multiplies this one, so there is one barrier to a slab. */
+#pragma once
+
+#include "ops/compute/cuda/kernels/dense.h"
+#include "ops/compute/cuda/kernels/quad.cuh"
+
+/* The threads of a block form a square. */
+constexpr int SIDE = 16;
+static_assert(SIDE * SIDE == TSVM_BLOCK_THREADS && 4 * SIDE == TSVM_TILE);
+
+template <int TILE> constexpr int SLAB_DEPTH = 4 * TSVM_BLOCK_THREADS / TILE;
+
+/* Which quad of a slab a thread fetches. A line is a row of the left operand, or a column of the
+ * right one. The quad, and neighbouring threads, go the way in which the operand is contiguous. */
+template <int TILE> struct fetcher {
+    bool along_depth;
+    int depth, line;
+
+    __device__ explicit fetcher(bool along_depth)
+        : along_depth(along_depth),
+          depth(along_depth ? threadIdx.x * 4 % SLAB_DEPTH<TILE> : threadIdx.x * 4 / TILE),
+          line(along_depth ? threadIdx.x * 4 / SLAB_DEPTH<TILE> : threadIdx.x * 4 % TILE) {
+    }
+};
+
+/* The `lines` lines of a matrix that start at `first`. */
+template <class T, int TILE> struct matrix_fetcher : fetcher<TILE> {
+    const T *data;
+    int64_t depth_stride, quad_stride;
+    int lines_left;
+
+    __device__ matrix_fetcher(const T *first, int64_t line_stride, int64_t depth_stride,
+                              int64_t lines)
+        : fetcher<TILE>(line_stride != 1 || depth_stride == 1), depth_stride(depth_stride),
+          quad_stride(this->along_depth ? depth_stride : 1),
+          lines_left(tsvm_min(lines, TILE) - this->line) {
+        data = first + (lines_left > 0 ? this->line * line_stride : 0) + this->depth * depth_stride;
+    }
+
+    /* The large tile has no registers to spare, and takes only whole slabs of aligned quads. For a
+     * line that does not exist it reads the first, and that sum is never written. */
+    __device__ quad<number<T>> fetch(int k, int end) const {
+        if constexpr (TILE == TSVM_LARGE_TILE)
+            return k < end ? load_quad(data + k * depth_stride) : quad<T>{};
+        int depths_left = end - k - this->depth;
+        int count = this->along_depth ? depths_left : lines_left;
+        return load_quad(data + k * depth_stride, quad_stride,
+                         depths_left > 0 && lines_left > 0 ? count : 0);
+    }
+};
+
+/* A thread's share of a tile: 4 or 8 rows, of 1 or 2 quads each. Its quads are TSVM_TILE apart, so
+ * that a warp reads a slab with no conflict of banks. */
+template <class N, int TILE> struct tile {
+    static constexpr int QUADS = TILE / TSVM_TILE, ROWS = 4 * QUADS, DEPTH = SLAB_DEPTH<TILE>;
+    /* The padding spreads a column over the banks, and keeps quads aligned. */
+    using slab = N[DEPTH][TILE + 4];
+
+    quad<N> sums[ROWS][QUADS] = {};
+
+    DEVICE int row(int i) {
+        return i / 4 * TSVM_TILE + threadIdx.x / SIDE * 4 + i % 4;
+    }
+    DEVICE int column(int j) {
+        return j * TSVM_TILE + threadIdx.x % SIDE * 4;
+    }
+
+    /* Of two buffers, for two operands. */
+    DEVICE slab &slab_of(int buffer, int operand) {
+        __shared__ __align__(16) slab slabs[2][2];
+        return slabs[buffer][operand];
+    }
+
+    DEVICE void put(slab &to, const fetcher<TILE> &place, const quad<N> &x) {
+        if (place.along_depth) {
+            FOR_QUAD(i)
+                to[place.depth + i][place.line] = x.at[i];
+        } else {
+            *(quad<N> *)&to[place.depth][place.line] = x;
+        }
+    }
+
+    __device__ __forceinline__ void add_product(const slab &a, const slab &b) {
+#pragma unroll(sizeof(N) == sizeof(float) ? DEPTH : 1)
+        for (int k = 0; k < DEPTH; k++) {
+            quad<N> rows[QUADS], columns[QUADS];
+#pragma unroll
+            for (int j = 0; j < QUADS; j++) {
+                rows[j] = load_quad(&a[k][row(4 * j)]);
+                columns[j] = load_quad(&b[k][column(j)]);
+            }
+            for_each([&](quad<N> &sum, int i, int j) {
+                FOR_QUAD(n)
+                    sum.at[n] += rows[i / 4].at[i % 4] * columns[j].at[n];
+            });
+        }
+    }
+
+    /* Adds the product over the depths from `start` to `end`. Each operand is a fetcher whose
+     * method `fetch(k, end)` gives its quad of the slab at depth k, with 0 for any beyond `end`. */
+    template <class A, class B>
+    __device__ __forceinline__ void multiply(const A &a, const B &b, int start, int end) {
+        /* The first round only fetches, and the last only multiplies. */
+        int buffer = 0;
+#pragma unroll 1
+        for (int k = start; k < end + DEPTH; k += DEPTH, buffer ^= 1) {
+            quad<N> from_a = a.fetch(k, end), from_b = b.fetch(k, end);
+            if (k > start)
+                add_product(slab_of(buffer ^ 1, 0), slab_of(buffer ^ 1, 1));
+            put(slab_of(buffer, 0), a, from_a);
+            put(slab_of(buffer, 1), b, from_b);
+            __syncthreads();
+        }
+    }
+
+    template <class Visit> __device__ __forceinline__ void for_each(Visit visit) {
+#pragma unroll
+        for (int i = 0; i < ROWS; i++)
+#pragma unroll
+            for (int j = 0; j < QUADS; j++)
+                visit(sums[i][j], i, j);
+    }
+};
+
+/* Which tile a block computes. */
+template <int TILE> struct tile_place {
+    uint32_t product;
+    int64_t top, left;
+
+    /* The volatile read has it worked out afresh each time, and not held in registers. */
+    __device__ explicit tile_place(const tsvm_tiling &tiling) {
+        asm volatile("mov.u32 %0, %%ctaid.x;" : "=r"(product));
+        left = (int64_t)take_digit(product, tiling.across) * TILE;
+        top = (int64_t)take_digit(product, tiling.down) * TILE;
+    }
+};
+
+/* One block's part of a tsvm_tiling. */
+template <class N, int TILE> struct tile_task : tile<N, TILE> {
+    static constexpr bool CAN_SPLIT = std::is_same_v<N, float> && TILE == TSVM_TILE;
+    const tsvm_tiling &tiling;
+    uint32_t serial = blockIdx.x, part = CAN_SPLIT ? blockIdx.y : 0;
+
+    __device__ explicit tile_task(const tsvm_tiling &tiling) : tiling(tiling) {
+    }
+
+    /* Whether this block now has the whole sums, and must write them. */
+    template <class A, class B>
+    __device__ __forceinline__ bool compute(const A &a, const B &b, int depth) {
+        int start = part * tiling.part_depth;
+        this->multiply(a, b, start, CAN_SPLIT ? min(start + tiling.part_depth, depth) : depth);
+        if constexpr (CAN_SPLIT)
+            return tiling.parts == 1 || join_parts();
+        return true;
+    }
+
+    __device__ __forceinline__ bool join_parts() {
+        auto place_of = [&](uint32_t of_part, int i) {
+            uint32_t row = (serial * tiling.parts + of_part) * 4 + i;
+            return (float4 *)tiling.partials + row * TSVM_BLOCK_THREADS + threadIdx.x;
+        };
+        this->for_each([&](quad<N> &sum, int i, int) { *(quad<N> *)place_of(part, i) = sum; });
+        __shared__ bool is_last;
+        __threadfence();
+        __syncthreads();
+        if (threadIdx.x == 0) {
+            is_last = atomicAdd(&tiling.tickets[serial], 1) == tiling.parts - 1;
+            if (is_last)
+                tiling.tickets[serial] = 0;
+            __threadfence();
+        }
+        __syncthreads();
+        if (!is_last)
+            return false;
+        this->for_each([](quad<N> &sum, int, int) { sum = {}; });
+#pragma unroll 1
+        for (uint32_t other = 0; other < tiling.parts; other++) {
+            /* Past this multiprocessor's cache, which other blocks' writes do not reach. */
+            this->for_each([&](quad<N> &sum, int i, int) {
+                float4 x = __ldcg(place_of(other, i));
+                sum += {x.x, x.y, x.z, x.w};
+            });
+        }
+        return true;
+    }
+};

@@ -1,0 +1,27 @@
+/* What the launchers of products and convolutions share. */
+#pragma once
+
+#include "ops/compute/cuda/kernels/dense.h"
+
+typedef struct {
+    tsvm_dtype dtype;
+    int64_t products, rows, columns, depth;
+    bool has_whole_quads; /* as the large tile needs of both operands */
+} tsvm_product_sizes;
+
+/* Chooses the tile, and whether to split the depth. Depth and tiles are within TSVM_MOST_EXTENT. */
+tsvm_status *tsvm_plan_tiles(tsvm_queue *queue, const tsvm_product_sizes *sizes,
+                             tsvm_tiling *tiling, tsvm_grid *grid);
+
+static inline bool tsvm_is_quad_aligned(const void *data, tsvm_dtype dtype) {
+    return (uintptr_t)data % (4 * tsvm_element_size(dtype)) == 0;
+}
+
+/* Whether each dimension lies outside the one before it, in the order of that format, and the
+ * innermost has no gaps. `stride` then has the volume's strides, with sound ones for sizes of 1. */
+bool tsvm_is_nested(const tsvm_ncdhw *volume, bool channels_last, int64_t *stride);
+/* Nested, with no gaps at all. */
+bool tsvm_is_dense_in(const tsvm_ncdhw *volume, bool channels_last);
+/* Replaces a volume that is not dense in that format with a copy in scratch memory. */
+tsvm_status *tsvm_make_dense(tsvm_queue *queue, tsvm_dtype dtype, bool channels_last,
+                             tsvm_ncdhw *volume);

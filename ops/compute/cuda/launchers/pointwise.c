@@ -1,0 +1,81 @@
+/* Launches the primitives that make each element on its own. */
+#include "ops/compute/cuda/kernels/pointwise.h"
+
+#include "ops/compute/cuda/launchers/quads.h"
+#include "ops/dispatch/session.h"
+
+static tsvm_grid grid_of(const tsvm_queue *queue, const tsvm_loop *loop) {
+    return tsvm_grid_of_threads(queue, tsvm_loop_length(loop));
+}
+
+static tsvm_status *launch_quads(tsvm_queue *queue, const tsvm_loop *loop,
+                                 const tsvm_quad_chain *chain) {
+    return tsvm_launch_quad_chain(queue, loop->operand[0].dtype,
+                                  tsvm_grid_of_threads(queue, chain->quads), chain);
+}
+
+tsvm_status *tsvm_cuda_copy(tsvm_queue *queue, const tsvm_copy *job) {
+    bool same = job->loop.operand[0].dtype == job->loop.operand[1].dtype;
+    tsvm_quad_chain chain;
+    /* A half type would lose the bits of a NaN on its way through a float. */
+    if (same && job->loop.operand[0].dtype == TSVM_FLOAT32 &&
+        tsvm_quads_of_formula(TSVM_MAP_IDENTITY, &job->loop, &chain))
+        return launch_quads(queue, &job->loop, &chain);
+    tsvm_copy tidy = *job;
+    tsvm_tidy_loop(&tidy.loop);
+    return (same ? tsvm_launch_copy : tsvm_launch_cast)(queue, grid_of(queue, &job->loop), &tidy);
+}
+
+static tsvm_status *zero_divisor(const tsvm_index_range *range, int64_t position, int64_t value) {
+    (void)range, (void)position, (void)value;
+    return tsvm_error(TSVM_ERR_VALUE, "ZeroDivisionError: an integer divisor is zero");
+}
+
+static tsvm_status *check_divisors(tsvm_queue *queue, const tsvm_loop *loop) {
+    if (!loop->operand[2].data)
+        return loop->operand[2].constant.i64 == 0 ? zero_divisor(NULL, 0, 0) : NULL;
+    tsvm_divisor_check check = {*loop};
+    TSVM_TRY(tsvm_session_add_check(queue, zero_divisor, &(tsvm_index_range){0}, &check.slot));
+    return tsvm_launch_check_divisors(queue, grid_of(queue, loop), &check);
+}
+
+tsvm_status *tsvm_cuda_pointwise(tsvm_queue *queue, const tsvm_pointwise *job) {
+    tsvm_quad_chain chain;
+    if (job->dtype == TSVM_FLOAT32 && tsvm_quads_of_formula(job->formula, &job->loop, &chain))
+        return launch_quads(queue, &job->loop, &chain);
+    tsvm_pointwise tidy = *job;
+    tsvm_tidy_loop(&tidy.loop);
+    job = &tidy;
+    tsvm_grid grid = grid_of(queue, &job->loop);
+    if (job->dtype == TSVM_INT64 && tsvm_formulas[job->formula].rules & TSVM_RULE_DIVIDES)
+        TSVM_TRY(check_divisors(queue, &job->loop));
+    if (job->dtype == TSVM_INT64)
+        return tsvm_launch_pointwise_i64(queue, grid, job);
+    if (job->dtype == TSVM_COMPLEX128)
+        return tsvm_launch_pointwise_c128(queue, grid, job);
+    if (job->dtype == TSVM_FLOAT64 || TSVM_IS_SPECIAL(job->formula))
+        return tsvm_launch_pointwise_f64(queue, grid, job);
+    return tsvm_launch_pointwise_f32(queue, grid, job);
+}
+
+tsvm_status *tsvm_cuda_chain(tsvm_queue *queue, const tsvm_chain *job) {
+    tsvm_quad_chain chain;
+    if (tsvm_quads_of_chain(&job->program, &job->loop, &chain))
+        return launch_quads(queue, &job->loop, &chain);
+    tsvm_chain tidy = *job;
+    tsvm_tidy_loop(&tidy.loop);
+    job = &tidy;
+    tsvm_grid grid = grid_of(queue, &job->loop);
+    for (int i = 0; i < job->program.step_count; i++)
+        if (TSVM_IS_SPECIAL(job->program.step[i].formula))
+            return tsvm_launch_special_chain(queue, grid, job);
+    return tsvm_launch_chain(queue, grid, job);
+}
+
+tsvm_status *tsvm_cuda_sequence(tsvm_queue *queue, const tsvm_sequence *job) {
+    return tsvm_launch_sequence(queue, tsvm_grid_of_threads(queue, job->count), job);
+}
+
+tsvm_status *tsvm_cuda_random(tsvm_queue *queue, const tsvm_random *job) {
+    return tsvm_launch_random_numbers(queue, tsvm_grid_of_threads(queue, job->count), job);
+}

@@ -1,0 +1,25 @@
+/* Launches resampling, and the primitives of object detectors. */
+#include "ops/compute/cuda/kernels/vision.h"
+
+#include "ops/compute/portable/ncdhw.h"
+
+tsvm_status *tsvm_cuda_resample(tsvm_queue *queue, const tsvm_resample *job) {
+    tsvm_grid grid = tsvm_grid_of_threads(queue, tsvm_ncdhw_count(&job->out));
+    return tsvm_launch_resample(queue, job->dtype, grid, job);
+}
+
+tsvm_status *tsvm_cuda_grid_sample(tsvm_queue *queue, const tsvm_grid_sample *job) {
+    tsvm_grid grid = tsvm_grid_of_threads(queue, job->input.size[0] * job->points);
+    return tsvm_launch_grid_sample(queue, job->dtype, grid, job);
+}
+
+tsvm_status *tsvm_cuda_nms(tsvm_queue *queue, const tsvm_nms *job) {
+    tsvm_nms_plan plan = {*job};
+    TSVM_TRY(tsvm_gpu_scratch(queue, job->count, sizeof *plan.suppressed, &plan.suppressed));
+    return tsvm_launch_nms(queue, job->dtype, tsvm_grid_of_blocks(queue, 1), &plan);
+}
+
+tsvm_status *tsvm_cuda_roi_align(tsvm_queue *queue, const tsvm_roi_align *job) {
+    int64_t count = job->count * job->input.size[1] * job->height * job->width;
+    return tsvm_launch_roi_align(queue, job->dtype, tsvm_grid_of_threads(queue, count), job);
+}

@@ -1,0 +1,83 @@
+/* What one context has on one GPU: a stream, with the memory and the checks that go with it. */
+#pragma once
+
+#include "ops/compute/cuda/kernels/bad_index.h"
+#include "ops/compute/cuda/runtime/graphs.h"
+#include "ops/compute/cuda/runtime/pool.h"
+#include "ops/compute/primitives/indexing.h"
+#include "ops/dispatch/load.h"
+#include "vm/runtime/machine.h"
+
+/* Makes the error for what a kernel has reported. */
+typedef tsvm_status *tsvm_fault_fn(const tsvm_index_range *range, int64_t position, int64_t value);
+
+/* A check of indices, or of divisors, whose outcome has not been read yet. */
+typedef struct {
+    tsvm_fault_fn *fault;
+    tsvm_index_range range;
+    tsvm_backtrace origin;
+    tsvm_text arguments; /* the operator's, as an error shows them */
+    uint64_t serial;     /* orders the checks of all of a context's queues */
+} tsvm_index_check;
+
+/* Host memory that the GPU reads and writes without the driver's help. */
+typedef struct {
+    tsvm_bad_index_words bad_index;
+    char staging[2 << 20];
+} tsvm_pinned;
+
+enum { TSVM_TICKETS = 1024 };
+typedef enum { TSVM_CUBLAS, TSVM_CUDNN, TSVM_VENDOR_COUNT } tsvm_vendor_name;
+
+struct tsvm_queue {
+    tsvm_exec *exec;
+    tsvm_gpu *gpu;
+    const tsvm_driver *driver;
+    tsvm_cuda_options options;
+    CUstream stream; /* `own_stream`, or the host's */
+    CUstream own_stream;
+    CUevent event;
+    tsvm_gpu_pool *pool;
+    tsvm_map kernels; /* CUfunctions by name */
+    bool busy;        /* work may be queued */
+
+    tsvm_tape tape; /* what has yet to reach the stream; it stays empty with graphs off */
+    bool lost_work; /* in this call, so that it fails even where the error was swallowed */
+    tsvm_graphs graphs;
+    struct tsvm_vendor *vendors[TSVM_VENDOR_COUNT]; /* made on first need */
+
+    /* Counters with which the blocks of a kernel find the last of them. Each leaves them at 0. */
+    CUdeviceptr tickets;
+
+    tsvm_pinned *pinned;
+    size_t staged_bytes; /* which queued uploads have yet to read */
+
+    CUdeviceptr bad_index; /* tsvm_bad_index_words */
+    bool bad_index_is_clear;
+    TSVM_ARRAY(tsvm_index_check) checks;
+};
+
+/* Leaves the GPU bound. */
+tsvm_status *tsvm_queue_new(tsvm_exec *exec, tsvm_gpu *gpu, tsvm_cuda_options options,
+                            tsvm_queue **out);
+/* For these two it must be idle. */
+void tsvm_queue_free(tsvm_queue *queue);
+void tsvm_queue_trim(tsvm_queue *queue);
+
+/* It waits where it must first free the memory that it keeps. */
+tsvm_status *tsvm_queue_allocate(tsvm_queue *queue, size_t bytes, tsvm_gpu_block **out);
+
+/* Every launch passes through here. It copies the job, and may hold it back until a flush. */
+tsvm_status *tsvm_queue_submit(tsvm_queue *queue, const tsvm_command *command, const void *job);
+tsvm_status *tsvm_queue_flush(tsvm_queue *queue);
+/* Comes before anything else is put on the stream: flushes, binds the GPU, and notes the work. */
+tsvm_status *tsvm_queue_begin(tsvm_queue *queue);
+/* Fills memory that nothing on the tape touches, and so needs no flush. */
+tsvm_status *tsvm_queue_preset(tsvm_queue *queue, CUdeviceptr target, uint8_t byte, size_t count);
+/* Waits for the stream, and for nothing else. */
+tsvm_status *tsvm_queue_wait(tsvm_queue *queue);
+/* Makes what `queue` does from now on wait for what `other` holds so far. */
+tsvm_status *tsvm_queue_follow(tsvm_queue *queue, tsvm_queue *other);
+/* `source` may be freed or changed on return. */
+tsvm_status *tsvm_queue_upload(tsvm_queue *queue, CUdeviceptr target, const void *source,
+                               size_t bytes);

@@ -1,0 +1,38 @@
+/* Launches that are held back, so that a run of them can go to the GPU as one graph. */
+#pragma once
+
+#include "ops/compute/cuda/runtime/driver.h"
+#include "vm/base/memory.h"
+
+typedef struct tsvm_queue tsvm_queue;
+
+typedef struct {
+    uint32_t blocks[3], threads;
+} tsvm_grid;
+
+/* Calls a vendor's library, with the GPU bound. It must be safe in a capture. */
+typedef tsvm_status *tsvm_issue_fn(tsvm_queue *queue, const void *job, CUstream stream);
+
+/* Either a kernel with its grid, or a function. */
+typedef struct {
+    CUfunction kernel;
+    tsvm_grid grid;
+    tsvm_issue_fn *issue;
+    size_t bytes, offset; /* of its job, among a tape's */
+} tsvm_command;
+
+/* All zeros is an empty one. */
+typedef struct {
+    TSVM_ARRAY(tsvm_command) commands;
+    TSVM_ARRAY(char) jobs;
+} tsvm_tape;
+
+tsvm_status *tsvm_tape_add(tsvm_tape *tape, const tsvm_command *command, const void *job);
+void tsvm_tape_free(tsvm_tape *tape);
+
+static inline void *tsvm_tape_job(const tsvm_tape *tape, size_t at) {
+    return tape->jobs.items + tape->commands.items[at].offset;
+}
+
+tsvm_status *tsvm_command_issue(tsvm_queue *queue, const tsvm_command *command, const void *job,
+                                CUstream stream);

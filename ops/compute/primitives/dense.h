@@ -1,0 +1,82 @@
+/* Matrix products and convolutions. Strides count elements. */
+#pragma once
+
+#include "ops/compute/primitives/view.h"
+
+typedef enum {
+    TSVM_ACT_NONE,
+    TSVM_ACT_CLAMP,      /* to [a, b]: ReLU, ReLU6, hardtanh. NaN stays NaN. */
+    TSVM_ACT_LEAKY_RELU, /* with slope a */
+    TSVM_ACT_ELU,        /* with alpha a */
+    TSVM_ACT_SIGMOID,
+    TSVM_ACT_TANH,
+    TSVM_ACT_SILU,
+    TSVM_ACT_GELU,
+    TSVM_ACT_GELU_TANH,
+    TSVM_ACT_HARDSWISH,
+    TSVM_ACT_HARDSIGMOID,
+} tsvm_activation_kind;
+
+typedef struct {
+    tsvm_activation_kind kind;
+    float a, b;
+} tsvm_activation;
+
+/* out = activation(product + bias + residual). All zeros adds nothing. Only float32 may have an
+ * activation. */
+typedef struct {
+    const void *bias;     /* contiguous: one for each column, or for each output channel */
+    const void *residual; /* laid out as the output is; it may be the output */
+    tsvm_activation activation;
+} tsvm_epilogue;
+
+/* Constant weights in the form that a device's kernels want: see ops/compute/cpu/product/packing.h.
+ */
+typedef struct tsvm_packed tsvm_packed;
+
+/* Any strides, 0 included. */
+typedef struct {
+    void *data;
+    int64_t row_stride, column_stride;
+    int64_t batch_stride[2];
+} tsvm_matrix;
+
+/* out[m, n] = epilogue(a[m, k] b[k, n]), for each of batch[0] * batch[1] products. Any of m, n and
+ * k may be 0. */
+typedef struct tsvm_gemm {
+    tsvm_dtype dtype; /* float32, float64, int64, or on a GPU a half type */
+    int64_t batch[2]; /* 1 where unused */
+    int64_t m, n, k;
+    tsvm_matrix a, b, out;       /* out has column_stride 1 */
+    const tsvm_packed *packed_b; /* may be NULL; where it is given, `b` is not read */
+    tsvm_epilogue epilogue;
+} tsvm_gemm;
+
+/* Batch, channel, depth, height, width. Fewer spatial dimensions get leading ones of size 1. */
+typedef struct {
+    void *data;
+    int64_t size[5], stride[5];
+} tsvm_ncdhw;
+
+/* Depth, height, width. What is unused has stride 1, padding 0 and dilation 1. */
+typedef struct {
+    int64_t stride[3], dilation[3];
+    int64_t padding[3]; /* in front; the output's sizes imply the padding behind */
+    int64_t groups;
+    bool transposed;
+} tsvm_conv_geometry;
+
+/* The input and the weight, in PyTorch's order of dimensions, have any strides. The output is
+ * contiguous or channels-last, or a range of the channels of a tensor that is. Channels-last on
+ * both sides with packed weights is the fastest. */
+typedef struct tsvm_conv {
+    tsvm_dtype dtype; /* as for gemm */
+    tsvm_conv_geometry geometry;
+    tsvm_ncdhw input, weight, out;
+    const tsvm_packed *packed; /* may be NULL; where it is given, weight.data is not read */
+    /* Where they are given, each input element is first made activation(x * scale + shift), with a
+     * scale and a shift for each channel. Only for float32 with no padding. */
+    const float *input_scale, *input_shift;
+    tsvm_activation input_activation;
+    tsvm_epilogue epilogue;
+} tsvm_conv;

@@ -1,0 +1,27 @@
+/* Batch, group, instance, layer and RMS normalisation. */
+#pragma once
+
+#include "ops/compute/primitives/view.h"
+
+typedef enum {
+    TSVM_NORM_GIVEN,    /* by a given mean and variance for each channel */
+    TSVM_NORM_STANDARD, /* by those of each group of channels in each sample */
+    TSVM_NORM_RMS,      /* likewise, with the mean taken as 0 */
+} tsvm_norm_kind;
+
+/* out = (input - mean) / sqrt(variance + eps) * weight + bias, over a dense [batch, channels,
+ * inner] that is not empty. A layer norm has one group and an inner size of 1. */
+typedef struct tsvm_norm {
+    tsvm_dtype dtype; /* float32 or float64 */
+    tsvm_norm_kind kind;
+    bool channels_last; /* stored as [batch, inner, channels] */
+    int64_t batch, channels, inner;
+    int64_t groups; /* with given statistics, the same as `channels` */
+    double eps;
+    const void *input;
+    void *out;                 /* laid out alike; it may be the input */
+    const void *weight, *bias; /* one for each channel; either may be NULL */
+    const void *given_mean, *given_variance;
+    /* [batch, groups] each, or NULL. A scale is 1 / sqrt(variance + eps). */
+    void *means, *scales;
+} tsvm_norm;

@@ -1,0 +1,54 @@
+/* The boundary between handlers and devices.
+ *
+ * A handler checks, broadcasts, promotes and allocates, fills in a descriptor, and calls
+ * tsvm_run_NAME. It never reads or writes elements itself, unless its row is TSVM_OP_HOST_ONLY or
+ * it went through tsvm_to_device or tsvm_item. A descriptor is plain data with raw pointers, under
+ * 4 KB, in a header that compiles as C and as CUDA, so that it can be a kernel's one parameter.
+ * A primitive trusts its descriptor, except for the values of indices. It takes memory only from
+ * tsvm_scratch or the like, and never waits for the device.
+ *
+ * PRIMITIVE(x) declares the descriptor `struct tsvm_x`, the CPU's `tsvm_cpu_x`, and `tsvm_run_x`.
+ */
+#pragma once
+
+#include "ops/compute/primitives/view.h"
+#include "vm/operator/tensors.h"
+
+#define PRIMITIVE(name)                                                                            \
+    struct tsvm_##name;                                                                            \
+    tsvm_status *tsvm_cpu_##name(tsvm_exec *exec, const struct tsvm_##name *job);
+#include "ops/compute/primitives/all.def"
+#undef PRIMITIVE
+
+/* A back end for another device starts with the VM's table, and goes on with its primitives. */
+typedef struct {
+    tsvm_backend backend;
+#define PRIMITIVE(name)                                                                            \
+    tsvm_status *(*run_##name)(tsvm_exec * exec, tsvm_device device, const struct tsvm_##name *job);
+#include "ops/compute/primitives/all.def"
+#undef PRIMITIVE
+} tsvm_accelerator;
+
+#define PRIMITIVE(name)                                                                            \
+    static inline tsvm_status *tsvm_run_##name(tsvm_op_call *call,                                 \
+                                               const struct tsvm_##name *job) {                    \
+        if (call->device.kind == TSVM_CPU)                                                         \
+            return tsvm_cpu_##name(call->exec, job);                                               \
+        const tsvm_accelerator *device = (const tsvm_accelerator *)call->exec->settings->backend;  \
+        return device->run_##name(call->exec, call->device, job);                                  \
+    }
+#include "ops/compute/primitives/all.def"
+#undef PRIMITIVE
+
+/* A NULL tensor gives a view with no data. */
+static inline tsvm_view tsvm_view_of(const tsvm_tensor *tensor) {
+    if (!tensor)
+        return (tsvm_view){0};
+    tsvm_view view;
+    view.data = tsvm_data(tensor);
+    view.dtype = tensor->dtype;
+    view.rank = tensor->rank;
+    memcpy(view.size, tensor->size, sizeof view.size);
+    memcpy(view.stride, tensor->stride, sizeof view.stride);
+    return view;
+}

@@ -1,9 +1,0 @@
-/* Register tiles for float32. */
-#include "ops/cpu/simd/tile.h"
-
-#define real float
-#define RVEC(suffix) vec##suffix
-#define LANES VEC_LANES
-#define CLAMPS
-#define KERNELS tsvm_products_f32
-#include "ops/cpu/simd/strip.inc"

@@ -1,0 +1,93 @@
+/* The table through which the VM and the handlers reach the CUDA back end. */
+#include "ops/dispatch/backend.h"
+
+#include "ops/dispatch/dispatch.h"
+#include "ops/dispatch/session.h"
+
+static tsvm_status *import(tsvm_exec *exec, tsvm_value arguments, tsvm_value *out) {
+    tsvm_session *session = exec->backend_state;
+    session->imports = (tsvm_mirror){exec, exec->device, TSVM_FOR_ARGUMENT, true};
+    TSVM_TRY(tsvm_mirror_value(&session->imports, arguments, &arguments));
+    *out = tsvm_retain(arguments);
+    return NULL;
+}
+
+static tsvm_status *move(tsvm_exec *exec, tsvm_value value, tsvm_device device, tsvm_value *out) {
+    return tsvm_cuda_move(exec, value, device, TSVM_FOR_HOST, out);
+}
+
+static tsvm_status *get_stream(tsvm_exec *exec, tsvm_device device, void **out) {
+    tsvm_queue *queue;
+    TSVM_TRY(tsvm_session_queue(exec->backend_state, device, &queue));
+    *out = queue->stream;
+    return NULL;
+}
+
+static tsvm_status *set_stream(tsvm_exec *exec, tsvm_device device, void *stream) {
+    tsvm_queue *queue;
+    TSVM_TRY(tsvm_session_queue(exec->backend_state, device, &queue));
+    if (stream) {
+        CUcontext context;
+        TSVM_TRY(tsvm_gpu_bind(queue->gpu));
+        TSVM_TRY(TSVM_CU(queue->driver, cuStreamGetCtx, stream, &context));
+        if (context != queue->gpu->context)
+            return tsvm_error(TSVM_ERR_DEVICE, "expected a stream of the primary context of %s",
+                              tsvm_device_name(device));
+    }
+    queue->stream = stream ? stream : queue->own_stream;
+    return NULL;
+}
+
+/* tsvm_cuda_run sees the flag, and starts the operator again on the host. */
+static tsvm_status *lacks_kernel(tsvm_exec *exec, const char *primitive) {
+    ((tsvm_session *)exec->backend_state)->lacks_kernel = true;
+    return tsvm_error(TSVM_ERR_UNSUPPORTED, "there is no CUDA kernel for %s", primitive);
+}
+
+#define PRIMITIVE(name)                                                                            \
+    __attribute__((unused)) static tsvm_status *lacks_##name(tsvm_exec *exec, tsvm_device device,  \
+                                                             const struct tsvm_##name *job) {      \
+        (void)device, (void)job;                                                                   \
+        return lacks_kernel(exec, #name);                                                          \
+    }
+#include "ops/compute/primitives/all.def"
+#undef PRIMITIVE
+
+#define PRIMITIVE(name)                                                                            \
+    static tsvm_status *run_##name(tsvm_exec *exec, tsvm_device device,                            \
+                                   const struct tsvm_##name *job) {                                \
+        tsvm_queue *queue;                                                                         \
+        TSVM_TRY(tsvm_session_queue(exec->backend_state, device, &queue));                         \
+        return tsvm_cuda_##name(queue, job);                                                       \
+    }
+#include "ops/compute/cuda/launchers/all.def"
+#undef PRIMITIVE
+
+/* The second list of primitives overrides the first. */
+#pragma GCC diagnostic ignored "-Woverride-init"
+const tsvm_accelerator tsvm_cuda = {
+    .backend =
+        {
+            .enter = tsvm_session_enter,
+            .leave = tsvm_session_leave,
+            .import = import,
+            .trim = tsvm_session_trim,
+            .finish = tsvm_session_finish,
+            .run = tsvm_cuda_run,
+            .allocate = tsvm_cuda_allocate,
+            .transfer = tsvm_cuda_transfer,
+            .download = tsvm_cuda_download,
+            .duplicate = tsvm_cuda_duplicate,
+            .move = move,
+            .wrap = tsvm_cuda_wrap,
+            .get_stream = get_stream,
+            .set_stream = set_stream,
+            .place_of = tsvm_cuda_place_of,
+        },
+#define PRIMITIVE(name) .run_##name = lacks_##name,
+#include "ops/compute/primitives/all.def"
+#undef PRIMITIVE
+#define PRIMITIVE(name) .run_##name = run_##name,
+#include "ops/compute/cuda/launchers/all.def"
+#undef PRIMITIVE
+};

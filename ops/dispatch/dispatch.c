@@ -1,0 +1,238 @@
+/* Chooses the device of an operator from its arguments, and refuses a mixture. */
+#include "ops/dispatch/dispatch.h"
+
+#include <stdio.h>
+
+#include "ops/dispatch/session.h"
+#include "ops/library/elementwise/handlers.h"
+
+/* Steps through the tensors among a call's arguments. It starts as {call}. */
+typedef struct {
+    const tsvm_op_call *call;
+    uint32_t argument;
+    size_t next_item;
+    const tsvm_tensor *tensor;
+} tensor_walk;
+
+/* Operators on lists in general don't look into them, and must not cost their length. */
+static bool is_list_of_tensors(const tsvm_op_call *call, uint32_t at) {
+    if (call->args[at].kind != TSVM_LIST || at >= call->op->schema.argument_count)
+        return false;
+    const tsvm_type *type = call->op->schema.arguments[at].type;
+    while (type->count == 1)
+        type = type->items[0];
+    return type->kind == TSVM_TYPE_TENSOR;
+}
+
+static bool next_tensor(tensor_walk *walk) {
+    for (; walk->argument < walk->call->arg_count; walk->argument++, walk->next_item = 0) {
+        const tsvm_value *items = &walk->call->args[walk->argument];
+        size_t count = 1;
+        if (is_list_of_tensors(walk->call, walk->argument))
+            items = tsvm_children(*items, &count);
+        while (walk->next_item < count) {
+            tsvm_value item = items[walk->next_item++];
+            if (item.kind == TSVM_TENSOR && !item.tensor->undefined) {
+                walk->tensor = item.tensor;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static const char *name_of(const tensor_walk *walk) {
+    const tsvm_schema *schema = &walk->call->op->schema;
+    return walk->argument < schema->argument_count ? schema->arguments[walk->argument].name : "...";
+}
+
+static bool is_written(const tensor_walk *walk) {
+    return walk->argument < 64 && walk->call->op->written >> walk->argument & 1;
+}
+
+/* As in PyTorch, it goes with tensors on any device. */
+static bool is_host_number(const tsvm_tensor *tensor) {
+    return tensor->rank == 0 && !tensor->storage->backend;
+}
+
+bool tsvm_takes_host_numbers(const tsvm_operator *op) {
+    op = op->functional ? op->functional : op;
+    return op->flags & TSVM_OP_HOST_NUMBERS || op->handler == tsvm_op_formula;
+}
+
+/* Counts that PyTorch wants on the host, wherever the data is. */
+static bool is_host_count(const tensor_walk *walk) {
+    static const char *const names[] = {"lengths", "batch_sizes", "tensor_indices_or_sections"};
+    for (size_t i = 0; !walk->tensor->storage->backend && i < TSVM_COUNT_OF(names); i++)
+        if (!strcmp(name_of(walk), names[i]))
+            return true;
+    return false;
+}
+
+/* How strongly a tensor draws the work to its device. Only a module with placements mixes devices,
+ * and there it is the activations that move. */
+static int pull_of(const tensor_walk *walk) {
+    if (is_host_number(walk->tensor) || is_host_count(walk))
+        return 1;
+    if (is_written(walk))
+        return 5;
+    if (walk->tensor->storage->ref.sealed)
+        return 4;
+    return tsvm_same_device(tsvm_device_of(walk->tensor), walk->call->exec->device) ? 3 : 2;
+}
+
+/* The tensor whose device the operator runs on; its `tensor` is NULL where there is none. */
+static tensor_walk find_leader(const tsvm_op_call *call) {
+    tensor_walk walk = {call}, leader = {call};
+    for (int strongest = 0; next_tensor(&walk);) {
+        if (call->op->flags & TSVM_OP_ANY_DEVICE)
+            return walk;
+        int pull = pull_of(&walk);
+        if (pull > strongest) {
+            strongest = pull;
+            leader = walk;
+        }
+    }
+    return leader;
+}
+
+static tsvm_shown show_argument(const tensor_walk *walk) {
+    tsvm_shown shown;
+    if (walk->call->args[walk->argument].kind == TSVM_LIST)
+        snprintf(shown.text, sizeof shown.text, "%s[%zu]", name_of(walk), walk->next_item - 1);
+    else
+        snprintf(shown.text, sizeof shown.text, "%s", name_of(walk));
+    return shown;
+}
+
+static tsvm_status *mixed_devices(const tensor_walk *a, const tensor_walk *b) {
+    if (b->argument < a->argument || (b->argument == a->argument && b->next_item < a->next_item))
+        return mixed_devices(b, a);
+    return tsvm_error(TSVM_ERR_DEVICE,
+                      "expected all tensors on one device, but '%s' is on %s and '%s' is on %s",
+                      show_argument(a).text, tsvm_device_name(tsvm_device_of(a->tensor)),
+                      show_argument(b).text, tsvm_device_name(tsvm_device_of(b->tensor)));
+}
+
+typedef enum { READY, AFTER_GATHERING, ON_HOST } readiness;
+
+static tsvm_status *check_devices(const tensor_walk *leader, readiness *out) {
+    const tsvm_op_call *call = leader->call;
+    const tsvm_session *session = call->exec->backend_state;
+    for (tensor_walk walk = {call}; next_tensor(&walk);) {
+        if (tsvm_same_device(tsvm_device_of(walk.tensor), call->device) || is_host_count(&walk))
+            continue;
+        bool is_number = is_host_number(walk.tensor);
+        if (!is_number && (is_written(&walk) || !session->settings->placements.count))
+            return mixed_devices(leader, &walk);
+        if (is_written(&walk))
+            *out = ON_HOST;
+        else if (*out == READY && !(is_number && tsvm_takes_host_numbers(call->op)))
+            *out = AFTER_GATHERING;
+    }
+    return NULL;
+}
+
+static tsvm_status *run_here(tsvm_op_call *call) {
+    tsvm_session *session = call->exec->backend_state;
+    if (call->op->custom && call->device.kind != TSVM_CPU) {
+        tsvm_queue *queue;
+        TSVM_TRY(tsvm_session_queue(session, call->device, &queue));
+        TSVM_TRY(tsvm_queue_begin(queue));
+    }
+    tsvm_status *status = tsvm_op_run_here(call);
+    for (tensor_walk walk = {call}; next_tensor(&walk);) {
+        tsvm_status *failure = tsvm_session_keep(session, walk.tensor->storage);
+        if (status)
+            tsvm_status_free(failure);
+        else
+            status = failure;
+    }
+    return status;
+}
+
+/* Runs on copies of the arguments that are not on call->device. */
+static tsvm_status *gather_and_run(tsvm_op_call *call, tsvm_mirror *mirror) {
+    tsvm_value *gathered;
+    TSVM_TRY(tsvm_scratch(call->exec, call->arg_count, sizeof *gathered, &gathered));
+    memcpy(gathered, call->args, call->arg_count * sizeof *gathered);
+    for (tensor_walk walk = {call}; next_tensor(&walk);)
+        if (!is_host_count(&walk))
+            TSVM_TRY(
+                tsvm_mirror_value(mirror, call->args[walk.argument], &gathered[walk.argument]));
+    const tsvm_value *args = call->args;
+    call->args = gathered;
+    tsvm_status *status = run_here(call);
+    call->args = args;
+    return status;
+}
+
+static tsvm_status *run_on_device(tsvm_op_call *call, readiness state) {
+    if (state == READY)
+        return run_here(call);
+    tsvm_mirror mirror = {call->exec, call->device, TSVM_FOR_MODEL};
+    tsvm_status *status = gather_and_run(call, &mirror);
+    tsvm_mirror_clear(&mirror);
+    return status;
+}
+
+static void note_writes(const tsvm_op_call *call, tsvm_mirror *imports) {
+    for (tensor_walk walk = {call}; next_tensor(&walk);)
+        if (is_written(&walk))
+            tsvm_mirror_note_write(imports, tsvm_of_tensor(walk.tensor));
+}
+
+/* The passes fold on the host, so what depends on a device must be left for the call. */
+static bool depends_on_device(const tsvm_op_call *call) {
+    static const char *const names[] = {"prim::device", "prim::is_cuda",    "prim::is_cpu",
+                                        "aten::cpu",    "aten::get_device", "aten::cuda"};
+    const tsvm_schema *schema = &call->op->schema;
+    for (size_t i = 0; i < TSVM_COUNT_OF(names); i++)
+        if (!strcmp(schema->name, names[i]))
+            return true;
+    for (uint32_t i = 0; call->exec->settings->keep_device_literals && i < call->arg_count; i++)
+        if (call->args[i].kind == TSVM_DEVICE)
+            return true;
+    return false;
+}
+
+/* Traces compute sizes with such tensors, and would wait for the GPU to read each one back. */
+static bool wraps_a_number(const tsvm_op_call *call) {
+    return call->arg_count == 1 && !strcmp(call->op->schema.name, "prim::NumToTensor");
+}
+
+static tsvm_status *dispatch(tsvm_session *session, tsvm_op_call *call) {
+    if (session->settings->phase == TSVM_CUDA_FOLDING && depends_on_device(call))
+        return tsvm_error(TSVM_ERR_UNSUPPORTED, "the weights are not on their devices yet");
+
+    tensor_walk leader = find_leader(call);
+    readiness state = READY;
+    if (leader.tensor)
+        call->device = tsvm_device_of(leader.tensor);
+    else if (wraps_a_number(call))
+        call->device = (tsvm_device){TSVM_CPU};
+    if (leader.tensor && !(call->op->flags & TSVM_OP_ANY_DEVICE))
+        TSVM_TRY(check_devices(&leader, &state));
+    if (call->op->written)
+        note_writes(call, &session->imports);
+    if (state == ON_HOST || call->op->flags & TSVM_OP_HOST_ONLY)
+        return tsvm_cuda_run_on_host(call);
+
+    tsvm_status *status = run_on_device(call, state);
+    if (!session->lacks_kernel)
+        return status;
+    session->lacks_kernel = false;
+    tsvm_status_free(status);
+    while (call->result_count > 0)
+        tsvm_release(call->results[--call->result_count]);
+    return tsvm_cuda_run_on_host(call);
+}
+
+tsvm_status *tsvm_cuda_run(tsvm_op_call *call) {
+    tsvm_session *session = call->exec->backend_state;
+    const tsvm_op_call *outer = session->outermost;
+    session->outermost = outer ? outer : call;
+    tsvm_status *status = dispatch(session, call);
+    session->outermost = outer;
+    return status;
+}

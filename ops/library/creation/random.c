@@ -1,0 +1,275 @@
+/* Tensors of independent random numbers. */
+#include "ops/library/creation/random.h"
+
+#include "ops/compute/primitives/primitives.h"
+#include "ops/library/creation/options.h"
+#include "ops/library/elementwise/handlers.h"
+#include "ops/library/reduce/reduce.h"
+#include "ops/library/views/views.h"
+
+/* Numbers go to elements in row-major order, so that strides don't change the result. */
+static tsvm_status *draw(tsvm_op_call *call, const tsvm_tensor *target, tsvm_random job) {
+    tsvm_tensor *drawn = (tsvm_tensor *)target;
+    TSVM_TRY(tsvm_expect_no_self_overlap(target));
+    if (!tsvm_is_contiguous(target))
+        TSVM_TRY(tsvm_empty(call, target->dtype, target->rank, target->size, &drawn));
+    job.out = tsvm_data(drawn);
+    job.dtype = drawn->dtype;
+    job.count = tsvm_numel(drawn);
+    job.seed = call->exec->random_seed;
+    job.position = call->exec->random_position;
+    call->exec->random_position += (uint64_t)job.count;
+    if (job.count > 0)
+        TSVM_TRY(tsvm_run_random(call, &job));
+    return drawn == target ? NULL : tsvm_copy_into(call, target, drawn);
+}
+
+/* What is wrong with the parameters, or NULL. */
+static const char *unmet_condition(tsvm_distribution distribution, double a, double b) {
+    switch (distribution) {
+    case TSVM_RANDOM_UNIFORM:
+        return a <= b ? NULL : "a lower bound that is not above the upper";
+    case TSVM_RANDOM_NORMAL:
+        return b >= 0 ? NULL : "a standard deviation of at least 0";
+    case TSVM_RANDOM_EXPONENTIAL:
+        return a > 0 ? NULL : "a rate above 0";
+    case TSVM_RANDOM_GEOMETRIC:
+        return a > 0 && a < 1 ? NULL : "a probability strictly between 0 and 1";
+    case TSVM_RANDOM_BERNOULLI:
+        return a >= 0 && a <= 1 ? NULL : "a probability from 0 to 1";
+    default:
+        return b > 0 ? NULL : "a scale above 0";
+    }
+}
+
+tsvm_status *tsvm_draw(tsvm_op_call *call, const tsvm_tensor *target,
+                       tsvm_distribution distribution, double a, double b) {
+    const char *expected = unmet_condition(distribution, a, b);
+    if (expected)
+        return tsvm_error(TSVM_ERR_VALUE, "expected %s, but the parameters are %g and %g", expected,
+                          a, b);
+    tsvm_tensor *parts;
+    if (tsvm_dtype_is_complex(target->dtype) && distribution <= TSVM_RANDOM_NORMAL) {
+        TSVM_TRY(tsvm_view_as_real(call, target, &parts));
+        target = parts;
+        b *= distribution == TSVM_RANDOM_NORMAL ? M_SQRT1_2 : 1;
+    }
+    if (distribution != TSVM_RANDOM_BERNOULLI && distribution != TSVM_RANDOM_GEOMETRIC)
+        TSVM_TRY(tsvm_expect_floating(target, "the result"));
+    return draw(call, target, (tsvm_random){.distribution = distribution, .a = a, .b = b});
+}
+
+tsvm_status *tsvm_draw_integers(tsvm_op_call *call, const tsvm_tensor *target, int64_t low,
+                                uint64_t range) {
+    return draw(call, target,
+                (tsvm_random){.distribution = TSVM_RANDOM_INTEGER, .low = low, .range = range});
+}
+
+static tsvm_status *return_drawn(tsvm_op_call *call, const tsvm_tensor *out, double a, double b) {
+    TSVM_TRY(tsvm_draw(call, out, call->op->variant, a, b));
+    return tsvm_return_tensor(call, out);
+}
+
+static tsvm_status *op_sized(tsvm_op_call *call) {
+    tsvm_tensor *out;
+    TSVM_TRY(tsvm_create_sized(call, 0, NULL, TSVM_FLOAT32, &out));
+    return return_drawn(call, out, 0, 1);
+}
+
+static tsvm_status *op_like(tsvm_op_call *call) {
+    tsvm_tensor *out;
+    TSVM_TRY(tsvm_create_like(call, &out));
+    return return_drawn(call, out, 0, 1);
+}
+
+/* The first argument where the schema writes it, and else a new tensor like it. */
+static tsvm_status *self_or_new(tsvm_op_call *call, tsvm_tensor **out) {
+    *out = tsvm_arg_tensor(call, 0);
+    return call->op->written ? NULL : tsvm_empty_like(call, *out, (*out)->dtype, out);
+}
+
+/* A tensor, one or two parameters, and a generator. */
+static tsvm_status *op_over_self(tsvm_op_call *call) {
+    tsvm_tensor *out;
+    TSVM_TRY(self_or_new(call, &out));
+    return return_drawn(call, out, tsvm_arg_float(call, 1), tsvm_arg_float_or(call, 2, 1));
+}
+
+static tsvm_status *op_normal_sized(tsvm_op_call *call) {
+    tsvm_tensor *out;
+    TSVM_TRY(tsvm_create_sized(call, 2, NULL, TSVM_FLOAT32, &out));
+    return return_drawn(call, out, tsvm_arg_float(call, 0), tsvm_arg_float(call, 1));
+}
+
+/* Waits for the device. */
+static tsvm_status *expect_within(tsvm_op_call *call, const tsvm_tensor *x, const char *what,
+                                  double low, double high) {
+    tsvm_value least, most;
+    tsvm_tensor *bound;
+    TSVM_TRY(tsvm_expect_floating(x, what));
+    if (tsvm_numel(x) == 0)
+        return NULL;
+    TSVM_TRY(tsvm_amin(call, x, TSVM_ALL_DIMS, false, &bound));
+    TSVM_TRY(tsvm_item(call, bound, &least));
+    TSVM_TRY(tsvm_amax(call, x, TSVM_ALL_DIMS, false, &bound));
+    TSVM_TRY(tsvm_item(call, bound, &most));
+    if (least.f >= low && most.f <= high)
+        return NULL;
+    return tsvm_error(TSVM_ERR_VALUE, "expected %s from %g to %g, but they are from %g to %g", what,
+                      low, high, least.f, most.f);
+}
+
+static tsvm_status *op_normal(tsvm_op_call *call) {
+    const tsvm_tensor *mean = tsvm_arg_optional_tensor(call, 0),
+                      *std = tsvm_arg_optional_tensor(call, 1);
+    tsvm_ints shape = {0};
+    if (mean)
+        TSVM_TRY(tsvm_broadcast_with(&shape, mean));
+    if (std) {
+        TSVM_TRY(tsvm_broadcast_with(&shape, std));
+        TSVM_TRY(expect_within(call, std, "standard deviations", 0, INFINITY));
+    }
+    tsvm_tensor *noise;
+    TSVM_TRY(tsvm_empty(call, tsvm_result_dtype(call->args, 2), shape.count, shape.at, &noise));
+    TSVM_TRY(tsvm_draw(call, noise, TSVM_RANDOM_NORMAL, 0, std ? 1 : tsvm_arg_float(call, 1)));
+    tsvm_value operands[] = {call->args[0], tsvm_of_tensor(noise), call->args[1]};
+    return tsvm_return_formula(call, std ? TSVM_MAP_ADD_SCALED : TSVM_MAP_ADD, operands);
+}
+
+/* The variant is the position of the probabilities. */
+static tsvm_status *op_bernoulli(tsvm_op_call *call) {
+    tsvm_tensor *chances = tsvm_arg_tensor(call, call->op->variant), *out, *drawn;
+    TSVM_TRY(expect_within(call, chances, "probabilities", 0, 1));
+    TSVM_TRY(self_or_new(call, &out));
+    TSVM_TRY(tsvm_expect_no_self_overlap(out));
+    TSVM_TRY(tsvm_empty(call, TSVM_FLOAT64, out->rank, out->size, &drawn));
+    TSVM_TRY(tsvm_draw(call, drawn, TSVM_RANDOM_UNIFORM, 0, 1));
+    TSVM_TRY(tsvm_binary(call, TSVM_MAP_LT, drawn, chances, &drawn));
+    TSVM_TRY(tsvm_copy_into(call, out, drawn));
+    return tsvm_return_tensor(call, out);
+}
+
+/* The largest whole number up to which the dtype holds them all. */
+static int64_t largest_whole(tsvm_dtype dtype) {
+    static const uint8_t digits[TSVM_DTYPE_LIMIT] = {
+        [TSVM_BOOL8] = 1,    [TSVM_UINT8] = 8,   [TSVM_INT8] = 7,     [TSVM_INT16] = 15,
+        [TSVM_INT32] = 31,   [TSVM_INT64] = 63,  [TSVM_FLOAT16] = 11, [TSVM_BFLOAT16] = 8,
+        [TSVM_FLOAT32] = 24, [TSVM_FLOAT64] = 53};
+    return (INT64_MAX >> (63 - digits[dtype])) + tsvm_dtype_is_floating(dtype);
+}
+
+static tsvm_status *return_integers(tsvm_op_call *call, const tsvm_tensor *out, int64_t low,
+                                    tsvm_value end) {
+    int64_t last = end.kind == TSVM_NONE ? largest_whole(out->dtype) : end.i - 1;
+    if (end.kind == TSVM_NONE ? low > last : low >= end.i)
+        return tsvm_error(TSVM_ERR_VALUE, "there are no numbers from %" PRId64 " to %" PRId64, low,
+                          last);
+    TSVM_TRY(tsvm_expect_number_fits(tsvm_of_int(low), out->dtype));
+    TSVM_TRY(tsvm_expect_number_fits(tsvm_of_int(last), out->dtype));
+    TSVM_TRY(tsvm_draw_integers(call, out, low, (uint64_t)last - (uint64_t)low + 1));
+    return tsvm_return_tensor(call, out);
+}
+
+/* In these three the variant is the number of bounds: none, the upper, or both. */
+static tsvm_status *return_between(tsvm_op_call *call, const tsvm_tensor *out, int at) {
+    int bounds = call->op->variant;
+    return return_integers(call, out, bounds == 2 ? tsvm_arg_int(call, at) : 0,
+                           bounds > 0 ? call->args[at + bounds - 1] : tsvm_none());
+}
+
+static tsvm_status *op_randint(tsvm_op_call *call) {
+    tsvm_tensor *out;
+    TSVM_TRY(tsvm_create_sized(call, call->op->variant, NULL, TSVM_INT64, &out));
+    return return_between(call, out, 0);
+}
+
+static tsvm_status *op_randint_like(tsvm_op_call *call) {
+    tsvm_tensor *out;
+    TSVM_TRY(tsvm_create_like(call, &out));
+    return return_between(call, out, 1);
+}
+
+static tsvm_status *op_random(tsvm_op_call *call) {
+    return return_between(call, tsvm_arg_tensor(call, 0), 1);
+}
+
+static tsvm_status *op_manual_seed(tsvm_op_call *call) {
+    call->exec->random_seed = (uint64_t)tsvm_arg_int(call, 0);
+    call->exec->random_position = 0;
+    return NULL;
+}
+
+const tsvm_op_def tsvm_random_ops[] = {
+    {"aten::rand(SymInt[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
+     op_sized, TSVM_OP_RANDOM, TSVM_RANDOM_UNIFORM},
+    {"aten::rand.generator(SymInt[] size, *, Generator? generator, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
+     op_sized, TSVM_OP_RANDOM, TSVM_RANDOM_UNIFORM},
+    {"aten::randn(SymInt[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
+     op_sized, TSVM_OP_RANDOM, TSVM_RANDOM_NORMAL},
+    {"aten::randn.generator(SymInt[] size, *, Generator? generator, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
+     op_sized, TSVM_OP_RANDOM, TSVM_RANDOM_NORMAL},
+    {"aten::rand_like(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor",
+     op_like, TSVM_OP_RANDOM | TSVM_OP_ANY_DEVICE, TSVM_RANDOM_UNIFORM},
+    {"aten::rand_like.generator(Tensor self, *, Generator? generator, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor",
+     op_like, TSVM_OP_RANDOM | TSVM_OP_ANY_DEVICE, TSVM_RANDOM_UNIFORM},
+    {"aten::randn_like(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor",
+     op_like, TSVM_OP_RANDOM | TSVM_OP_ANY_DEVICE, TSVM_RANDOM_NORMAL},
+    {"aten::randn_like.generator(Tensor self, *, Generator? generator, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor",
+     op_like, TSVM_OP_RANDOM | TSVM_OP_ANY_DEVICE, TSVM_RANDOM_NORMAL},
+    {"aten::uniform(Tensor self, float from=0., float to=1., *, Generator? generator=None) -> Tensor",
+     op_over_self, TSVM_OP_RANDOM, TSVM_RANDOM_UNIFORM},
+    {"aten::uniform_(Tensor(a!) self, float from=0., float to=1., *, Generator? generator=None) -> Tensor(a!)",
+     op_over_self, TSVM_OP_RANDOM, TSVM_RANDOM_UNIFORM},
+    {"aten::normal_(Tensor(a!) self, float mean=0., float std=1., *, Generator? generator=None) -> Tensor(a!)",
+     op_over_self, TSVM_OP_RANDOM, TSVM_RANDOM_NORMAL},
+    {"aten::log_normal_(Tensor(a!) self, float mean=1., float std=2., *, Generator? generator=None) -> Tensor(a!)",
+     op_over_self, TSVM_OP_RANDOM, TSVM_RANDOM_LOG_NORMAL},
+    {"aten::exponential_(Tensor(a!) self, float lambd=1., *, Generator? generator=None) -> Tensor(a!)",
+     op_over_self, TSVM_OP_RANDOM, TSVM_RANDOM_EXPONENTIAL},
+    {"aten::cauchy_(Tensor(a!) self, float median=0., float sigma=1., *, Generator? generator=None) -> Tensor(a!)",
+     op_over_self, TSVM_OP_RANDOM, TSVM_RANDOM_CAUCHY},
+    {"aten::geometric_(Tensor(a!) self, float p, *, Generator? generator=None) -> Tensor(a!)",
+     op_over_self, TSVM_OP_RANDOM, TSVM_RANDOM_GEOMETRIC},
+    {"aten::normal.Tensor_float(Tensor mean, float std=1., *, Generator? generator=None) -> Tensor",
+     op_normal, TSVM_OP_RANDOM},
+    {"aten::normal.float_Tensor(float mean, Tensor std, *, Generator? generator=None) -> Tensor",
+     op_normal, TSVM_OP_RANDOM | TSVM_OP_SYNCHRONISES},
+    {"aten::normal.Tensor_Tensor(Tensor mean, Tensor std, *, Generator? generator=None) -> Tensor",
+     op_normal, TSVM_OP_RANDOM | TSVM_OP_SYNCHRONISES},
+    {"aten::normal.float_float(float mean, float std, SymInt[] size, *, Generator? generator=None, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
+     op_normal_sized, TSVM_OP_RANDOM, TSVM_RANDOM_NORMAL},
+    {"aten::bernoulli(Tensor self, *, Generator? generator=None) -> Tensor", op_bernoulli,
+     TSVM_OP_RANDOM | TSVM_OP_SYNCHRONISES},
+    {"aten::bernoulli.p(Tensor self, float p, *, Generator? generator=None) -> Tensor",
+     op_over_self, TSVM_OP_RANDOM, TSVM_RANDOM_BERNOULLI},
+    {"aten::bernoulli.Tensor(Tensor self, Tensor p, *, Generator? generator=None) -> Tensor",
+     op_bernoulli, TSVM_OP_RANDOM | TSVM_OP_SYNCHRONISES, 1},
+    {"aten::bernoulli_.Tensor(Tensor(a!) self, Tensor p, *, Generator? generator=None) -> Tensor(a!)",
+     op_bernoulli, TSVM_OP_RANDOM | TSVM_OP_SYNCHRONISES, 1},
+    {"aten::bernoulli_.float(Tensor(a!) self, float p=0.5, *, Generator? generator=None) -> Tensor(a!)",
+     op_over_self, TSVM_OP_RANDOM, TSVM_RANDOM_BERNOULLI},
+    {"aten::randint(SymInt high, SymInt[] size, *, ScalarType? dtype=4, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
+     op_randint, TSVM_OP_RANDOM, 1},
+    {"aten::randint.generator(SymInt high, SymInt[] size, *, Generator? generator, ScalarType? dtype=4, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
+     op_randint, TSVM_OP_RANDOM, 1},
+    {"aten::randint.low(SymInt low, SymInt high, SymInt[] size, *, ScalarType? dtype=4, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
+     op_randint, TSVM_OP_RANDOM, 2},
+    {"aten::randint.low_generator(SymInt low, SymInt high, SymInt[] size, *, Generator? generator, ScalarType? dtype=4, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
+     op_randint, TSVM_OP_RANDOM, 2},
+    {"aten::randint_like(Tensor self, SymInt high, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor",
+     op_randint_like, TSVM_OP_RANDOM | TSVM_OP_ANY_DEVICE, 1},
+    {"aten::randint_like.low_dtype(Tensor self, SymInt low, SymInt high, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor",
+     op_randint_like, TSVM_OP_RANDOM | TSVM_OP_ANY_DEVICE, 2},
+    {"aten::randint_like.generator(Tensor self, SymInt high, *, Generator? generator, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor",
+     op_randint_like, TSVM_OP_RANDOM | TSVM_OP_ANY_DEVICE, 1},
+    {"aten::randint_like.low_generator_dtype(Tensor self, SymInt low, SymInt high, *, Generator? generator, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor",
+     op_randint_like, TSVM_OP_RANDOM | TSVM_OP_ANY_DEVICE, 2},
+    {"aten::random_.from(Tensor(a!) self, int from, int? to, *, Generator? generator=None) -> Tensor(a!)",
+     op_random, TSVM_OP_RANDOM, 2},
+    {"aten::random_.to(Tensor(a!) self, int to, *, Generator? generator=None) -> Tensor(a!)",
+     op_random, TSVM_OP_RANDOM, 1},
+    {"aten::random_(Tensor(a!) self, *, Generator? generator=None) -> Tensor(a!)", op_random,
+     TSVM_OP_RANDOM},
+    {"aten::manual_seed(int seed) -> ()", op_manual_seed, TSVM_OP_RANDOM | TSVM_OP_EFFECT},
+    {0},
+};

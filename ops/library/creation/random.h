@@ -1,0 +1,12 @@
+/* Random numbers from the context's stream. They are not the numbers that PyTorch would draw. */
+#pragma once
+
+#include "ops/compute/primitives/generate.h"
+#include "vm/operator/tensors.h"
+
+/* Fills a tensor that is fresh or ready to be written. `a` and `b` are checked. */
+tsvm_status *tsvm_draw(tsvm_op_call *call, const tsvm_tensor *target,
+                       tsvm_distribution distribution, double a, double b);
+/* `range` whole numbers from `low`, where a range of 0 is 2^64. */
+tsvm_status *tsvm_draw_integers(tsvm_op_call *call, const tsvm_tensor *target, int64_t low,
+                                uint64_t range);

@@ -1,0 +1,325 @@
+/* Convolutions of one to three dimensions, plain and transposed. */
+#include "ops/library/dense/convolution.h"
+
+#include "ops/compute/primitives/primitives.h"
+#include "ops/library/elementwise/elementwise.h"
+#include "ops/library/views/views.h"
+#include "vm/value/containers.h"
+
+/* Keeps every sum and product of a geometry's numbers far from overflow. */
+#define MAX_EXTENT INT32_MAX
+
+/* A variant is a form, plus SPATIAL(n) where the operator's name fixes the number of dimensions. */
+enum { FORM_PLAIN, FORM_TRANSPOSED, FORM_GENERAL, FORM_COUNT };
+#define SPATIAL(rank) (FORM_COUNT * (rank))
+
+tsvm_status *tsvm_read_spatial(tsvm_value value, const char *what, int rank, int64_t least,
+                               int64_t *out) {
+    const tsvm_value *items = value.kind == TSVM_INT ? &value : value.list->items;
+    size_t count = value.kind == TSVM_INT ? 1 : value.list->count;
+    if (count != 1 && count != (size_t)rank)
+        return tsvm_error(TSVM_ERR_VALUE, "expected a %s of 1 or %d numbers, but got %zu", what,
+                          rank, count);
+    for (int d = 0; d < rank; d++) {
+        int64_t number = items[count == 1 ? 0 : d].i;
+        if (number < least || number > MAX_EXTENT)
+            return tsvm_error(TSVM_ERR_VALUE,
+                              "expected a %s from %" PRId64 " to %d, but got %" PRId64, what, least,
+                              MAX_EXTENT, number);
+        out[3 - rank + d] = number;
+    }
+    return NULL;
+}
+
+static tsvm_status *read_named_padding(const tsvm_string *name, tsvm_convolution *conv) {
+    if (tsvm_string_is(name, "valid"))
+        return NULL;
+    if (!tsvm_string_is(name, "same"))
+        return tsvm_error(TSVM_ERR_VALUE, "expected padding 'valid' or 'same', but got '%s'",
+                          name->bytes);
+    int rank = conv->weight->rank - 2;
+    for (int d = 3 - rank; d < 3; d++) {
+        if (conv->geometry.stride[d] != 1)
+            return tsvm_error(TSVM_ERR_VALUE, "padding 'same' needs stride 1, but got %" PRId64,
+                              conv->geometry.stride[d]);
+        int64_t total = conv->geometry.dilation[d] * (conv->weight->size[rank - 1 + d] - 1);
+        conv->geometry.padding[d] = total / 2;
+        conv->padding_behind[d] = total - total / 2;
+    }
+    return NULL;
+}
+
+static tsvm_status *read_output_padding(tsvm_value list, tsvm_convolution *conv) {
+    int64_t extra[3] = {0};
+    TSVM_TRY(tsvm_read_spatial(list, "output padding", conv->weight->rank - 2, 0, extra));
+    for (int d = 0; d < 3; d++) {
+        if (extra[d] >= conv->geometry.stride[d] && extra[d] >= conv->geometry.dilation[d])
+            return tsvm_error(
+                TSVM_ERR_VALUE,
+                "expected an output padding below the stride or the dilation, but got %" PRId64,
+                extra[d]);
+        conv->padding_behind[d] -= extra[d];
+    }
+    return NULL;
+}
+
+static int64_t input_channels(const tsvm_convolution *conv) {
+    const int64_t *size = conv->weight->size;
+    return conv->geometry.transposed ? size[0] : size[1] * conv->geometry.groups;
+}
+
+static int64_t output_channels(const tsvm_convolution *conv) {
+    const int64_t *size = conv->weight->size;
+    return conv->geometry.transposed ? size[1] * conv->geometry.groups : size[0];
+}
+
+static tsvm_status *check_weights(const tsvm_convolution *conv) {
+    const tsvm_tensor *weight = conv->weight;
+    int64_t groups = conv->geometry.groups;
+    TSVM_TRY(tsvm_expect_rank(weight, "weight", 3, 5));
+    if (weight->dtype == TSVM_BOOL8)
+        return tsvm_error(TSVM_ERR_TYPE, "expected a numeric weight, but got bool");
+    for (int d = 0; d < weight->rank; d++)
+        if (weight->size[d] > MAX_EXTENT || (weight->size[d] == 0 && d != 1))
+            return tsvm_error(TSVM_ERR_SHAPE, "expected a weight of sizes 1 to %d, but got %s",
+                              MAX_EXTENT, tsvm_show_sizes(weight).text);
+    if (groups <= 0 || weight->size[0] % groups != 0)
+        return tsvm_error(
+            TSVM_ERR_VALUE,
+            "expected groups that divide the first size of weight %s, but got %" PRId64,
+            tsvm_show_sizes(weight).text, groups);
+    if (!conv->bias)
+        return NULL;
+    TSVM_TRY(tsvm_expect_dtype(conv->bias, "bias", weight->dtype));
+    return tsvm_expect_sizes(conv->bias, "bias", 1, (int64_t[]){output_channels(conv)});
+}
+
+tsvm_status *tsvm_convolution_init(const tsvm_tensor *weight, const tsvm_tensor *bias,
+                                   const tsvm_value lists[4], int64_t groups,
+                                   tsvm_convolution *out) {
+    bool transposed = lists[3].kind != TSVM_NONE;
+    *out = (tsvm_convolution){weight, bias, {{1, 1, 1}, {1, 1, 1}, {0}, groups, transposed}};
+    TSVM_TRY(check_weights(out));
+    int rank = weight->rank - 2;
+    TSVM_TRY(tsvm_read_spatial(lists[0], "stride", rank, 1, out->geometry.stride));
+    TSVM_TRY(tsvm_read_spatial(lists[2], "dilation", rank, 1, out->geometry.dilation));
+    if (lists[1].kind == TSVM_STRING)
+        return read_named_padding(lists[1].string, out);
+    TSVM_TRY(tsvm_read_spatial(lists[1], "padding", rank, 0, out->geometry.padding));
+    memcpy(out->padding_behind, out->geometry.padding, sizeof out->padding_behind);
+    return transposed ? read_output_padding(lists[3], out) : NULL;
+}
+
+tsvm_status *tsvm_convolution_read(const tsvm_operator *op, const tsvm_value *args,
+                                   tsvm_convolution *out) {
+    const tsvm_tensor *weight = args[1].tensor;
+    const tsvm_tensor *bias = tsvm_arg_optional_tensor(&(tsvm_op_call){.args = args}, 2);
+    int form = op->variant % FORM_COUNT, rank = op->variant / FORM_COUNT;
+    if (rank > 0)
+        TSVM_TRY(tsvm_expect_rank(weight, "weight", rank + 2, rank + 2));
+    tsvm_value lists[4] = {args[3], args[4], args[form == FORM_TRANSPOSED ? 7 : 5]};
+    if (form == FORM_TRANSPOSED)
+        lists[3] = args[5];
+    else if (form == FORM_GENERAL && args[6].i)
+        lists[3] = args[7];
+    TSVM_TRY(tsvm_convolution_init(weight, bias, lists, args[form == FORM_GENERAL ? 8 : 6].i, out));
+    out->batch_is_optional = rank > 0;
+    return NULL;
+}
+
+/* Along one of depth, height and width; below 1 where the input is too small or too large. */
+static int64_t output_extent(const tsvm_convolution *conv, int d, int64_t input, int64_t kernel) {
+    const tsvm_conv_geometry *geometry = &conv->geometry;
+    int64_t span = geometry->dilation[d] * (kernel - 1) + 1, extent;
+    int64_t padding = geometry->padding[d] + conv->padding_behind[d];
+    if (!geometry->transposed) {
+        if (__builtin_add_overflow(input, padding - span, &extent) || extent < 0)
+            return 0;
+        return extent / geometry->stride[d] + 1;
+    }
+    if (__builtin_mul_overflow(input - 1, geometry->stride[d], &extent) ||
+        __builtin_add_overflow(extent, span - padding, &extent))
+        return 0;
+    return extent;
+}
+
+tsvm_status *tsvm_convolution_shape(const tsvm_convolution *conv, const tsvm_tensor *input,
+                                    tsvm_ints *shape) {
+    const tsvm_tensor *weight = conv->weight;
+    int rank = weight->rank - 2, channel_dim = input->rank - rank - 1;
+    TSVM_TRY(
+        tsvm_expect_rank(input, "input", weight->rank - conv->batch_is_optional, weight->rank));
+    TSVM_TRY(tsvm_expect_dtype(input, "input", weight->dtype));
+    if (input->size[channel_dim] != input_channels(conv))
+        return tsvm_error(
+            TSVM_ERR_SHAPE, "expected an input of %" PRId64 " channels for weight %s, but got %s",
+            input_channels(conv), tsvm_show_sizes(weight).text, tsvm_show_sizes(input).text);
+    shape->count = input->rank;
+    shape->at[0] = input->size[0];
+    shape->at[channel_dim] = input_channels(conv) == 0 ? 0 : output_channels(conv);
+    bool has_planes = input->size[0] > 0 && input_channels(conv) > 0;
+    for (int d = 0; d < rank; d++) {
+        int64_t extent = input->size[channel_dim + 1 + d];
+        int64_t made = output_extent(conv, 3 - rank + d, extent, weight->size[2 + d]);
+        if (made < 1 || (extent == 0 && has_planes))
+            return tsvm_error(TSVM_ERR_SHAPE,
+                              "input %s with weight %s and padding %s gives no output",
+                              tsvm_show_sizes(input).text, tsvm_show_sizes(weight).text,
+                              tsvm_show_ints(conv->geometry.padding + 3 - rank, rank).text);
+        shape->at[channel_dim + 1 + d] = made;
+    }
+    return NULL;
+}
+
+/* PyTorch has a three-dimensional kernel that keeps the format, for large float32 work only. */
+static bool is_large_3d_work(const tsvm_convolution *conv, const tsvm_tensor *input) {
+    const int64_t *size = conv->weight->size;
+    return input->dtype == TSVM_FLOAT32 &&
+           (conv->geometry.groups > 1 || (size[3] > 3 && size[4] > 3) ||
+            (input->rank == 5 && input->size[0] > 1) || tsvm_numel(input) > 20480);
+}
+
+bool tsvm_convolution_gives_channels_last(const tsvm_convolution *conv, const tsvm_tensor *input) {
+    int rank = conv->weight->rank - 2;
+    if (input->rank != rank + 2 || rank == 1 || (rank == 3 && !is_large_3d_work(conv, input)))
+        return false;
+    return tsvm_suggests_channels_last(input) ||
+           (!conv->weight_is_channels_last && tsvm_suggests_channels_last(conv->weight));
+}
+
+tsvm_ncdhw tsvm_ncdhw_of(const tsvm_tensor *tensor, int spatial_rank) {
+    tsvm_ncdhw volume = {.data = tsvm_data(tensor)};
+    int channel_dim = tensor->rank - spatial_rank - 1;
+    int64_t inner_reach = 1;
+    for (int d = 4; d >= 0; d--) {
+        int from = d < 2 ? channel_dim - 1 + d : tensor->rank - 5 + d;
+        bool is_real = d < 2 ? from >= 0 : from > channel_dim;
+        volume.size[d] = is_real ? tensor->size[from] : 1;
+        volume.stride[d] = is_real ? tensor->stride[from] : inner_reach;
+        inner_reach = volume.size[d] * volume.stride[d];
+    }
+    return volume;
+}
+
+static tsvm_status *convolve_parts(tsvm_op_call *call, const void *whole, const tsvm_tensor *input,
+                                   const tsvm_tensor *weight, tsvm_tensor **out) {
+    tsvm_convolution part = *(const tsvm_convolution *)whole;
+    part.weight = weight;
+    part.bias = NULL;
+    return tsvm_convolve(call, &part, input, NULL, out);
+}
+
+static tsvm_status *convolve_complex(tsvm_op_call *call, const tsvm_convolution *conv,
+                                     const tsvm_tensor *input, tsvm_tensor **out) {
+    TSVM_TRY(tsvm_complex_product(call, convolve_parts, conv, input, conv->weight, out));
+    if (!conv->bias)
+        return NULL;
+    tsvm_tensor *bias;
+    TSVM_TRY(
+        tsvm_reshape(call, conv->bias, conv->weight->rank - 1, (int64_t[]){-1, 1, 1, 1}, &bias));
+    return tsvm_binary(call, TSVM_MAP_ADD, *out, bias, out);
+}
+
+static tsvm_status *run_convolution(tsvm_op_call *call, const tsvm_convolution *conv,
+                                    const tsvm_tensor *input, const tsvm_fusion *fusion,
+                                    const tsvm_tensor *result) {
+    tsvm_tensor *source, *weight, *bias;
+    TSVM_TRY(tsvm_cast(call, input, result->dtype, &source));
+    TSVM_TRY(tsvm_cast(call, conv->weight, result->dtype, &weight));
+    TSVM_TRY(tsvm_contiguous_as(call, conv->bias, result->dtype, &bias));
+    int rank = weight->rank - 2;
+    tsvm_conv job = {
+        .dtype = result->dtype,
+        .geometry = conv->geometry,
+        .input = tsvm_ncdhw_of(source, rank),
+        .weight = tsvm_ncdhw_of(weight, rank),
+        .out = tsvm_ncdhw_of(result, rank),
+        .packed = fusion->packed,
+        .input_scale = fusion->input_scale,
+        .input_shift = fusion->input_shift,
+        .input_activation = fusion->input_activation,
+        .epilogue = {bias ? tsvm_data(bias) : NULL, NULL, fusion->activation},
+    };
+    TSVM_TRY(tsvm_fusion_residual(call, fusion, result, &job.epilogue.residual));
+    call->exec->flops += 2 * tsvm_numel(conv->geometry.transposed ? input : result) *
+                         (tsvm_numel(weight) / weight->size[0]);
+    return tsvm_run_conv(call, &job);
+}
+
+tsvm_status *tsvm_convolve(tsvm_op_call *call, const tsvm_convolution *conv,
+                           const tsvm_tensor *input, const tsvm_fusion *fusion, tsvm_tensor **out) {
+    static const tsvm_fusion no_fusion;
+    tsvm_ints shape;
+    TSVM_TRY(tsvm_convolution_shape(conv, input, &shape));
+    if (tsvm_dtype_is_complex(input->dtype))
+        return convolve_complex(call, conv, input, out);
+    if (!fusion)
+        fusion = &no_fusion;
+    tsvm_tensor *result = (tsvm_tensor *)fusion->out;
+    if (!result)
+        TSVM_TRY(tsvm_empty_in_format(call, tsvm_product_dtype(call, input->dtype, fusion),
+                                      shape.count, shape.at,
+                                      tsvm_convolution_gives_channels_last(conv, input), &result));
+    if (tsvm_numel(result) > 0)
+        TSVM_TRY(run_convolution(call, conv, input, fusion, result));
+    return tsvm_cast(call, result, input->dtype, out);
+}
+
+static tsvm_status *op_convolution(tsvm_op_call *call) {
+    tsvm_convolution conv;
+    tsvm_tensor *out;
+    TSVM_TRY(tsvm_convolution_read(call->op, call->args, &conv));
+    TSVM_TRY(tsvm_convolve(call, &conv, tsvm_arg_tensor(call, 0), NULL, &out));
+    return tsvm_return_tensor(call, out);
+}
+
+bool tsvm_is_convolution(const tsvm_operator *op) {
+    return op->handler == op_convolution;
+}
+
+/* Time, batch and channels, with a weight of width, input channels and output channels. */
+static tsvm_status *op_conv_tbc(tsvm_op_call *call) {
+    tsvm_tensor *input = tsvm_arg_tensor(call, 0), *weight = tsvm_arg_tensor(call, 1), *out;
+    TSVM_TRY(tsvm_expect_rank(input, "input", 3, 3));
+    TSVM_TRY(tsvm_expect_rank(weight, "weight", 3, 3));
+    TSVM_TRY(tsvm_movedim(call, input, 0, 2, &input));
+    TSVM_TRY(tsvm_transpose(call, weight, 0, 2, &weight));
+    tsvm_convolution conv;
+    tsvm_value lists[4] = {tsvm_of_int(1), call->args[3], tsvm_of_int(1)};
+    TSVM_TRY(tsvm_convolution_init(weight, tsvm_arg_tensor(call, 2), lists, 1, &conv));
+    TSVM_TRY(tsvm_convolve(call, &conv, input, NULL, &out));
+    TSVM_TRY(tsvm_movedim(call, out, 2, 0, &out));
+    TSVM_TRY(tsvm_contiguous(call, out, &out));
+    return tsvm_return_tensor(call, out);
+}
+
+const tsvm_op_def tsvm_convolution_ops[] = {
+    {"aten::conv1d(Tensor input, Tensor weight, Tensor? bias=None, SymInt[1] stride=[1], SymInt[1] padding=[0], SymInt[1] dilation=[1], SymInt groups=1) -> Tensor",
+     op_convolution, 0, SPATIAL(1)},
+    {"aten::conv1d.padding(Tensor input, Tensor weight, Tensor? bias=None, SymInt[1] stride=[1], str padding=\"valid\", SymInt[1] dilation=[1], SymInt groups=1) -> Tensor",
+     op_convolution, 0, SPATIAL(1)},
+    {"aten::conv2d(Tensor input, Tensor weight, Tensor? bias=None, SymInt[2] stride=[1, 1], SymInt[2] padding=[0, 0], SymInt[2] dilation=[1, 1], SymInt groups=1) -> Tensor",
+     op_convolution, 0, SPATIAL(2)},
+    {"aten::conv2d.padding(Tensor input, Tensor weight, Tensor? bias=None, SymInt[2] stride=[1, 1], str padding=\"valid\", SymInt[2] dilation=[1, 1], SymInt groups=1) -> Tensor",
+     op_convolution, 0, SPATIAL(2)},
+    {"aten::conv3d(Tensor input, Tensor weight, Tensor? bias=None, SymInt[3] stride=[1, 1, 1], SymInt[3] padding=[0, 0, 0], SymInt[3] dilation=[1, 1, 1], SymInt groups=1) -> Tensor",
+     op_convolution, 0, SPATIAL(3)},
+    {"aten::conv3d.padding(Tensor input, Tensor weight, Tensor? bias=None, SymInt[3] stride=[1, 1, 1], str padding=\"valid\", SymInt[3] dilation=[1, 1, 1], SymInt groups=1) -> Tensor",
+     op_convolution, 0, SPATIAL(3)},
+    {"aten::conv_transpose1d(Tensor input, Tensor weight, Tensor? bias=None, SymInt[1] stride=[1], SymInt[1] padding=[0], SymInt[1] output_padding=[0], SymInt groups=1, SymInt[1] dilation=[1]) -> Tensor",
+     op_convolution, 0, FORM_TRANSPOSED + SPATIAL(1)},
+    {"aten::conv_transpose2d.input(Tensor input, Tensor weight, Tensor? bias=None, SymInt[2] stride=[1, 1], SymInt[2] padding=[0, 0], SymInt[2] output_padding=[0, 0], SymInt groups=1, SymInt[2] dilation=[1, 1]) -> Tensor",
+     op_convolution, 0, FORM_TRANSPOSED + SPATIAL(2)},
+    {"aten::conv_transpose3d.input(Tensor input, Tensor weight, Tensor? bias=None, SymInt[3] stride=[1, 1, 1], SymInt[3] padding=[0, 0, 0], SymInt[3] output_padding=[0, 0, 0], SymInt groups=1, SymInt[3] dilation=[1, 1, 1]) -> Tensor",
+     op_convolution, 0, FORM_TRANSPOSED + SPATIAL(3)},
+    {"aten::convolution(Tensor input, Tensor weight, Tensor? bias, SymInt[] stride, SymInt[] padding, SymInt[] dilation, bool transposed, SymInt[] output_padding, SymInt groups) -> Tensor",
+     op_convolution, 0, FORM_GENERAL},
+    {"aten::_convolution.deprecated(Tensor input, Tensor weight, Tensor? bias, SymInt[] stride, SymInt[] padding, SymInt[] dilation, bool transposed, int[] output_padding, SymInt groups, bool benchmark, bool deterministic, bool cudnn_enabled) -> Tensor",
+     op_convolution, 0, FORM_GENERAL},
+    {"aten::_convolution(Tensor input, Tensor weight, Tensor? bias, SymInt[] stride, SymInt[] padding, SymInt[] dilation, bool transposed, SymInt[] output_padding, SymInt groups, bool benchmark, bool deterministic, bool cudnn_enabled, bool allow_tf32) -> Tensor",
+     op_convolution, 0, FORM_GENERAL},
+    {"aten::_convolution_mode(Tensor input, Tensor weight, Tensor? bias, SymInt[] stride, str padding, SymInt[] dilation, SymInt groups) -> Tensor",
+     op_convolution},
+    {"aten::conv_tbc(Tensor self, Tensor weight, Tensor bias, int pad=0) -> Tensor", op_conv_tbc},
+    {0},
+};

@@ -1,0 +1,49 @@
+/* Matrix products, for composites and fused operators. Results are fresh temporaries. */
+#pragma once
+
+#include "ops/compute/primitives/dense.h"
+#include "vm/operator/tensors.h"
+
+/* What a fused operator adds to a float32 product or convolution. All zeros adds nothing. */
+typedef struct {
+    /* Where it is given, the weight's elements are not read. */
+    const tsvm_packed *packed;
+    /* With the dtype and sizes of the result. It is copied unless it is laid out alike. */
+    const tsvm_tensor *residual;
+    tsvm_activation activation;
+    /* Receives the result, whose dtype and sizes it has, in a layout that the primitive allows: a
+     * product's is contiguous. It may be the residual. */
+    const tsvm_tensor *out;
+    /* Convolutions only: see tsvm_conv. */
+    const float *input_scale, *input_shift;
+    tsvm_activation input_activation;
+} tsvm_fusion;
+
+tsvm_status *tsvm_matmul(tsvm_op_call *call, const tsvm_tensor *a, const tsvm_tensor *b,
+                         tsvm_tensor **out);
+
+/* `bias` may be NULL. */
+tsvm_status *tsvm_linear(tsvm_op_call *call, const tsvm_tensor *input, const tsvm_tensor *weight,
+                         const tsvm_tensor *bias, tsvm_tensor **out);
+/* Checks the input against the weight, and gives the result's sizes. */
+tsvm_status *tsvm_linear_shape(const tsvm_tensor *input, const tsvm_tensor *weight,
+                               tsvm_ints *shape);
+/* `weight` is a matrix, and `bias` is NULL or has one element for each of its rows. */
+tsvm_status *tsvm_linear_fused(tsvm_op_call *call, const tsvm_tensor *input,
+                               const tsvm_tensor *weight, const tsvm_tensor *bias,
+                               const tsvm_fusion *fusion, tsvm_tensor **out);
+
+/* What the primitive computes in. A GPU takes half types as they are, for its tensor cores. */
+tsvm_dtype tsvm_product_dtype(const tsvm_op_call *call, tsvm_dtype dtype,
+                              const tsvm_fusion *fusion);
+
+/* The residual's elements in the layout of `result`, or NULL where there is none. */
+tsvm_status *tsvm_fusion_residual(tsvm_op_call *call, const tsvm_fusion *fusion,
+                                  const tsvm_tensor *result, const void **out);
+
+/* Extends a function that is linear in each of two real tensors to complex ones. */
+typedef tsvm_status *tsvm_bilinear_fn(tsvm_op_call *call, const void *context, const tsvm_tensor *a,
+                                      const tsvm_tensor *b, tsvm_tensor **out);
+tsvm_status *tsvm_complex_product(tsvm_op_call *call, tsvm_bilinear_fn *function,
+                                  const void *context, const tsvm_tensor *a, const tsvm_tensor *b,
+                                  tsvm_tensor **out);

@@ -1,0 +1,74 @@
+/* What the optimiser works out for one fused operator, which gets it as an opaque constant.
+ *
+ * A plan keeps the operators that were fused. Wherever a fast path doesn't apply, the handler runs
+ * those instead, so it takes every input and fails as they would have. */
+#pragma once
+
+#include "ops/compute/primitives/pointwise.h"
+#include "ops/library/dense/convolution.h"
+#include "ops/library/fused/layout.h"
+
+enum { TSVM_MAX_STEPS = TSVM_CHAIN_STEPS, TSVM_MAX_STEP_ARGUMENTS = 13 };
+
+typedef enum { TSVM_PLAN_CONSTANT, TSVM_PLAN_ARGUMENT, TSVM_PLAN_STEP } tsvm_plan_source;
+
+/* One of the original operators. It has one result. */
+typedef struct {
+    const tsvm_operator *op;
+    uint32_t count;
+    struct {
+        uint8_t origin, position; /* among the fused operator's arguments, or the steps */
+    } from[TSVM_MAX_STEP_ARGUMENTS];
+    tsvm_value constants[TSVM_MAX_STEP_ARGUMENTS]; /* references of its own */
+} tsvm_step;
+
+typedef struct {
+    TSVM_ARRAY(tsvm_step) steps;
+    /* References of its own, and what primitives take for each. A GPU has none. */
+    TSVM_ARRAY(tsvm_value) weights;
+    TSVM_ARRAY(const tsvm_packed *) packed;
+
+    /* For a product: the steps that its weights and bias stand for. The rest are its epilogue. */
+    size_t weighted_steps;
+    int input_rank; /* that the weights were folded for, or 0 for any */
+    tsvm_activation input_activation, activation;
+    tsvm_convolution convolution; /* with no tensors */
+    tsvm_spare_channels room;
+
+    /* For attention: the mask is true where a key is hidden, and is not added. */
+    bool mask_hides;
+    tsvm_chain_program chain;
+    /* For a whole layer: the operator that it runs. */
+    const tsvm_operator *layer;
+} tsvm_plan;
+
+tsvm_status *tsvm_plan_new(tsvm_value *out, tsvm_plan **plan);
+/* NULL unless the value is a plan. */
+tsvm_plan *tsvm_plan_of(tsvm_value value);
+/* `packed` is borrowed. */
+tsvm_status *tsvm_plan_add_weights(tsvm_plan *plan, tsvm_value packed);
+tsvm_status *tsvm_arg_plan(const tsvm_op_call *call, int at, const tsvm_plan **out);
+
+/* Runs the steps from `first` on, and gives the last one's result as a temporary. `previous`
+ * stands for the step before `first`, or for the first argument where `first` is 0 and it is given.
+ */
+tsvm_status *tsvm_replay(tsvm_op_call *call, const tsvm_plan *plan, size_t first,
+                         const tsvm_tensor *previous, tsvm_tensor **out);
+/* Ends a handler with the result of all the steps. */
+tsvm_status *tsvm_return_replay(tsvm_op_call *call, const tsvm_plan *plan);
+
+/* The tensors that tsvm::chain takes, before its plan. */
+enum { TSVM_CHAIN_INPUTS = 5 };
+
+/* The arguments of tsvm::conv. tsvm::linear has those up to the plan. */
+enum {
+    TSVM_PRODUCT_INPUT,
+    TSVM_PRODUCT_WEIGHT,
+    TSVM_PRODUCT_BIAS,
+    TSVM_PRODUCT_RESIDUAL,
+    TSVM_PRODUCT_PLAN,
+    TSVM_PRODUCT_INPUT_NORM, /* two rows: a scale and a shift for each channel */
+    TSVM_PRODUCT_BESIDE,     /* the result is then cat([beside, what it would have been], 1) */
+    TSVM_PRODUCT_CHANNELS_LAST,
+    TSVM_PRODUCT_ARGUMENTS
+};

@@ -1,0 +1,155 @@
+/* Lookups of rows in a table, and one-hot codes. */
+#include "ops/library/elementwise/elementwise.h"
+#include "ops/library/indexing/places.h"
+#include "ops/library/reduce/reduce.h"
+#include "ops/library/views/views.h"
+
+static tsvm_status *look_up(tsvm_op_call *call, const tsvm_tensor *index, tsvm_index_rule rule,
+                            tsvm_pairs *places, tsvm_tensor **rows) {
+    const tsvm_tensor *weight = tsvm_arg_tensor(call, 0);
+    TSVM_TRY(tsvm_expect_rank(weight, "weight", 2, 2));
+    TSVM_TRY(tsvm_slice_places(call, weight, 0, index, rule, places));
+    return tsvm_read_places(call, places, rows);
+}
+
+static tsvm_status *op_embedding(tsvm_op_call *call) {
+    tsvm_pairs places;
+    tsvm_tensor *rows;
+    TSVM_TRY(look_up(call, tsvm_arg_tensor(call, 1), TSVM_FROM_START, &places, &rows));
+    return tsvm_return_tensor(call, rows);
+}
+
+/* A row that is named twice is written twice, with the same numbers. */
+static tsvm_status *op_embedding_renorm(tsvm_op_call *call) {
+    tsvm_value limit = call->args[2];
+    tsvm_pairs places;
+    tsvm_tensor *rows, *norms, *too_long, *scale;
+    TSVM_TRY(look_up(call, tsvm_arg_tensor(call, 1), TSVM_FROM_EITHER_END, &places, &rows));
+    TSVM_TRY(tsvm_expect_floating(rows, "weight"));
+    TSVM_TRY(tsvm_vector_norm(call, rows, tsvm_arg_float(call, 3), 1U << (rows->rank - 1), true,
+                              &norms));
+    TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_GT, norms, limit, &too_long));
+    TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_ADD, norms, tsvm_of_float(1e-7), &norms));
+    TSVM_TRY(tsvm_elementwise(call, TSVM_MAP_DIV, (tsvm_value[]){limit, tsvm_of_tensor(norms)}, 2,
+                              &scale));
+    TSVM_TRY(tsvm_where(call, too_long, tsvm_of_tensor(scale), tsvm_of_int(1), &scale));
+    TSVM_TRY(tsvm_binary(call, TSVM_MAP_MUL, rows, scale, &rows));
+    TSVM_TRY(tsvm_write_places(call, &places, rows, TSVM_COMBINE_ASSIGN));
+    return tsvm_return(call, call->args[0]);
+}
+
+/* Which bag each index goes to. Those in no bag go to an extra one, numbered `bags`. */
+static tsvm_status *assign_bags(tsvm_op_call *call, const tsvm_tensor *index, int64_t bags,
+                                tsvm_tensor **out) {
+    tsvm_tensor *starts = tsvm_arg_tensor(call, 2), *positions, *checked;
+    /* A bag may start at any position, or at the end. */
+    TSVM_TRY(tsvm_arange(call, 0, 1, index->size[0] + 1, &positions));
+    TSVM_TRY(tsvm_status_prefix(
+        tsvm_offsets_along(call, positions, -1, starts, TSVM_FROM_START, &checked), "offsets: "));
+    TSVM_TRY(tsvm_narrow(call, positions, 0, 0, index->size[0], &positions));
+    TSVM_TRY(tsvm_search_sorted(call, starts, positions, true, out));
+    TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_SUB, *out, tsvm_of_int(starts->size[0] > 0), out));
+    if (call->arg_count <= 8 || tsvm_arg_is_none(call, 8))
+        return NULL;
+    int64_t padding = tsvm_arg_int(call, 8), rows = tsvm_arg_tensor(call, 0)->size[0];
+    if (call->op->variant && (padding < -rows || padding >= rows))
+        return tsvm_error(TSVM_ERR_INDEX,
+                          "padding_idx %" PRId64 " is out of range for %" PRId64 " rows", padding,
+                          rows);
+    if (call->op->variant && padding < 0)
+        padding += rows;
+    tsvm_tensor *is_padding;
+    TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_EQ, index, tsvm_of_int(padding), &is_padding));
+    return tsvm_where(call, is_padding, tsvm_of_int(bags), tsvm_of_tensor(*out), out);
+}
+
+static tsvm_status *weigh_rows(tsvm_op_call *call, tsvm_merge merge, tsvm_tensor **rows) {
+    tsvm_tensor *weights = tsvm_arg_optional_tensor(call, 6);
+    tsvm_dtype dtype = (*rows)->dtype;
+    TSVM_TRY(tsvm_cast(call, *rows, tsvm_compute_dtype(dtype), rows));
+    if (!weights)
+        return NULL;
+    if (merge != TSVM_MERGE_SUM)
+        return tsvm_error(TSVM_ERR_VALUE, "per_sample_weights needs the mode \"sum\"");
+    TSVM_TRY(tsvm_expect_dtype(weights, "per_sample_weights", dtype));
+    TSVM_TRY(tsvm_reshape(call, weights, 2, (int64_t[]){(*rows)->size[0], 1}, &weights));
+    return tsvm_binary(call, TSVM_MAP_MUL, *rows, weights, rows);
+}
+
+/* The variant says whether a negative padding_idx counts from the end, or stands for none. */
+static tsvm_status *op_embedding_bag(tsvm_op_call *call) {
+    static const tsvm_merge merges[] = {TSVM_MERGE_SUM, TSVM_MERGE_MEAN, TSVM_MERGE_AMAX};
+    tsvm_tensor *weight = tsvm_arg_tensor(call, 0), *starts = tsvm_arg_tensor(call, 2);
+    int64_t mode = tsvm_arg_int(call, 4);
+    if (mode < 0 || mode > 2)
+        return tsvm_error(TSVM_ERR_VALUE, "expected a mode of 0 to 2, but got %" PRId64, mode);
+    TSVM_TRY(tsvm_expect_floating(weight, "weight"));
+    TSVM_TRY(tsvm_expect_rank(starts, "offsets", 1, 1));
+    int64_t bags = starts->size[0] - tsvm_arg_bool(call, 7);
+    if (bags < 0)
+        return tsvm_error(TSVM_ERR_SHAPE, "include_last_offset needs at least one offset");
+
+    tsvm_tensor *index, *rows, *bag_of, *result;
+    tsvm_pairs places;
+    TSVM_TRY(tsvm_flatten(call, tsvm_arg_tensor(call, 1), 0, -1, &index));
+    TSVM_TRY(look_up(call, index, TSVM_FROM_START, &places, &rows));
+    TSVM_TRY(weigh_rows(call, merges[mode], &rows));
+    TSVM_TRY(assign_bags(call, index, bags, &bag_of));
+    TSVM_TRY(tsvm_zeros(call, rows->dtype, 2, (int64_t[]){bags + 1, rows->size[1]}, &result));
+    TSVM_TRY(
+        tsvm_status_prefix(tsvm_slice_places(call, result, 0, bag_of, TSVM_FROM_START, &places),
+                           "expected the first offset to be 0: "));
+    TSVM_TRY(tsvm_merge_into(call, &places, rows, merges[mode], mode == 0, &result));
+    TSVM_TRY(tsvm_narrow(call, result, 0, 0, bags, &result));
+    TSVM_TRY(tsvm_cast(call, result, weight->dtype, &result));
+    TSVM_TRY(tsvm_return_tensor(call, result));
+    /* The other results serve only the backward pass. */
+    for (int i = 0; i < 3; i++)
+        TSVM_TRY(tsvm_return_undefined(call));
+    return NULL;
+}
+
+static tsvm_status *op_one_hot(tsvm_op_call *call) {
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0), *codes, *one;
+    tsvm_value classes = call->args[1];
+    TSVM_TRY(tsvm_expect_dtype(x, "input", TSVM_INT64));
+    if (classes.i <= 0 && (classes.i != -1 || tsvm_numel(x) == 0))
+        return tsvm_error(TSVM_ERR_VALUE,
+                          "expected a positive num_classes for %s, but got %" PRId64,
+                          tsvm_show_tensor(x).text, classes.i);
+    if (classes.i == -1) {
+        tsvm_tensor *largest;
+        TSVM_TRY(tsvm_amax(call, x, TSVM_ALL_DIMS, false, &largest));
+        TSVM_TRY(tsvm_item(call, largest, &classes));
+        classes.i = tsvm_max(classes.i + 1, 1);
+    }
+    int64_t size[TSVM_MAX_RANK + 1];
+    memcpy(size, x->size, sizeof x->size);
+    size[x->rank] = classes.i;
+    TSVM_TRY(tsvm_zeros(call, TSVM_INT64, x->rank + 1, size, &codes));
+    TSVM_TRY(tsvm_one_number(call, TSVM_INT64, tsvm_of_int(1), &one));
+    tsvm_pairs places;
+    TSVM_TRY(tsvm_unsqueeze(call, x, -1, &x));
+    TSVM_TRY(tsvm_element_places(call, codes, x->rank - 1, x, TSVM_FROM_START, &places));
+    TSVM_TRY(tsvm_write_places(call, &places, one, TSVM_COMBINE_ASSIGN));
+    return tsvm_return_tensor(call, codes);
+}
+
+const tsvm_op_def tsvm_embedding_ops[] = {
+    {"aten::embedding(Tensor weight, Tensor indices, SymInt padding_idx=-1, bool scale_grad_by_freq=False, bool sparse=False) -> Tensor",
+     op_embedding},
+    {"aten::embedding_renorm_(Tensor(a!) self, Tensor indices, float max_norm, float norm_type) -> Tensor(a!)",
+     op_embedding_renorm},
+    {"aten::_no_grad_embedding_renorm_(Tensor weight, Tensor input, float max_norm, float norm_type) -> Tensor",
+     op_embedding_renorm, TSVM_OP_HIDDEN_WRITES | TSVM_OP_MAY_ALIAS_SELF},
+    {"aten::embedding_bag(Tensor weight, Tensor indices, Tensor offsets, bool scale_grad_by_freq=False, int mode=0, bool sparse=False, Tensor? per_sample_weights=None, bool include_last_offset=False) -> (Tensor, Tensor, Tensor, Tensor)",
+     op_embedding_bag, 0, true},
+    {"aten::embedding_bag.padding_idx(Tensor weight, Tensor indices, Tensor offsets, bool scale_grad_by_freq, int mode, bool sparse, Tensor? per_sample_weights, bool include_last_offset, int? padding_idx) -> (Tensor, Tensor, Tensor, Tensor)",
+     op_embedding_bag, 0, true},
+    {"aten::_embedding_bag(Tensor weight, Tensor indices, Tensor offsets, bool scale_grad_by_freq=False, int mode=0, bool sparse=False, Tensor? per_sample_weights=None, bool include_last_offset=False, int padding_idx=-1) -> (Tensor, Tensor, Tensor, Tensor)",
+     op_embedding_bag, 0, false},
+    {"aten::_embedding_bag_forward_only(Tensor weight, Tensor indices, Tensor offsets, bool scale_grad_by_freq=False, int mode=0, bool sparse=False, Tensor? per_sample_weights=None, bool include_last_offset=False, int padding_idx=-1) -> (Tensor, Tensor, Tensor, Tensor)",
+     op_embedding_bag, 0, false},
+    {"aten::one_hot(Tensor self, int num_classes=-1) -> Tensor", op_one_hot},
+    {0},
+};

@@ -1,0 +1,99 @@
+/* Operators that read by index along one dimension. */
+#include "ops/library/elementwise/copy.h"
+#include "ops/library/indexing/places.h"
+#include "ops/library/views/views.h"
+
+tsvm_status *tsvm_index_as_vector(tsvm_op_call *call, const tsvm_tensor *x,
+                                  const tsvm_tensor *index, tsvm_tensor **out) {
+    TSVM_TRY(tsvm_expect_rank(index, "index", 0, 1));
+    *out = (tsvm_tensor *)index;
+    if (index->rank == 0 && x->rank > 0)
+        return tsvm_unsqueeze(call, index, 0, out);
+    if (index->rank == 1 && x->rank == 0)
+        return tsvm_squeeze(call, index, 0, out);
+    return NULL;
+}
+
+tsvm_status *tsvm_index_select(tsvm_op_call *call, const tsvm_tensor *x, int64_t dim,
+                               const tsvm_tensor *index, tsvm_tensor **out) {
+    int at;
+    tsvm_tensor *vector;
+    tsvm_pairs places;
+    TSVM_TRY(tsvm_wrap_dim(dim, x->rank, &at));
+    TSVM_TRY(tsvm_index_as_vector(call, x, index, &vector));
+    if (x->rank == 0 && vector->rank > 0)
+        return tsvm_error(TSVM_ERR_SHAPE,
+                          "expected one index into a tensor with no dimensions, but got %" PRId64,
+                          vector->size[0]);
+    TSVM_TRY(tsvm_slice_places(call, x, at, vector, TSVM_FROM_START, &places));
+    return tsvm_read_places(call, &places, out);
+}
+
+static tsvm_status *op_index_select(tsvm_op_call *call) {
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0);
+    TSVM_TRY(tsvm_index_select(call, x, tsvm_arg_int(call, 1), tsvm_arg_tensor(call, 2), &x));
+    return tsvm_return_tensor(call, x);
+}
+
+tsvm_status *tsvm_gather_along(tsvm_op_call *call, const tsvm_tensor *x, int64_t dim,
+                               const tsvm_tensor *index, tsvm_tensor **out) {
+    int at;
+    tsvm_pairs places;
+    TSVM_TRY(tsvm_wrap_dim(dim, x->rank, &at));
+    TSVM_TRY(tsvm_element_places(call, x, at, index, TSVM_FROM_START, &places));
+    return tsvm_read_places(call, &places, out);
+}
+
+static tsvm_status *op_gather(tsvm_op_call *call) {
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0);
+    TSVM_TRY(tsvm_gather_along(call, x, tsvm_arg_int(call, 1), tsvm_arg_tensor(call, 2), &x));
+    return tsvm_return_tensor(call, x);
+}
+
+tsvm_status *tsvm_take(tsvm_op_call *call, const tsvm_tensor *x, const tsvm_tensor *index,
+                       tsvm_tensor **out) {
+    tsvm_tensor *run;
+    tsvm_pairs places;
+    TSVM_TRY(tsvm_expect_dtype(index, "index", TSVM_INT64));
+    TSVM_TRY(tsvm_contiguous(call, x, &run));
+    TSVM_TRY(tsvm_slice_places(call, run, -1, index, TSVM_FROM_EITHER_END, &places));
+    return tsvm_read_places(call, &places, out);
+}
+
+static tsvm_status *op_take(tsvm_op_call *call) {
+    tsvm_tensor *taken;
+    TSVM_TRY(tsvm_take(call, tsvm_arg_tensor(call, 0), tsvm_arg_tensor(call, 1), &taken));
+    return tsvm_return_tensor(call, taken);
+}
+
+static tsvm_status *op_take_along_dim(tsvm_op_call *call) {
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0), *index = tsvm_arg_tensor(call, 1);
+    TSVM_TRY(tsvm_expect_dtype(index, "indices", TSVM_INT64));
+    if (tsvm_arg_is_none(call, 2)) {
+        TSVM_TRY(tsvm_flatten(call, x, 0, -1, &x));
+        TSVM_TRY(tsvm_flatten(call, index, 0, -1, &index));
+    }
+    int dim;
+    TSVM_TRY(tsvm_expect_rank(index, "indices", x->rank, x->rank));
+    TSVM_TRY(tsvm_wrap_dim(tsvm_arg_int_or(call, 2, 0), x->rank, &dim));
+    /* The two broadcast in every other dimension. */
+    int64_t size[TSVM_MAX_RANK];
+    for (int d = 0; d < x->rank; d++)
+        size[d] = d == dim ? -1 : x->size[d] == 1 ? index->size[d] : x->size[d];
+    TSVM_TRY(tsvm_expand(call, x, x->rank, size, &x));
+    TSVM_TRY(tsvm_expand(call, index, x->rank, size, &index));
+    tsvm_pairs places;
+    TSVM_TRY(tsvm_element_places(call, x, dim, index, TSVM_FROM_EITHER_END, &places));
+    TSVM_TRY(tsvm_read_places(call, &places, &x));
+    return tsvm_return_tensor(call, x);
+}
+
+const tsvm_op_def tsvm_gather_ops[] = {
+    {"aten::index_select(Tensor self, int dim, Tensor index) -> Tensor", op_index_select},
+    {"aten::gather(Tensor self, int dim, Tensor index, *, bool sparse_grad=False) -> Tensor",
+     op_gather},
+    {"aten::take(Tensor self, Tensor index) -> Tensor", op_take},
+    {"aten::take_along_dim(Tensor self, Tensor indices, int? dim=None) -> Tensor",
+     op_take_along_dim},
+    {0},
+};

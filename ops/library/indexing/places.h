@@ -1,0 +1,94 @@
+/* The two halves of every indexing operator. The first turns indices into places: a tsvm_pairs
+ * with all but its plain side. The second reads or writes those places. */
+#pragma once
+
+#include "ops/compute/primitives/indexing.h"
+#include "ops/compute/primitives/primitives.h"
+#include "ops/library/indexing/indexing.h"
+#include "ops/library/indexing/operands.h"
+
+static inline void tsvm_start_places(tsvm_pairs *places, const tsvm_tensor *table,
+                                     const tsvm_tensor *offsets) {
+    places->dtype = table->dtype;
+    places->rank = 0;
+    places->table = tsvm_data(table);
+    places->offsets = offsets ? (const int64_t *)tsvm_data(offsets) : NULL;
+}
+
+/* Each element of `x`, in its own shape. */
+static inline void tsvm_all_places(tsvm_pairs *places, const tsvm_tensor *x) {
+    tsvm_start_places(places, x, NULL);
+    places->rank = x->rank;
+    for (int d = 0; d < x->rank; d++)
+        places->dim[d] = (tsvm_pair_dim){.size = x->size[d], .table = x->stride[d]};
+}
+
+static inline void tsvm_sizes_of_places(const tsvm_pairs *places, int64_t *size) {
+    for (int d = 0; d < places->rank; d++)
+        size[d] = places->dim[d].size;
+}
+
+/* Appends a dimension, with its strides in the table and in the offsets. */
+tsvm_status *tsvm_add_places(tsvm_pairs *places, int64_t size, int64_t table, int64_t offsets);
+
+/* Most indexing operators take a tensor with no dimensions as a vector of one element. */
+static inline int64_t tsvm_size_along(const tsvm_tensor *x, int dim) {
+    return x->rank ? x->size[dim] : 1;
+}
+
+/* The stride of `x` along dimension `dim` of `rank`, once it is broadcast. */
+static inline int64_t tsvm_broadcast_stride(const tsvm_tensor *x, int rank, int dim) {
+    dim -= rank - x->rank;
+    return dim < 0 || x->size[dim] == 1 ? 0 : x->stride[dim];
+}
+
+typedef enum { TSVM_FROM_START, TSVM_FROM_EITHER_END } tsvm_index_rule;
+
+tsvm_status *tsvm_expect_index_dtype(const tsvm_tensor *index);
+/* Checks int32 or int64 indices into a dimension of `x`, and gives their offsets, which broadcast
+ * to the sizes of `index`. With a `dim` of -1, `x` is contiguous and is indexed as one run. */
+tsvm_status *tsvm_offsets_along(tsvm_op_call *call, const tsvm_tensor *x, int dim,
+                                const tsvm_tensor *index, tsvm_index_rule rule, tsvm_tensor **out);
+/* Checks that `index` is a vector or one number, and gives it a dimension only if `x` has any. */
+tsvm_status *tsvm_index_as_vector(tsvm_op_call *call, const tsvm_tensor *x,
+                                  const tsvm_tensor *index, tsvm_tensor **out);
+/* The slices of `x` that `index` names, as in index_select: its dimensions replace `dim`. */
+tsvm_status *tsvm_slice_places(tsvm_op_call *call, const tsvm_tensor *x, int dim,
+                               const tsvm_tensor *index, tsvm_index_rule rule, tsvm_pairs *places);
+/* One element for each of `index`, as in gather. */
+tsvm_status *tsvm_element_places(tsvm_op_call *call, const tsvm_tensor *x, int dim,
+                                 const tsvm_tensor *index, tsvm_index_rule rule,
+                                 tsvm_pairs *places);
+
+/* Into a tensor with the places' dtype and sizes. */
+tsvm_status *tsvm_read_places_into(tsvm_op_call *call, const tsvm_pairs *places,
+                                   const tsvm_tensor *target);
+/* Into a new contiguous tensor. */
+tsvm_status *tsvm_read_places(tsvm_op_call *call, const tsvm_pairs *places, tsvm_tensor **out);
+/* `source` has the places' dtype. It is broadcast, and where it is larger only a corner is read. */
+tsvm_status *tsvm_write_places(tsvm_op_call *call, const tsvm_pairs *places,
+                               const tsvm_tensor *source, tsvm_combine combine);
+
+/* The dtype in which a table is combined. */
+tsvm_dtype tsvm_combining_dtype(tsvm_dtype dtype, tsvm_combine combine);
+/* For an operator that gives its first argument with some places written. The target is a copy of
+ * that argument, or the argument itself where that is safe, in the dtype to combine in. `*source`
+ * must have the argument's dtype, and is replaced by what tsvm_write_places needs. */
+tsvm_status *tsvm_begin_writing(tsvm_op_call *call, tsvm_combine combine, tsvm_tensor **source,
+                                tsvm_tensor **target);
+tsvm_status *tsvm_return_written(tsvm_op_call *call, const tsvm_tensor *target);
+
+/* In the order of the names that scatter_reduce takes. */
+typedef enum {
+    TSVM_MERGE_SUM,
+    TSVM_MERGE_PROD,
+    TSVM_MERGE_MEAN,
+    TSVM_MERGE_AMAX,
+    TSVM_MERGE_AMIN,
+} tsvm_merge;
+
+/* Reduces `source` into places of `*target`, which is in the dtype to combine in. A mean replaces
+ * `*target`. Elements that no place names stay as they are. */
+tsvm_status *tsvm_merge_into(tsvm_op_call *call, const tsvm_pairs *places,
+                             const tsvm_tensor *source, tsvm_merge merge, bool include_self,
+                             tsvm_tensor **target);

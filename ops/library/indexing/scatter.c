@@ -1,0 +1,197 @@
+/* Operators that write by index along one dimension. */
+#include "ops/library/elementwise/elementwise.h"
+#include "ops/library/indexing/places.h"
+#include "ops/library/views/views.h"
+
+static tsvm_status *expect_source_covers(const tsvm_tensor *source, const tsvm_tensor *index) {
+    bool covers = tsvm_max(source->rank, 1) == tsvm_max(index->rank, 1);
+    for (int d = 0; covers && d < tsvm_max(index->rank, 1); d++)
+        covers = tsvm_size_along(index, d) <= tsvm_size_along(source, d);
+    if (!covers && tsvm_numel(index) > 0)
+        return tsvm_error(TSVM_ERR_SHAPE, "expected a source of at least %s, but got %s",
+                          tsvm_show_sizes(index).text, tsvm_show_sizes(source).text);
+    return NULL;
+}
+
+tsvm_status *tsvm_scatter_along(tsvm_op_call *call, const tsvm_tensor *target, int64_t dim,
+                                const tsvm_tensor *index, const tsvm_tensor *source, bool add) {
+    tsvm_combine combine = add ? TSVM_COMBINE_ADD : TSVM_COMBINE_ASSIGN;
+    tsvm_dtype dtype = tsvm_combining_dtype(target->dtype, combine);
+    int at;
+    tsvm_tensor *table, *plain;
+    tsvm_pairs places;
+    TSVM_TRY(tsvm_wrap_dim(dim, target->rank, &at));
+    TSVM_TRY(expect_source_covers(source, index));
+    TSVM_TRY(tsvm_cast(call, target, dtype, &table));
+    TSVM_TRY(tsvm_cast(call, source, dtype, &plain));
+    TSVM_TRY(tsvm_element_places(call, table, at, index, TSVM_FROM_START, &places));
+    TSVM_TRY(tsvm_write_places(call, &places, plain, combine));
+    return table == target ? NULL : tsvm_copy_into(call, target, table);
+}
+
+/* For the arguments (self, dim, index, source, ...). */
+typedef struct {
+    tsvm_tensor *source, *target;
+    tsvm_pairs places;
+    bool keeps_strides; /* in a new result, which is otherwise contiguous */
+} writing;
+
+static tsvm_status *begin_elements(tsvm_op_call *call, tsvm_combine combine, writing *w) {
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0), *index = tsvm_arg_tensor(call, 2);
+    int dim;
+    TSVM_TRY(tsvm_wrap_dim(tsvm_arg_int(call, 1), x->rank, &dim));
+    if (call->args[3].kind == TSVM_TENSOR) {
+        w->source = tsvm_arg_tensor(call, 3);
+        TSVM_TRY(expect_source_covers(w->source, index));
+    } else {
+        TSVM_TRY(tsvm_one_number(call, x->dtype, call->args[3], &w->source));
+    }
+    TSVM_TRY(tsvm_begin_writing(call, combine, &w->source, &w->target));
+    return tsvm_element_places(call, w->target, dim, index, TSVM_FROM_START, &w->places);
+}
+
+static tsvm_status *begin_slices(tsvm_op_call *call, tsvm_combine combine, tsvm_index_rule rule,
+                                 writing *w) {
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0), *index;
+    int dim;
+    TSVM_TRY(tsvm_wrap_dim(tsvm_arg_int(call, 1), x->rank, &dim));
+    TSVM_TRY(tsvm_index_as_vector(call, x, tsvm_arg_tensor(call, 2), &index));
+    TSVM_TRY(tsvm_begin_writing(call, combine, &w->source, &w->target));
+    return tsvm_slice_places(call, w->target, dim, index, rule, &w->places);
+}
+
+/* The source has one slice for each index. */
+static tsvm_status *begin_whole_slices(tsvm_op_call *call, tsvm_combine combine, writing *w) {
+    w->source = tsvm_arg_tensor(call, 3);
+    TSVM_TRY(begin_slices(call, combine, TSVM_FROM_START, w));
+    int64_t size[TSVM_MAX_RANK] = {1};
+    tsvm_sizes_of_places(&w->places, size);
+    bool is_one = w->places.rank <= 1 && size[0] == 1;
+    if (is_one && w->source->rank <= 1 && tsvm_numel(w->source) == 1)
+        return NULL;
+    return tsvm_expect_sizes(w->source, "source", w->places.rank, size);
+}
+
+static tsvm_status *return_target(tsvm_op_call *call, const writing *w) {
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0), *result = w->target;
+    if (!call->destination)
+        TSVM_TRY(w->keeps_strides ? tsvm_laid_out_like(call, result, x, &result)
+                                  : tsvm_contiguous(call, result, &result));
+    return tsvm_return_written(call, result);
+}
+
+static tsvm_status *finish(tsvm_op_call *call, tsvm_combine combine, const writing *w) {
+    TSVM_TRY(tsvm_write_places(call, &w->places, w->source, combine));
+    return return_target(call, w);
+}
+
+/* For the arguments that follow: (reduce, include_self). */
+static tsvm_status *finish_merging(tsvm_op_call *call, writing *w) {
+    static const char *const names[] = {"sum", "prod", "mean", "amax", "amin", "max", "min", NULL};
+    int merge;
+    TSVM_TRY(tsvm_arg_choice(call, 4, names, &merge));
+    if (merge > TSVM_MERGE_AMIN)
+        merge -= 2;
+    TSVM_TRY(
+        tsvm_merge_into(call, &w->places, w->source, merge, tsvm_arg_bool(call, 5), &w->target));
+    return return_target(call, w);
+}
+
+static tsvm_status *op_scatter(tsvm_op_call *call) {
+    tsvm_combine combine = call->op->variant;
+    if (call->arg_count > 4) {
+        int multiplies;
+        TSVM_TRY(
+            tsvm_arg_choice(call, 4, (const char *const[]){"add", "multiply", NULL}, &multiplies));
+        combine = multiplies ? TSVM_COMBINE_MULTIPLY : TSVM_COMBINE_ADD;
+    }
+    writing w = {0};
+    TSVM_TRY(begin_elements(call, combine, &w));
+    return finish(call, combine, &w);
+}
+
+static tsvm_status *op_scatter_reduce(tsvm_op_call *call) {
+    writing w = {0};
+    TSVM_TRY(begin_elements(call, TSVM_COMBINE_ADD, &w));
+    return finish_merging(call, &w);
+}
+
+static tsvm_status *op_index_add(tsvm_op_call *call) {
+    writing w = {0};
+    TSVM_TRY(begin_whole_slices(call, TSVM_COMBINE_ADD, &w));
+    if (call->args[4].kind == TSVM_COMPLEX || tsvm_arg_float(call, 4) != 1) {
+        tsvm_tensor *alpha;
+        TSVM_TRY(tsvm_one_number(call, w.source->dtype, call->args[4], &alpha));
+        TSVM_TRY(tsvm_binary(call, TSVM_MAP_MUL, w.source, alpha, &w.source));
+    }
+    return finish(call, TSVM_COMBINE_ADD, &w);
+}
+
+static tsvm_status *op_index_copy(tsvm_op_call *call) {
+    writing w = {0};
+    TSVM_TRY(tsvm_expect_dtype(tsvm_arg_tensor(call, 2), "index", TSVM_INT64));
+    TSVM_TRY(begin_whole_slices(call, TSVM_COMBINE_ASSIGN, &w));
+    return finish(call, TSVM_COMBINE_ASSIGN, &w);
+}
+
+static tsvm_status *op_index_reduce(tsvm_op_call *call) {
+    writing w = {0};
+    TSVM_TRY(begin_whole_slices(call, TSVM_COMBINE_ADD, &w));
+    return finish_merging(call, &w);
+}
+
+static tsvm_status *op_index_fill(tsvm_op_call *call) {
+    tsvm_dtype dtype = tsvm_arg_tensor(call, 0)->dtype;
+    tsvm_value value = call->args[3];
+    writing w = {.keeps_strides = true};
+    TSVM_TRY(tsvm_expect_dtype(tsvm_arg_tensor(call, 2), "index", TSVM_INT64));
+    if (value.kind == TSVM_TENSOR) {
+        TSVM_TRY(tsvm_expect_rank(value.tensor, "value", 0, 0));
+        TSVM_TRY(tsvm_to_device(call, value.tensor, call->device, &w.source));
+        TSVM_TRY(tsvm_cast(call, w.source, dtype, &w.source));
+    } else {
+        TSVM_TRY(tsvm_one_number(call, dtype, value, &w.source));
+    }
+    TSVM_TRY(begin_slices(call, TSVM_COMBINE_ASSIGN, TSVM_FROM_EITHER_END, &w));
+    return finish(call, TSVM_COMBINE_ASSIGN, &w);
+}
+
+static tsvm_status *op_put(tsvm_op_call *call) {
+    tsvm_tensor *index = tsvm_arg_tensor(call, 1);
+    tsvm_combine combine = tsvm_arg_bool(call, 3) ? TSVM_COMBINE_ADD : TSVM_COMBINE_ASSIGN;
+    writing w = {.keeps_strides = true};
+    TSVM_TRY(tsvm_expect_dtype(index, "index", TSVM_INT64));
+    TSVM_TRY(tsvm_reshape(call, tsvm_arg_tensor(call, 2), index->rank, index->size, &w.source));
+    TSVM_TRY(tsvm_begin_writing(call, combine, &w.source, &w.target));
+    TSVM_TRY(tsvm_contiguous(call, w.target, &w.target));
+    TSVM_TRY(tsvm_slice_places(call, w.target, -1, index, TSVM_FROM_EITHER_END, &w.places));
+    return finish(call, combine, &w);
+}
+
+const tsvm_op_def tsvm_scatter_ops[] = {
+    {"aten::scatter.value(Tensor self, int dim, Tensor index, Scalar value) -> Tensor", op_scatter,
+     0, TSVM_COMBINE_ASSIGN},
+    {"aten::scatter.src(Tensor self, int dim, Tensor index, Tensor src) -> Tensor", op_scatter, 0,
+     TSVM_COMBINE_ASSIGN},
+    {"aten::scatter.reduce(Tensor self, int dim, Tensor index, Tensor src, *, str reduce) -> Tensor",
+     op_scatter, 0, TSVM_COMBINE_ASSIGN},
+    {"aten::scatter.value_reduce(Tensor self, int dim, Tensor index, Scalar value, *, str reduce) -> Tensor",
+     op_scatter, 0, TSVM_COMBINE_ASSIGN},
+    {"aten::scatter_add(Tensor self, int dim, Tensor index, Tensor src) -> Tensor", op_scatter, 0,
+     TSVM_COMBINE_ADD},
+    {"aten::scatter_reduce.two(Tensor self, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True) -> Tensor",
+     op_scatter_reduce},
+    {"aten::index_add(Tensor self, int dim, Tensor index, Tensor source, *, Scalar alpha=1) -> Tensor",
+     op_index_add},
+    {"aten::index_copy(Tensor self, int dim, Tensor index, Tensor source) -> Tensor",
+     op_index_copy},
+    {"aten::index_reduce(Tensor self, int dim, Tensor index, Tensor source, str reduce, *, bool include_self=True) -> Tensor",
+     op_index_reduce},
+    {"aten::index_fill.int_Tensor(Tensor self, int dim, Tensor index, Tensor value) -> Tensor",
+     op_index_fill},
+    {"aten::index_fill.int_Scalar(Tensor self, int dim, Tensor index, Scalar value) -> Tensor",
+     op_index_fill},
+    {"aten::put(Tensor self, Tensor index, Tensor source, bool accumulate=False) -> Tensor",
+     op_put},
+    {0},
+};

@@ -1,0 +1,200 @@
+/* Sorting, and the operators that pick an element by its rank. */
+#include "ops/library/elementwise/elementwise.h"
+#include "ops/library/indexing/places.h"
+#include "ops/library/reduce/reduce.h"
+#include "ops/library/views/views.h"
+
+tsvm_status *tsvm_order_along(tsvm_op_call *call, const tsvm_tensor *x, int64_t dim, int64_t kept,
+                              bool descending, tsvm_tensor **out) {
+    int at, last = tsvm_max(x->rank - 1, 0);
+    TSVM_TRY(tsvm_wrap_dim(dim, x->rank, &at));
+    tsvm_tensor *rows = (tsvm_tensor *)x;
+    if (at != last)
+        TSVM_TRY(tsvm_transpose(call, x, at, last, &rows));
+    TSVM_TRY(tsvm_comparable(call, rows, &rows));
+    int64_t size[TSVM_MAX_RANK];
+    memcpy(size, rows->size, sizeof size);
+    size[last] = kept;
+    TSVM_TRY(tsvm_empty(call, TSVM_INT64, rows->rank, size, out));
+    if (tsvm_numel(*out) > 0) {
+        tsvm_sort job = {.dtype = rows->dtype,
+                         .descending = descending,
+                         .values = tsvm_data(rows),
+                         .order = tsvm_data(*out),
+                         .length = tsvm_size_along(rows, last),
+                         .kept = x->rank ? kept : 1};
+        job.rows = tsvm_numel(rows) / job.length;
+        TSVM_TRY(tsvm_run_sort(call, &job));
+    }
+    return at == last ? NULL : tsvm_transpose(call, *out, at, last, out);
+}
+
+static tsvm_status *length_along(const tsvm_tensor *x, int64_t dim, int64_t *length) {
+    int at;
+    TSVM_TRY(tsvm_wrap_dim(dim, x->rank, &at));
+    *length = tsvm_size_along(x, at);
+    return NULL;
+}
+
+tsvm_status *tsvm_sort_along(tsvm_op_call *call, const tsvm_tensor *x, int64_t dim, bool descending,
+                             tsvm_tensor **values, tsvm_tensor **indices) {
+    int64_t length;
+    TSVM_TRY(length_along(x, dim, &length));
+    TSVM_TRY(tsvm_order_along(call, x, dim, length, descending, indices));
+    return values ? tsvm_gather_along(call, x, dim, *indices, values) : NULL;
+}
+
+enum { VALUES = 1, INDICES = 2 };
+
+/* The last two arguments, where there are any, are (dim, descending). */
+static tsvm_status *op_sort(tsvm_op_call *call) {
+    int count = call->arg_count, wanted = call->op->variant;
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0), *results[2];
+    TSVM_TRY(tsvm_sort_along(call, x, count > 1 ? tsvm_arg_int(call, count - 2) : 0,
+                             count > 1 && tsvm_arg_bool(call, count - 1),
+                             wanted & VALUES ? &results[0] : NULL, &results[1]));
+    for (int i = 0; i < 2; i++) {
+        if (!(wanted >> i & 1))
+            continue;
+        TSVM_TRY(tsvm_laid_out_like(call, results[i], x, &results[i]));
+        TSVM_TRY(tsvm_return_tensor(call, results[i]));
+    }
+    return NULL;
+}
+
+/* Returns the values at `indices` along a dimension of the first argument, and then the indices. */
+static tsvm_status *return_picked(tsvm_op_call *call, int64_t dim, tsvm_tensor *indices,
+                                  bool keep) {
+    tsvm_tensor *values;
+    TSVM_TRY(tsvm_contiguous(call, indices, &indices));
+    TSVM_TRY(tsvm_gather_along(call, tsvm_arg_tensor(call, 0), dim, indices, &values));
+    if (!keep) {
+        TSVM_TRY(tsvm_squeeze(call, values, dim, &values));
+        TSVM_TRY(tsvm_squeeze(call, indices, dim, &indices));
+    }
+    TSVM_TRY(tsvm_return_tensor(call, values));
+    return tsvm_return_tensor(call, indices);
+}
+
+/* For the arguments (self, k, dim, ...). */
+static tsvm_status *order_first_k(tsvm_op_call *call, int64_t least, bool descending,
+                                  tsvm_tensor **order) {
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0);
+    int64_t k = tsvm_arg_int(call, 1), dim = tsvm_arg_int(call, 2), length;
+    TSVM_TRY(length_along(x, dim, &length));
+    if (k < least || k > length)
+        return tsvm_error(TSVM_ERR_INDEX,
+                          "expected k from %" PRId64 " to %" PRId64 ", but got %" PRId64, least,
+                          length, k);
+    return tsvm_order_along(call, x, dim, k, descending, order);
+}
+
+static tsvm_status *op_topk(tsvm_op_call *call) {
+    tsvm_tensor *order;
+    TSVM_TRY(order_first_k(call, 0, tsvm_arg_bool(call, 3), &order));
+    return return_picked(call, tsvm_arg_int(call, 2), order, true);
+}
+
+static tsvm_status *op_kthvalue(tsvm_op_call *call) {
+    tsvm_tensor *order;
+    TSVM_TRY(order_first_k(call, 1, false, &order));
+    if (order->rank > 0)
+        TSVM_TRY(tsvm_narrow(call, order, tsvm_arg_int(call, 2), -1, 1, &order));
+    return return_picked(call, tsvm_arg_int(call, 2), order, tsvm_arg_bool(call, 3));
+}
+
+/* The dimension of a reduction that has no answer for an empty row. */
+static tsvm_status *reduced_dim(const tsvm_tensor *x, int64_t dim, int *out) {
+    TSVM_TRY(tsvm_wrap_dim(dim, x->rank, out));
+    if (tsvm_size_along(x, *out) == 0)
+        return tsvm_error(TSVM_ERR_SHAPE, "expected dimension %d of %s not to be empty", *out,
+                          tsvm_show_sizes(x).text);
+    return NULL;
+}
+
+/* The lower median's index. Where NaN counts, that of the first NaN if there is one. */
+static tsvm_status *find_median(tsvm_op_call *call, const tsvm_tensor *x, int dim, bool skip_nan,
+                                tsvm_tensor **index) {
+    int64_t length = tsvm_size_along(x, dim);
+    tsvm_tensor *order, *numbers, *rank, *has_nan;
+    TSVM_TRY(tsvm_sort_along(call, x, dim, false, NULL, &order));
+    TSVM_TRY(tsvm_binary(call, TSVM_MAP_EQ, x, x, &numbers));
+    TSVM_TRY(tsvm_sum(call, numbers, 1U << dim, true, &numbers));
+    TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_SUB, numbers, tsvm_of_int(1), &rank));
+    TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_TRUNC_DIVIDE, rank, tsvm_of_int(2), &rank));
+    if (!skip_nan) {
+        TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_LT, numbers, tsvm_of_int(length), &has_nan));
+        TSVM_TRY(tsvm_where(call, has_nan, tsvm_of_tensor(numbers), tsvm_of_tensor(rank), &rank));
+    }
+    return tsvm_gather_along(call, order, dim, rank, index);
+}
+
+static tsvm_status *op_median_along(tsvm_op_call *call) {
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0), *index;
+    int dim;
+    TSVM_TRY(reduced_dim(x, tsvm_arg_int(call, 1), &dim));
+    TSVM_TRY(find_median(call, x, dim, call->op->variant, &index));
+    return return_picked(call, dim, index, tsvm_arg_bool(call, 2));
+}
+
+static tsvm_status *op_median(tsvm_op_call *call) {
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0), *index, *median;
+    if (tsvm_numel(x) == 0) {
+        TSVM_TRY(tsvm_one_number(call, TSVM_FLOAT32, tsvm_of_float(NAN), &median));
+        TSVM_TRY(tsvm_cast(call, median, x->dtype, &median));
+        return tsvm_return_tensor(call, median);
+    }
+    TSVM_TRY(tsvm_flatten(call, x, 0, -1, &x));
+    TSVM_TRY(find_median(call, x, 0, call->op->variant, &index));
+    TSVM_TRY(tsvm_squeeze(call, index, 0, &index));
+    TSVM_TRY(tsvm_take(call, x, index, &median));
+    return tsvm_return_tensor(call, median);
+}
+
+/* The smallest of the commonest values, at its last place in the row. */
+static tsvm_status *op_mode(tsvm_op_call *call) {
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0), *sorted, *order, *first, *past, *counts, *index;
+    int dim;
+    TSVM_TRY(reduced_dim(x, tsvm_arg_int(call, 1), &dim));
+    if (x->rank == 0) {
+        TSVM_TRY(tsvm_order_along(call, x, 0, 1, false, &index));
+        return return_picked(call, dim, index, true);
+    }
+    TSVM_TRY(tsvm_transpose(call, x, dim, -1, &x));
+    TSVM_TRY(tsvm_sort_along(call, x, -1, false, &sorted, &order));
+    TSVM_TRY(tsvm_search_sorted(call, sorted, sorted, false, &first));
+    TSVM_TRY(tsvm_search_sorted(call, sorted, sorted, true, &past));
+    TSVM_TRY(tsvm_binary(call, TSVM_MAP_SUB, past, first, &counts));
+    TSVM_TRY(tsvm_order_along(call, counts, -1, 1, true, &index));
+    TSVM_TRY(tsvm_gather_along(call, past, -1, index, &index));
+    TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_SUB, index, tsvm_of_int(1), &index));
+    TSVM_TRY(tsvm_gather_along(call, order, -1, index, &index));
+    TSVM_TRY(tsvm_transpose(call, index, dim, -1, &index));
+    return return_picked(call, dim, index, tsvm_arg_bool(call, 2));
+}
+
+const tsvm_op_def tsvm_sort_ops[] = {
+    {"aten::sort(Tensor self, int dim=-1, bool descending=False) -> (Tensor values, Tensor indices)",
+     op_sort, 0, VALUES | INDICES},
+    {"aten::sort.stable(Tensor self, *, bool? stable, int dim=-1, bool descending=False) -> (Tensor values, Tensor indices)",
+     op_sort, 0, VALUES | INDICES},
+    {"aten::argsort(Tensor self, int dim=-1, bool descending=False) -> Tensor", op_sort, 0,
+     INDICES},
+    {"aten::argsort.stable(Tensor self, *, bool stable, int dim=-1, bool descending=False) -> Tensor",
+     op_sort, 0, INDICES},
+    {"aten::msort(Tensor self) -> Tensor", op_sort, 0, VALUES},
+    {"aten::topk(Tensor self, SymInt k, int dim=-1, bool largest=True, bool sorted=True) -> (Tensor values, Tensor indices)",
+     op_topk},
+    {"aten::kthvalue(Tensor self, SymInt k, int dim=-1, bool keepdim=False) -> (Tensor values, Tensor indices)",
+     op_kthvalue},
+    /* The variant says whether NaN is left out. */
+    {"aten::median(Tensor self) -> Tensor", op_median, 0, false},
+    {"aten::median.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)",
+     op_median_along, 0, false},
+    {"aten::nanmedian(Tensor self) -> Tensor", op_median, 0, true},
+    {"aten::nanmedian.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)",
+     op_median_along, 0, true},
+    {"aten::mode(Tensor self, int dim=-1, bool keepdim=False) -> (Tensor values, Tensor indices)",
+     op_mode},
+    {0},
+};

@@ -1,0 +1,185 @@
+/* Linear algebra that is a few products. */
+#include "ops/library/dense/matmul.h"
+#include "ops/library/elementwise/elementwise.h"
+#include "ops/library/linalg/matrices.h"
+#include "ops/library/reduce/reduce.h"
+#include "ops/library/views/views.h"
+
+/* a[i + 1] b[i + 2] - a[i + 2] b[i + 1]. With no dimension given, the first of size 3 is used. */
+static tsvm_status *op_cross(tsvm_op_call *call) {
+    tsvm_tensor *a = tsvm_arg_tensor(call, 0), *b = tsvm_arg_tensor(call, 1), *terms[2];
+    int dim = 0;
+    while (dim < a->rank - 1 && a->size[dim] != 3)
+        dim++;
+    TSVM_TRY(tsvm_wrap_dim(tsvm_arg_int_or(call, 2, dim), a->rank, &dim));
+    TSVM_TRY(tsvm_expect_dtype(b, "other", a->dtype));
+    if (a->rank == 0 || a->rank != b->rank || a->size[dim] != 3 || b->size[dim] != 3)
+        return tsvm_error(TSVM_ERR_SHAPE,
+                          "expected one rank and size 3 in dimension %d, but got %s and %s", dim,
+                          tsvm_show_sizes(a).text, tsvm_show_sizes(b).text);
+    for (int i = 0; i < 2; i++) {
+        int64_t shifts[TSVM_MAX_RANK] = {0};
+        tsvm_tensor *left, *right;
+        shifts[dim] = -1 - i;
+        TSVM_TRY(tsvm_roll(call, a, shifts, &left));
+        shifts[dim] = -2 + i;
+        TSVM_TRY(tsvm_roll(call, b, shifts, &right));
+        TSVM_TRY(tsvm_binary(call, TSVM_MAP_MUL, left, right, &terms[i]));
+    }
+    TSVM_TRY(tsvm_binary(call, TSVM_MAP_SUB, terms[0], terms[1], &a));
+    TSVM_TRY(tsvm_contiguous(call, a, &a));
+    return tsvm_return_tensor(call, a);
+}
+
+static tsvm_status *op_vecdot(tsvm_op_call *call) {
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0), *y = tsvm_arg_tensor(call, 1);
+    if (tsvm_dtype_category(x->dtype) <= 1)
+        return tsvm_expect_floating(x, "x");
+    int dim;
+    TSVM_TRY(tsvm_expect_dtype(y, "y", x->dtype));
+    TSVM_TRY(tsvm_conjugate(call, x, &x));
+    TSVM_TRY(tsvm_binary(call, TSVM_MAP_MUL, x, y, &x));
+    TSVM_TRY(tsvm_wrap_dim(tsvm_arg_int(call, 2), x->rank, &dim));
+    TSVM_TRY(tsvm_sum(call, x, 1U << dim, false, &x));
+    return tsvm_return_tensor(call, x);
+}
+
+static tsvm_status *op_matrix_power(tsvm_op_call *call) {
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0), *power;
+    int64_t exponent = tsvm_arg_int(call, 1);
+    if (x->rank < 2 || x->size[x->rank - 2] != x->size[x->rank - 1])
+        return tsvm_expect_matrices(x, true);
+    if (exponent < 0)
+        TSVM_TRY(tsvm_invert(call, x, &x));
+    power = x;
+    if (exponent == 0)
+        TSVM_TRY(tsvm_identities(call, x, x->size[x->rank - 1], x->size[x->rank - 1], &power));
+    uint64_t bits = exponent < 0 ? -(uint64_t)exponent : (uint64_t)exponent;
+    for (int bit = 62 - __builtin_clzll(bits | 1); bit >= 0; bit--) {
+        TSVM_TRY(tsvm_matmul(call, power, power, &power));
+        if (bits >> bit & 1)
+            TSVM_TRY(tsvm_matmul(call, power, x, &power));
+    }
+    TSVM_TRY(tsvm_contiguous_copy(call, power, &power));
+    return tsvm_return_narrowed(call, power);
+}
+
+/* Halves one matrix until its Taylor series converges fast, and squares the sum as many times. */
+static tsvm_status *exponentiate(tsvm_op_call *call, const tsvm_tensor *x) {
+    enum { TERMS = 18 };
+    tsvm_tensor *small, *identity, *sum;
+    tsvm_value norm;
+    int halvings = 0;
+    TSVM_TRY(tsvm_vector_norm(call, x, 2, TSVM_ALL_DIMS, false, &small));
+    TSVM_TRY(tsvm_item(call, small, &norm));
+    if (isfinite(norm.f) && norm.f > 1)
+        frexp(norm.f, &halvings);
+    TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_MUL, x, tsvm_of_float(ldexp(1, -halvings)), &small));
+    TSVM_TRY(tsvm_identities(call, x, x->size[0], x->size[0], &identity));
+    TSVM_TRY(tsvm_copy_into(call, x, identity));
+    size_t mark = tsvm_exec_mark(call->exec);
+    for (int step = TERMS; step > -halvings; step--) {
+        TSVM_TRY(tsvm_exec_poll(call->exec));
+        TSVM_TRY(tsvm_matmul(call, step > 0 ? small : x, x, &sum));
+        if (step > 0) {
+            TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_DIV, sum, tsvm_of_int(step), &sum));
+            TSVM_TRY(tsvm_binary(call, TSVM_MAP_ADD, sum, identity, &sum));
+        }
+        TSVM_TRY(tsvm_copy_into(call, x, sum));
+        tsvm_exec_release_to(call->exec, mark);
+    }
+    return NULL;
+}
+
+static tsvm_status *op_matrix_exp(tsvm_op_call *call) {
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0), *all, *one;
+    if (tsvm_dtype_is_half(x->dtype))
+        TSVM_TRY(tsvm_cast(call, x, TSVM_FLOAT32, &x));
+    TSVM_TRY(tsvm_expect_matrices(x, true));
+    int64_t side = x->size[x->rank - 1], count = side ? tsvm_matrix_count(x) : 0;
+    TSVM_TRY(tsvm_empty(call, TSVM_FLOAT64, x->rank, x->size, &all));
+    TSVM_TRY(tsvm_copy_into(call, all, x));
+    size_t mark = tsvm_exec_mark(call->exec);
+    for (int64_t i = 0; i < count; i++) {
+        TSVM_TRY(
+            tsvm_as_strided(call, all, 2, (int64_t[]){side, side}, NULL, i * side * side, &one));
+        TSVM_TRY(exponentiate(call, one));
+        tsvm_exec_release_to(call->exec, mark);
+    }
+    return tsvm_return_narrowed(call, all);
+}
+
+/* Views `x` as a square matrix, whose rows are its first `split` dimensions, and inverts that. */
+static tsvm_status *invert_as_matrix(tsvm_op_call *call, const tsvm_tensor *x, int64_t split,
+                                     tsvm_tensor **out) {
+    if (split < 0 || split > x->rank)
+        return tsvm_error(TSVM_ERR_VALUE, "sizes %s can't be split after %" PRId64 " dimensions",
+                          tsvm_show_sizes(x).text, split);
+    int64_t size[] = {1, 1};
+    for (int d = 0; d < x->rank; d++)
+        size[d >= split] *= x->size[d];
+    TSVM_TRY(tsvm_reshape(call, x, 2, size, out));
+    return tsvm_invert(call, *out, out);
+}
+
+static tsvm_status *op_tensorinv(tsvm_op_call *call) {
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0), *inverse;
+    int64_t split = tsvm_arg_int(call, 1), size[TSVM_MAX_RANK];
+    TSVM_TRY(invert_as_matrix(call, x, split ? split : -1, &inverse));
+    for (int d = 0; d < x->rank; d++)
+        size[d] = x->size[(d + split) % x->rank];
+    TSVM_TRY(tsvm_reshape(call, inverse, x->rank, size, &inverse));
+    return tsvm_return_tensor(call, inverse);
+}
+
+static tsvm_status *op_tensorsolve(tsvm_op_call *call) {
+    tsvm_tensor *a = tsvm_arg_tensor(call, 0), *b = tsvm_arg_tensor(call, 1), *inverse;
+    tsvm_ints last;
+    uint32_t moved;
+    TSVM_TRY(tsvm_arg_ints(call, 2, &last));
+    TSVM_TRY(tsvm_dim_mask(&last, a->rank, &moved));
+    int64_t order[TSVM_MAX_RANK];
+    int count = 0, split = b->rank;
+    for (int d = 0; d < a->rank; d++)
+        if (!(moved >> d & 1))
+            order[count++] = d;
+    memcpy(order + count, last.at, last.count * sizeof *order);
+    TSVM_TRY(tsvm_permute(call, a, order, &a));
+    TSVM_TRY(invert_as_matrix(call, a, split, &inverse));
+    TSVM_TRY(tsvm_flatten(call, b, 0, -1, &b));
+    TSVM_TRY(tsvm_matmul(call, inverse, b, &b));
+    TSVM_TRY(tsvm_reshape(call, b, a->rank - split, a->size + split, &b));
+    return tsvm_return_tensor(call, b);
+}
+
+/* The powers rise, unless a third argument says that they don't. */
+static tsvm_status *op_vander(tsvm_op_call *call) {
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0), *exponents;
+    bool is_older = call->arg_count > 2, falls = is_older && !tsvm_arg_bool(call, 2);
+    TSVM_TRY(tsvm_expect_rank(x, "x", is_older, is_older ? 1 : TSVM_MAX_RANK));
+    if (x->rank == 0)
+        TSVM_TRY(tsvm_unsqueeze(call, x, 0, &x));
+    int64_t count = tsvm_arg_int_or(call, 1, x->size[x->rank - 1]);
+    if (!is_older && count < 2)
+        return tsvm_error(TSVM_ERR_VALUE, "expected N to be at least 2, but got %" PRId64, count);
+    TSVM_TRY(tsvm_arange(call, falls ? count - 1 : 0, falls ? -1 : 1, count, &exponents));
+    TSVM_TRY(tsvm_unsqueeze(call, x, -1, &x));
+    TSVM_TRY(tsvm_binary(call, TSVM_MAP_POW, x, exponents, &x));
+    return tsvm_return_tensor(call, x);
+}
+
+const tsvm_op_def tsvm_algebra_ops[] = {
+    {"aten::cross(Tensor self, Tensor other, int? dim=None) -> Tensor", op_cross},
+    {"aten::linalg_cross(Tensor self, Tensor other, *, int dim=-1) -> Tensor", op_cross},
+    {"aten::linalg_vecdot(Tensor x, Tensor y, *, int dim=-1) -> Tensor", op_vecdot},
+    {"aten::vander(Tensor x, int? N=None, bool increasing=False) -> Tensor", op_vander},
+    {"aten::linalg_vander(Tensor x, *, SymInt? N=None) -> Tensor", op_vander},
+    {"aten::matrix_power(Tensor self, int n) -> Tensor", op_matrix_power, TSVM_OP_HOST_ONLY},
+    {"aten::linalg_matrix_power(Tensor self, int n) -> Tensor", op_matrix_power, TSVM_OP_HOST_ONLY},
+    {"aten::matrix_exp(Tensor self) -> Tensor", op_matrix_exp, TSVM_OP_HOST_ONLY},
+    {"aten::linalg_matrix_exp(Tensor self) -> Tensor", op_matrix_exp, TSVM_OP_HOST_ONLY},
+    {"aten::linalg_tensorinv(Tensor self, int ind=2) -> Tensor", op_tensorinv, TSVM_OP_HOST_ONLY},
+    {"aten::linalg_tensorsolve(Tensor self, Tensor other, int[]? dims=None) -> Tensor",
+     op_tensorsolve, TSVM_OP_HOST_ONLY},
+    {0},
+};

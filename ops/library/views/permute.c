@@ -1,0 +1,162 @@
+/* Views that reorder dimensions. */
+#include "ops/library/views/forms.h"
+
+tsvm_status *tsvm_permute(tsvm_op_call *call, const tsvm_tensor *x, const int64_t *order,
+                          tsvm_tensor **out) {
+    tsvm_tensor *view;
+    TSVM_TRY(tsvm_alias(call, x, &view));
+    uint32_t seen = 0;
+    for (int d = 0; d < x->rank; d++) {
+        int from;
+        TSVM_TRY(tsvm_wrap_dim(order[d], x->rank, &from));
+        if (seen >> from & 1)
+            return tsvm_error(TSVM_ERR_VALUE, "expected each dimension once, but got %s",
+                              tsvm_show_ints(order, x->rank).text);
+        seen |= 1U << from;
+        view->size[d] = x->size[from];
+        view->stride[d] = x->stride[from];
+    }
+    *out = view;
+    return NULL;
+}
+
+static tsvm_status *op_permute(tsvm_op_call *call) {
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0);
+    tsvm_ints order;
+    TSVM_TRY(tsvm_arg_ints(call, 1, &order));
+    if (order.count != x->rank)
+        return tsvm_error(TSVM_ERR_SHAPE, "expected an order of %d dimensions, but got %s", x->rank,
+                          tsvm_show_ints(order.at, order.count).text);
+    TSVM_TRY(tsvm_permute(call, x, order.at, &x));
+    return tsvm_return_view(call, x);
+}
+
+tsvm_status *tsvm_transpose(tsvm_op_call *call, const tsvm_tensor *x, int64_t a, int64_t b,
+                            tsvm_tensor **out) {
+    int first, second;
+    TSVM_TRY(tsvm_wrap_dim(a, x->rank, &first));
+    TSVM_TRY(tsvm_wrap_dim(b, x->rank, &second));
+    TSVM_TRY(tsvm_alias(call, x, out));
+    if (first != second) {
+        (*out)->size[first] = x->size[second];
+        (*out)->size[second] = x->size[first];
+        (*out)->stride[first] = x->stride[second];
+        (*out)->stride[second] = x->stride[first];
+    }
+    return NULL;
+}
+
+static tsvm_status *op_transpose(tsvm_op_call *call) {
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0);
+    TSVM_TRY(tsvm_transpose(call, x, tsvm_arg_int(call, 1), tsvm_arg_int(call, 2), &x));
+    return tsvm_return_view(call, x);
+}
+
+static tsvm_status *op_t(tsvm_op_call *call) {
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0);
+    TSVM_TRY(tsvm_expect_rank(x, "input", 0, 2));
+    TSVM_TRY(tsvm_transpose(call, x, 0, -1, &x));
+    return tsvm_return_view(call, x);
+}
+
+static tsvm_status *op_reverse_dims(tsvm_op_call *call) {
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0);
+    int64_t order[TSVM_MAX_RANK];
+    for (int d = 0; d < x->rank; d++)
+        order[d] = x->rank - 1 - d;
+    TSVM_TRY(tsvm_permute(call, x, order, &x));
+    return tsvm_return_tensor(call, x);
+}
+
+enum { CONJUGATE = 1, ONE_MATRIX = 2 };
+
+/* tsvm has no lazy conjugates, so that of a complex tensor is a copy. */
+static tsvm_status *op_transpose_matrices(tsvm_op_call *call) {
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0);
+    if (x->rank == 0)
+        return tsvm_return_tensor(call, x);
+    TSVM_TRY(tsvm_expect_rank(x, "input", 2, call->op->variant & ONE_MATRIX ? 2 : TSVM_MAX_RANK));
+    TSVM_TRY(tsvm_transpose(call, x, -2, -1, &x));
+    if (call->op->variant & CONJUGATE)
+        TSVM_TRY(tsvm_conjugate(call, x, &x));
+    return tsvm_return_tensor(call, x);
+}
+
+static tsvm_status *move_dims(tsvm_op_call *call, const tsvm_tensor *x, int count,
+                              const int64_t *from, const int64_t *to, tsvm_tensor **out) {
+    int64_t order[TSVM_MAX_RANK];
+    uint32_t moved = 0, filled = 0;
+    for (int i = 0; i < count; i++) {
+        int source, target;
+        TSVM_TRY(tsvm_wrap_dim(from[i], x->rank, &source));
+        TSVM_TRY(tsvm_wrap_dim(to[i], x->rank, &target));
+        if ((moved >> source | filled >> target) & 1)
+            return tsvm_error(TSVM_ERR_VALUE, "expected no repeated dimension, but got %s to %s",
+                              tsvm_show_ints(from, count).text, tsvm_show_ints(to, count).text);
+        moved |= 1U << source;
+        filled |= 1U << target;
+        order[target] = source;
+    }
+    for (int target = 0, source = 0; target < x->rank; target++) {
+        if (filled >> target & 1)
+            continue;
+        while (moved >> source & 1)
+            source++;
+        order[target] = source++;
+    }
+    return tsvm_permute(call, x, order, out);
+}
+
+tsvm_status *tsvm_movedim(tsvm_op_call *call, const tsvm_tensor *x, int64_t from, int64_t to,
+                          tsvm_tensor **out) {
+    return move_dims(call, x, 1, &from, &to, out);
+}
+
+static tsvm_status *op_movedim(tsvm_op_call *call) {
+    tsvm_ints from, to;
+    TSVM_TRY(tsvm_arg_ints(call, 1, &from));
+    TSVM_TRY(tsvm_arg_ints(call, 2, &to));
+    if (from.count != to.count)
+        return tsvm_error(TSVM_ERR_VALUE, "expected %d destinations, but got %d", from.count,
+                          to.count);
+    tsvm_tensor *view;
+    TSVM_TRY(move_dims(call, tsvm_arg_tensor(call, 0), from.count, from.at, to.at, &view));
+    return tsvm_return_tensor(call, view);
+}
+
+const tsvm_op_def tsvm_permute_ops[] = {
+    {"aten::permute(Tensor(a) self, int[] dims) -> Tensor(a)", op_permute, TSVM_VIEW_ROW},
+    {"aten::permute_copy(Tensor self, int[] dims) -> Tensor", op_permute, TSVM_COPY_ROW},
+    {"aten::transpose.int(Tensor(a) self, int dim0, int dim1) -> Tensor(a)", op_transpose,
+     TSVM_VIEW_ROW},
+    {"aten::transpose_(Tensor(a!) self, int dim0, int dim1) -> Tensor(a!)", op_transpose,
+     TSVM_IN_PLACE_ROW},
+    {"aten::transpose_copy.int(Tensor self, int dim0, int dim1) -> Tensor", op_transpose,
+     TSVM_COPY_ROW},
+    {"aten::swapaxes(Tensor(a) self, int axis0, int axis1) -> Tensor(a)", op_transpose,
+     TSVM_VIEW_ROW},
+    {"aten::swapaxes_(Tensor(a!) self, int axis0, int axis1) -> Tensor(a!)", op_transpose,
+     TSVM_IN_PLACE_ROW},
+    {"aten::swapdims(Tensor(a) self, int dim0, int dim1) -> Tensor(a)", op_transpose,
+     TSVM_VIEW_ROW},
+    {"aten::swapdims_(Tensor(a!) self, int dim0, int dim1) -> Tensor(a!)", op_transpose,
+     TSVM_IN_PLACE_ROW},
+    {"aten::t(Tensor(a) self) -> Tensor(a)", op_t, TSVM_VIEW_ROW},
+    {"aten::t_(Tensor(a!) self) -> Tensor(a!)", op_t, TSVM_IN_PLACE_ROW},
+    {"aten::t_copy(Tensor self) -> Tensor", op_t, TSVM_COPY_ROW},
+    {"aten::numpy_T(Tensor(a) self) -> Tensor(a)", op_reverse_dims, TSVM_VIEW_ROW},
+    {"aten::mT(Tensor(a) self) -> Tensor(a)", op_transpose_matrices, TSVM_OP_ANY_DEVICE},
+    {"aten::mH(Tensor(a) self) -> Tensor(a)", op_transpose_matrices, 0, CONJUGATE},
+    {"aten::adjoint(Tensor(a) self) -> Tensor(a)", op_transpose_matrices, 0, CONJUGATE},
+    {"aten::matrix_H(Tensor(a) self) -> Tensor(a)", op_transpose_matrices, 0,
+     CONJUGATE | ONE_MATRIX},
+    {"aten::movedim.int(Tensor(a) self, int source, int destination) -> Tensor(a)", op_movedim,
+     TSVM_VIEW_ROW},
+    {"aten::movedim.intlist(Tensor(a) self, int[] source, int[] destination) -> Tensor(a)",
+     op_movedim, TSVM_VIEW_ROW},
+    {"aten::moveaxis.intlist(Tensor(a) self, int[] source, int[] destination) -> Tensor(a)",
+     op_movedim, TSVM_VIEW_ROW},
+    {"aten::moveaxis.int(Tensor(a) self, int source, int destination) -> Tensor(a)", op_movedim,
+     TSVM_VIEW_ROW},
+    {0},
+};

@@ -1,0 +1,244 @@
+/* Views of a part of a tensor, and the operators that write such a part of a copy. */
+#include "ops/library/elementwise/copy.h"
+#include "ops/library/views/forms.h"
+
+tsvm_status *tsvm_select(tsvm_op_call *call, const tsvm_tensor *x, int64_t dim, int64_t index,
+                         tsvm_tensor **out) {
+    int at;
+    TSVM_TRY(tsvm_existing_dim(x, dim, &at));
+    int64_t size = x->size[at];
+    if (index < -size || index >= size)
+        return tsvm_error(TSVM_ERR_INDEX,
+                          "index %" PRId64 " is out of range for dimension %d of size %" PRId64,
+                          index, at, size);
+    TSVM_TRY(tsvm_alias(call, x, out));
+    (*out)->offset += (index < 0 ? index + size : index) * x->stride[at];
+    tsvm_remove_dim(*out, at);
+    return NULL;
+}
+
+static int64_t clamp_bound(int64_t bound, int64_t size) {
+    return bound < 0 ? tsvm_max(bound + size, 0) : tsvm_min(bound, size);
+}
+
+tsvm_status *tsvm_slice(tsvm_op_call *call, const tsvm_tensor *x, int64_t dim, int64_t start,
+                        int64_t end, int64_t step, tsvm_tensor **out) {
+    int at;
+    TSVM_TRY(tsvm_existing_dim(x, dim, &at));
+    if (step <= 0)
+        return tsvm_error(TSVM_ERR_VALUE, "expected a positive step, but got %" PRId64, step);
+    start = clamp_bound(start, x->size[at]);
+    int64_t span = tsvm_max(clamp_bound(end, x->size[at]) - start, 0);
+    TSVM_TRY(tsvm_alias(call, x, out));
+    (*out)->offset += start * x->stride[at];
+    (*out)->size[at] = step == 1 ? span : tsvm_ceil_div(span, step);
+    (*out)->stride[at] = tsvm_stride_times(x->stride[at], step);
+    return NULL;
+}
+
+tsvm_status *tsvm_narrow(tsvm_op_call *call, const tsvm_tensor *x, int64_t dim, int64_t start,
+                         int64_t length, tsvm_tensor **out) {
+    int at;
+    TSVM_TRY(tsvm_existing_dim(x, dim, &at));
+    int64_t size = x->size[at], first = start < 0 ? start + size : start;
+    if (first < 0 || length < 0 || first > size - length)
+        return tsvm_error(TSVM_ERR_INDEX,
+                          "start %" PRId64 " and length %" PRId64
+                          " are out of range for dimension %d of size %" PRId64,
+                          start, length, at, size);
+    return tsvm_slice(call, x, at, first, first + length, 1, out);
+}
+
+tsvm_status *tsvm_diagonal(tsvm_op_call *call, const tsvm_tensor *x, int64_t offset, int64_t a,
+                           int64_t b, tsvm_tensor **out) {
+    int down, across;
+    TSVM_TRY(tsvm_wrap_dim(a, x->rank, &down));
+    TSVM_TRY(tsvm_wrap_dim(b, x->rank, &across));
+    if (down == across)
+        return tsvm_error(TSVM_ERR_VALUE, "expected two different dimensions, but both are %d",
+                          down);
+    int64_t rows = x->size[down], columns = x->size[across];
+    int64_t length =
+        offset >= 0 ? tsvm_min(rows, columns - offset) : tsvm_min(rows + offset, columns);
+    TSVM_TRY(tsvm_alias(call, x, out));
+    if (length > 0)
+        (*out)->offset += offset >= 0 ? offset * x->stride[across] : -offset * x->stride[down];
+    tsvm_remove_dim(*out, tsvm_max(down, across));
+    tsvm_remove_dim(*out, tsvm_min(down, across));
+    return tsvm_insert_dim(*out, (*out)->rank, tsvm_max(length, 0),
+                           tsvm_max(x->stride[down] + x->stride[across], 0));
+}
+
+tsvm_status *tsvm_unfold(tsvm_op_call *call, const tsvm_tensor *x, int64_t dim, int64_t size,
+                         int64_t step, tsvm_tensor **out) {
+    int at;
+    TSVM_TRY(tsvm_wrap_dim(dim, x->rank, &at));
+    int64_t length = x->rank ? x->size[at] : 1, stride = x->rank ? x->stride[at] : 1;
+    if (size < 0 || size > length || step <= 0)
+        return tsvm_error(TSVM_ERR_VALUE,
+                          "expected a window of 0 to %" PRId64
+                          " and a positive step, but got %" PRId64 " and %" PRId64,
+                          length, size, step);
+    TSVM_TRY(tsvm_alias(call, x, out));
+    (*out)->size[at] = (length - size) / step + 1;
+    (*out)->stride[at] = tsvm_stride_times(stride, step);
+    TSVM_TRY(tsvm_insert_dim(*out, x->rank, size, stride));
+    int64_t count;
+    return tsvm_check_sizes((*out)->rank, (*out)->size, &count);
+}
+
+/* Each of these takes its part of `x`, as the arguments from `at` onwards say. */
+typedef tsvm_status *part_fn(tsvm_op_call *call, const tsvm_tensor *x, int at, tsvm_tensor **out);
+
+static tsvm_status *selected(tsvm_op_call *call, const tsvm_tensor *x, int at, tsvm_tensor **out) {
+    return tsvm_select(call, x, tsvm_arg_int(call, at), tsvm_arg_int(call, at + 1), out);
+}
+
+static tsvm_status *sliced(tsvm_op_call *call, const tsvm_tensor *x, int at, tsvm_tensor **out) {
+    return tsvm_slice(call, x, tsvm_arg_int(call, at), tsvm_arg_int_or(call, at + 1, 0),
+                      tsvm_arg_int_or(call, at + 2, INT64_MAX), tsvm_arg_int(call, at + 3), out);
+}
+
+static tsvm_status *diagonal(tsvm_op_call *call, const tsvm_tensor *x, int at, tsvm_tensor **out) {
+    return tsvm_diagonal(call, x, tsvm_arg_int(call, at), tsvm_arg_int(call, at + 1),
+                         tsvm_arg_int(call, at + 2), out);
+}
+
+static tsvm_status *strided(tsvm_op_call *call, const tsvm_tensor *x, int at, tsvm_tensor **out) {
+    tsvm_ints size, stride;
+    TSVM_TRY(tsvm_arg_ints(call, at, &size));
+    TSVM_TRY(tsvm_arg_ints(call, at + 1, &stride));
+    if (size.count != stride.count)
+        return tsvm_error(TSVM_ERR_SHAPE, "expected %d strides, but got %d", size.count,
+                          stride.count);
+    int64_t offset =
+        (int)call->arg_count > at + 2 ? tsvm_arg_int_or(call, at + 2, x->offset) : x->offset;
+    return tsvm_as_strided(call, x, size.count, size.at, stride.at, offset, out);
+}
+
+/* Writes the second argument over a part of `copy`. */
+static tsvm_status *overwrite(tsvm_op_call *call, part_fn *part, const tsvm_tensor *copy) {
+    tsvm_tensor *source = tsvm_arg_tensor(call, 1), *view;
+    TSVM_TRY(part(call, copy, 2, &view));
+    TSVM_TRY(tsvm_expect_sizes(source, "src", view->rank, view->size));
+    TSVM_TRY(tsvm_copy_into(call, view, source));
+    return tsvm_return_tensor(call, copy);
+}
+
+static inline tsvm_status *return_part(tsvm_op_call *call, part_fn *part) {
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0);
+    if (call->op->variant == TSVM_FORM_SCATTER) {
+        TSVM_TRY(tsvm_clone(call, x, &x));
+        return overwrite(call, part, x);
+    }
+    TSVM_TRY(part(call, x, 1, &x));
+    return tsvm_return_view(call, x);
+}
+
+static tsvm_status *op_select(tsvm_op_call *call) {
+    return return_part(call, selected);
+}
+
+static tsvm_status *op_slice(tsvm_op_call *call) {
+    return return_part(call, sliced);
+}
+
+static tsvm_status *op_diagonal(tsvm_op_call *call) {
+    return return_part(call, diagonal);
+}
+
+static tsvm_status *op_as_strided(tsvm_op_call *call) {
+    return return_part(call, strided);
+}
+
+/* The strides refer to the storage, so all of that is copied. */
+static tsvm_status *op_as_strided_scatter(tsvm_op_call *call) {
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0), *copy;
+    int64_t count = x->storage->bytes / tsvm_element_size(x->dtype);
+    TSVM_TRY(tsvm_as_strided(call, x, 1, &count, NULL, 0, &copy));
+    TSVM_TRY(tsvm_clone(call, copy, &copy));
+    TSVM_TRY(tsvm_as_strided(call, copy, x->rank, x->size, x->stride, x->offset, &copy));
+    return overwrite(call, strided, copy);
+}
+
+static tsvm_status *op_narrow(tsvm_op_call *call) {
+    tsvm_value start = call->args[2];
+    if (start.kind == TSVM_TENSOR) {
+        if (start.tensor->rank != 0 || !tsvm_dtype_is_integer(start.tensor->dtype))
+            return tsvm_error(TSVM_ERR_TYPE, "expected start to be one integer, but got %s",
+                              tsvm_show_tensor(start.tensor).text);
+        TSVM_TRY(tsvm_item(call, start.tensor, &start));
+    }
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0);
+    TSVM_TRY(tsvm_narrow(call, x, tsvm_arg_int(call, 1), start.i, tsvm_arg_int(call, 3), &x));
+    return tsvm_return_view(call, x);
+}
+
+static tsvm_status *op_unfold(tsvm_op_call *call) {
+    tsvm_tensor *view;
+    TSVM_TRY(tsvm_unfold(call, tsvm_arg_tensor(call, 0), tsvm_arg_int(call, 1),
+                         tsvm_arg_int(call, 2), tsvm_arg_int(call, 3), &view));
+    return tsvm_return_view(call, view);
+}
+
+static tsvm_status *op_alias(tsvm_op_call *call) {
+    tsvm_tensor *view;
+    TSVM_TRY(tsvm_alias(call, tsvm_arg_tensor(call, 0), &view));
+    return tsvm_return_view(call, view);
+}
+
+const tsvm_op_def tsvm_slice_ops[] = {
+    {"aten::select.int(Tensor(a) self, int dim, SymInt index) -> Tensor(a)", op_select,
+     TSVM_VIEW_ROW},
+    {"aten::select_copy.int(Tensor self, int dim, SymInt index) -> Tensor", op_select,
+     TSVM_COPY_ROW},
+    {"aten::select_scatter(Tensor self, Tensor src, int dim, SymInt index) -> Tensor", op_select,
+     TSVM_SCATTER_ROW},
+    {"aten::slice.Tensor(Tensor(a) self, int dim=0, SymInt? start=None, SymInt? end=None, SymInt step=1) -> Tensor(a)",
+     op_slice, TSVM_VIEW_ROW},
+    {"aten::slice_copy.Tensor(Tensor self, int dim=0, SymInt? start=None, SymInt? end=None, SymInt step=1) -> Tensor",
+     op_slice, TSVM_COPY_ROW},
+    {"aten::slice_scatter(Tensor self, Tensor src, int dim=0, SymInt? start=None, SymInt? end=None, SymInt step=1) -> Tensor",
+     op_slice, TSVM_SCATTER_ROW},
+    {"aten::narrow(Tensor(a) self, int dim, SymInt start, SymInt length) -> Tensor(a)", op_narrow,
+     TSVM_VIEW_ROW},
+    {"aten::narrow.Tensor(Tensor(a) self, int dim, Tensor start, SymInt length) -> Tensor(a)",
+     op_narrow, TSVM_OP_SYNCHRONISES | TSVM_VIEW_ROW},
+    {"aten::narrow_copy(Tensor self, int dim, SymInt start, SymInt length) -> Tensor", op_narrow,
+     TSVM_COPY_ROW},
+    {"aten::diagonal(Tensor(a) self, int offset=0, int dim1=0, int dim2=1) -> Tensor(a)",
+     op_diagonal, TSVM_VIEW_ROW},
+    {"aten::linalg_diagonal(Tensor(a) A, *, int offset=0, int dim1=-2, int dim2=-1) -> Tensor(a)",
+     op_diagonal, TSVM_VIEW_ROW},
+    {"aten::diagonal_copy(Tensor self, int offset=0, int dim1=0, int dim2=1) -> Tensor",
+     op_diagonal, TSVM_COPY_ROW},
+    {"aten::diagonal_scatter(Tensor self, Tensor src, int offset=0, int dim1=0, int dim2=1) -> Tensor",
+     op_diagonal, TSVM_SCATTER_ROW},
+    {"aten::unfold(Tensor(a) self, int dimension, int size, int step) -> Tensor(a)", op_unfold,
+     TSVM_VIEW_ROW},
+    {"aten::unfold_copy(Tensor self, int dimension, int size, int step) -> Tensor", op_unfold,
+     TSVM_COPY_ROW},
+    {"aten::as_strided(Tensor(a) self, SymInt[] size, SymInt[] stride, SymInt? storage_offset=None) -> Tensor(a)",
+     op_as_strided, TSVM_OP_SEES_LAYOUT | TSVM_VIEW_ROW},
+    {"aten::as_strided_(Tensor(a!) self, SymInt[] size, SymInt[] stride, SymInt? storage_offset=None) -> Tensor(a!)",
+     op_as_strided, TSVM_OP_SEES_LAYOUT | TSVM_IN_PLACE_ROW},
+    {"aten::as_strided_copy(Tensor self, SymInt[] size, SymInt[] stride, SymInt? storage_offset=None) -> Tensor",
+     op_as_strided, TSVM_OP_SEES_LAYOUT | TSVM_COPY_ROW},
+    {"aten::as_strided_scatter(Tensor self, Tensor src, SymInt[] size, SymInt[] stride, SymInt? storage_offset=None) -> Tensor",
+     op_as_strided_scatter, TSVM_OP_SEES_LAYOUT},
+    {"aten::_reshape_alias(Tensor(a) self, SymInt[] size, SymInt[] stride) -> Tensor(a)",
+     op_as_strided, TSVM_OP_SEES_LAYOUT | TSVM_VIEW_ROW},
+    {"aten::alias(Tensor(a) self) -> Tensor(a)", op_alias, TSVM_VIEW_ROW},
+    {"aten::alias_copy(Tensor self) -> Tensor", op_alias, TSVM_COPY_ROW},
+    {"aten::detach(Tensor(a) self) -> Tensor(a)", op_alias, TSVM_VIEW_ROW},
+    {"aten::detach_(Tensor(a!) self) -> Tensor(a!)", op_alias, TSVM_IN_PLACE_ROW},
+    {"aten::detach_copy(Tensor self) -> Tensor", op_alias, TSVM_COPY_ROW},
+    {"aten::lift_fresh(Tensor(a) self) -> Tensor(a)", op_alias, TSVM_VIEW_ROW},
+    {"aten::lift_fresh_copy(Tensor self) -> Tensor", op_alias, TSVM_COPY_ROW},
+    {"aten::requires_grad_(Tensor(a!) self, bool requires_grad=True) -> Tensor(a!)", op_alias,
+     TSVM_IN_PLACE_ROW},
+    {"prim::data(Tensor(a) a) -> Tensor(a)", op_alias, TSVM_VIEW_ROW},
+    {"aten::data(Tensor self) -> Tensor", op_alias, TSVM_OP_MAY_ALIAS_SELF | TSVM_VIEW_ROW},
+    {"aten::lift(Tensor self) -> Tensor", op_alias, TSVM_OP_MAY_ALIAS_SELF | TSVM_VIEW_ROW},
+    {0},
+};
