@@ -1,7 +1,8 @@
 /* The registry: an index of the rows by name, made at each load in some tens of microseconds. */
 #include "ops/registry.h"
 
-#include "ops/derived.h"
+#include "ops/in_place.h"
+#include "vm/api/custom.h"
 
 #define OP_TABLE(name) extern const tsvm_op_def tsvm_##name##_ops[];
 #include "ops/tables.def"

@@ -1,6 +1,6 @@
 /* New tensors that hold one value. `empty` gives zeros, so that no stale memory can be read. */
-#include "ops/library/creation/options.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/options.h"
+#include "ops/tensor/views.h"
 
 /* A variant is the number to fill with, or this where an argument gives it. */
 enum { GIVEN = -1 };

@@ -1,5 +1,5 @@
 /* Tensors made from numbers and from nested lists of numbers. They are built on the host. */
-#include "ops/library/elementwise/copy.h"
+#include "ops/tensor/copy.h"
 #include "vm/value/type.h"
 
 static tsvm_status *empty_on_host(tsvm_op_call *call, tsvm_dtype dtype, const tsvm_ints *shape,

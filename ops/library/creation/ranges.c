@@ -1,8 +1,8 @@
 /* Evenly spaced numbers, and the window functions that are made from them. */
 #include "ops/compute/primitives/generate.h"
 #include "ops/compute/primitives/primitives.h"
-#include "ops/library/creation/options.h"
-#include "ops/library/elementwise/elementwise.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/options.h"
 
 enum { OPTION_COUNT = 4 };
 

@@ -1,10 +1,10 @@
 /* Random permutations, choices and dropout. */
-#include "ops/library/creation/options.h"
-#include "ops/library/creation/random.h"
-#include "ops/library/elementwise/handlers.h"
-#include "ops/library/indexing/indexing.h"
-#include "ops/library/reduce/reduce.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/indexing.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/options.h"
+#include "ops/tensor/random.h"
+#include "ops/tensor/reduce.h"
+#include "ops/tensor/views.h"
 
 static tsvm_status *op_randperm(tsvm_op_call *call) {
     int64_t count = tsvm_arg_int(call, 0);

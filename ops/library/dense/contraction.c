@@ -2,9 +2,9 @@
 #include "ops/library/dense/contraction.h"
 
 #include "ops/library/dense/matmul.h"
-#include "ops/library/elementwise/elementwise.h"
-#include "ops/library/reduce/reduce.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/reduce.h"
+#include "ops/tensor/views.h"
 
 typedef struct {
     int64_t size[TSVM_LABEL_LIMIT];

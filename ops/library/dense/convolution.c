@@ -2,8 +2,8 @@
 #include "ops/library/dense/convolution.h"
 
 #include "ops/compute/primitives/primitives.h"
-#include "ops/library/elementwise/elementwise.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/views.h"
 #include "vm/value/containers.h"
 
 /* Keeps every sum and product of a geometry's numbers far from overflow. */

@@ -1,8 +1,8 @@
 /* einsum, and the operators that are one contraction. */
 #include "ops/library/dense/contraction.h"
 #include "ops/library/dense/matmul.h"
-#include "ops/library/elementwise/elementwise.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/views.h"
 #include "vm/value/containers.h"
 
 /* Labels run A to Z, a to z, and then over an ellipsis, whose last dimension is the last label. */

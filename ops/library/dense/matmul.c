@@ -2,8 +2,8 @@
 #include "ops/library/dense/matmul.h"
 
 #include "ops/compute/primitives/primitives.h"
-#include "ops/library/elementwise/elementwise.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/movement.h"
 
 /* Below this many rows in each matrix of a batch, one tall product repays a copy of the input. */
 enum { ROWS_WORTH_FOLDING = 64 };

@@ -1,7 +1,7 @@
 /* The operators that are one matrix product, or a chain of them. */
 #include "ops/library/dense/matmul.h"
-#include "ops/library/elementwise/elementwise.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/views.h"
 #include "vm/value/containers.h"
 
 /* A variant gives the ranks of the two factors. */

@@ -1,7 +1,7 @@
 /* Activation functions. */
-#include "ops/library/creation/random.h"
 #include "ops/library/elementwise/handlers.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/random.h"
+#include "ops/tensor/views.h"
 
 static tsvm_status *op_hardtanh(tsvm_op_call *call) {
     if (tsvm_arg_tensor(call, 0)->dtype == TSVM_UINT8 &&

@@ -7,15 +7,6 @@ static tsvm_status *op_isclose(tsvm_op_call *call) {
     return tsvm_return_tensor(call, out);
 }
 
-tsvm_status *tsvm_isclose(tsvm_op_call *call, const tsvm_value *args, tsvm_tensor **out) {
-    TSVM_TRY(tsvm_expect_dtype(args[1].tensor, "the second tensor", args[0].tensor->dtype));
-    if (!(args[2].f >= 0 && args[3].f >= 0))
-        return tsvm_error(TSVM_ERR_VALUE, "expected rtol and atol of at least 0, but got %g and %g",
-                          args[2].f, args[3].f);
-    return tsvm_elementwise(call, args[4].i ? TSVM_MAP_ISCLOSE_OR_NAN : TSVM_MAP_ISCLOSE, args, 4,
-                            out);
-}
-
 /* Numbers that would wrap around in the result's dtype are an error. */
 static tsvm_status *return_unless_wrapping(tsvm_op_call *call, tsvm_formula formula,
                                            const tsvm_value *operands) {

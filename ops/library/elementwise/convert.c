@@ -1,6 +1,6 @@
 /* Operators that copy, fill, or change a tensor's dtype, device or memory format. */
 #include "ops/library/elementwise/handlers.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/views.h"
 
 static tsvm_status *write_from(tsvm_op_call *call, const tsvm_tensor *target, tsvm_value source) {
     if (source.kind != TSVM_TENSOR)

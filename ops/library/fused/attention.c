@@ -1,10 +1,9 @@
 /* Attention that a model spelled out: softmax(query @ keys * scale + mask) @ value. */
-#include "ops/library/nn/attention.h"
-
-#include "ops/library/elementwise/elementwise.h"
+#include "ops/tensor/nn/attention.h"
 #include "ops/library/fused/layout.h"
 #include "ops/library/fused/plan.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/views.h"
 
 enum { QUERY, TRANSPOSED_KEY, VALUE, MASK, SCALE, DIM, PLAN };
 

@@ -1,7 +1,7 @@
 /* Several elementwise operators in one pass over memory. */
-#include "ops/library/elementwise/elementwise.h"
 #include "ops/library/fused/layout.h"
 #include "ops/library/fused/plan.h"
+#include "ops/tensor/map.h"
 
 /* A step that reads only broadcast inputs would be worked out again for each repeat. */
 static bool repeats_no_work(const tsvm_chain_program *program, unsigned whole_inputs) {

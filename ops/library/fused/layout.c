@@ -1,9 +1,9 @@
 /* The operators that make, use and undo a layout of our own. */
 #include "ops/library/fused/layout.h"
 
-#include "ops/library/elementwise/copy.h"
 #include "ops/library/fused/plan.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/copy.h"
+#include "ops/tensor/movement.h"
 
 bool tsvm_is_row_major(const tsvm_tensor *tensor) {
     int64_t inner = 0;

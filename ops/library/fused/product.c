@@ -1,7 +1,7 @@
 /* Convolutions and linear layers with constant weights, a residual and an activation. */
 #include "ops/compute/cpu/product/conv_pair.h"
 #include "ops/library/fused/plan.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/movement.h"
 
 /* Its dtype is checked with its sizes. */
 static bool suits_weights(const tsvm_plan *plan, const tsvm_tensor *input) {

@@ -1,8 +1,8 @@
 /* NumPy's advanced indexing: x[indices], and x[indices] = values. */
-#include "ops/library/elementwise/elementwise.h"
-#include "ops/library/elementwise/loop.h"
-#include "ops/library/indexing/places.h"
-#include "ops/library/views/views.h"
+#include "ops/compute/primitives/iterator.h"
+#include "ops/tensor/gather.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/views.h"
 
 static bool is_mask(const tsvm_tensor *index) {
     return index->dtype == TSVM_BOOL8 || index->dtype == TSVM_UINT8;
@@ -56,8 +56,8 @@ static tsvm_status *expand_masks(tsvm_op_call *call, index_list *indices) {
 
 /* The indices broadcast together. Their dimensions stand where the indexed ones did if those are
  * side by side, and else in front. */
-static tsvm_status *find_places(tsvm_op_call *call, const tsvm_tensor *x, index_list *indices,
-                                tsvm_pairs *places) {
+static tsvm_status *find_selection(tsvm_op_call *call, const tsvm_tensor *x, index_list *indices,
+                                   tsvm_pairs *selection) {
     TSVM_TRY(expand_masks(call, indices));
     tsvm_ints shape = {0};
     int first = -1, last = -1;
@@ -81,26 +81,26 @@ static tsvm_status *find_places(tsvm_op_call *call, const tsvm_tensor *x, index_
         sum = offsets;
     }
     int where = last - first + 1 == indices->count ? first : 0;
-    tsvm_start_places(places, x, sum);
+    tsvm_start_selection(selection, x, sum);
     for (int d = 0; d < x->rank; d++) {
         for (int i = 0; d == where && i < shape.count; i++)
-            TSVM_TRY(tsvm_add_places(places, shape.at[i], 0,
-                                     sum ? tsvm_broadcast_stride(sum, shape.count, i) : 0));
+            TSVM_TRY(tsvm_add_selection_dim(selection, shape.at[i], 0,
+                                            sum ? tsvm_broadcast_stride(sum, shape.count, i) : 0));
         if (!indices->at[d])
-            TSVM_TRY(tsvm_add_places(places, x->size[d], x->stride[d], 0));
+            TSVM_TRY(tsvm_add_selection_dim(selection, x->size[d], x->stride[d], 0));
     }
     return NULL;
 }
 
 /* The result keeps the order in memory of the dimensions that are not indexed, as a map would. */
 static tsvm_status *empty_in_order(tsvm_op_call *call, const tsvm_tensor *x,
-                                   const tsvm_pairs *places, tsvm_tensor **out) {
+                                   const tsvm_pairs *selection, tsvm_tensor **out) {
     tsvm_tensor *first_slice;
     TSVM_TRY(tsvm_alias(call, x, &first_slice));
-    first_slice->rank = places->rank;
-    tsvm_sizes_of_places(places, first_slice->size);
-    for (int d = 0; d < places->rank; d++)
-        first_slice->stride[d] = places->dim[d].table;
+    first_slice->rank = selection->rank;
+    tsvm_selection_sizes(selection, first_slice->size);
+    for (int d = 0; d < selection->rank; d++)
+        first_slice->stride[d] = selection->dim[d].table;
     tsvm_loop loop;
     return tsvm_loop_for_map(call, &loop, (const tsvm_tensor *[]){first_slice}, 1, x->dtype, false,
                              out);
@@ -109,14 +109,14 @@ static tsvm_status *empty_in_order(tsvm_op_call *call, const tsvm_tensor *x,
 static tsvm_status *op_index(tsvm_op_call *call) {
     tsvm_tensor *x = tsvm_arg_tensor(call, 0);
     index_list indices;
-    tsvm_pairs places;
+    tsvm_pairs selection;
     TSVM_TRY(read_indices(call, &indices));
-    TSVM_TRY(find_places(call, x, &indices, &places));
+    TSVM_TRY(find_selection(call, x, &indices, &selection));
     if (tsvm_is_contiguous(x)) {
-        TSVM_TRY(tsvm_read_places(call, &places, &x));
+        TSVM_TRY(tsvm_gather_new(call, &selection, &x));
     } else {
-        TSVM_TRY(empty_in_order(call, x, &places, &x));
-        TSVM_TRY(tsvm_read_places_into(call, &places, x));
+        TSVM_TRY(empty_in_order(call, x, &selection, &x));
+        TSVM_TRY(tsvm_gather_into(call, &selection, x));
     }
     return tsvm_return_tensor(call, x);
 }
@@ -146,13 +146,13 @@ static tsvm_status *op_index_put(tsvm_op_call *call) {
         for (int d = 0; d < TSVM_MAX_RANK; d++)
             if (indices.at[d] && is_mask(indices.at[d]))
                 return fill_under_mask(call, indices.at[d], d, values);
-    tsvm_pairs places;
+    tsvm_pairs selection;
     TSVM_TRY(tsvm_begin_writing(call, combine, &values, &target));
-    TSVM_TRY(find_places(call, target, &indices, &places));
+    TSVM_TRY(find_selection(call, target, &indices, &selection));
     int64_t size[TSVM_MAX_RANK];
-    tsvm_sizes_of_places(&places, size);
-    TSVM_TRY(tsvm_expand(call, values, places.rank, size, &values));
-    TSVM_TRY(tsvm_write_places(call, &places, values, combine));
+    tsvm_selection_sizes(&selection, size);
+    TSVM_TRY(tsvm_expand(call, values, selection.rank, size, &values));
+    TSVM_TRY(tsvm_scatter_from(call, &selection, values, combine));
     return tsvm_return_written(call, target);
 }
 

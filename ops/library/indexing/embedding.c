@@ -1,30 +1,30 @@
 /* Lookups of rows in a table, and one-hot codes. */
-#include "ops/library/elementwise/elementwise.h"
-#include "ops/library/indexing/places.h"
-#include "ops/library/reduce/reduce.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/gather.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/reduce.h"
+#include "ops/tensor/views.h"
 
 static tsvm_status *look_up(tsvm_op_call *call, const tsvm_tensor *index, tsvm_index_rule rule,
-                            tsvm_pairs *places, tsvm_tensor **rows) {
+                            tsvm_pairs *selection, tsvm_tensor **rows) {
     const tsvm_tensor *weight = tsvm_arg_tensor(call, 0);
     TSVM_TRY(tsvm_expect_rank(weight, "weight", 2, 2));
-    TSVM_TRY(tsvm_slice_places(call, weight, 0, index, rule, places));
-    return tsvm_read_places(call, places, rows);
+    TSVM_TRY(tsvm_select_slices(call, weight, 0, index, rule, selection));
+    return tsvm_gather_new(call, selection, rows);
 }
 
 static tsvm_status *op_embedding(tsvm_op_call *call) {
-    tsvm_pairs places;
+    tsvm_pairs selection;
     tsvm_tensor *rows;
-    TSVM_TRY(look_up(call, tsvm_arg_tensor(call, 1), TSVM_FROM_START, &places, &rows));
+    TSVM_TRY(look_up(call, tsvm_arg_tensor(call, 1), TSVM_FROM_START, &selection, &rows));
     return tsvm_return_tensor(call, rows);
 }
 
 /* A row that is named twice is written twice, with the same numbers. */
 static tsvm_status *op_embedding_renorm(tsvm_op_call *call) {
     tsvm_value limit = call->args[2];
-    tsvm_pairs places;
+    tsvm_pairs selection;
     tsvm_tensor *rows, *norms, *too_long, *scale;
-    TSVM_TRY(look_up(call, tsvm_arg_tensor(call, 1), TSVM_FROM_EITHER_END, &places, &rows));
+    TSVM_TRY(look_up(call, tsvm_arg_tensor(call, 1), TSVM_FROM_EITHER_END, &selection, &rows));
     TSVM_TRY(tsvm_expect_floating(rows, "weight"));
     TSVM_TRY(tsvm_vector_norm(call, rows, tsvm_arg_float(call, 3), 1U << (rows->rank - 1), true,
                               &norms));
@@ -34,7 +34,7 @@ static tsvm_status *op_embedding_renorm(tsvm_op_call *call) {
                               &scale));
     TSVM_TRY(tsvm_where(call, too_long, tsvm_of_tensor(scale), tsvm_of_int(1), &scale));
     TSVM_TRY(tsvm_binary(call, TSVM_MAP_MUL, rows, scale, &rows));
-    TSVM_TRY(tsvm_write_places(call, &places, rows, TSVM_COMBINE_ASSIGN));
+    TSVM_TRY(tsvm_scatter_from(call, &selection, rows, TSVM_COMBINE_ASSIGN));
     return tsvm_return(call, call->args[0]);
 }
 
@@ -90,16 +90,16 @@ static tsvm_status *op_embedding_bag(tsvm_op_call *call) {
         return tsvm_error(TSVM_ERR_SHAPE, "include_last_offset needs at least one offset");
 
     tsvm_tensor *index, *rows, *bag_of, *result;
-    tsvm_pairs places;
+    tsvm_pairs selection;
     TSVM_TRY(tsvm_flatten(call, tsvm_arg_tensor(call, 1), 0, -1, &index));
-    TSVM_TRY(look_up(call, index, TSVM_FROM_START, &places, &rows));
+    TSVM_TRY(look_up(call, index, TSVM_FROM_START, &selection, &rows));
     TSVM_TRY(weigh_rows(call, merges[mode], &rows));
     TSVM_TRY(assign_bags(call, index, bags, &bag_of));
     TSVM_TRY(tsvm_zeros(call, rows->dtype, 2, (int64_t[]){bags + 1, rows->size[1]}, &result));
     TSVM_TRY(
-        tsvm_status_prefix(tsvm_slice_places(call, result, 0, bag_of, TSVM_FROM_START, &places),
+        tsvm_status_prefix(tsvm_select_slices(call, result, 0, bag_of, TSVM_FROM_START, &selection),
                            "expected the first offset to be 0: "));
-    TSVM_TRY(tsvm_merge_into(call, &places, rows, merges[mode], mode == 0, &result));
+    TSVM_TRY(tsvm_merge_into(call, &selection, rows, merges[mode], mode == 0, &result));
     TSVM_TRY(tsvm_narrow(call, result, 0, 0, bags, &result));
     TSVM_TRY(tsvm_cast(call, result, weight->dtype, &result));
     TSVM_TRY(tsvm_return_tensor(call, result));
@@ -128,10 +128,10 @@ static tsvm_status *op_one_hot(tsvm_op_call *call) {
     size[x->rank] = classes.i;
     TSVM_TRY(tsvm_zeros(call, TSVM_INT64, x->rank + 1, size, &codes));
     TSVM_TRY(tsvm_one_number(call, TSVM_INT64, tsvm_of_int(1), &one));
-    tsvm_pairs places;
+    tsvm_pairs selection;
     TSVM_TRY(tsvm_unsqueeze(call, x, -1, &x));
-    TSVM_TRY(tsvm_element_places(call, codes, x->rank - 1, x, TSVM_FROM_START, &places));
-    TSVM_TRY(tsvm_write_places(call, &places, one, TSVM_COMBINE_ASSIGN));
+    TSVM_TRY(tsvm_select_elements(call, codes, x->rank - 1, x, TSVM_FROM_START, &selection));
+    TSVM_TRY(tsvm_scatter_from(call, &selection, one, TSVM_COMBINE_ASSIGN));
     return tsvm_return_tensor(call, codes);
 }
 

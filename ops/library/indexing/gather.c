@@ -1,33 +1,7 @@
 /* Operators that read by index along one dimension. */
-#include "ops/library/elementwise/copy.h"
-#include "ops/library/indexing/places.h"
-#include "ops/library/views/views.h"
-
-tsvm_status *tsvm_index_as_vector(tsvm_op_call *call, const tsvm_tensor *x,
-                                  const tsvm_tensor *index, tsvm_tensor **out) {
-    TSVM_TRY(tsvm_expect_rank(index, "index", 0, 1));
-    *out = (tsvm_tensor *)index;
-    if (index->rank == 0 && x->rank > 0)
-        return tsvm_unsqueeze(call, index, 0, out);
-    if (index->rank == 1 && x->rank == 0)
-        return tsvm_squeeze(call, index, 0, out);
-    return NULL;
-}
-
-tsvm_status *tsvm_index_select(tsvm_op_call *call, const tsvm_tensor *x, int64_t dim,
-                               const tsvm_tensor *index, tsvm_tensor **out) {
-    int at;
-    tsvm_tensor *vector;
-    tsvm_pairs places;
-    TSVM_TRY(tsvm_wrap_dim(dim, x->rank, &at));
-    TSVM_TRY(tsvm_index_as_vector(call, x, index, &vector));
-    if (x->rank == 0 && vector->rank > 0)
-        return tsvm_error(TSVM_ERR_SHAPE,
-                          "expected one index into a tensor with no dimensions, but got %" PRId64,
-                          vector->size[0]);
-    TSVM_TRY(tsvm_slice_places(call, x, at, vector, TSVM_FROM_START, &places));
-    return tsvm_read_places(call, &places, out);
-}
+#include "ops/tensor/gather.h"
+#include "ops/tensor/copy.h"
+#include "ops/tensor/views.h"
 
 static tsvm_status *op_index_select(tsvm_op_call *call) {
     tsvm_tensor *x = tsvm_arg_tensor(call, 0);
@@ -35,29 +9,10 @@ static tsvm_status *op_index_select(tsvm_op_call *call) {
     return tsvm_return_tensor(call, x);
 }
 
-tsvm_status *tsvm_gather_along(tsvm_op_call *call, const tsvm_tensor *x, int64_t dim,
-                               const tsvm_tensor *index, tsvm_tensor **out) {
-    int at;
-    tsvm_pairs places;
-    TSVM_TRY(tsvm_wrap_dim(dim, x->rank, &at));
-    TSVM_TRY(tsvm_element_places(call, x, at, index, TSVM_FROM_START, &places));
-    return tsvm_read_places(call, &places, out);
-}
-
 static tsvm_status *op_gather(tsvm_op_call *call) {
     tsvm_tensor *x = tsvm_arg_tensor(call, 0);
     TSVM_TRY(tsvm_gather_along(call, x, tsvm_arg_int(call, 1), tsvm_arg_tensor(call, 2), &x));
     return tsvm_return_tensor(call, x);
-}
-
-tsvm_status *tsvm_take(tsvm_op_call *call, const tsvm_tensor *x, const tsvm_tensor *index,
-                       tsvm_tensor **out) {
-    tsvm_tensor *run;
-    tsvm_pairs places;
-    TSVM_TRY(tsvm_expect_dtype(index, "index", TSVM_INT64));
-    TSVM_TRY(tsvm_contiguous(call, x, &run));
-    TSVM_TRY(tsvm_slice_places(call, run, -1, index, TSVM_FROM_EITHER_END, &places));
-    return tsvm_read_places(call, &places, out);
 }
 
 static tsvm_status *op_take(tsvm_op_call *call) {
@@ -82,9 +37,9 @@ static tsvm_status *op_take_along_dim(tsvm_op_call *call) {
         size[d] = d == dim ? -1 : x->size[d] == 1 ? index->size[d] : x->size[d];
     TSVM_TRY(tsvm_expand(call, x, x->rank, size, &x));
     TSVM_TRY(tsvm_expand(call, index, x->rank, size, &index));
-    tsvm_pairs places;
-    TSVM_TRY(tsvm_element_places(call, x, dim, index, TSVM_FROM_EITHER_END, &places));
-    TSVM_TRY(tsvm_read_places(call, &places, &x));
+    tsvm_pairs selection;
+    TSVM_TRY(tsvm_select_elements(call, x, dim, index, TSVM_FROM_EITHER_END, &selection));
+    TSVM_TRY(tsvm_gather_new(call, &selection, &x));
     return tsvm_return_tensor(call, x);
 }
 

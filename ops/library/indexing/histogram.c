@@ -1,18 +1,8 @@
 /* Operators that count elements into bins. */
-#include "ops/library/elementwise/elementwise.h"
-#include "ops/library/indexing/places.h"
-#include "ops/library/reduce/reduce.h"
-#include "ops/library/views/views.h"
-
-tsvm_status *tsvm_tally(tsvm_op_call *call, const tsvm_tensor *bins, const tsvm_tensor *index,
-                        const tsvm_tensor *weights) {
-    tsvm_tensor *source;
-    tsvm_pairs places;
-    TSVM_TRY(weights ? tsvm_cast(call, weights, bins->dtype, &source)
-                     : tsvm_one_number(call, bins->dtype, tsvm_of_int(1), &source));
-    TSVM_TRY(tsvm_slice_places(call, bins, 0, index, TSVM_FROM_START, &places));
-    return tsvm_write_places(call, &places, source, TSVM_COMBINE_ADD);
-}
+#include "ops/tensor/gather.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/reduce.h"
+#include "ops/tensor/views.h"
 
 /* The smallest or largest element of a real tensor. */
 static tsvm_status *read_extreme(tsvm_op_call *call, const tsvm_tensor *x, bool largest,

@@ -1,36 +1,8 @@
 /* Operators that work on the positions of a mask's true elements. */
-#include "ops/library/elementwise/copy.h"
-#include "ops/library/indexing/places.h"
-#include "ops/library/reduce/reduce.h"
-#include "ops/library/views/views.h"
-
-/* Fills out[rank, capacity] from a contiguous bool tensor. */
-static tsvm_status *compact_into(tsvm_op_call *call, const tsvm_tensor *mask,
-                                 const tsvm_tensor *out) {
-    tsvm_compact job = {.mask = tsvm_data(mask),
-                        .out = tsvm_data(out),
-                        .count = tsvm_numel(mask),
-                        .capacity = out->size[1],
-                        .rank = mask->rank};
-    memcpy(job.size, mask->size, sizeof job.size);
-    return job.count && tsvm_numel(out) ? tsvm_run_compact(call, &job) : NULL;
-}
-
-tsvm_status *tsvm_nonzero_columns(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out) {
-    tsvm_tensor *mask, *sum;
-    tsvm_value count;
-    TSVM_TRY(tsvm_contiguous_as(call, x, TSVM_BOOL8, &mask));
-    TSVM_TRY(tsvm_sum(call, mask, TSVM_ALL_DIMS, false, &sum));
-    TSVM_TRY(tsvm_item(call, sum, &count));
-    TSVM_TRY(tsvm_zeros(call, TSVM_INT64, 2, (int64_t[]){mask->rank, count.i}, out));
-    return compact_into(call, mask, *out);
-}
-
-tsvm_status *tsvm_nonzero_positions(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out) {
-    TSVM_TRY(tsvm_flatten(call, x, 0, -1, out));
-    TSVM_TRY(tsvm_nonzero_columns(call, *out, out));
-    return tsvm_select(call, *out, 0, 0, out);
-}
+#include "ops/tensor/copy.h"
+#include "ops/tensor/gather.h"
+#include "ops/tensor/reduce.h"
+#include "ops/tensor/views.h"
 
 static tsvm_status *op_nonzero(tsvm_op_call *call) {
     tsvm_tensor *found;
@@ -58,7 +30,7 @@ static tsvm_status *op_nonzero_static(tsvm_op_call *call) {
     TSVM_TRY(tsvm_contiguous_as(call, tsvm_arg_tensor(call, 0), TSVM_BOOL8, &mask));
     int64_t size[] = {mask->rank, tsvm_arg_int(call, 1)};
     TSVM_TRY(tsvm_full(call, TSVM_INT64, 2, size, call->args[2], &found));
-    TSVM_TRY(compact_into(call, mask, found));
+    TSVM_TRY(tsvm_compact_into(call, mask, found));
     TSVM_TRY(tsvm_transpose(call, found, 0, 1, &found));
     TSVM_TRY(tsvm_contiguous(call, found, &found));
     return tsvm_return_tensor(call, found);
@@ -91,11 +63,11 @@ static tsvm_status *op_masked_scatter(tsvm_op_call *call) {
         return tsvm_error(TSVM_ERR_SHAPE,
                           "expected a source of at least %" PRId64 " elements, but got %s",
                           positions->size[0], tsvm_show_sizes(source).text);
-    tsvm_pairs places;
+    tsvm_pairs selection;
     TSVM_TRY(tsvm_flatten(call, source, 0, -1, &source));
     TSVM_TRY(tsvm_contiguous_copy(call, x, &target));
-    TSVM_TRY(tsvm_slice_places(call, target, -1, positions, TSVM_FROM_START, &places));
-    TSVM_TRY(tsvm_write_places(call, &places, source, TSVM_COMBINE_ASSIGN));
+    TSVM_TRY(tsvm_select_slices(call, target, -1, positions, TSVM_FROM_START, &selection));
+    TSVM_TRY(tsvm_scatter_from(call, &selection, source, TSVM_COMBINE_ASSIGN));
     return tsvm_return_tensor(call, target);
 }
 

@@ -1,8 +1,8 @@
 /* Quantiles: values at fractional ranks of a sorted row. */
-#include "ops/library/elementwise/elementwise.h"
-#include "ops/library/indexing/places.h"
-#include "ops/library/reduce/reduce.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/gather.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/reduce.h"
+#include "ops/tensor/views.h"
 
 typedef enum { LINEAR, LOWER, HIGHER, MIDPOINT, NEAREST } interpolation;
 

@@ -1,38 +1,12 @@
 /* Operators that write by index along one dimension. */
-#include "ops/library/elementwise/elementwise.h"
-#include "ops/library/indexing/places.h"
-#include "ops/library/views/views.h"
-
-static tsvm_status *expect_source_covers(const tsvm_tensor *source, const tsvm_tensor *index) {
-    bool covers = tsvm_max(source->rank, 1) == tsvm_max(index->rank, 1);
-    for (int d = 0; covers && d < tsvm_max(index->rank, 1); d++)
-        covers = tsvm_size_along(index, d) <= tsvm_size_along(source, d);
-    if (!covers && tsvm_numel(index) > 0)
-        return tsvm_error(TSVM_ERR_SHAPE, "expected a source of at least %s, but got %s",
-                          tsvm_show_sizes(index).text, tsvm_show_sizes(source).text);
-    return NULL;
-}
-
-tsvm_status *tsvm_scatter_along(tsvm_op_call *call, const tsvm_tensor *target, int64_t dim,
-                                const tsvm_tensor *index, const tsvm_tensor *source, bool add) {
-    tsvm_combine combine = add ? TSVM_COMBINE_ADD : TSVM_COMBINE_ASSIGN;
-    tsvm_dtype dtype = tsvm_combining_dtype(target->dtype, combine);
-    int at;
-    tsvm_tensor *table, *plain;
-    tsvm_pairs places;
-    TSVM_TRY(tsvm_wrap_dim(dim, target->rank, &at));
-    TSVM_TRY(expect_source_covers(source, index));
-    TSVM_TRY(tsvm_cast(call, target, dtype, &table));
-    TSVM_TRY(tsvm_cast(call, source, dtype, &plain));
-    TSVM_TRY(tsvm_element_places(call, table, at, index, TSVM_FROM_START, &places));
-    TSVM_TRY(tsvm_write_places(call, &places, plain, combine));
-    return table == target ? NULL : tsvm_copy_into(call, target, table);
-}
+#include "ops/tensor/gather.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/views.h"
 
 /* For the arguments (self, dim, index, source, ...). */
 typedef struct {
     tsvm_tensor *source, *target;
-    tsvm_pairs places;
+    tsvm_pairs selection;
     bool keeps_strides; /* in a new result, which is otherwise contiguous */
 } writing;
 
@@ -42,12 +16,12 @@ static tsvm_status *begin_elements(tsvm_op_call *call, tsvm_combine combine, wri
     TSVM_TRY(tsvm_wrap_dim(tsvm_arg_int(call, 1), x->rank, &dim));
     if (call->args[3].kind == TSVM_TENSOR) {
         w->source = tsvm_arg_tensor(call, 3);
-        TSVM_TRY(expect_source_covers(w->source, index));
+        TSVM_TRY(tsvm_expect_source_covers(w->source, index));
     } else {
         TSVM_TRY(tsvm_one_number(call, x->dtype, call->args[3], &w->source));
     }
     TSVM_TRY(tsvm_begin_writing(call, combine, &w->source, &w->target));
-    return tsvm_element_places(call, w->target, dim, index, TSVM_FROM_START, &w->places);
+    return tsvm_select_elements(call, w->target, dim, index, TSVM_FROM_START, &w->selection);
 }
 
 static tsvm_status *begin_slices(tsvm_op_call *call, tsvm_combine combine, tsvm_index_rule rule,
@@ -57,7 +31,7 @@ static tsvm_status *begin_slices(tsvm_op_call *call, tsvm_combine combine, tsvm_
     TSVM_TRY(tsvm_wrap_dim(tsvm_arg_int(call, 1), x->rank, &dim));
     TSVM_TRY(tsvm_index_as_vector(call, x, tsvm_arg_tensor(call, 2), &index));
     TSVM_TRY(tsvm_begin_writing(call, combine, &w->source, &w->target));
-    return tsvm_slice_places(call, w->target, dim, index, rule, &w->places);
+    return tsvm_select_slices(call, w->target, dim, index, rule, &w->selection);
 }
 
 /* The source has one slice for each index. */
@@ -65,11 +39,11 @@ static tsvm_status *begin_whole_slices(tsvm_op_call *call, tsvm_combine combine,
     w->source = tsvm_arg_tensor(call, 3);
     TSVM_TRY(begin_slices(call, combine, TSVM_FROM_START, w));
     int64_t size[TSVM_MAX_RANK] = {1};
-    tsvm_sizes_of_places(&w->places, size);
-    bool is_one = w->places.rank <= 1 && size[0] == 1;
+    tsvm_selection_sizes(&w->selection, size);
+    bool is_one = w->selection.rank <= 1 && size[0] == 1;
     if (is_one && w->source->rank <= 1 && tsvm_numel(w->source) == 1)
         return NULL;
-    return tsvm_expect_sizes(w->source, "source", w->places.rank, size);
+    return tsvm_expect_sizes(w->source, "source", w->selection.rank, size);
 }
 
 static tsvm_status *return_target(tsvm_op_call *call, const writing *w) {
@@ -81,7 +55,7 @@ static tsvm_status *return_target(tsvm_op_call *call, const writing *w) {
 }
 
 static tsvm_status *finish(tsvm_op_call *call, tsvm_combine combine, const writing *w) {
-    TSVM_TRY(tsvm_write_places(call, &w->places, w->source, combine));
+    TSVM_TRY(tsvm_scatter_from(call, &w->selection, w->source, combine));
     return return_target(call, w);
 }
 
@@ -93,7 +67,7 @@ static tsvm_status *finish_merging(tsvm_op_call *call, writing *w) {
     if (merge > TSVM_MERGE_AMIN)
         merge -= 2;
     TSVM_TRY(
-        tsvm_merge_into(call, &w->places, w->source, merge, tsvm_arg_bool(call, 5), &w->target));
+        tsvm_merge_into(call, &w->selection, w->source, merge, tsvm_arg_bool(call, 5), &w->target));
     return return_target(call, w);
 }
 
@@ -164,7 +138,7 @@ static tsvm_status *op_put(tsvm_op_call *call) {
     TSVM_TRY(tsvm_reshape(call, tsvm_arg_tensor(call, 2), index->rank, index->size, &w.source));
     TSVM_TRY(tsvm_begin_writing(call, combine, &w.source, &w.target));
     TSVM_TRY(tsvm_contiguous(call, w.target, &w.target));
-    TSVM_TRY(tsvm_slice_places(call, w.target, -1, index, TSVM_FROM_EITHER_END, &w.places));
+    TSVM_TRY(tsvm_select_slices(call, w.target, -1, index, TSVM_FROM_EITHER_END, &w.selection));
     return finish(call, combine, &w);
 }
 

@@ -1,36 +1,7 @@
 /* Binary search in sorted rows. */
-#include "ops/library/elementwise/elementwise.h"
-#include "ops/library/indexing/places.h"
-#include "ops/library/views/views.h"
-
-tsvm_status *tsvm_search_sorted(tsvm_op_call *call, const tsvm_tensor *sorted,
-                                const tsvm_tensor *values, bool right, tsvm_tensor **out) {
-    TSVM_TRY(tsvm_expect_rank(sorted, "the sorted sequence", 1, TSVM_MAX_RANK));
-    int last = sorted->rank - 1;
-    if (last > 0 && (values->rank != sorted->rank ||
-                     memcmp(values->size, sorted->size, last * sizeof *sorted->size) != 0))
-        return tsvm_error(TSVM_ERR_SHAPE,
-                          "expected values with a row for each of the sorted %s, but got %s",
-                          tsvm_show_sizes(sorted).text, tsvm_show_sizes(values).text);
-    tsvm_value both[] = {tsvm_of_tensor(sorted), tsvm_of_tensor(values)};
-    tsvm_dtype dtype = tsvm_result_dtype(both, 2);
-    for (int i = 0; i < 2; i++) {
-        TSVM_TRY(tsvm_cast(call, both[i].tensor, dtype, &both[i].tensor));
-        TSVM_TRY(tsvm_comparable(call, both[i].tensor, &both[i].tensor));
-    }
-    TSVM_TRY(tsvm_empty(call, TSVM_INT64, values->rank, values->size, out));
-    int64_t total = tsvm_numel(values), count = last > 0 ? values->size[last] : total;
-    if (total == 0)
-        return NULL;
-    return tsvm_run_search(call, &(tsvm_search){.dtype = both[0].tensor->dtype,
-                                                .right = right,
-                                                .sorted = tsvm_data(both[0].tensor),
-                                                .values = tsvm_data(both[1].tensor),
-                                                .out = tsvm_data(*out),
-                                                .rows = total / count,
-                                                .length = sorted->size[last],
-                                                .count = count});
-}
+#include "ops/tensor/gather.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/views.h"
 
 /* The third argument is out_int32. */
 static tsvm_status *return_search(tsvm_op_call *call, const tsvm_tensor *sorted, int values_at,

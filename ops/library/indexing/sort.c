@@ -1,48 +1,8 @@
 /* Sorting, and the operators that pick an element by its rank. */
-#include "ops/library/elementwise/elementwise.h"
-#include "ops/library/indexing/places.h"
-#include "ops/library/reduce/reduce.h"
-#include "ops/library/views/views.h"
-
-tsvm_status *tsvm_order_along(tsvm_op_call *call, const tsvm_tensor *x, int64_t dim, int64_t kept,
-                              bool descending, tsvm_tensor **out) {
-    int at, last = tsvm_max(x->rank - 1, 0);
-    TSVM_TRY(tsvm_wrap_dim(dim, x->rank, &at));
-    tsvm_tensor *rows = (tsvm_tensor *)x;
-    if (at != last)
-        TSVM_TRY(tsvm_transpose(call, x, at, last, &rows));
-    TSVM_TRY(tsvm_comparable(call, rows, &rows));
-    int64_t size[TSVM_MAX_RANK];
-    memcpy(size, rows->size, sizeof size);
-    size[last] = kept;
-    TSVM_TRY(tsvm_empty(call, TSVM_INT64, rows->rank, size, out));
-    if (tsvm_numel(*out) > 0) {
-        tsvm_sort job = {.dtype = rows->dtype,
-                         .descending = descending,
-                         .values = tsvm_data(rows),
-                         .order = tsvm_data(*out),
-                         .length = tsvm_size_along(rows, last),
-                         .kept = x->rank ? kept : 1};
-        job.rows = tsvm_numel(rows) / job.length;
-        TSVM_TRY(tsvm_run_sort(call, &job));
-    }
-    return at == last ? NULL : tsvm_transpose(call, *out, at, last, out);
-}
-
-static tsvm_status *length_along(const tsvm_tensor *x, int64_t dim, int64_t *length) {
-    int at;
-    TSVM_TRY(tsvm_wrap_dim(dim, x->rank, &at));
-    *length = tsvm_size_along(x, at);
-    return NULL;
-}
-
-tsvm_status *tsvm_sort_along(tsvm_op_call *call, const tsvm_tensor *x, int64_t dim, bool descending,
-                             tsvm_tensor **values, tsvm_tensor **indices) {
-    int64_t length;
-    TSVM_TRY(length_along(x, dim, &length));
-    TSVM_TRY(tsvm_order_along(call, x, dim, length, descending, indices));
-    return values ? tsvm_gather_along(call, x, dim, *indices, values) : NULL;
-}
+#include "ops/tensor/gather.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/reduce.h"
+#include "ops/tensor/views.h"
 
 enum { VALUES = 1, INDICES = 2 };
 
@@ -81,7 +41,7 @@ static tsvm_status *order_first_k(tsvm_op_call *call, int64_t least, bool descen
                                   tsvm_tensor **order) {
     tsvm_tensor *x = tsvm_arg_tensor(call, 0);
     int64_t k = tsvm_arg_int(call, 1), dim = tsvm_arg_int(call, 2), length;
-    TSVM_TRY(length_along(x, dim, &length));
+    TSVM_TRY(tsvm_length_along(x, dim, &length));
     if (k < least || k > length)
         return tsvm_error(TSVM_ERR_INDEX,
                           "expected k from %" PRId64 " to %" PRId64 ", but got %" PRId64, least,
@@ -151,7 +111,7 @@ static tsvm_status *op_median(tsvm_op_call *call) {
     return tsvm_return_tensor(call, median);
 }
 
-/* The smallest of the commonest values, at its last place in the row. */
+/* The smallest of the commonest values, at its last index in the row. */
 static tsvm_status *op_mode(tsvm_op_call *call) {
     tsvm_tensor *x = tsvm_arg_tensor(call, 0), *sorted, *order, *first, *past, *counts, *index;
     int dim;

@@ -1,8 +1,8 @@
 /* Unique elements or slices. Each form sees its input as the rows of a matrix. */
-#include "ops/library/elementwise/elementwise.h"
-#include "ops/library/indexing/places.h"
-#include "ops/library/reduce/reduce.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/gather.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/reduce.h"
+#include "ops/tensor/views.h"
 
 typedef struct {
     bool sorts, wants_inverse, wants_counts;

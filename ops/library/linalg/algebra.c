@@ -1,9 +1,9 @@
 /* Linear algebra that is a few products. */
 #include "ops/library/dense/matmul.h"
-#include "ops/library/elementwise/elementwise.h"
 #include "ops/library/linalg/matrices.h"
-#include "ops/library/reduce/reduce.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/reduce.h"
 
 /* a[i + 1] b[i + 2] - a[i + 2] b[i + 1]. With no dimension given, the first of size 3 is used. */
 static tsvm_status *op_cross(tsvm_op_call *call) {

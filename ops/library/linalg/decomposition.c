@@ -1,12 +1,11 @@
 /* QR, singular values and symmetric eigenvalues. QR has LAPACK's signs; the signs of singular
  * vectors and eigenvectors are arbitrary, here as in PyTorch. */
 #include "ops/library/dense/matmul.h"
-#include "ops/library/elementwise/elementwise.h"
-#include "ops/library/indexing/places.h"
 #include "ops/library/linalg/matrices.h"
-#include "ops/library/reduce/reduce.h"
-#include "ops/library/spectral/spectral.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/gather.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/reduce.h"
 
 typedef tsvm_host_matrix matrix;
 

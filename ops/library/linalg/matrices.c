@@ -1,8 +1,8 @@
 /* Checks and copies batches of matrices for the host's linear algebra. */
 #include "ops/library/linalg/matrices.h"
 
-#include "ops/library/elementwise/copy.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/copy.h"
+#include "ops/tensor/views.h"
 
 tsvm_status *tsvm_expect_matrices(const tsvm_tensor *x, bool square) {
     if (x->rank < 2 || (square && x->size[x->rank - 2] != x->size[x->rank - 1]))

@@ -1,7 +1,7 @@
 /* Determinants, inverses and linear systems, by elimination and by Cholesky's method. */
-#include "ops/library/elementwise/elementwise.h"
 #include "ops/library/linalg/matrices.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/views.h"
 
 typedef tsvm_host_matrix matrix;
 

@@ -1,40 +1,8 @@
 /* Operators that build matrices from diagonals and triangles. */
-#include "ops/library/creation/options.h"
-#include "ops/library/elementwise/elementwise.h"
-#include "ops/library/indexing/places.h"
-#include "ops/library/views/forms.h"
-
-/* Ones on a diagonal and on one side of it, and else zeros. Each row is a window on one line, a
- * step further back than the row above. */
-static tsvm_status *triangle_mask(tsvm_op_call *call, tsvm_dtype dtype, const int64_t size[2],
-                                  int64_t diagonal, bool upper, tsvm_tensor **out) {
-    TSVM_TRY(tsvm_empty(call, dtype, 2, size, out));
-    if (tsvm_numel(*out) == 0)
-        return NULL;
-    int64_t length = size[0] + size[1] + 1;
-    int64_t edge = size[0] + tsvm_max(tsvm_min(diagonal, size[1]), -size[0]);
-    tsvm_tensor *line, *ones;
-    TSVM_TRY(tsvm_zeros(call, dtype, 1, &length, &line));
-    TSVM_TRY(tsvm_slice(call, line, 0, upper ? edge : 0, upper ? length : edge + 1, 1, &ones));
-    TSVM_TRY(tsvm_fill_with(call, ones, tsvm_of_int(1)));
-    TSVM_TRY(tsvm_narrow(call, line, 0, size[0], size[1], &line));
-    tsvm_pairs places;
-    tsvm_start_places(&places, line, NULL);
-    TSVM_TRY(tsvm_add_places(&places, size[0], -1, 0));
-    TSVM_TRY(tsvm_add_places(&places, size[1], 1, 0));
-    return tsvm_read_places_into(call, &places, *out);
-}
-
-tsvm_status *tsvm_triangle(tsvm_op_call *call, const tsvm_tensor *x, int64_t diagonal, bool upper,
-                           tsvm_tensor **out) {
-    TSVM_TRY(tsvm_expect_rank(x, "input", 2, TSVM_MAX_RANK));
-    tsvm_tensor *mask;
-    /* A float32 mask beside float32 numbers needs no conversion. */
-    tsvm_dtype dtype = x->dtype == TSVM_FLOAT32 ? TSVM_FLOAT32 : TSVM_BOOL8;
-    TSVM_TRY(triangle_mask(call, dtype, x->size + x->rank - 2, diagonal, upper, &mask));
-    TSVM_TRY(tsvm_where(call, mask, tsvm_of_tensor(x), tsvm_of_bool(false), out));
-    return tsvm_contiguous(call, *out, out);
-}
+#include "ops/tensor/gather.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/options.h"
 
 /* In these two, the variant says whether the triangle is the upper one. */
 static tsvm_status *op_triangle(tsvm_op_call *call) {
@@ -48,8 +16,8 @@ static tsvm_status *op_triangle_indices(tsvm_op_call *call) {
     tsvm_tensor *indices;
     TSVM_TRY(tsvm_arg_options(call, NULL, &dtype));
     int64_t size[] = {tsvm_arg_int(call, 0), tsvm_arg_int(call, 1)};
-    TSVM_TRY(
-        triangle_mask(call, TSVM_BOOL8, size, tsvm_arg_int(call, 2), call->op->variant, &indices));
+    TSVM_TRY(tsvm_triangle_mask(call, TSVM_BOOL8, size, tsvm_arg_int(call, 2), call->op->variant,
+                                &indices));
     TSVM_TRY(tsvm_nonzero_columns(call, indices, &indices));
     TSVM_TRY(tsvm_cast(call, indices, dtype, &indices));
     return tsvm_return_tensor(call, indices);

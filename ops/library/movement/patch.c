@@ -1,7 +1,7 @@
 /* im2col and col2im: images to columns of sliding patches, and back. */
-#include "ops/library/elementwise/copy.h"
-#include "ops/library/indexing/places.h"
-#include "ops/library/views/forms.h"
+#include "ops/tensor/copy.h"
+#include "ops/tensor/gather.h"
+#include "ops/tensor/movement.h"
 
 /* Each holds a height and a width. */
 typedef struct {
@@ -84,11 +84,11 @@ static tsvm_status *op_col2im(tsvm_op_call *call) {
                           "expected %" PRId64 " patches of a multiple of %" PRId64
                           " elements, but got %s",
                           count, area, tsvm_show_sizes(x).text);
-    tsvm_pairs places;
-    tsvm_all_places(&places, patches);
+    tsvm_pairs selection;
+    tsvm_select_all(&selection, patches);
     TSVM_TRY(tsvm_cast(call, x, dtype, &columns));
     TSVM_TRY(tsvm_reshape(call, columns, patches->rank, patches->size, &columns));
-    TSVM_TRY(tsvm_write_places(call, &places, columns, TSVM_COMBINE_ADD));
+    TSVM_TRY(tsvm_scatter_from(call, &selection, columns, TSVM_COMBINE_ADD));
     for (int i = 0; i < 2; i++)
         TSVM_TRY(tsvm_narrow(call, images, i - 2, s.padding.at[i], image.at[i], &images));
     TSVM_TRY(tsvm_contiguous_as(call, images, x->dtype, &images));

@@ -1,17 +1,7 @@
 /* Operators that put the same elements in another order. */
-#include "ops/library/elementwise/copy.h"
-#include "ops/library/movement/runs.h"
-#include "ops/library/views/forms.h"
-
-tsvm_status *tsvm_flip(tsvm_op_call *call, const tsvm_tensor *x, uint32_t dims, tsvm_tensor **out) {
-    tsvm_runs runs[TSVM_MAX_RANK];
-    for (int d = 0; d < x->rank; d++) {
-        bool flips = dims >> d & 1;
-        runs[d] = (tsvm_runs){{{flips ? x->size[d] - 1 : 0, flips ? -1 : 1, x->size[d]}}};
-    }
-    TSVM_TRY(tsvm_empty_like(call, x, x->dtype, out));
-    return tsvm_copy_runs(call, *out, x, runs);
-}
+#include "ops/tensor/copy.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/views.h"
 
 static tsvm_status *op_flip(tsvm_op_call *call) {
     tsvm_tensor *x = tsvm_arg_tensor(call, 0);
@@ -48,19 +38,6 @@ static tsvm_status *op_rot90(tsvm_op_call *call) {
     TSVM_TRY(tsvm_flip(call, x, 1U << flipped, &x));
     TSVM_TRY(tsvm_transpose(call, x, dims.at[0], dims.at[1], &x));
     return tsvm_return_tensor(call, x);
-}
-
-tsvm_status *tsvm_roll(tsvm_op_call *call, const tsvm_tensor *x, const int64_t *shifts,
-                       tsvm_tensor **out) {
-    tsvm_runs runs[TSVM_MAX_RANK];
-    for (int d = 0; d < x->rank; d++) {
-        int64_t size = x->size[d], moved = size ? shifts[d] % size : 0;
-        moved += moved < 0 ? size : 0;
-        runs[d] = (tsvm_runs){{{size - moved, 1, moved}, {0, 1, size - moved}}};
-    }
-    TSVM_TRY(tsvm_empty_in_format(call, x->dtype, x->rank, x->size, tsvm_suggests_channels_last(x),
-                                  out));
-    return tsvm_copy_runs(call, *out, x, runs);
 }
 
 static tsvm_status *op_roll(tsvm_op_call *call) {

@@ -1,28 +1,28 @@
 /* Operators that make several copies of each element. */
-#include "ops/library/elementwise/elementwise.h"
-#include "ops/library/indexing/places.h"
-#include "ops/library/reduce/reduce.h"
-#include "ops/library/views/forms.h"
+#include "ops/tensor/gather.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/reduce.h"
 
 /* Repeats `x` as a whole, or each element in turn, with a count for each of `rank` dimensions. */
 static tsvm_status *repeat(tsvm_op_call *call, const tsvm_tensor *x, int rank, const int64_t *times,
                            bool whole, tsvm_tensor **out) {
     int64_t size[TSVM_MAX_RANK];
-    tsvm_pairs places;
-    tsvm_start_places(&places, x, NULL);
+    tsvm_pairs selection;
+    tsvm_start_selection(&selection, x, NULL);
     for (int d = 0; d < rank; d++) {
         int64_t had = d < rank - x->rank ? 1 : x->size[d - (rank - x->rank)];
         if (times[d] < 0 || __builtin_mul_overflow(had, times[d], &size[d]))
             return tsvm_error(TSVM_ERR_VALUE, "sizes %s can't be repeated %s times",
                               tsvm_show_sizes(x).text, tsvm_show_ints(times, rank).text);
         if (whole && times[d] != 1)
-            TSVM_TRY(tsvm_add_places(&places, times[d], 0, 0));
+            TSVM_TRY(tsvm_add_selection_dim(&selection, times[d], 0, 0));
         if (had != 1)
-            TSVM_TRY(tsvm_add_places(&places, had, tsvm_broadcast_stride(x, rank, d), 0));
+            TSVM_TRY(tsvm_add_selection_dim(&selection, had, tsvm_broadcast_stride(x, rank, d), 0));
         if (!whole && times[d] != 1)
-            TSVM_TRY(tsvm_add_places(&places, times[d], 0, 0));
+            TSVM_TRY(tsvm_add_selection_dim(&selection, times[d], 0, 0));
     }
-    TSVM_TRY(tsvm_read_places(call, &places, out));
+    TSVM_TRY(tsvm_gather_new(call, &selection, out));
     return tsvm_reshape(call, *out, rank, size, out);
 }
 

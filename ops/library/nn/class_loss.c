@@ -1,9 +1,9 @@
 /* Losses over the scores of classes: [classes], or [batch, classes, ...]. */
-#include "ops/library/indexing/indexing.h"
 #include "ops/library/nn/loss.h"
-#include "ops/library/nn/softmax.h"
-#include "ops/library/reduce/reduce.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/indexing.h"
+#include "ops/tensor/nn/softmax.h"
+#include "ops/tensor/reduce.h"
+#include "ops/tensor/views.h"
 
 #define MAP(...) TSVM_APPLY(&e, __VA_ARGS__)
 

@@ -2,7 +2,7 @@
 #include "ops/library/dense/convolution.h"
 #include "ops/library/nn/expression.h"
 #include "ops/library/nn/grid.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/movement.h"
 #include "vm/value/containers.h"
 
 enum { INPUT, WEIGHT, OFFSET, MASK, BIAS, STRIDES, GROUPS = 11, OFFSET_GROUPS, USE_MASK };

@@ -2,9 +2,9 @@
 #include "ops/compute/primitives/detection.h"
 #include "ops/compute/primitives/primitives.h"
 #include "ops/library/dense/convolution.h"
-#include "ops/library/elementwise/copy.h"
-#include "ops/library/indexing/indexing.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/copy.h"
+#include "ops/tensor/indexing.h"
+#include "ops/tensor/views.h"
 
 /* A bin is sampled about once for each pixel, inside the image or not, so a region must be of a
  * size that an image could have. */

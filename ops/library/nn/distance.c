@@ -2,9 +2,9 @@
 #include "ops/library/nn/distance.h"
 
 #include "ops/library/dense/matmul.h"
-#include "ops/library/elementwise/elementwise.h"
-#include "ops/library/reduce/reduce.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/reduce.h"
+#include "ops/tensor/views.h"
 
 enum {
     /* Past this many vectors on either side, PyTorch takes Euclidean distances from a product. */

@@ -3,7 +3,7 @@
  * tsvm_expression_finish hands the failure over; nothing else may return in between. */
 #pragma once
 
-#include "ops/library/elementwise/elementwise.h"
+#include "ops/tensor/map.h"
 
 typedef struct {
     tsvm_op_call *call;

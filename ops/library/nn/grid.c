@@ -3,9 +3,8 @@
 
 #include "ops/compute/primitives/primitives.h"
 #include "ops/library/dense/convolution.h"
-#include "ops/library/elementwise/copy.h"
-#include "ops/library/nn/host.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/copy.h"
+#include "ops/tensor/views.h"
 
 /* The variant is the number of spatial dimensions, or 0 for either. */
 static tsvm_status *check_sampling(const tsvm_op_call *call) {

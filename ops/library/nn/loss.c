@@ -2,7 +2,7 @@
 #include "ops/library/nn/loss.h"
 
 #include "ops/library/nn/distance.h"
-#include "ops/library/reduce/reduce.h"
+#include "ops/tensor/reduce.h"
 
 #define MAP(...) TSVM_APPLY(&e, __VA_ARGS__)
 #define ZERO tsvm_of_int(0)

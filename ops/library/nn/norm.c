@@ -1,100 +1,16 @@
 /* Batch, instance, group, layer, RMS and weight normalisation. */
-#include "ops/library/nn/norm.h"
+#include "ops/tensor/nn/norm.h"
 
 #include <float.h>
 
 #include "ops/compute/primitives/norm.h"
 #include "ops/compute/primitives/primitives.h"
-#include "ops/library/elementwise/elementwise.h"
-#include "ops/library/reduce/reduce.h"
-#include "ops/library/views/views.h"
-
-enum { WEIGHT, BIAS, MEAN, VARIANCE, PARAMETER_COUNT };
-
-/* A job whose pointers and dtype are yet to be filled in. */
-typedef struct {
-    tsvm_norm job;
-    const tsvm_tensor *input, *parameters[PARAMETER_COUNT];
-    /* The sizes of the statistics, or NULL where they are not wanted. */
-    const tsvm_ints *statistics;
-    tsvm_tensor *out, *means, *scales;
-} normalising;
-
-static int64_t size_product(const tsvm_tensor *x, int first, int end) {
-    int64_t product = 1;
-    for (int d = first; d < end; d++)
-        product *= x->size[d];
-    return product;
-}
-
-/* Parameters have the input's dtype, or are float32 beside a half-precision input. Statistics
- * follow them. */
-static tsvm_status *check_parameters(const normalising *norm, tsvm_dtype *dtype) {
-    static const char *const names[] = {"weight", "bias", "running_mean", "running_var"};
-    TSVM_TRY(tsvm_expect_floating(norm->input, "input"));
-    *dtype = norm->input->dtype;
-    for (int i = 0; i < PARAMETER_COUNT; i++) {
-        const tsvm_tensor *parameter = norm->parameters[i];
-        if (!parameter)
-            continue;
-        if (parameter->dtype == tsvm_compute_dtype(*dtype))
-            *dtype = parameter->dtype;
-        TSVM_TRY(tsvm_expect_dtype(parameter, names[i], *dtype));
-        if (tsvm_numel(parameter) != norm->job.channels)
-            return tsvm_error(TSVM_ERR_SHAPE,
-                              "expected %s to have %" PRId64 " elements for input %s, but got %s",
-                              names[i], norm->job.channels, tsvm_show_sizes(norm->input).text,
-                              tsvm_show_sizes(parameter).text);
-    }
-    return NULL;
-}
-
-static tsvm_status *prepare_statistics(tsvm_op_call *call, normalising *norm) {
-    const tsvm_ints *shape = norm->statistics;
-    tsvm_norm *job = &norm->job;
-    TSVM_TRY(tsvm_zeros(call, job->dtype, shape->count, shape->at, &norm->means));
-    TSVM_TRY(
-        tsvm_full(call, job->dtype, shape->count, shape->at, tsvm_of_float(NAN), &norm->scales));
-    job->means = tsvm_data(norm->means);
-    job->scales = tsvm_data(norm->scales);
-    return NULL;
-}
-
-static tsvm_status *normalise(tsvm_op_call *call, normalising *norm) {
-    const tsvm_tensor *input = norm->input;
-    tsvm_norm *job = &norm->job;
-    tsvm_dtype parameter_dtype;
-    TSVM_TRY(check_parameters(norm, &parameter_dtype));
-    job->dtype = tsvm_compute_dtype(input->dtype);
-    const void **pointers[] = {&job->weight, &job->bias, &job->given_mean, &job->given_variance};
-    for (int i = 0; i < PARAMETER_COUNT; i++) {
-        tsvm_tensor *parameter;
-        TSVM_TRY(tsvm_contiguous_as(call, norm->parameters[i], job->dtype, &parameter));
-        *pointers[i] = parameter ? tsvm_data(parameter) : NULL;
-    }
-    tsvm_tensor *out;
-    TSVM_TRY(
-        tsvm_empty_in_format(call, job->dtype, input->rank, input->size, job->channels_last, &out));
-    job->input = tsvm_data(input);
-    job->out = tsvm_data(out);
-    if (input->dtype != job->dtype ||
-        !(job->channels_last ? tsvm_is_channels_last(input) : tsvm_is_contiguous(input))) {
-        TSVM_TRY(tsvm_copy_into(call, out, input));
-        job->input = job->out;
-    }
-    if (norm->statistics)
-        TSVM_TRY(prepare_statistics(call, norm));
-    if (tsvm_numel(out) > 0)
-        TSVM_TRY(tsvm_run_norm(call, job));
-    if (norm->statistics) {
-        TSVM_TRY(tsvm_cast(call, norm->means, parameter_dtype, &norm->means));
-        TSVM_TRY(tsvm_cast(call, norm->scales, parameter_dtype, &norm->scales));
-    }
-    return tsvm_cast(call, out, input->dtype, &norm->out);
-}
+#include "ops/tensor/map.h"
+#include "ops/tensor/reduce.h"
+#include "ops/tensor/views.h"
 
 /* Gives as many of the result and its statistics as the schema has. */
-static tsvm_status *return_normalised(tsvm_op_call *call, const normalising *norm) {
+static tsvm_status *return_normalised(tsvm_op_call *call, const tsvm_normalisation *norm) {
     uint32_t count = call->op->schema.result_count;
     TSVM_TRY(tsvm_return_tensor(call, norm->out));
     if (count >= 3)
@@ -103,15 +19,16 @@ static tsvm_status *return_normalised(tsvm_op_call *call, const normalising *nor
 }
 
 /* Over dimension 1 of the first argument, with `count` parameters from argument `first` on. */
-static tsvm_status *by_channels(const tsvm_op_call *call, int first, int count, normalising *norm) {
+static tsvm_status *by_channels(const tsvm_op_call *call, int first, int count,
+                                tsvm_normalisation *norm) {
     const tsvm_tensor *input = tsvm_arg_tensor(call, 0);
     TSVM_TRY(tsvm_expect_rank(input, "input", 2, TSVM_MAX_RANK));
-    *norm = (normalising){
+    *norm = (tsvm_normalisation){
         .job = {.kind = TSVM_NORM_STANDARD,
                 .channels_last = tsvm_suggests_channels_last(input),
                 .batch = input->size[0],
                 .channels = input->size[1],
-                .inner = size_product(input, 2, input->rank),
+                .inner = tsvm_size_product(input, 2, input->rank),
                 .groups = input->size[1]},
         .input = input,
     };
@@ -133,21 +50,21 @@ static tsvm_status *move_towards(tsvm_op_call *call, const tsvm_tensor *running,
 
 /* Gives the mean and the biased variance over `dims`. Running statistics move towards their
  * unbiased forms, averaged over the batch if that was left out. */
-static tsvm_status *measure(tsvm_op_call *call, const normalising *norm, uint32_t dims,
+static tsvm_status *measure(tsvm_op_call *call, const tsvm_normalisation *norm, uint32_t dims,
                             double momentum, tsvm_tensor **mean, tsvm_tensor **variance) {
     tsvm_tensor *wide, *target;
     TSVM_TRY(tsvm_cast(call, norm->input, tsvm_compute_dtype(norm->input->dtype), &wide));
     TSVM_TRY(tsvm_var_mean(call, wide, dims, 0, true, variance, mean));
     double count = (double)(norm->job.inner * (dims & 1 ? norm->job.batch : 1));
-    if (norm->parameters[MEAN]) {
+    if (norm->parameters[TSVM_NORM_MEAN]) {
         TSVM_TRY(tsvm_mean(call, *mean, 1, true, &target));
-        TSVM_TRY(move_towards(call, norm->parameters[MEAN], target, momentum));
+        TSVM_TRY(move_towards(call, norm->parameters[TSVM_NORM_MEAN], target, momentum));
     }
-    if (norm->parameters[VARIANCE]) {
+    if (norm->parameters[TSVM_NORM_VARIANCE]) {
         TSVM_TRY(tsvm_mean(call, *variance, 1, true, &target));
         TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_MUL, target, tsvm_of_float(count / (count - 1)),
                                     &target));
-        TSVM_TRY(move_towards(call, norm->parameters[VARIANCE], target, momentum));
+        TSVM_TRY(move_towards(call, norm->parameters[TSVM_NORM_VARIANCE], target, momentum));
     }
     return NULL;
 }
@@ -156,31 +73,32 @@ static uint32_t spatial_dims(const tsvm_tensor *input) {
     return ((1U << input->rank) - 1) & ~3U;
 }
 
-static tsvm_status *normalise_by_running(tsvm_op_call *call, normalising *norm) {
-    if (!norm->parameters[MEAN] || !norm->parameters[VARIANCE])
+static tsvm_status *normalise_by_running(tsvm_op_call *call, tsvm_normalisation *norm) {
+    if (!norm->parameters[TSVM_NORM_MEAN] || !norm->parameters[TSVM_NORM_VARIANCE])
         return tsvm_error(TSVM_ERR_VALUE, "expected running_mean and running_var, but got None");
     norm->job.kind = TSVM_NORM_GIVEN;
-    return normalise(call, norm);
+    return tsvm_normalise(call, norm);
 }
 
-static tsvm_status *normalise_by_batch(tsvm_op_call *call, normalising *norm, double momentum) {
+static tsvm_status *normalise_by_batch(tsvm_op_call *call, tsvm_normalisation *norm,
+                                       double momentum) {
     const tsvm_tensor *input = norm->input;
     tsvm_dtype dtype;
     tsvm_tensor *mean, *variance;
-    TSVM_TRY(check_parameters(norm, &dtype));
+    TSVM_TRY(tsvm_check_norm_parameters(norm, &dtype));
     if (tsvm_numel(input) == 0)
         return tsvm_error(TSVM_ERR_SHAPE, "expected an input with elements, but got %s",
                           tsvm_show_sizes(input).text);
     TSVM_TRY(measure(call, norm, spatial_dims(input) | 1, momentum, &mean, &variance));
     TSVM_TRY(tsvm_flatten(call, mean, 0, -1, &mean));
     TSVM_TRY(tsvm_flatten(call, variance, 0, -1, &variance));
-    for (int i = WEIGHT; i <= BIAS; i++) {
+    for (int i = TSVM_NORM_WEIGHT; i <= TSVM_NORM_BIAS; i++) {
         tsvm_tensor *wide;
         TSVM_TRY(tsvm_contiguous_as(call, norm->parameters[i], mean->dtype, &wide));
         norm->parameters[i] = wide;
     }
-    norm->parameters[MEAN] = mean;
-    norm->parameters[VARIANCE] = variance;
+    norm->parameters[TSVM_NORM_MEAN] = mean;
+    norm->parameters[TSVM_NORM_VARIANCE] = variance;
     TSVM_TRY(normalise_by_running(call, norm));
     TSVM_TRY(
         tsvm_binary_number(call, TSVM_MAP_ADD, variance, tsvm_of_float(norm->job.eps), &variance));
@@ -196,7 +114,7 @@ static tsvm_status *op_batch_norm(tsvm_op_call *call) {
     int form = call->op->variant, count = form == NO_STATISTICS ? 2 : 4;
     int momentum_at = count + (form == NO_TRAINING ? 1 : 2);
     uint32_t results = call->op->schema.result_count;
-    normalising norm;
+    tsvm_normalisation norm;
     if (results == 1 && tsvm_numel(tsvm_arg_tensor(call, 0)) == 0) {
         TSVM_TRY(tsvm_clone(call, tsvm_arg_tensor(call, 0), &norm.out));
         return tsvm_return_tensor(call, norm.out);
@@ -207,7 +125,7 @@ static tsvm_status *op_batch_norm(tsvm_op_call *call) {
         TSVM_TRY(normalise_by_batch(call, &norm, tsvm_arg_float(call, momentum_at)));
     } else {
         TSVM_TRY(normalise_by_running(call, &norm));
-        tsvm_dtype dtype = norm.parameters[MEAN]->dtype;
+        tsvm_dtype dtype = norm.parameters[TSVM_NORM_MEAN]->dtype;
         if (results > 1) {
             TSVM_TRY(tsvm_empty(call, dtype, 1, (int64_t[]){0}, &norm.means));
             TSVM_TRY(tsvm_empty(call, dtype, 1, (int64_t[]){0}, &norm.scales));
@@ -223,17 +141,17 @@ static tsvm_status *op_batch_norm(tsvm_op_call *call) {
 }
 
 static tsvm_status *op_instance_norm(tsvm_op_call *call) {
-    normalising norm;
-    TSVM_TRY(by_channels(call, 1, PARAMETER_COUNT, &norm));
+    tsvm_normalisation norm;
+    TSVM_TRY(by_channels(call, 1, TSVM_NORM_PARAMETER_COUNT, &norm));
     norm.job.channels_last = false;
     norm.job.eps = tsvm_arg_float(call, 7);
     if (!tsvm_arg_bool(call, 5)) {
         TSVM_TRY(normalise_by_running(call, &norm));
         return tsvm_return_tensor(call, norm.out);
     }
-    TSVM_TRY(normalise(call, &norm));
-    if ((norm.parameters[MEAN] || norm.parameters[VARIANCE]) && norm.input->rank > 2 &&
-        tsvm_numel(norm.input) > 0) {
+    TSVM_TRY(tsvm_normalise(call, &norm));
+    if ((norm.parameters[TSVM_NORM_MEAN] || norm.parameters[TSVM_NORM_VARIANCE]) &&
+        norm.input->rank > 2 && tsvm_numel(norm.input) > 0) {
         tsvm_tensor *mean, *variance;
         TSVM_TRY(measure(call, &norm, spatial_dims(norm.input), tsvm_arg_float(call, 6), &mean,
                          &variance));
@@ -243,7 +161,7 @@ static tsvm_status *op_instance_norm(tsvm_op_call *call) {
 
 static tsvm_status *op_group_norm(tsvm_op_call *call) {
     bool native = call->op->schema.result_count > 1;
-    normalising norm;
+    tsvm_normalisation norm;
     TSVM_TRY(by_channels(call, native ? 1 : 2, 2, &norm));
     tsvm_norm *job = &norm.job;
     job->groups = tsvm_arg_int(call, native ? 6 : 1);
@@ -252,9 +170,10 @@ static tsvm_status *op_group_norm(tsvm_op_call *call) {
         return tsvm_error(TSVM_ERR_VALUE,
                           "expected groups that divide the channels of %s, but got %" PRId64,
                           tsvm_show_sizes(norm.input).text, job->groups);
-    for (int i = WEIGHT; i <= BIAS; i++)
+    for (int i = TSVM_NORM_WEIGHT; i <= TSVM_NORM_BIAS; i++)
         if (norm.parameters[i])
-            TSVM_TRY(tsvm_expect_rank(norm.parameters[i], i == BIAS ? "bias" : "weight", 1, 1));
+            TSVM_TRY(tsvm_expect_rank(norm.parameters[i], i == TSVM_NORM_BIAS ? "bias" : "weight",
+                                      1, 1));
     tsvm_ints statistics = {2, {job->batch, job->groups}};
     if (native) {
         int64_t stated[] = {tsvm_arg_int(call, 3), tsvm_arg_int(call, 4), tsvm_arg_int(call, 5)};
@@ -263,45 +182,8 @@ static tsvm_status *op_group_norm(tsvm_op_call *call) {
                               tsvm_show_sizes(norm.input).text, tsvm_show_ints(stated, 3).text);
         norm.statistics = &statistics;
     }
-    TSVM_TRY(normalise(call, &norm));
+    TSVM_TRY(tsvm_normalise(call, &norm));
     return return_normalised(call, &norm);
-}
-
-/* Over the last dimensions, whose sizes must be the `rank` of `size`. */
-static tsvm_status *by_last_dims(const tsvm_tensor *input, int rank, const int64_t *size,
-                                 const tsvm_tensor *weight, const tsvm_tensor *bias,
-                                 normalising *norm) {
-    int first = input->rank - rank;
-    if (rank == 0 || first < 0 || memcmp(input->size + first, size, rank * sizeof *size) != 0)
-        return tsvm_error(TSVM_ERR_SHAPE,
-                          "expected a normalized_shape that ends the sizes %s, but got %s",
-                          tsvm_show_sizes(input).text, tsvm_show_ints(size, rank).text);
-    if (weight)
-        TSVM_TRY(tsvm_expect_sizes(weight, "weight", rank, size));
-    if (bias)
-        TSVM_TRY(tsvm_expect_sizes(bias, "bias", rank, size));
-    *norm = (normalising){
-        .job = {.kind = TSVM_NORM_STANDARD,
-                .batch = size_product(input, 0, first),
-                .channels = size_product(input, first, input->rank),
-                .inner = 1,
-                .groups = 1},
-        .input = input,
-        .parameters = {weight, bias},
-    };
-    return NULL;
-}
-
-tsvm_status *tsvm_layer_norm(tsvm_op_call *call, const tsvm_tensor *input,
-                             const tsvm_tensor *weight, const tsvm_tensor *bias, double eps,
-                             tsvm_tensor **out) {
-    normalising norm;
-    TSVM_TRY(tsvm_expect_rank(input, "input", 1, TSVM_MAX_RANK));
-    TSVM_TRY(by_last_dims(input, 1, input->size + input->rank - 1, weight, bias, &norm));
-    norm.job.eps = eps;
-    TSVM_TRY(normalise(call, &norm));
-    *out = norm.out;
-    return NULL;
 }
 
 static tsvm_status *op_layer_norm(tsvm_op_call *call) {
@@ -311,10 +193,10 @@ static tsvm_status *op_layer_norm(tsvm_op_call *call) {
     if (rms && weight && tsvm_dtype_is_floating(input->dtype))
         TSVM_TRY(tsvm_cast(call, weight, tsvm_compute_dtype(input->dtype), &weight));
     tsvm_ints shape;
-    normalising norm;
+    tsvm_normalisation norm;
     TSVM_TRY(tsvm_arg_ints(call, 1, &shape));
-    TSVM_TRY(by_last_dims(input, shape.count, shape.at, weight,
-                          rms ? NULL : tsvm_arg_optional_tensor(call, 3), &norm));
+    TSVM_TRY(tsvm_norm_by_last_dims(input, shape.count, shape.at, weight,
+                                    rms ? NULL : tsvm_arg_optional_tensor(call, 3), &norm));
     norm.job.kind = call->op->variant;
     norm.job.eps = tsvm_arg_float_or(call, rms ? 3 : 4,
                                      input->dtype == TSVM_FLOAT64 ? DBL_EPSILON : FLT_EPSILON);
@@ -324,7 +206,7 @@ static tsvm_status *op_layer_norm(tsvm_op_call *call) {
         shape.count = input->rank;
         norm.statistics = &shape;
     }
-    TSVM_TRY(normalise(call, &norm));
+    TSVM_TRY(tsvm_normalise(call, &norm));
     if (rms && tsvm_suggests_channels_last(input))
         TSVM_TRY(tsvm_channels_last(call, norm.out, &norm.out));
     return return_normalised(call, &norm);

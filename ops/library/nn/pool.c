@@ -4,9 +4,9 @@
 #include "ops/compute/primitives/pool.h"
 #include "ops/compute/primitives/primitives.h"
 #include "ops/library/dense/convolution.h"
-#include "ops/library/elementwise/copy.h"
-#include "ops/library/indexing/indexing.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/copy.h"
+#include "ops/tensor/indexing.h"
+#include "ops/tensor/views.h"
 #include "vm/value/containers.h"
 
 /* A variant is the number of pooled dimensions, plus these. */

@@ -3,10 +3,10 @@
 
 #include "ops/compute/primitives/primitives.h"
 #include "ops/compute/primitives/rnn_cell.h"
-#include "ops/library/creation/random.h"
-#include "ops/library/elementwise/elementwise.h"
 #include "ops/library/nn/sequences.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/random.h"
+#include "ops/tensor/views.h"
 #include "vm/value/containers.h"
 
 /* A variant is a tsvm_cell_kind, plus a flag for packed sequences or for a lone cell. */

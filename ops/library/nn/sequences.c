@@ -1,9 +1,8 @@
 /* Packing and padding batches of sequences. Lengths and batch sizes live on the host. */
 #include "ops/library/nn/sequences.h"
 
-#include "ops/library/elementwise/copy.h"
-#include "ops/library/nn/host.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/copy.h"
+#include "ops/tensor/views.h"
 #include "vm/value/containers.h"
 
 /* Gives the numbers on the host, and their sum. */

@@ -4,12 +4,12 @@
  * padded batch [B, T, E] with its `nested` flag set, over rows of E + 1 elements. The last, which
  * the view hides, is 1 where the row is padding. */
 #include "ops/library/dense/matmul.h"
-#include "ops/library/elementwise/elementwise.h"
 #include "ops/library/nn/attention.h"
-#include "ops/library/nn/norm.h"
-#include "ops/library/nn/softmax.h"
-#include "ops/library/reduce/reduce.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/nn/norm.h"
+#include "ops/tensor/nn/softmax.h"
+#include "ops/tensor/reduce.h"
+#include "ops/tensor/views.h"
 
 typedef enum { MASK_POSITIONS, MASK_PADDING, MASK_WHOLE } mask_type;
 

@@ -1,6 +1,6 @@
 /* The largest and the smallest elements, and their places. Variants are MAX or MIN. */
-#include "ops/library/reduce/reduce.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/reduce.h"
+#include "ops/tensor/views.h"
 
 /* Reads (self) or (self, dim, keepdim). */
 static tsvm_status *return_extreme(tsvm_op_call *call, tsvm_reduction kind) {

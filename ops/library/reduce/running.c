@@ -1,7 +1,7 @@
 /* Running reductions along a dimension, and the differences and integrals between neighbours. */
-#include "ops/library/elementwise/elementwise.h"
-#include "ops/library/reduce/reduce.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/reduce.h"
 
 /* The variant is the kind of reduction. */
 static tsvm_status *op_running(tsvm_op_call *call) {

@@ -1,8 +1,8 @@
 /* Variances, covariances and correlations. */
 #include "ops/library/dense/matmul.h"
-#include "ops/library/elementwise/elementwise.h"
-#include "ops/library/reduce/reduce.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/reduce.h"
+#include "ops/tensor/views.h"
 
 /* Reads (self, unbiased), or (self, dim, unbiased or correction, keepdim). The variant says whether
  * to take the square root. */

@@ -1,7 +1,7 @@
 /* Sums, means and products, counts and tests of whole tensors. */
-#include "ops/library/elementwise/elementwise.h"
-#include "ops/library/reduce/reduce.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/reduce.h"
+#include "ops/tensor/views.h"
 
 typedef struct {
     tsvm_tensor *x;

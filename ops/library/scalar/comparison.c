@@ -1,8 +1,8 @@
 /* ==, <, `is` and hash, on everything but tensors. */
 #include "ops/library/scalar/comparison.h"
 
-#include "ops/library/elementwise/elementwise.h"
 #include "ops/library/scalar/numbers.h"
+#include "ops/tensor/map.h"
 
 static tsvm_status *compare_tensors(tsvm_op_call *call, tsvm_formula formula, tsvm_value a,
                                     tsvm_value b, bool *out) {

@@ -1,6 +1,6 @@
 /* Between tensors, numbers and text. */
-#include "ops/library/elementwise/copy.h"
 #include "ops/library/scalar/numbers.h"
+#include "ops/tensor/copy.h"
 
 tsvm_status *tsvm_return_truncated(tsvm_op_call *call, tsvm_value number) {
     if (number.kind <= TSVM_INT)

@@ -1,8 +1,8 @@
 /* The operators of torch.fft. */
-#include "ops/library/creation/options.h"
-#include "ops/library/elementwise/elementwise.h"
 #include "ops/library/spectral/spectral.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/options.h"
 
 /* Numbered as the _fft operators have them. */
 typedef enum { UNSCALED, BY_ROOT, BY_LENGTH } scaling;

@@ -1,8 +1,8 @@
 /* One Fourier transform along one dimension, from the primitive's transforms of smooth lengths. */
 #include "ops/compute/primitives/primitives.h"
-#include "ops/library/elementwise/elementwise.h"
 #include "ops/library/spectral/spectral.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/movement.h"
 
 static bool is_smooth(int64_t length) {
     for (int factor = 2; factor <= TSVM_FFT_LARGEST_FACTOR && length > 1; factor++)

@@ -1,4 +1,4 @@
-/* Fourier transforms and linear algebra, for composites. Results are fresh temporaries. */
+/* Fourier transforms, for composites. Results are fresh temporaries. */
 #pragma once
 
 #include "ops/compute/primitives/spectral.h"
@@ -14,6 +14,3 @@ typedef struct {
 /* Along one dimension, at any length, in O(n log n). */
 tsvm_status *tsvm_fourier(tsvm_op_call *call, const tsvm_tensor *x, int64_t dim,
                           tsvm_transform transform, tsvm_tensor **out);
-
-/* Of the last two dimensions, from the largest. They are found on the host. */
-tsvm_status *tsvm_singular_values(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out);

@@ -1,10 +1,10 @@
 /* The short-time Fourier transform and its inverse. Both also take the older form of a spectrum: a
  * real tensor with a last dimension of 2. */
-#include "ops/library/elementwise/elementwise.h"
-#include "ops/library/indexing/places.h"
-#include "ops/library/reduce/reduce.h"
 #include "ops/library/spectral/spectral.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/gather.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/reduce.h"
 
 typedef struct {
     int64_t length, hop, window_length;
@@ -87,11 +87,11 @@ static tsvm_status *overlap_add(tsvm_op_call *call, const tsvm_tensor *frames, c
         return tsvm_error(TSVM_ERR_LIMIT, "the signal is too long");
     size[1] += f->length;
     tsvm_tensor *windows;
-    tsvm_pairs places;
+    tsvm_pairs selection;
     TSVM_TRY(tsvm_zeros(call, frames->dtype, frames->rank - 1, size + (frames->rank == 2), out));
     TSVM_TRY(tsvm_unfold(call, *out, -1, f->length, f->hop, &windows));
-    tsvm_all_places(&places, windows);
-    return tsvm_write_places(call, &places, frames, TSVM_COMBINE_ADD);
+    tsvm_select_all(&selection, windows);
+    return tsvm_scatter_from(call, &selection, frames, TSVM_COMBINE_ADD);
 }
 
 /* What the squares of the windows add up to, from `start` to `end`. It must not come near zero. */

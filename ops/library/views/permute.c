@@ -1,25 +1,6 @@
 /* Views that reorder dimensions. */
 #include "ops/library/views/forms.h"
 
-tsvm_status *tsvm_permute(tsvm_op_call *call, const tsvm_tensor *x, const int64_t *order,
-                          tsvm_tensor **out) {
-    tsvm_tensor *view;
-    TSVM_TRY(tsvm_alias(call, x, &view));
-    uint32_t seen = 0;
-    for (int d = 0; d < x->rank; d++) {
-        int from;
-        TSVM_TRY(tsvm_wrap_dim(order[d], x->rank, &from));
-        if (seen >> from & 1)
-            return tsvm_error(TSVM_ERR_VALUE, "expected each dimension once, but got %s",
-                              tsvm_show_ints(order, x->rank).text);
-        seen |= 1U << from;
-        view->size[d] = x->size[from];
-        view->stride[d] = x->stride[from];
-    }
-    *out = view;
-    return NULL;
-}
-
 static tsvm_status *op_permute(tsvm_op_call *call) {
     tsvm_tensor *x = tsvm_arg_tensor(call, 0);
     tsvm_ints order;
@@ -29,21 +10,6 @@ static tsvm_status *op_permute(tsvm_op_call *call) {
                           tsvm_show_ints(order.at, order.count).text);
     TSVM_TRY(tsvm_permute(call, x, order.at, &x));
     return tsvm_return_view(call, x);
-}
-
-tsvm_status *tsvm_transpose(tsvm_op_call *call, const tsvm_tensor *x, int64_t a, int64_t b,
-                            tsvm_tensor **out) {
-    int first, second;
-    TSVM_TRY(tsvm_wrap_dim(a, x->rank, &first));
-    TSVM_TRY(tsvm_wrap_dim(b, x->rank, &second));
-    TSVM_TRY(tsvm_alias(call, x, out));
-    if (first != second) {
-        (*out)->size[first] = x->size[second];
-        (*out)->size[second] = x->size[first];
-        (*out)->stride[first] = x->stride[second];
-        (*out)->stride[second] = x->stride[first];
-    }
-    return NULL;
 }
 
 static tsvm_status *op_transpose(tsvm_op_call *call) {
@@ -82,36 +48,6 @@ static tsvm_status *op_transpose_matrices(tsvm_op_call *call) {
     return tsvm_return_tensor(call, x);
 }
 
-static tsvm_status *move_dims(tsvm_op_call *call, const tsvm_tensor *x, int count,
-                              const int64_t *from, const int64_t *to, tsvm_tensor **out) {
-    int64_t order[TSVM_MAX_RANK];
-    uint32_t moved = 0, filled = 0;
-    for (int i = 0; i < count; i++) {
-        int source, target;
-        TSVM_TRY(tsvm_wrap_dim(from[i], x->rank, &source));
-        TSVM_TRY(tsvm_wrap_dim(to[i], x->rank, &target));
-        if ((moved >> source | filled >> target) & 1)
-            return tsvm_error(TSVM_ERR_VALUE, "expected no repeated dimension, but got %s to %s",
-                              tsvm_show_ints(from, count).text, tsvm_show_ints(to, count).text);
-        moved |= 1U << source;
-        filled |= 1U << target;
-        order[target] = source;
-    }
-    for (int target = 0, source = 0; target < x->rank; target++) {
-        if (filled >> target & 1)
-            continue;
-        while (moved >> source & 1)
-            source++;
-        order[target] = source++;
-    }
-    return tsvm_permute(call, x, order, out);
-}
-
-tsvm_status *tsvm_movedim(tsvm_op_call *call, const tsvm_tensor *x, int64_t from, int64_t to,
-                          tsvm_tensor **out) {
-    return move_dims(call, x, 1, &from, &to, out);
-}
-
 static tsvm_status *op_movedim(tsvm_op_call *call) {
     tsvm_ints from, to;
     TSVM_TRY(tsvm_arg_ints(call, 1, &from));
@@ -120,7 +56,7 @@ static tsvm_status *op_movedim(tsvm_op_call *call) {
         return tsvm_error(TSVM_ERR_VALUE, "expected %d destinations, but got %d", from.count,
                           to.count);
     tsvm_tensor *view;
-    TSVM_TRY(move_dims(call, tsvm_arg_tensor(call, 0), from.count, from.at, to.at, &view));
+    TSVM_TRY(tsvm_move_dims(call, tsvm_arg_tensor(call, 0), from.count, from.at, to.at, &view));
     return tsvm_return_tensor(call, view);
 }
 

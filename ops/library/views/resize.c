@@ -1,38 +1,6 @@
 /* Operators that give an existing tensor other sizes or another storage. */
 #include "ops/library/views/forms.h"
 
-/* Grows the storage where the layout reaches past it. NULL `stride` means contiguous. */
-static tsvm_status *lay_out(tsvm_op_call *call, tsvm_tensor *x, const tsvm_tensor *over,
-                            const tsvm_ints *size, const int64_t *stride, int64_t offset) {
-    int64_t extent, bytes;
-    if (stride)
-        TSVM_TRY(tsvm_layout_extent(size->count, size->at, stride, &extent));
-    else
-        TSVM_TRY(tsvm_check_sizes(size->count, size->at, &extent));
-    if (offset < 0 || __builtin_add_overflow(extent, offset, &bytes) ||
-        __builtin_mul_overflow(bytes, tsvm_element_size(over->dtype), &bytes))
-        return tsvm_error(TSVM_ERR_SHAPE, "sizes %s at offset %" PRId64 " can't be stored",
-                          tsvm_show_ints(size->at, size->count).text, offset);
-    if (extent > 0 && (size_t)bytes > over->storage->bytes) {
-        if (over->storage->ref.sealed || over->storage->seen_by_host)
-            return tsvm_error(TSVM_ERR_VALUE,
-                              "a storage that a module or the host shares can't grow from %zu to "
-                              "%" PRId64 " bytes",
-                              over->storage->bytes, bytes);
-        TSVM_TRY(tsvm_storage_reallocate(over->storage, bytes));
-    }
-    tsvm_tensor *view;
-    TSVM_TRY(tsvm_as_strided(call, over, size->count, size->at, stride, offset, &view));
-    tsvm_become(x, view);
-    return NULL;
-}
-
-tsvm_status *tsvm_resize(tsvm_op_call *call, tsvm_tensor *x, const tsvm_ints *size) {
-    if (size->count == x->rank && !memcmp(size->at, x->size, x->rank * sizeof *x->size))
-        return NULL;
-    return lay_out(call, x, x, size, NULL, x->offset);
-}
-
 static tsvm_status *op_resize(tsvm_op_call *call) {
     tsvm_tensor *x = tsvm_arg_tensor(call, 0);
     tsvm_ints size;
@@ -50,7 +18,7 @@ static tsvm_status *op_resize(tsvm_op_call *call) {
                           format, tsvm_show_ints(size.at, size.count).text);
     if (channels_last)
         tsvm_channels_last_strides(size.count, size.at, stride);
-    TSVM_TRY(lay_out(call, x, x, &size, channels_last ? stride : NULL, x->offset));
+    TSVM_TRY(tsvm_lay_out(call, x, x, &size, channels_last ? stride : NULL, x->offset));
     return tsvm_return_tensor(call, x);
 }
 
@@ -71,8 +39,8 @@ static tsvm_status *op_set(tsvm_op_call *call) {
     if (stride.count != 0 && stride.count != size.count)
         return tsvm_error(TSVM_ERR_SHAPE, "expected %d strides, but got %d", size.count,
                           stride.count);
-    TSVM_TRY(lay_out(call, x, source, &size, stride.count ? stride.at : NULL,
-                     source->offset + tsvm_arg_int(call, 2)));
+    TSVM_TRY(tsvm_lay_out(call, x, source, &size, stride.count ? stride.at : NULL,
+                          source->offset + tsvm_arg_int(call, 2)));
     return tsvm_return_tensor(call, x);
 }
 

@@ -1,6 +1,6 @@
 /* Copies, formulas and chains over random layouts, against one element at a time. */
 #include "ops/compute/portable/formulas.h"
-#include "ops/library/elementwise/elementwise.h"
+#include "ops/tensor/map.h"
 #include "tests/ops/elementwise/strided_cases.h"
 
 static void check_copy(strided_case *c) {

@@ -1,8 +1,8 @@
 /* Gather, scatter and sort against plain loops, over random layouts; and what bad indices give. */
 
-#include "ops/library/elementwise/copy.h"
-#include "ops/library/indexing/places.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/copy.h"
+#include "ops/tensor/gather.h"
+#include "ops/tensor/views.h"
 #include "tests/ops/elementwise/strided_cases.h"
 #include "tests/support/script.h"
 

@@ -1,7 +1,7 @@
 /* Reductions over random layouts and dimensions, against plain loops. */
-#include "ops/library/reduce/reduce.h"
+#include "ops/tensor/reduce.h"
 
-#include "ops/library/elementwise/copy.h"
+#include "ops/tensor/copy.h"
 #include "tests/ops/elementwise/strided_cases.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 /* Transforms of every kind and many lengths, against the sum that defines them. */
 #include "ops/library/spectral/spectral.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/views.h"
 #include "tests/ops/elementwise/strided_cases.h"
 #include "tests/support/script.h"
 

@@ -1,5 +1,5 @@
 /* Views share memory with their tensor, and no argument takes one outside it. */
-#include "ops/library/views/views.h"
+#include "ops/tensor/views.h"
 
 #include "tests/ops/elementwise/strided_cases.h"
 #include "tests/support/script.h"

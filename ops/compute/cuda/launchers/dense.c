@@ -2,8 +2,8 @@
 #include "ops/compute/cuda/launchers/dense.h"
 
 #include "ops/compute/portable/ncdhw.h"
+#include "ops/compute/primitives/iterator.h"
 #include "ops/compute/primitives/pointwise.h"
-#include "ops/library/elementwise/loop.h"
 
 /* Reasoned from what a multiprocessor holds, and not measured. */
 enum { BLOCKS_PER_MULTIPROCESSOR = 2, LEAST_PART_DEPTH = 128, MOST_PARTS = 16, SLAB_DEPTH = 16 };

@@ -1,9 +1,8 @@
 /* Norms of vectors and of matrices. */
-#include "ops/library/elementwise/elementwise.h"
 #include "ops/library/linalg/matrices.h"
-#include "ops/library/reduce/reduce.h"
-#include "ops/library/spectral/spectral.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/reduce.h"
+#include "ops/tensor/views.h"
 
 /* The input in the dtype at `at`, if one is given. With `strict`, that may only widen it. */
 static tsvm_status *arg_input(tsvm_op_call *call, int at, bool strict, tsvm_tensor **x) {

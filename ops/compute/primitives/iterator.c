@@ -1,5 +1,5 @@
-/* Broadcasts operands, orders and merges their dimensions, and places the output of a map. */
-#include "ops/library/elementwise/loop.h"
+/* Broadcasts operands, and orders and merges their dimensions. */
+#include "ops/compute/primitives/iterator.h"
 
 void tsvm_loop_start(tsvm_loop *loop, int rank, const int64_t *size) {
     loop->rank = rank;
@@ -35,7 +35,7 @@ static int compare_dims(const tsvm_loop *loop, int first, int a, int b) {
 }
 
 /* The comparison is not an order, so PyTorch's strides need exactly this insertion sort. */
-static void order_dims(const tsvm_loop *loop, int first, int *order) {
+void tsvm_loop_order_dims(const tsvm_loop *loop, int first, int *order) {
     for (int i = 0; i < loop->rank; i++) {
         order[i] = i;
         for (int inner = i - 1, moved = i; inner >= 0; inner--) {
@@ -95,8 +95,7 @@ void tsvm_loop_finish(tsvm_loop *loop) {
     }
 }
 
-/* A transposed input has its own innermost dimension put second, for a blocked walk. */
-static void finish_map(tsvm_loop *loop) {
+void tsvm_loop_finish_map(tsvm_loop *loop) {
     tsvm_loop_finish(loop);
     for (int k = 1; k < loop->count; k++) {
         const int64_t *stride = loop->operand[k].stride;
@@ -109,54 +108,10 @@ static void finish_map(tsvm_loop *loop) {
     }
 }
 
-static bool same_strides(const tsvm_tensor *tensor, const int64_t *stride) {
-    for (int d = 0; d < tensor->rank; d++)
-        if (tensor->stride[d] != stride[d])
-            return false;
-    return true;
-}
-
 bool tsvm_can_write_while_reading(const tsvm_tensor *out, const tsvm_tensor *input) {
     return out == input || !tsvm_may_overlap(out, input) ||
            (tsvm_data(out) == tsvm_data(input) && out->dtype == input->dtype &&
-            tsvm_same_sizes(out, input) && same_strides(out, input->stride));
-}
-
-typedef struct {
-    const tsvm_tensor *const *inputs;
-    int count;
-    tsvm_dtype dtype;
-    int rank;
-    const int64_t *size, *stride;
-} wanted_output;
-
-static bool can_receive(const wanted_output *wanted, const tsvm_tensor *tensor) {
-    if (tensor->dtype != wanted->dtype || tensor->rank != wanted->rank || tensor->wrapped_number)
-        return false;
-    for (int d = 0; d < wanted->rank; d++)
-        if (tensor->size[d] != wanted->size[d] || (tensor->stride[d] == 0 && tensor->size[d] > 1))
-            return false;
-    for (int k = 0; k < wanted->count; k++)
-        if (wanted->inputs[k] && !tsvm_can_write_while_reading(tensor, wanted->inputs[k]))
-            return false;
-    return true;
-}
-
-static tsvm_status *place_output(tsvm_op_call *call, const wanted_output *wanted, bool last,
-                                 tsvm_tensor **out) {
-    if (last && call->destination && can_receive(wanted, call->destination)) {
-        *out = call->destination;
-        return NULL;
-    }
-    for (int k = 0; last && !call->destination && k < wanted->count; k++) {
-        const tsvm_tensor *input = wanted->inputs[k];
-        if (input && tsvm_is_dying(input) && can_receive(wanted, input) && input->offset == 0 &&
-            same_strides(input, wanted->stride)) {
-            *out = (tsvm_tensor *)input;
-            return NULL;
-        }
-    }
-    return tsvm_empty_strided(call, wanted->dtype, wanted->rank, wanted->size, wanted->stride, out);
+            tsvm_same_sizes(out, input) && tsvm_has_strides(out, input->stride));
 }
 
 /* Whether `x` has row-major strides, and the sizes of `leader` but for leading ones. */
@@ -171,8 +126,7 @@ static bool is_flat_with(const tsvm_tensor *x, const tsvm_tensor *leader) {
     return extra == 0;
 }
 
-/* The first input, if one walk along memory serves them all: the common case. */
-static const tsvm_tensor *flat_leader(const tsvm_tensor *const *inputs, int count) {
+const tsvm_tensor *tsvm_flat_leader(const tsvm_tensor *const *inputs, int count) {
     static const tsvm_tensor rankless;
     const tsvm_tensor *leader = NULL;
     for (int k = 0; k < count; k++) {
@@ -190,8 +144,8 @@ static void set_flat(tsvm_operand *operand, const tsvm_tensor *tensor) {
     operand->stride[1] = 0;
 }
 
-static void set_all_flat(tsvm_loop *loop, const tsvm_tensor *out, const tsvm_tensor *const *inputs,
-                         int count) {
+void tsvm_loop_set_flat(tsvm_loop *loop, const tsvm_tensor *out, const tsvm_tensor *const *inputs,
+                        int count) {
     loop->rank = 2;
     loop->count = 1 + count;
     loop->size[0] = tsvm_numel(out);
@@ -202,60 +156,12 @@ static void set_all_flat(tsvm_loop *loop, const tsvm_tensor *out, const tsvm_ten
 }
 
 void tsvm_loop_for_copy(tsvm_loop *loop, const tsvm_tensor *target, const tsvm_tensor *source) {
-    if (flat_leader((const tsvm_tensor *[]){target, source}, 2)) {
-        set_all_flat(loop, target, &source, 1);
+    if (tsvm_flat_leader((const tsvm_tensor *[]){target, source}, 2)) {
+        tsvm_loop_set_flat(loop, target, &source, 1);
         return;
     }
     tsvm_loop_start(loop, target->rank, target->size);
     tsvm_loop_set(loop, 0, target);
     tsvm_loop_set(loop, 1, source);
-    finish_map(loop);
-}
-
-static tsvm_status *loop_for_any_map(tsvm_op_call *call, tsvm_loop *loop, wanted_output wanted,
-                                     bool last, tsvm_tensor **out) {
-    tsvm_ints shape;
-    shape.at[0] = shape.count = 0;
-    bool contiguous = true;
-    for (int k = 0; k < wanted.count; k++)
-        if (wanted.inputs[k])
-            TSVM_TRY(tsvm_broadcast_with(&shape, wanted.inputs[k]));
-    tsvm_loop_start(loop, shape.count, shape.at);
-    for (int k = 0; k < wanted.count; k++) {
-        const tsvm_tensor *input = wanted.inputs[k];
-        tsvm_loop_set(loop, 1 + k, input);
-        contiguous = contiguous && input && tsvm_same_sizes(input, wanted.inputs[0]) &&
-                     tsvm_is_contiguous(input);
-    }
-    int order[TSVM_MAX_RANK];
-    int64_t stride[TSVM_MAX_RANK], step;
-    TSVM_TRY(tsvm_check_sizes(shape.count, shape.at, &step));
-    order_dims(loop, contiguous ? loop->count : 1, order);
-    step = 1;
-    for (int i = 0; i < shape.count; i++) {
-        stride[shape.count - 1 - order[i]] = step;
-        step *= tsvm_max(loop->size[order[i]], 1);
-    }
-    wanted.rank = shape.count;
-    wanted.size = shape.at;
-    wanted.stride = stride;
-    TSVM_TRY(place_output(call, &wanted, last, out));
-    tsvm_loop_set(loop, 0, *out);
-    finish_map(loop);
-    return NULL;
-}
-
-tsvm_status *tsvm_loop_for_map(tsvm_op_call *call, tsvm_loop *loop,
-                               const tsvm_tensor *const *inputs, int count, tsvm_dtype dtype,
-                               bool last, tsvm_tensor **out) {
-    wanted_output wanted = {inputs, count, dtype};
-    const tsvm_tensor *leader = flat_leader(inputs, count), *destination = call->destination;
-    if (!leader || (destination && destination != leader))
-        return loop_for_any_map(call, loop, wanted, last, out);
-    wanted.rank = leader->rank;
-    wanted.size = leader->size;
-    wanted.stride = leader->stride;
-    TSVM_TRY(place_output(call, &wanted, last, out));
-    set_all_flat(loop, *out, inputs, count);
-    return NULL;
+    tsvm_loop_finish_map(loop);
 }

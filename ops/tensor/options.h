@@ -1,7 +1,7 @@
 /* The arguments that every creating operator shares: dtype, layout, device and pin_memory. */
 #pragma once
 
-#include "ops/library/elementwise/copy.h"
+#include "ops/tensor/copy.h"
 
 /* Reads the four, which end the schema but for a memory format. Sets call->device, and changes
  * *dtype, which starts as the default. `like`, unless NULL, gives the default device. */

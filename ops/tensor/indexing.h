@@ -32,3 +32,24 @@ tsvm_status *tsvm_order_along(tsvm_op_call *call, const tsvm_tensor *x, int64_t 
  * float32, float64 or int64. */
 tsvm_status *tsvm_tally(tsvm_op_call *call, const tsvm_tensor *bins, const tsvm_tensor *index,
                         const tsvm_tensor *weights);
+
+tsvm_status *tsvm_expect_source_covers(const tsvm_tensor *source, const tsvm_tensor *index);
+/* Fills out[rank, capacity] from a contiguous bool tensor. */
+tsvm_status *tsvm_compact_into(tsvm_op_call *call, const tsvm_tensor *mask, const tsvm_tensor *out);
+tsvm_status *tsvm_length_along(const tsvm_tensor *x, int64_t dim, int64_t *length);
+
+/* A tensor with no dimensions on call->device. */
+tsvm_status *tsvm_one_number(tsvm_op_call *call, tsvm_dtype dtype, tsvm_value number,
+                             tsvm_tensor **out);
+/* A tensor argument as it is, or a number as a tensor of the dtype that it would be promoted to
+ * beside `other`. */
+tsvm_status *tsvm_arg_as_tensor(tsvm_op_call *call, int at, const tsvm_tensor *other,
+                                tsvm_tensor **out);
+/* `x`, or a copy of it, with the strides that tsvm_empty_like gives for `like`. */
+tsvm_status *tsvm_laid_out_like(tsvm_op_call *call, const tsvm_tensor *x, const tsvm_tensor *like,
+                                tsvm_tensor **out);
+/* A contiguous tensor of a dtype that sort and search take, with the order that `x` has. */
+tsvm_status *tsvm_comparable(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out);
+/* torch.where, of tensors or numbers. */
+tsvm_status *tsvm_where(tsvm_op_call *call, const tsvm_tensor *condition, tsvm_value yes,
+                        tsvm_value no, tsvm_tensor **out);

@@ -1,10 +1,10 @@
 /* Reductions, for handlers and composites. */
-#include "ops/library/reduce/reduce.h"
+#include "ops/tensor/reduce.h"
 
+#include "ops/compute/primitives/iterator.h"
 #include "ops/compute/primitives/primitives.h"
-#include "ops/library/elementwise/elementwise.h"
-#include "ops/library/elementwise/loop.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/views.h"
 
 int64_t tsvm_reduced_count(const tsvm_tensor *x, uint32_t dims) {
     int64_t count = 1;

@@ -52,3 +52,18 @@ static inline tsvm_dtype tsvm_compute_dtype(tsvm_dtype dtype) {
         return TSVM_FLOAT32;
     return tsvm_dtype_category(dtype) <= 1 ? TSVM_INT64 : dtype;
 }
+
+/* A fresh tensor, even where `x` is contiguous already. */
+tsvm_status *tsvm_contiguous_copy(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out);
+/* A contiguous CPU tensor with the elements of `x`, for the few that decide a result's sizes. */
+tsvm_status *tsvm_read_on_host(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out);
+
+/* A temporary on the host, not initialised. tsvm_to_device takes it to the call's device. */
+static inline tsvm_status *tsvm_empty_on_host(tsvm_op_call *call, tsvm_dtype dtype, int rank,
+                                              const int64_t *size, tsvm_tensor **out) {
+    TSVM_TRY(tsvm_tensor_new(dtype, rank, size, NULL, out));
+    return tsvm_exec_hold(call->exec, &(*out)->ref);
+}
+
+/* Ends a handler that writes its first argument: copies `result` there, unless it is there. */
+tsvm_status *tsvm_return_in_self(tsvm_op_call *call, const tsvm_tensor *result);

@@ -29,7 +29,7 @@ tsvm_status *tsvm_logsumexp(tsvm_op_call *call, const tsvm_tensor *x, uint32_t d
                             tsvm_tensor **out);
 tsvm_status *tsvm_all(tsvm_op_call *call, const tsvm_tensor *x, uint32_t dims, bool keep,
                       tsvm_tensor **out);
-/* The largest or smallest elements along one dimension, and their first places. */
+/* The largest or smallest elements along one dimension, and the index of the first of each. */
 tsvm_status *tsvm_extremes(tsvm_op_call *call, tsvm_reduction kind, const tsvm_tensor *x, int dim,
                            bool keep, tsvm_tensor **values, tsvm_tensor **indices);
 

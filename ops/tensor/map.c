@@ -1,10 +1,10 @@
 /* Applies a formula or a chain: promotes dtypes, turns numbers into constants, and runs the map. */
-#include "ops/library/elementwise/elementwise.h"
+#include "ops/tensor/map.h"
 
 #include <assert.h>
 
+#include "ops/compute/primitives/iterator.h"
 #include "ops/compute/primitives/primitives.h"
-#include "ops/library/elementwise/loop.h"
 
 static tsvm_dtype promote_known(tsvm_dtype a, tsvm_dtype b) {
     return a == TSVM_NO_DTYPE || a == b ? b : tsvm_promote(a, b);
@@ -209,4 +209,13 @@ tsvm_status *tsvm_binary_number(tsvm_op_call *call, tsvm_formula formula, const 
 tsvm_status *tsvm_binary(tsvm_op_call *call, tsvm_formula formula, const tsvm_tensor *a,
                          const tsvm_tensor *b, tsvm_tensor **out) {
     return tsvm_binary_number(call, formula, a, tsvm_of_tensor(b), out);
+}
+
+tsvm_status *tsvm_isclose(tsvm_op_call *call, const tsvm_value *args, tsvm_tensor **out) {
+    TSVM_TRY(tsvm_expect_dtype(args[1].tensor, "the second tensor", args[0].tensor->dtype));
+    if (!(args[2].f >= 0 && args[3].f >= 0))
+        return tsvm_error(TSVM_ERR_VALUE, "expected rtol and atol of at least 0, but got %g and %g",
+                          args[2].f, args[3].f);
+    return tsvm_elementwise(call, args[4].i ? TSVM_MAP_ISCLOSE_OR_NAN : TSVM_MAP_ISCLOSE, args, 4,
+                            out);
 }

@@ -1,35 +1,8 @@
-/* In-place forms, and the host's own operators. */
-#include "ops/derived.h"
+/* The host's own operators. */
+#include "vm/api/custom.h"
 
-#include "ops/library/elementwise/copy.h"
 #include "vm/api/handles.h"
-
-tsvm_status *tsvm_op_in_place(tsvm_op_call *call) {
-    const tsvm_operator *op = call->op;
-    tsvm_tensor *self = tsvm_arg_tensor(call, 0);
-    TSVM_TRY(tsvm_expect_no_self_overlap(self));
-    /* A second reference keeps the handler from taking `self` for a dying buffer to reshape. */
-    tsvm_ref_retain(&self->ref);
-    call->op = op->functional;
-    call->destination = self;
-    tsvm_status *status = op->functional->handler(call);
-    call->op = op;
-    call->destination = NULL;
-    tsvm_ref_release(&self->ref);
-    if (status || call->results[0].tensor == self)
-        return status;
-
-    const tsvm_tensor *result = call->results[0].tensor;
-    if (!tsvm_same_sizes(result, self))
-        return tsvm_error(TSVM_ERR_SHAPE, "a result of sizes %s can't be written in place to %s",
-                          tsvm_show_sizes(result).text, tsvm_show_sizes(self).text);
-    if (!tsvm_can_cast(result->dtype, self->dtype))
-        return tsvm_error(TSVM_ERR_TYPE, "a %s result can't be written in place to %s",
-                          tsvm_dtype_name(result->dtype), tsvm_dtype_name(self->dtype));
-    TSVM_TRY(tsvm_copy_into(call, self, result));
-    tsvm_assign(&call->results[0], tsvm_retain(call->args[0]));
-    return NULL;
-}
+#include "vm/operator/tensors.h"
 
 static tsvm_status *return_checked(tsvm_op_call *call, tsvm_value given) {
     const tsvm_schema *schema = &call->op->schema;

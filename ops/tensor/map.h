@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ops/compute/primitives/pointwise.h"
-#include "ops/library/elementwise/copy.h"
+#include "ops/tensor/copy.h"
 
 /* A formula is TSVM_MAP_ and its operator's name in capitals: TSVM_MAP_EXP, TSVM_MAP_LOGICAL_AND.
  * ADD and SUB take no alpha, DIV is true division, and WHERE and CLAMP take three operands. */
@@ -45,3 +45,11 @@ tsvm_status *tsvm_isclose(tsvm_op_call *call, const tsvm_value *args, tsvm_tenso
 
 /* torch.result_type, over any number of tensors and numbers. */
 tsvm_dtype tsvm_result_dtype(const tsvm_value *operands, size_t count);
+
+/* Makes the finished loop of a map, and its output, with PyTorch's sizes and strides. Input k is
+ * operand k + 1; where it is NULL, the caller has set that operand's dtype and constant. With
+ * `last`, the handler will return the output and read the inputs no more, so the output may be
+ * call->destination or a dying input. */
+tsvm_status *tsvm_loop_for_map(tsvm_op_call *call, tsvm_loop *loop,
+                               const tsvm_tensor *const *inputs, int count, tsvm_dtype dtype,
+                               bool last, tsvm_tensor **out);

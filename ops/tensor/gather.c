@@ -1,13 +1,15 @@
-/* Turns indices into places, and reads and writes places. */
-#include "ops/library/indexing/places.h"
+/* Turns indices into a selection, and gathers from it or scatters to it. */
+#include "ops/tensor/gather.h"
 
-#include "ops/library/elementwise/elementwise.h"
-#include "ops/library/views/views.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/views.h"
 
-tsvm_status *tsvm_add_places(tsvm_pairs *places, int64_t size, int64_t table, int64_t offsets) {
-    if (places->rank == TSVM_MAX_RANK)
+tsvm_status *tsvm_add_selection_dim(tsvm_pairs *selection, int64_t size, int64_t table,
+                                    int64_t offsets) {
+    if (selection->rank == TSVM_MAX_RANK)
         return tsvm_error(TSVM_ERR_LIMIT, "a tensor may have at most %d dimensions", TSVM_MAX_RANK);
-    places->dim[places->rank++] = (tsvm_pair_dim){.size = size, .table = table, .offsets = offsets};
+    selection->dim[selection->rank++] =
+        (tsvm_pair_dim){.size = size, .table = table, .offsets = offsets};
     return NULL;
 }
 
@@ -49,27 +51,28 @@ tsvm_status *tsvm_offsets_along(tsvm_op_call *call, const tsvm_tensor *x, int di
     return job.count ? tsvm_run_locate(call, &job) : NULL;
 }
 
-tsvm_status *tsvm_slice_places(tsvm_op_call *call, const tsvm_tensor *x, int dim,
-                               const tsvm_tensor *index, tsvm_index_rule rule, tsvm_pairs *places) {
+tsvm_status *tsvm_select_slices(tsvm_op_call *call, const tsvm_tensor *x, int dim,
+                                const tsvm_tensor *index, tsvm_index_rule rule,
+                                tsvm_pairs *selection) {
     tsvm_tensor *offsets;
     TSVM_TRY(tsvm_offsets_along(call, x, dim, index, rule, &offsets));
-    tsvm_start_places(places, x, offsets);
+    tsvm_start_selection(selection, x, offsets);
     for (int d = 0; d < dim; d++)
-        TSVM_TRY(tsvm_add_places(places, x->size[d], x->stride[d], 0));
+        TSVM_TRY(tsvm_add_selection_dim(selection, x->size[d], x->stride[d], 0));
     for (int d = 0; d < index->rank; d++)
-        TSVM_TRY(tsvm_add_places(places, index->size[d], 0,
-                                 tsvm_broadcast_stride(offsets, index->rank, d)));
+        TSVM_TRY(tsvm_add_selection_dim(selection, index->size[d], 0,
+                                        tsvm_broadcast_stride(offsets, index->rank, d)));
     for (int d = dim + 1; dim >= 0 && d < x->rank; d++)
-        TSVM_TRY(tsvm_add_places(places, x->size[d], x->stride[d], 0));
+        TSVM_TRY(tsvm_add_selection_dim(selection, x->size[d], x->stride[d], 0));
     return NULL;
 }
 
-tsvm_status *tsvm_element_places(tsvm_op_call *call, const tsvm_tensor *x, int dim,
-                                 const tsvm_tensor *index, tsvm_index_rule rule,
-                                 tsvm_pairs *places) {
+tsvm_status *tsvm_select_elements(tsvm_op_call *call, const tsvm_tensor *x, int dim,
+                                  const tsvm_tensor *index, tsvm_index_rule rule,
+                                  tsvm_pairs *selection) {
     if (tsvm_numel(index) == 0) {
-        tsvm_all_places(places, index);
-        places->dtype = x->dtype;
+        tsvm_select_all(selection, index);
+        selection->dtype = x->dtype;
         return NULL;
     }
     bool fits = tsvm_max(index->rank, 1) == tsvm_max(x->rank, 1);
@@ -81,10 +84,10 @@ tsvm_status *tsvm_element_places(tsvm_op_call *call, const tsvm_tensor *x, int d
                           tsvm_show_sizes(x).text, dim, tsvm_show_sizes(index).text);
     tsvm_tensor *offsets;
     TSVM_TRY(tsvm_offsets_along(call, x, dim, index, rule, &offsets));
-    tsvm_start_places(places, x, offsets);
+    tsvm_start_selection(selection, x, offsets);
     for (int d = 0; d < index->rank; d++)
-        TSVM_TRY(tsvm_add_places(places, index->size[d], d == dim ? 0 : x->stride[d],
-                                 tsvm_broadcast_stride(offsets, index->rank, d)));
+        TSVM_TRY(tsvm_add_selection_dim(selection, index->size[d], d == dim ? 0 : x->stride[d],
+                                        tsvm_broadcast_stride(offsets, index->rank, d)));
     return NULL;
 }
 
@@ -94,18 +97,18 @@ static void pair_with(tsvm_pairs *pairs, const tsvm_tensor *plain) {
         pairs->dim[d].plain = tsvm_broadcast_stride(plain, pairs->rank, d);
 }
 
-tsvm_status *tsvm_read_places_into(tsvm_op_call *call, const tsvm_pairs *places,
-                                   const tsvm_tensor *target) {
-    tsvm_gather job = {*places};
+tsvm_status *tsvm_gather_into(tsvm_op_call *call, const tsvm_pairs *selection,
+                              const tsvm_tensor *target) {
+    tsvm_gather job = {*selection};
     pair_with(&job.pairs, target);
     return tsvm_numel(target) ? tsvm_run_gather(call, &job) : NULL;
 }
 
-tsvm_status *tsvm_read_places(tsvm_op_call *call, const tsvm_pairs *places, tsvm_tensor **out) {
+tsvm_status *tsvm_gather_new(tsvm_op_call *call, const tsvm_pairs *selection, tsvm_tensor **out) {
     int64_t size[TSVM_MAX_RANK];
-    tsvm_sizes_of_places(places, size);
-    TSVM_TRY(tsvm_empty(call, places->dtype, places->rank, size, out));
-    return tsvm_read_places_into(call, places, *out);
+    tsvm_selection_sizes(selection, size);
+    TSVM_TRY(tsvm_empty(call, selection->dtype, selection->rank, size, out));
+    return tsvm_gather_into(call, selection, *out);
 }
 
 /* A complex sum is two real ones, each over every other number. */
@@ -117,29 +120,29 @@ static tsvm_status *as_real_sum(tsvm_op_call *call, tsvm_pairs *pairs) {
         pairs->dim[d].plain *= 2;
     }
     pairs->dtype = tsvm_dtype_to_real(pairs->dtype);
-    TSVM_TRY(tsvm_add_places(pairs, 2, 1, 0));
+    TSVM_TRY(tsvm_add_selection_dim(pairs, 2, 1, 0));
     pairs->dim[pairs->rank - 1].plain = 1;
     if (!pairs->offsets)
         return NULL;
     tsvm_pairs offsets = {.dtype = TSVM_INT64, .table = (int64_t *)pairs->offsets};
     tsvm_tensor *doubled;
-    TSVM_TRY(tsvm_add_places(&offsets, count, 1, 0));
-    TSVM_TRY(tsvm_read_places(call, &offsets, &doubled));
+    TSVM_TRY(tsvm_add_selection_dim(&offsets, count, 1, 0));
+    TSVM_TRY(tsvm_gather_new(call, &offsets, &doubled));
     TSVM_TRY(tsvm_binary(call, TSVM_MAP_ADD, doubled, doubled, &doubled));
     pairs->offsets = tsvm_data(doubled);
     return NULL;
 }
 
-tsvm_status *tsvm_write_places(tsvm_op_call *call, const tsvm_pairs *places,
+tsvm_status *tsvm_scatter_from(tsvm_op_call *call, const tsvm_pairs *selection,
                                const tsvm_tensor *source, tsvm_combine combine) {
-    tsvm_scatter job = {*places, combine};
+    tsvm_scatter job = {*selection, combine};
     int64_t size[TSVM_MAX_RANK], count;
     pair_with(&job.pairs, source);
-    tsvm_sizes_of_places(places, size);
-    TSVM_TRY(tsvm_check_sizes(places->rank, size, &count));
+    tsvm_selection_sizes(selection, size);
+    TSVM_TRY(tsvm_check_sizes(selection->rank, size, &count));
     if (count == 0)
         return NULL;
-    if (tsvm_dtype_is_complex(places->dtype) && combine != TSVM_COMBINE_ASSIGN) {
+    if (tsvm_dtype_is_complex(selection->dtype) && combine != TSVM_COMBINE_ASSIGN) {
         if (combine != TSVM_COMBINE_ADD)
             return tsvm_error(TSVM_ERR_UNSUPPORTED,
                               "complex numbers can only be scattered as sums");
@@ -173,23 +176,23 @@ tsvm_status *tsvm_return_written(tsvm_op_call *call, const tsvm_tensor *target) 
 }
 
 /* Divides each element of `*target` by how many went into it. */
-static tsvm_status *divide_by_counts(tsvm_op_call *call, const tsvm_pairs *places,
+static tsvm_status *divide_by_counts(tsvm_op_call *call, const tsvm_pairs *selection,
                                      bool include_self, tsvm_tensor **target) {
     const tsvm_tensor *sums = *target;
     tsvm_tensor *counts, *one;
     TSVM_TRY(tsvm_empty_strided(call, TSVM_INT64, sums->rank, sums->size, sums->stride, &counts));
     TSVM_TRY(tsvm_fill_with(call, counts, tsvm_of_int(include_self)));
     TSVM_TRY(tsvm_one_number(call, TSVM_INT64, tsvm_of_int(1), &one));
-    tsvm_pairs tally = *places;
+    tsvm_pairs tally = *selection;
     tally.dtype = TSVM_INT64;
     tally.table = tsvm_data(counts);
-    TSVM_TRY(tsvm_write_places(call, &tally, one, TSVM_COMBINE_ADD));
+    TSVM_TRY(tsvm_scatter_from(call, &tally, one, TSVM_COMBINE_ADD));
     TSVM_TRY(tsvm_binary(call, TSVM_MAP_MAXIMUM, counts, one, &counts));
     return tsvm_binary(call, sums->dtype == TSVM_INT64 ? TSVM_MAP_FLOOR_DIVIDE : TSVM_MAP_DIV, sums,
                        counts, target);
 }
 
-tsvm_status *tsvm_merge_into(tsvm_op_call *call, const tsvm_pairs *places,
+tsvm_status *tsvm_merge_into(tsvm_op_call *call, const tsvm_pairs *selection,
                              const tsvm_tensor *source, tsvm_merge merge, bool include_self,
                              tsvm_tensor **target) {
     static const tsvm_combine combines[] = {TSVM_COMBINE_ADD, TSVM_COMBINE_MULTIPLY,
@@ -200,8 +203,9 @@ tsvm_status *tsvm_merge_into(tsvm_op_call *call, const tsvm_pairs *places,
         if (merge < TSVM_MERGE_AMAX)
             TSVM_TRY(tsvm_one_number(call, source->dtype, tsvm_of_int(merge == TSVM_MERGE_PROD),
                                      &start));
-        TSVM_TRY(tsvm_write_places(call, places, start, TSVM_COMBINE_ASSIGN));
+        TSVM_TRY(tsvm_scatter_from(call, selection, start, TSVM_COMBINE_ASSIGN));
     }
-    TSVM_TRY(tsvm_write_places(call, places, source, combines[merge]));
-    return merge == TSVM_MERGE_MEAN ? divide_by_counts(call, places, include_self, target) : NULL;
+    TSVM_TRY(tsvm_scatter_from(call, selection, source, combines[merge]));
+    return merge == TSVM_MERGE_MEAN ? divide_by_counts(call, selection, include_self, target)
+                                    : NULL;
 }

@@ -1,35 +1,35 @@
-/* The two halves of every indexing operator. The first turns indices into places: a tsvm_pairs
- * with all but its plain side. The second reads or writes those places. */
+/* The two halves of every indexing operator. The first turns indices into a selection: a tsvm_pairs
+ * with all but its plain side. The second gathers from it or scatters to it. */
 #pragma once
 
 #include "ops/compute/primitives/indexing.h"
 #include "ops/compute/primitives/primitives.h"
-#include "ops/library/indexing/indexing.h"
-#include "ops/library/indexing/operands.h"
+#include "ops/tensor/indexing.h"
 
-static inline void tsvm_start_places(tsvm_pairs *places, const tsvm_tensor *table,
-                                     const tsvm_tensor *offsets) {
-    places->dtype = table->dtype;
-    places->rank = 0;
-    places->table = tsvm_data(table);
-    places->offsets = offsets ? (const int64_t *)tsvm_data(offsets) : NULL;
+static inline void tsvm_start_selection(tsvm_pairs *selection, const tsvm_tensor *table,
+                                        const tsvm_tensor *offsets) {
+    selection->dtype = table->dtype;
+    selection->rank = 0;
+    selection->table = tsvm_data(table);
+    selection->offsets = offsets ? (const int64_t *)tsvm_data(offsets) : NULL;
 }
 
 /* Each element of `x`, in its own shape. */
-static inline void tsvm_all_places(tsvm_pairs *places, const tsvm_tensor *x) {
-    tsvm_start_places(places, x, NULL);
-    places->rank = x->rank;
+static inline void tsvm_select_all(tsvm_pairs *selection, const tsvm_tensor *x) {
+    tsvm_start_selection(selection, x, NULL);
+    selection->rank = x->rank;
     for (int d = 0; d < x->rank; d++)
-        places->dim[d] = (tsvm_pair_dim){.size = x->size[d], .table = x->stride[d]};
+        selection->dim[d] = (tsvm_pair_dim){.size = x->size[d], .table = x->stride[d]};
 }
 
-static inline void tsvm_sizes_of_places(const tsvm_pairs *places, int64_t *size) {
-    for (int d = 0; d < places->rank; d++)
-        size[d] = places->dim[d].size;
+static inline void tsvm_selection_sizes(const tsvm_pairs *selection, int64_t *size) {
+    for (int d = 0; d < selection->rank; d++)
+        size[d] = selection->dim[d].size;
 }
 
 /* Appends a dimension, with its strides in the table and in the offsets. */
-tsvm_status *tsvm_add_places(tsvm_pairs *places, int64_t size, int64_t table, int64_t offsets);
+tsvm_status *tsvm_add_selection_dim(tsvm_pairs *selection, int64_t size, int64_t table,
+                                    int64_t offsets);
 
 /* Most indexing operators take a tensor with no dimensions as a vector of one element. */
 static inline int64_t tsvm_size_along(const tsvm_tensor *x, int dim) {
@@ -53,27 +53,29 @@ tsvm_status *tsvm_offsets_along(tsvm_op_call *call, const tsvm_tensor *x, int di
 tsvm_status *tsvm_index_as_vector(tsvm_op_call *call, const tsvm_tensor *x,
                                   const tsvm_tensor *index, tsvm_tensor **out);
 /* The slices of `x` that `index` names, as in index_select: its dimensions replace `dim`. */
-tsvm_status *tsvm_slice_places(tsvm_op_call *call, const tsvm_tensor *x, int dim,
-                               const tsvm_tensor *index, tsvm_index_rule rule, tsvm_pairs *places);
+tsvm_status *tsvm_select_slices(tsvm_op_call *call, const tsvm_tensor *x, int dim,
+                                const tsvm_tensor *index, tsvm_index_rule rule,
+                                tsvm_pairs *selection);
 /* One element for each of `index`, as in gather. */
-tsvm_status *tsvm_element_places(tsvm_op_call *call, const tsvm_tensor *x, int dim,
-                                 const tsvm_tensor *index, tsvm_index_rule rule,
-                                 tsvm_pairs *places);
+tsvm_status *tsvm_select_elements(tsvm_op_call *call, const tsvm_tensor *x, int dim,
+                                  const tsvm_tensor *index, tsvm_index_rule rule,
+                                  tsvm_pairs *selection);
 
-/* Into a tensor with the places' dtype and sizes. */
-tsvm_status *tsvm_read_places_into(tsvm_op_call *call, const tsvm_pairs *places,
-                                   const tsvm_tensor *target);
+/* Into a tensor with the selection's dtype and sizes. */
+tsvm_status *tsvm_gather_into(tsvm_op_call *call, const tsvm_pairs *selection,
+                              const tsvm_tensor *target);
 /* Into a new contiguous tensor. */
-tsvm_status *tsvm_read_places(tsvm_op_call *call, const tsvm_pairs *places, tsvm_tensor **out);
-/* `source` has the places' dtype. It is broadcast, and where it is larger only a corner is read. */
-tsvm_status *tsvm_write_places(tsvm_op_call *call, const tsvm_pairs *places,
+tsvm_status *tsvm_gather_new(tsvm_op_call *call, const tsvm_pairs *selection, tsvm_tensor **out);
+/* `source` has the selection's dtype. It is broadcast, and where it is larger only a corner is
+ * read. */
+tsvm_status *tsvm_scatter_from(tsvm_op_call *call, const tsvm_pairs *selection,
                                const tsvm_tensor *source, tsvm_combine combine);
 
 /* The dtype in which a table is combined. */
 tsvm_dtype tsvm_combining_dtype(tsvm_dtype dtype, tsvm_combine combine);
-/* For an operator that gives its first argument with some places written. The target is a copy of
+/* For an operator that gives its first argument with some elements written. The target is a copy of
  * that argument, or the argument itself where that is safe, in the dtype to combine in. `*source`
- * must have the argument's dtype, and is replaced by what tsvm_write_places needs. */
+ * must have the argument's dtype, and is replaced by what tsvm_scatter_from needs. */
 tsvm_status *tsvm_begin_writing(tsvm_op_call *call, tsvm_combine combine, tsvm_tensor **source,
                                 tsvm_tensor **target);
 tsvm_status *tsvm_return_written(tsvm_op_call *call, const tsvm_tensor *target);
@@ -87,8 +89,9 @@ typedef enum {
     TSVM_MERGE_AMIN,
 } tsvm_merge;
 
-/* Reduces `source` into places of `*target`, which is in the dtype to combine in. A mean replaces
- * `*target`. Elements that no place names stay as they are. */
-tsvm_status *tsvm_merge_into(tsvm_op_call *call, const tsvm_pairs *places,
+/* Reduces `source` into a selection of `*target`, which is in the dtype to combine in. A mean
+ * replaces
+ * `*target`. Elements outside it stay as they are. */
+tsvm_status *tsvm_merge_into(tsvm_op_call *call, const tsvm_pairs *selection,
                              const tsvm_tensor *source, tsvm_merge merge, bool include_self,
                              tsvm_tensor **target);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/compute/primitives/loop.h"
-#include "vm/operator/tensors.h"
+#include "vm/value/tensor.h"
 
 /* With no operands yet. `size` is in a tensor's order, outermost first. */
 void tsvm_loop_start(tsvm_loop *loop, int rank, const int64_t *size);
@@ -19,10 +19,22 @@ void tsvm_loop_for_copy(tsvm_loop *loop, const tsvm_tensor *target, const tsvm_t
 /* Whether writing `out` element by element leaves what is still to be read of `input` intact. */
 bool tsvm_can_write_while_reading(const tsvm_tensor *out, const tsvm_tensor *input);
 
-/* Makes the finished loop of a map, and its output, with PyTorch's sizes and strides. Input k is
- * operand k + 1; where it is NULL, the caller has set that operand's dtype and constant. With
- * `last`, the handler will return the output and read the inputs no more, so the output may be
- * call->destination or a dying input. */
-tsvm_status *tsvm_loop_for_map(tsvm_op_call *call, tsvm_loop *loop,
-                               const tsvm_tensor *const *inputs, int count, tsvm_dtype dtype,
-                               bool last, tsvm_tensor **out);
+static inline bool tsvm_has_strides(const tsvm_tensor *tensor, const int64_t *stride) {
+    for (int d = 0; d < tensor->rank; d++)
+        if (tensor->stride[d] != stride[d])
+            return false;
+    return true;
+}
+
+/* The dimensions, innermost first, in the order that the operands from `first` on give them. */
+void tsvm_loop_order_dims(const tsvm_loop *loop, int first, int *order);
+/* tsvm_loop_finish, after which a transposed input has its own innermost dimension put second, for
+ * a blocked walk. */
+void tsvm_loop_finish_map(tsvm_loop *loop);
+
+/* The first input, if one walk along memory serves them all, which is the common case; else NULL.
+ */
+const tsvm_tensor *tsvm_flat_leader(const tsvm_tensor *const *inputs, int count);
+/* Makes the finished loop for such inputs. */
+void tsvm_loop_set_flat(tsvm_loop *loop, const tsvm_tensor *out, const tsvm_tensor *const *inputs,
+                        int count);

@@ -1,5 +1,5 @@
 /* Reads the arguments that every creating operator shares. */
-#include "ops/library/creation/options.h"
+#include "ops/tensor/options.h"
 
 tsvm_status *tsvm_arg_options(tsvm_op_call *call, const tsvm_tensor *like, tsvm_dtype *dtype) {
     int last = (int)call->arg_count - 1;

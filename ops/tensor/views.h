@@ -1,8 +1,8 @@
-/* Views and rearrangements, for composites. Results are temporaries. Each checks its arguments as
+/* Views, for composites. Results are temporaries. Each checks its arguments as
  * the operator of that name does, and counts a negative dimension from the end. */
 #pragma once
 
-#include "vm/operator/tensors.h"
+#include "ops/tensor/copy.h"
 
 tsvm_status *tsvm_select(tsvm_op_call *call, const tsvm_tensor *x, int64_t dim, int64_t index,
                          tsvm_tensor **out);
@@ -46,33 +46,50 @@ tsvm_status *tsvm_resize(tsvm_op_call *call, tsvm_tensor *x, const tsvm_ints *si
 tsvm_status *tsvm_view_as_real(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out);
 tsvm_status *tsvm_view_as_complex(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out);
 
-/* The rest copy. `tensors` are values, as a list holds them. */
-tsvm_status *tsvm_cat(tsvm_op_call *call, const tsvm_value *tensors, size_t count, int64_t dim,
-                      tsvm_tensor **out);
-tsvm_status *tsvm_stack(tsvm_op_call *call, const tsvm_value *tensors, size_t count, int64_t dim,
-                        tsvm_tensor **out);
-/* A fresh tensor, even where `x` is contiguous already. */
-tsvm_status *tsvm_contiguous_copy(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out);
-/* A contiguous CPU tensor with the elements of `x`, for the few that decide a result's sizes. */
-tsvm_status *tsvm_read_on_host(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out);
-/* Zeroes the elements of the last two dimensions below, or above, a diagonal. */
-tsvm_status *tsvm_triangle(tsvm_op_call *call, const tsvm_tensor *x, int64_t diagonal, bool upper,
-                           tsvm_tensor **out);
-/* `shifts` has one for each dimension. */
-tsvm_status *tsvm_roll(tsvm_op_call *call, const tsvm_tensor *x, const int64_t *shifts,
-                       tsvm_tensor **out);
-/* `dims` has a bit for each dimension to reverse. */
-tsvm_status *tsvm_flip(tsvm_op_call *call, const tsvm_tensor *x, uint32_t dims, tsvm_tensor **out);
+tsvm_status *tsvm_move_dims(tsvm_op_call *call, const tsvm_tensor *x, int count,
+                            const int64_t *from, const int64_t *to, tsvm_tensor **out);
+/* Where the element sizes differ, the last dimension grows or shrinks to match. */
+tsvm_status *tsvm_reinterpret(tsvm_op_call *call, const tsvm_tensor *x, tsvm_dtype dtype,
+                              tsvm_tensor **out);
+/* reshape with `may_copy`, and else view. */
+tsvm_status *tsvm_with_sizes(tsvm_op_call *call, const tsvm_tensor *x, int rank,
+                             const int64_t *wanted, bool may_copy, tsvm_tensor **out);
+/* `dims` has a bit for each dimension to drop if its size is 1. */
+tsvm_status *tsvm_squeeze_dims(tsvm_op_call *call, const tsvm_tensor *x, uint32_t dims,
+                               tsvm_tensor **out);
+/* Grows the storage where the layout reaches past it. NULL `stride` means contiguous. */
+tsvm_status *tsvm_lay_out(tsvm_op_call *call, tsvm_tensor *x, const tsvm_tensor *over,
+                          const tsvm_ints *size, const int64_t *stride, int64_t offset);
 
-typedef enum {
-    TSVM_PAD_CONSTANT,
-    TSVM_PAD_REFLECT,
-    TSVM_PAD_REPLICATE,
-    TSVM_PAD_CIRCULAR,
-} tsvm_pad_mode;
+/* Gives `tensor` the storage, dtype and layout of `view`. */
+void tsvm_become(tsvm_tensor *tensor, const tsvm_tensor *view);
 
-/* `pad` holds pairs, from the last dimension backwards. `fill` is a number. */
-tsvm_status *tsvm_pad(tsvm_op_call *call, const tsvm_tensor *x, const tsvm_ints *pad,
-                      tsvm_pad_mode mode, tsvm_value fill, tsvm_tensor **out);
-/* Reads a mode's name. */
-tsvm_status *tsvm_arg_pad_mode(const tsvm_op_call *call, int at, tsvm_pad_mode *out);
+/* Only the stride of a dimension that is never stepped along can overflow, so any value will do. */
+static inline int64_t tsvm_stride_times(int64_t stride, int64_t factor) {
+    int64_t product;
+    return __builtin_mul_overflow(stride, factor, &product) ? stride : product;
+}
+
+static inline void tsvm_remove_dim(tsvm_tensor *view, int dim) {
+    view->rank--;
+    for (int d = dim; d < view->rank; d++) {
+        view->size[d] = view->size[d + 1];
+        view->stride[d] = view->stride[d + 1];
+    }
+}
+
+/* Fails where the rank is at its limit. */
+tsvm_status *tsvm_insert_dim(tsvm_tensor *view, int dim, int64_t size, int64_t stride);
+/* tsvm_wrap_dim, for operators that refuse a tensor with no dimensions. */
+tsvm_status *tsvm_existing_dim(const tsvm_tensor *x, int64_t dim, int *out);
+/* Adds dimensions of size 1, as atleast_1d, atleast_2d and atleast_3d do. */
+tsvm_status *tsvm_at_least(tsvm_op_call *call, const tsvm_tensor *x, int rank, tsvm_tensor **out);
+
+static inline void tsvm_set_tensor_item(tsvm_list *list, size_t at, const tsvm_tensor *tensor) {
+    list->items[at] = tsvm_retain(tsvm_of_tensor(tensor));
+}
+
+/* The rank that a channels-last memory format is for, and 0 for the other formats. */
+static inline int tsvm_channels_last_rank(int64_t format) {
+    return format == TSVM_FORMAT_CHANNELS_LAST ? 4 : format == TSVM_FORMAT_CHANNELS_LAST_3D ? 5 : 0;
+}

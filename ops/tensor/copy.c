@@ -1,12 +1,12 @@
 /* Copies, casts and fills, for handlers. */
-#include "ops/library/elementwise/copy.h"
+#include "ops/tensor/copy.h"
 
 #include <float.h>
 
 #include "ops/compute/primitives/generate.h"
+#include "ops/compute/primitives/iterator.h"
 #include "ops/compute/primitives/pointwise.h"
 #include "ops/compute/primitives/primitives.h"
-#include "ops/library/elementwise/loop.h"
 
 /* With a NULL `source`, operand 1 of the job holds a constant. */
 static tsvm_status *run_copy(tsvm_op_call *call, tsvm_copy *job, const tsvm_tensor *target,
@@ -175,4 +175,35 @@ tsvm_status *tsvm_channels_last(tsvm_op_call *call, const tsvm_tensor *tensor, t
         return itself(tensor, out);
     TSVM_TRY(tsvm_empty_in_format(call, tensor->dtype, tensor->rank, tensor->size, true, out));
     return copy_apart(call, *out, tensor);
+}
+
+tsvm_status *tsvm_contiguous_copy(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out) {
+    TSVM_TRY(tsvm_empty(call, x->dtype, x->rank, x->size, out));
+    return tsvm_copy_into(call, *out, x);
+}
+
+tsvm_status *tsvm_read_on_host(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out) {
+    tsvm_tensor *copy;
+    TSVM_TRY(tsvm_to_device(call, x, (tsvm_device){0}, &copy));
+    tsvm_device device = call->device;
+    call->device = (tsvm_device){0};
+    tsvm_status *status = tsvm_contiguous(call, copy, out);
+    call->device = device;
+    return status;
+}
+
+tsvm_status *tsvm_return_in_self(tsvm_op_call *call, const tsvm_tensor *result) {
+    const tsvm_tensor *self = tsvm_arg_tensor(call, 0);
+    if (result != self) {
+        if (!tsvm_can_cast(result->dtype, self->dtype))
+            return tsvm_error(TSVM_ERR_TYPE, "a %s result can't be written in place to %s",
+                              tsvm_dtype_name(result->dtype), tsvm_dtype_name(self->dtype));
+        if (!tsvm_same_sizes(result, self))
+            return tsvm_error(TSVM_ERR_SHAPE,
+                              "a result of sizes %s can't be written in place to %s",
+                              tsvm_show_sizes(result).text, tsvm_show_sizes(self).text);
+        TSVM_TRY(tsvm_expect_no_self_overlap(self));
+        TSVM_TRY(tsvm_copy_into(call, self, result));
+    }
+    return tsvm_return_tensor(call, self);
 }

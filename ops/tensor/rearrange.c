@@ -1,0 +1,93 @@
+/* Flips, rolls and triangles. */
+#include "ops/tensor/gather.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/movement.h"
+
+typedef struct {
+    tsvm_op_call *call;
+    const tsvm_tensor *target, *x;
+    const tsvm_runs *runs;
+    tsvm_gather job;
+} copier;
+
+/* The runs of the dimensions before `dim` are chosen, and lead to the offsets `from` and `to`. */
+static tsvm_status *copy_blocks(copier *c, int dim, int64_t from, int64_t to) {
+    tsvm_pairs *pairs = &c->job.pairs;
+    if (dim == pairs->rank) {
+        int64_t width = tsvm_element_size(pairs->dtype);
+        pairs->table = (char *)tsvm_data(c->x) + from * width;
+        pairs->plain = (char *)tsvm_data(c->target) + to * width;
+        return tsvm_run_gather(c->call, &c->job);
+    }
+    int64_t table = c->x->stride[dim], plain = c->target->stride[dim];
+    for (size_t i = 0; i < TSVM_COUNT_OF(c->runs->at); i++) {
+        tsvm_run run = c->runs[dim].at[i];
+        if (run.length == 0)
+            continue;
+        pairs->dim[dim] =
+            (tsvm_pair_dim){.size = run.length, .table = run.step * table, .plain = plain};
+        TSVM_TRY(copy_blocks(c, dim + 1, from + run.start * table, to));
+        to += run.length * plain;
+    }
+    return NULL;
+}
+
+tsvm_status *tsvm_copy_runs(tsvm_op_call *call, const tsvm_tensor *target, const tsvm_tensor *x,
+                            const tsvm_runs *runs) {
+    copier c = {.call = call, .target = target, .x = x, .runs = runs};
+    tsvm_select_all(&c.job.pairs, x);
+    return tsvm_numel(target) ? copy_blocks(&c, 0, 0, 0) : NULL;
+}
+
+tsvm_status *tsvm_flip(tsvm_op_call *call, const tsvm_tensor *x, uint32_t dims, tsvm_tensor **out) {
+    tsvm_runs runs[TSVM_MAX_RANK];
+    for (int d = 0; d < x->rank; d++) {
+        bool flips = dims >> d & 1;
+        runs[d] = (tsvm_runs){{{flips ? x->size[d] - 1 : 0, flips ? -1 : 1, x->size[d]}}};
+    }
+    TSVM_TRY(tsvm_empty_like(call, x, x->dtype, out));
+    return tsvm_copy_runs(call, *out, x, runs);
+}
+
+tsvm_status *tsvm_roll(tsvm_op_call *call, const tsvm_tensor *x, const int64_t *shifts,
+                       tsvm_tensor **out) {
+    tsvm_runs runs[TSVM_MAX_RANK];
+    for (int d = 0; d < x->rank; d++) {
+        int64_t size = x->size[d], moved = size ? shifts[d] % size : 0;
+        moved += moved < 0 ? size : 0;
+        runs[d] = (tsvm_runs){{{size - moved, 1, moved}, {0, 1, size - moved}}};
+    }
+    TSVM_TRY(tsvm_empty_in_format(call, x->dtype, x->rank, x->size, tsvm_suggests_channels_last(x),
+                                  out));
+    return tsvm_copy_runs(call, *out, x, runs);
+}
+
+tsvm_status *tsvm_triangle_mask(tsvm_op_call *call, tsvm_dtype dtype, const int64_t size[2],
+                                int64_t diagonal, bool upper, tsvm_tensor **out) {
+    TSVM_TRY(tsvm_empty(call, dtype, 2, size, out));
+    if (tsvm_numel(*out) == 0)
+        return NULL;
+    int64_t length = size[0] + size[1] + 1;
+    int64_t edge = size[0] + tsvm_max(tsvm_min(diagonal, size[1]), -size[0]);
+    tsvm_tensor *line, *ones;
+    TSVM_TRY(tsvm_zeros(call, dtype, 1, &length, &line));
+    TSVM_TRY(tsvm_slice(call, line, 0, upper ? edge : 0, upper ? length : edge + 1, 1, &ones));
+    TSVM_TRY(tsvm_fill_with(call, ones, tsvm_of_int(1)));
+    TSVM_TRY(tsvm_narrow(call, line, 0, size[0], size[1], &line));
+    tsvm_pairs selection;
+    tsvm_start_selection(&selection, line, NULL);
+    TSVM_TRY(tsvm_add_selection_dim(&selection, size[0], -1, 0));
+    TSVM_TRY(tsvm_add_selection_dim(&selection, size[1], 1, 0));
+    return tsvm_gather_into(call, &selection, *out);
+}
+
+tsvm_status *tsvm_triangle(tsvm_op_call *call, const tsvm_tensor *x, int64_t diagonal, bool upper,
+                           tsvm_tensor **out) {
+    TSVM_TRY(tsvm_expect_rank(x, "input", 2, TSVM_MAX_RANK));
+    tsvm_tensor *mask;
+    /* A float32 mask beside float32 numbers needs no conversion. */
+    tsvm_dtype dtype = x->dtype == TSVM_FLOAT32 ? TSVM_FLOAT32 : TSVM_BOOL8;
+    TSVM_TRY(tsvm_triangle_mask(call, dtype, x->size + x->rank - 2, diagonal, upper, &mask));
+    TSVM_TRY(tsvm_where(call, mask, tsvm_of_tensor(x), tsvm_of_bool(false), out));
+    return tsvm_contiguous(call, *out, out);
+}
