@@ -4,6 +4,7 @@
 #include "ops/compute/cpu/isa.h"
 #include "ops/dispatch/load.h"
 #include "vm/api/handles.h"
+#include "vm/base/stack.h"
 
 typedef struct {
     const char *const *options;
@@ -62,21 +63,35 @@ static tsvm_status *prepare(tsvm_module *module, tsvm_registry *registry, tsvm_e
     return tsvm_module_finish(module);
 }
 
-/* Takes `file`. */
-static tsvm_status *open_file(const tsvm_loader *loader, const tsvm_file *file,
-                              const char *const *options, tsvm_module **out) {
-    plan chosen = {options, .optimise = true};
+typedef struct {
+    const tsvm_loader *loader;
+    const tsvm_file *file;
+    const char *const *options;
+    tsvm_module **out;
+} request;
+
+static tsvm_status *open_module(void *argument) {
+    const request *asked = argument;
+    plan chosen = {asked->options, .optimise = true};
     tsvm_module *module = NULL;
     tsvm_status *status = tsvm_module_new(&module);
     if (!status)
-        status = configure(module, loader, file, &chosen);
-    tsvm_ref_release(file->ref);
+        status = configure(module, asked->loader, asked->file, &chosen);
     if (!status)
-        status = tsvm_read_origin(module, &loader->interrupts, prepare, &chosen);
+        status = tsvm_read_origin(module, &asked->loader->interrupts, prepare, &chosen);
     if (status)
         tsvm_module_free(module);
     else
-        *out = module;
+        *asked->out = module;
+    return status;
+}
+
+/* Takes `file`. */
+static tsvm_status *open_file(const tsvm_loader *loader, const tsvm_file *file,
+                              const char *const *options, tsvm_module **out) {
+    request asked = {loader, file, options, out};
+    tsvm_status *status = tsvm_with_stack(TSVM_STACK_FOR_CODE, NULL, open_module, &asked);
+    tsvm_ref_release(file->ref);
     return status;
 }
 

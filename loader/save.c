@@ -3,8 +3,10 @@
 #include "serialize/archive/archive.h"
 #include "vm/api/handles.h"
 #include "vm/base/options.h"
+#include "vm/base/stack.h"
 
 typedef struct {
+    const tsvm_module *module;
     const char *path;
     tsvm_archive_options options;
 } target;
@@ -17,22 +19,27 @@ static tsvm_status *write_archive(tsvm_module *module, tsvm_registry *registry, 
     return tsvm_status_prefix(status, "%s: ", to->path);
 }
 
+static tsvm_status *read_and_write(void *argument) {
+    const target *to = argument;
+    /* Its settings are the portable kernels on the CPU, so that what __setstate__ computes does not
+     * depend on this machine. */
+    tsvm_module *again;
+    TSVM_TRY(tsvm_module_new(&again));
+    again->origin = tsvm_retain(to->module->origin);
+    tsvm_status *status = tsvm_read_origin(again, NULL, write_archive, to);
+    tsvm_module_free(again);
+    return status;
+}
+
 tsvm_status *tsvm_module_save(const tsvm_module *module, const char *path,
                               const char *const *options) {
     TSVM_TRY(tsvm_check_given(module, "module"));
     TSVM_TRY(tsvm_check_given(path, "path"));
-    target to = {path};
+    target to = {module, path};
     const tsvm_option known[] = {
         {"strip", TSVM_OPTION_BOOL, &to.options.strip},
         {"compress", TSVM_OPTION_BOOL, &to.options.compress},
     };
     TSVM_TRY(tsvm_options_parse(options, known, TSVM_COUNT_OF(known)));
-    /* Its settings are the portable kernels on the CPU, so that what __setstate__ computes does not
-     * depend on this machine. */
-    tsvm_module *again;
-    TSVM_TRY(tsvm_module_new(&again));
-    again->origin = tsvm_retain(module->origin);
-    tsvm_status *status = tsvm_read_origin(again, NULL, write_archive, &to);
-    tsvm_module_free(again);
-    return status;
+    return tsvm_with_stack(TSVM_STACK_FOR_CODE, NULL, read_and_write, &to);
 }

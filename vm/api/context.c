@@ -60,6 +60,7 @@ void tsvm_context_free(tsvm_context *context) {
     tsvm_instance_free(context->own_instance);
     tsvm_machine_finish(&context->machine);
     tsvm_heap_close(context->heap);
+    tsvm_spare_stack_free(&context->stack);
     tsvm_module_free(context->module);
     tsvm_free(context);
 }
@@ -120,13 +121,29 @@ static tsvm_status *call_claimed(tsvm_context *context, tsvm_instance *instance,
     return status;
 }
 
+typedef struct {
+    tsvm_context *context;
+    tsvm_instance *instance;
+    const tsvm_method *method;
+    tsvm_value *const *args;
+    size_t count;
+    tsvm_value **out;
+} call_request;
+
+static tsvm_status *serve_call(void *argument) {
+    const call_request *r = argument;
+    return call_claimed(r->context, r->instance, r->method, r->args, r->count, r->out);
+}
+
 tsvm_status *tsvm_call(tsvm_context *context, tsvm_instance *instance, const tsvm_method *method,
                        tsvm_value *const *args, size_t count, tsvm_value **out) {
     TSVM_TRY(tsvm_clear_out(out));
     TSVM_TRY(tsvm_check_given(method, "method"));
     TSVM_TRY(count ? tsvm_check_given(args, "args") : NULL);
     TSVM_TRY(tsvm_context_claim(context));
-    tsvm_status *status = call_claimed(context, instance, method, args, count, out);
+    call_request request = {context, instance, method, args, count, out};
+    tsvm_status *status =
+        tsvm_with_stack(TSVM_STACK_FOR_VALUES, &context->stack, serve_call, &request);
     tsvm_unclaim(&context->busy);
     return status;
 }

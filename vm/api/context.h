@@ -2,6 +2,7 @@
 #pragma once
 
 #include "vm/api/instance.h"
+#include "vm/base/stack.h"
 #include "vm/runtime/machine.h"
 
 struct tsvm_context {
@@ -9,6 +10,7 @@ struct tsvm_context {
     atomic_bool busy;
     atomic_uint interrupts;
     tsvm_heap *heap;
+    tsvm_spare_stack stack;
     tsvm_instance *own_instance; /* made on first use */
     tsvm_machine machine;
 };

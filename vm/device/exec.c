@@ -3,6 +3,7 @@
 
 #include <time.h>
 
+#include "vm/base/stack.h"
 #include "vm/device/workers.h"
 #include "vm/value/containers.h"
 
@@ -66,11 +67,23 @@ tsvm_status *tsvm_exec_allocate(tsvm_exec *exec, tsvm_device device, size_t byte
     return exec->settings->backend->allocate(exec, device, bytes, out);
 }
 
+typedef struct {
+    const tsvm_settings *settings;
+    tsvm_log_kind kind;
+    const char *message;
+} log_entry;
+
+static tsvm_status *deliver_log_entry(void *argument) {
+    const log_entry *entry = argument;
+    entry->settings->log(entry->settings->log_user, entry->kind, entry->message);
+    return NULL;
+}
+
 void tsvm_log(const tsvm_exec *exec, tsvm_log_kind kind, const char *message) {
     if (!exec->settings->log)
         return;
     /* What the host allocates through our API is not the call's. */
     tsvm_heap *heap = tsvm_heap_enter(NULL);
-    exec->settings->log(exec->settings->log_user, kind, message);
+    tsvm_with_host_stack(deliver_log_entry, &(log_entry){exec->settings, kind, message});
     tsvm_heap_enter(heap);
 }

@@ -1,6 +1,7 @@
 /* Calls, futures, attributes and containers. */
 #include "vm/runtime/instructions.h"
 
+#include "vm/base/stack.h"
 #include "vm/operator/tensors.h"
 #include "vm/value/future.h"
 
@@ -27,14 +28,28 @@ static tsvm_status *note_arguments(tsvm_status *status, const tsvm_operator *op,
     return status;
 }
 
+typedef struct {
+    const tsvm_machine *machine;
+    const char *name, *file;
+    int64_t line, start_ns, duration_ns;
+} trace_event;
+
+static tsvm_status *deliver_trace_event(void *argument) {
+    const trace_event *event = argument;
+    event->machine->trace(event->machine->trace_user, event->name, event->file, event->line,
+                          event->start_ns, event->duration_ns, event->machine->exec.flops);
+    return NULL;
+}
+
 static void trace(tsvm_machine *machine, const tsvm_operator *op, int64_t start_ns) {
     int64_t duration_ns = tsvm_now_ns() - start_ns;
     tsvm_heap *heap = tsvm_heap_enter(NULL);
     tsvm_text file = {0}, text = {0};
     tsvm_site site = tsvm_exec_backtrace(&machine->exec).sites[0];
     int64_t line = tsvm_program_locate_author(machine->program, site, &file, &text);
-    machine->trace(machine->trace_user, op->schema.name, line ? tsvm_text_string(&file) : NULL,
-                   line, start_ns, duration_ns, machine->exec.flops);
+    trace_event event = {machine, op->schema.name, line ? tsvm_text_string(&file) : NULL,
+                         line,    start_ns,        duration_ns};
+    tsvm_with_host_stack(deliver_trace_event, &event);
     tsvm_text_free(&file);
     tsvm_text_free(&text);
     tsvm_heap_enter(heap);
