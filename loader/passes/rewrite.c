@@ -42,30 +42,10 @@ tsvm_status *tsvm_emit(tsvm_optimiser *opt, tsvm_node *before, const char *full_
     return NULL;
 }
 
-static tsvm_type_kind type_kind_of(tsvm_value constant) {
-    switch (constant.kind) {
-    case TSVM_NONE:
-        return TSVM_TYPE_NONE;
-    case TSVM_BOOL:
-        return TSVM_TYPE_BOOL;
-    case TSVM_INT:
-        return TSVM_TYPE_INT;
-    case TSVM_FLOAT:
-        return TSVM_TYPE_FLOAT;
-    case TSVM_STRING:
-        return TSVM_TYPE_STRING;
-    case TSVM_TENSOR:
-        return TSVM_TYPE_TENSOR;
-    default:
-        return TSVM_TYPE_OPAQUE;
-    }
-}
-
 tsvm_status *tsvm_emit_constant(tsvm_optimiser *opt, tsvm_node *before, tsvm_value constant,
                                 tsvm_ssa **out) {
     tsvm_cursor at = tsvm_before(opt, before);
-    return tsvm_add_constant(&at, tsvm_retain(constant), tsvm_type_of_kind(type_kind_of(constant)),
-                             out);
+    return tsvm_add_plain_constant(&at, tsvm_retain(constant), out);
 }
 
 tsvm_status *tsvm_copy_inputs(tsvm_optimiser *opt, const tsvm_node *node, size_t room,

@@ -1,34 +1,6 @@
 /* The archive's words, and the arrangement of its compressed weights. */
 #include "serialize/archive/format.h"
 
-static const char *const nodes[] = {
-    [TSVM_NODE_CONSTANT] = "constant",
-    [TSVM_NODE_GLOBAL] = "global",
-    [TSVM_NODE_PLACEHOLDER] = "placeholder",
-    [TSVM_NODE_OPERATOR] = "operator",
-    [TSVM_NODE_UNSUPPORTED] = "unsupported",
-    [TSVM_NODE_CALL] = "call",
-    [TSVM_NODE_CALL_METHOD] = "call_method",
-    [TSVM_NODE_FORK] = "fork",
-    [TSVM_NODE_AWAITABLE] = "awaitable",
-    [TSVM_NODE_WAIT] = "wait",
-    [TSVM_NODE_GUARD] = "guard",
-    [TSVM_NODE_UNGUARD] = "unguard",
-    [TSVM_NODE_NEW_OBJECT] = "new_object",
-    [TSVM_NODE_GET_ATTR] = "get_attribute",
-    [TSVM_NODE_SET_ATTR] = "set_attribute",
-    [TSVM_NODE_TUPLE] = "tuple",
-    [TSVM_NODE_LIST] = "list",
-    [TSVM_NODE_DICT] = "dict",
-    [TSVM_NODE_UNPACK] = "unpack",
-    [TSVM_NODE_TUPLE_ITEM] = "tuple_item",
-    [TSVM_NODE_CAST] = "cast",
-    [TSVM_NODE_IS_INSTANCE] = "is_instance",
-    [TSVM_NODE_IF] = "if",
-    [TSVM_NODE_LOOP] = "loop",
-    [TSVM_NODE_YIELD] = "yield",
-};
-
 static const char *const types[] = {
     [TSVM_TYPE_NEVER] = "never",       [TSVM_TYPE_ANY] = "any",
     [TSVM_TYPE_NONE] = "none",         [TSVM_TYPE_BOOL] = "bool",
@@ -72,11 +44,11 @@ static const char *const dtypes[] = {
 
 static const char *const tensors[] = {
     [TSVM_WORD_ORDINARY] = "ordinary",
-    [TSVM_WORD_NUMBER] = "number",
     [TSVM_WORD_UNDEFINED] = "undefined",
 };
 
-const tsvm_vocabulary tsvm_node_words = {"a kind of node", nodes, TSVM_COUNT_OF(nodes)};
+const tsvm_vocabulary tsvm_node_words = {"a kind of node", tsvm_node_kind_names,
+                                         TSVM_COUNT_OF(tsvm_node_kind_names)};
 const tsvm_vocabulary tsvm_type_words = {"a kind of type", types, TSVM_COUNT_OF(types)};
 const tsvm_vocabulary tsvm_class_words = {"a kind of class", classes, TSVM_COUNT_OF(classes)};
 const tsvm_vocabulary tsvm_role_words = {"an attribute's role", roles, TSVM_COUNT_OF(roles)};

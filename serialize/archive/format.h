@@ -4,7 +4,11 @@
 
 #include "vm/ir/program.h"
 
-enum { TSVM_ARCHIVE_VERSION = 1, TSVM_ARCHIVE_ALIGNMENT = 64 };
+enum {
+    TSVM_ARCHIVE_VERSION = 2,
+    TSVM_ARCHIVE_ALIGNMENT = 64,
+    TSVM_ARCHIVE_MOST_CALLERS = 32, /* of one site */
+};
 
 typedef struct {
     char magic[8];
@@ -38,7 +42,7 @@ extern const tsvm_vocabulary tsvm_node_words, tsvm_type_words, tsvm_class_words,
 /* Among tsvm_value_words, after the kinds. */
 enum { TSVM_WORD_UNSET = TSVM_OBJECT + 1, TSVM_WORD_SAME };
 /* tsvm_tensor_words */
-enum { TSVM_WORD_ORDINARY, TSVM_WORD_NUMBER, TSVM_WORD_UNDEFINED };
+enum { TSVM_WORD_ORDINARY, TSVM_WORD_UNDEFINED };
 
 /* Reads `source` as `rows` rows of bytes, and writes it column by column. Floats compress better
  * with their first bytes together, then their second, and so on. */

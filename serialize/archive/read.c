@@ -25,7 +25,7 @@ static tsvm_status *read_header(const tsvm_reader *r, tsvm_archive_header *heade
     if (header->version > TSVM_ARCHIVE_VERSION)
         return tsvm_error(TSVM_ERR_UNSUPPORTED,
                           "the archive has version %" PRIu32 ", but tsvm " TSVM_VERSION " reads up "
-                          "to version %d; use a later tsvm, or convert the .pt file with this one",
+                          "to version %d; use a later tsvm, or convert the model with this one",
                           header->version, TSVM_ARCHIVE_VERSION);
     if (header->file_size != file->size)
         return wrong_size(header->file_size, file->size);
@@ -43,6 +43,7 @@ static tsvm_status *inflate_program(tsvm_reader *r) {
     char *stream;
     TSVM_TRY(tsvm_alloc(header.program_size, &stream));
     r->stream = stream;
+    r->version = header.version;
     r->inflated = r->size = header.program_size;
     r->stored_end = sizeof header + header.program_stored_size;
     return tsvm_inflate(stored, header.program_stored_size, stream, r->size);

@@ -1,55 +1,62 @@
 /* Takes functions, their graphs and their source lines from the archive's stream. It checks only
  * what building them needs, and leaves scopes and types to tsvm_function_verify. */
 #include "serialize/archive/reader.h"
-
-typedef struct {
-    const char *file, *text;
-    int64_t line;
-} place;
-
-/* Site N is place N - 1. */
-typedef struct {
-    tsvm_source_map map;
-    TSVM_ARRAY(place) places;
-} line_table;
+#include "vm/ir/source_lines.h"
 
 typedef struct {
     tsvm_reader *r;
-    line_table *lines;
     tsvm_graph *graph;
+    TSVM_ARRAY(tsvm_site) sites; /* by their numbers in the stream */
     TSVM_ARRAY(tsvm_ssa *) defined, inputs;
-    TSVM_ARRAY(const tsvm_type *) outputs;
+    TSVM_ARRAY(tsvm_ssa) outputs; /* only their types */
 } builder;
 
-static int64_t locate(const tsvm_source_map *map, uint32_t file, uint32_t offset,
-                      tsvm_text *file_name, tsvm_text *line_text) {
-    (void)file;
-    const place *found = &((const line_table *)map)->places.items[offset];
-    tsvm_text_add(file_name, found->file, strlen(found->file));
-    tsvm_text_add(line_text, found->text, strlen(found->text));
-    return found->line;
-}
-
-static void free_line_table(tsvm_source_map *map) {
-    tsvm_free(((line_table *)map)->places.items);
-    tsvm_free(map);
-}
-
-static tsvm_status *take_site(builder *b, tsvm_site *out) {
-    size_t number = b->lines->places.count, line;
-    if (tsvm_take_nil(b->r)) {
-        place made;
-        TSVM_TRY(tsvm_take_text(b->r, &made.file));
-        TSVM_TRY(tsvm_take_below(b->r, INT64_MAX, &line));
-        TSVM_TRY(tsvm_take_text(b->r, &made.text));
-        made.line = (int64_t)line;
-        TSVM_TRY(TSVM_PUSH(&b->lines->places, made));
-        tsvm_site_entry entry = {.offset = (uint32_t)number};
-        TSVM_TRY(tsvm_program_add_site(b->r->program, entry, out));
-    } else {
-        TSVM_TRY(tsvm_take_below(b->r, number, &number));
+/* `depth` counts the sites that this one is a caller of. */
+static tsvm_status *take_site(builder *b, int depth, tsvm_site *out) {
+    tsvm_reader *r = b->r;
+    size_t number;
+    if (!tsvm_take_nil(r)) {
+        TSVM_TRY(tsvm_take_below(r, b->sites.count, &number));
+        *out = b->sites.items[number];
+        return NULL;
     }
-    *out = b->lines->places.items[number].line > 0 ? (tsvm_site)number + 1 : 0;
+    if (depth > TSVM_ARCHIVE_MOST_CALLERS)
+        return tsvm_archive_invalid("a line has more than %d callers", TSVM_ARCHIVE_MOST_CALLERS);
+    tsvm_source_line line;
+    tsvm_site_entry entry = {0};
+    TSVM_TRY(tsvm_take_text(r, &line.file));
+    TSVM_TRY(tsvm_take_below(r, INT64_MAX, &number));
+    TSVM_TRY(tsvm_take_text(r, &line.text));
+    line.line = (int64_t)number;
+    if (r->version > 1) {
+        const char *layer;
+        bool has_caller;
+        TSVM_TRY(tsvm_take_text(r, &layer));
+        entry.layer = *layer ? layer : NULL;
+        TSVM_TRY(tsvm_take_bool(r, &has_caller));
+        if (has_caller)
+            TSVM_TRY(take_site(b, depth + 1, &entry.caller));
+    }
+    *out = 0;
+    if (line.line > 0 || entry.layer || entry.caller)
+        TSVM_TRY(tsvm_program_add_line(r->program, line, entry, out));
+    return TSVM_PUSH(&b->sites, *out);
+}
+
+/* A value's type and, for a tensor, what is known of its rank and dtype. */
+static tsvm_status *take_value_type(tsvm_reader *r, tsvm_ssa *value) {
+    TSVM_TRY(tsvm_take_type(r, &value->type));
+    if (r->version == 1 || value->type->kind != TSVM_TYPE_TENSOR)
+        return NULL;
+    size_t rank_plus_one;
+    bool has_dtype;
+    int dtype = TSVM_NO_DTYPE;
+    TSVM_TRY(tsvm_take_below(r, TSVM_MAX_RANK + 2, &rank_plus_one));
+    TSVM_TRY(tsvm_take_bool(r, &has_dtype));
+    if (has_dtype)
+        TSVM_TRY(tsvm_take_word(r, &tsvm_dtype_words, &dtype));
+    value->rank_plus_one = (int8_t)rank_plus_one;
+    value->dtype_plus_one = (int8_t)(dtype + 1);
     return NULL;
 }
 
@@ -74,9 +81,9 @@ static tsvm_status *take_output_types(builder *b) {
     size_t count;
     TSVM_TRY(tsvm_take_count(b->r, &count));
     for (b->outputs.count = 0; b->outputs.count < count;) {
-        const tsvm_type *type;
-        TSVM_TRY(tsvm_take_type(b->r, &type));
-        TSVM_TRY(TSVM_PUSH(&b->outputs, type));
+        tsvm_ssa output = {0};
+        TSVM_TRY(take_value_type(b->r, &output));
+        TSVM_TRY(TSVM_PUSH(&b->outputs, output));
     }
     return NULL;
 }
@@ -91,7 +98,7 @@ static tsvm_status *add_node(builder *b, const tsvm_cursor *at, tsvm_node_kind k
                              tsvm_node **out) {
     TSVM_TRY(tsvm_node_add(at, kind, b->inputs.items, b->inputs.count, b->outputs.count, out));
     for (size_t i = 0; i < b->outputs.count; i++)
-        (*out)->outputs[i].type = b->outputs.items[i];
+        tsvm_ssa_copy_type(&(*out)->outputs[i], &b->outputs.items[i]);
     return NULL;
 }
 
@@ -103,7 +110,7 @@ static tsvm_status *add_missing_operator(builder *b, const tsvm_cursor *at, cons
     node->name = message;
     for (size_t i = 0; i < b->outputs.count; i++) {
         TSVM_TRY(tsvm_node_add(at, TSVM_NODE_PLACEHOLDER, NULL, 0, 1, &node));
-        node->outputs[0].type = b->outputs.items[i];
+        node->outputs[0].type = b->outputs.items[i].type;
         TSVM_TRY(define(b, node->outputs, 1));
     }
     return NULL;
@@ -124,9 +131,8 @@ static tsvm_status *take_operator(builder *b, const tsvm_cursor *at) {
     /* A schema may have gained arguments with defaults since the file was written. */
     while (b->inputs.count < op->schema.argument_count &&
            op->schema.arguments[b->inputs.count].has_default) {
-        const tsvm_argument *added = &op->schema.arguments[b->inputs.count];
         tsvm_ssa *value;
-        TSVM_TRY(tsvm_add_constant(at, tsvm_retain(added->default_value), added->type, &value));
+        TSVM_TRY(tsvm_add_default(at, &op->schema.arguments[b->inputs.count], &value));
         TSVM_TRY(TSVM_PUSH(&b->inputs, value));
     }
     tsvm_node *node;
@@ -164,7 +170,7 @@ static tsvm_status *take_block(builder *b, tsvm_block *block, int depth) {
     if (depth > DEEPEST)
         return tsvm_error(TSVM_ERR_LIMIT, "blocks are nested more than %d deep", DEEPEST);
     for (size_t i = 0; i < block->parameter_count; i++)
-        TSVM_TRY(tsvm_take_type(b->r, &block->parameters[i].type));
+        TSVM_TRY(take_value_type(b->r, &block->parameters[i]));
     TSVM_TRY(define(b, block->parameters, block->parameter_count));
     for (;;) {
         int kind;
@@ -173,7 +179,7 @@ static tsvm_status *take_block(builder *b, tsvm_block *block, int depth) {
         if (kind == TSVM_NODE_YIELD)
             return tsvm_node_set_inputs(b->graph, block->yield, b->inputs.items, b->inputs.count);
         tsvm_cursor at = {b->graph, block->yield};
-        TSVM_TRY(take_site(b, &at.site));
+        TSVM_TRY(take_site(b, 0, &at.site));
         TSVM_TRY(take_output_types(b));
         if (kind == TSVM_NODE_OPERATOR) {
             TSVM_TRY(take_operator(b, &at));
@@ -197,6 +203,23 @@ static tsvm_status *take_graph(builder *b, tsvm_function *function) {
     return tsvm_function_verify(b->r->program, function);
 }
 
+static tsvm_status *take_parameter(tsvm_reader *r, tsvm_parameter *parameter) {
+    TSVM_TRY(tsvm_take_text(r, &parameter->name));
+    TSVM_TRY(tsvm_take_type(r, &parameter->type));
+    TSVM_TRY(tsvm_take_bool(r, &parameter->has_default));
+    if (parameter->has_default)
+        TSVM_TRY(tsvm_take_value(r, parameter->type, &parameter->default_value));
+    if (r->version == 1)
+        return NULL;
+    bool has_spec;
+    TSVM_TRY(tsvm_take_bool(r, &parameter->keyword_only));
+    TSVM_TRY(tsvm_take_bool(r, &has_spec));
+    if (!has_spec)
+        return NULL;
+    TSVM_TRY(tsvm_arena_alloc(&r->program->arena, 1, sizeof *parameter->spec, &parameter->spec));
+    return tsvm_take_input_spec(r, parameter->spec);
+}
+
 static tsvm_status *take_signature(tsvm_reader *r) {
     const char *name;
     size_t count;
@@ -204,14 +227,8 @@ static tsvm_status *take_signature(tsvm_reader *r) {
     TSVM_TRY(tsvm_take_text(r, &name));
     TSVM_TRY(tsvm_take_count(r, &count));
     TSVM_TRY(tsvm_program_add_function(r->program, name, strlen(name), count, &function));
-    for (size_t i = 0; i < count; i++) {
-        tsvm_parameter *parameter = &function->parameters[i];
-        TSVM_TRY(tsvm_take_text(r, &parameter->name));
-        TSVM_TRY(tsvm_take_type(r, &parameter->type));
-        TSVM_TRY(tsvm_take_bool(r, &parameter->has_default));
-        if (parameter->has_default)
-            TSVM_TRY(tsvm_take_value(r, parameter->type, &parameter->default_value));
-    }
+    for (size_t i = 0; i < count; i++)
+        TSVM_TRY(take_parameter(r, &function->parameters[i]));
     bool in_class;
     TSVM_TRY(tsvm_take_type(r, &function->result));
     TSVM_TRY(tsvm_take_bool(r, &in_class));
@@ -254,12 +271,10 @@ tsvm_status *tsvm_take_functions(tsvm_reader *r) {
     TSVM_TRY(take_methods(r));
 
     builder b = {r};
-    TSVM_TRY(tsvm_alloc_zeroed(1, sizeof *b.lines, &b.lines));
-    b.lines->map = (tsvm_source_map){locate, free_line_table};
-    r->program->source_map = &b.lines->map;
     tsvm_status *status = NULL;
     for (size_t i = 0; i < count && !status; i++)
         status = take_graph(&b, r->program->functions.items[i]);
+    tsvm_free(b.sites.items);
     tsvm_free(b.defined.items);
     tsvm_free(b.inputs.items);
     tsvm_free(b.outputs.items);

@@ -79,14 +79,13 @@ static tsvm_status *take_tensor(tsvm_reader *r, tsvm_value *out) {
     TSVM_TRY(tsvm_take_word(r, &tsvm_dtype_words, &dtype));
     TSVM_TRY(take_storage(r, &storage));
     TSVM_TRY(tsvm_take_int(r, &offset));
-    TSVM_TRY(tsvm_take_below(r, kind == TSVM_WORD_NUMBER ? 1 : TSVM_MAX_RANK + 1, &rank));
+    TSVM_TRY(tsvm_take_below(r, TSVM_MAX_RANK + 1, &rank));
     for (size_t d = 0; d < rank; d++) {
         TSVM_TRY(tsvm_take_int(r, &size[d]));
         TSVM_TRY(tsvm_take_int(r, &stride[d]));
     }
     tsvm_tensor *tensor;
     TSVM_TRY(tsvm_tensor_over(storage, dtype, (int64_t)rank, size, stride, offset, &tensor));
-    tensor->wrapped_number = kind == TSVM_WORD_NUMBER;
     *out = tsvm_of_tensor(tensor);
     return NULL;
 }

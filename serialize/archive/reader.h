@@ -25,10 +25,12 @@ typedef struct {
     tsvm_registry *registry;
     tsvm_program *program;
 
+    uint32_t version;
     const char *stream;
     size_t at, size;
     uint64_t stored_end; /* in the file, of the last storage */
     uint64_t inflated, repeated;
+    size_t input_parts; /* the sizes and items of all input specs */
     bool classes_closed;
 
     /* What the stream has defined so far, by number. */
@@ -63,6 +65,9 @@ tsvm_status *tsvm_take_type(tsvm_reader *r, const tsvm_type **out);
 tsvm_status *tsvm_take_class(tsvm_reader *r, const tsvm_class **out);
 /* A value of that type. It is left in `out` even on failure, for whoever owns the slot. */
 tsvm_status *tsvm_take_value(tsvm_reader *r, const tsvm_type *type, tsvm_value *out);
+
+/* Leaves what it has made in `spec` even on failure. */
+tsvm_status *tsvm_take_input_spec(tsvm_reader *r, tsvm_input_spec *spec);
 
 /* Sections. */
 tsvm_status *tsvm_take_classes(tsvm_reader *r);

@@ -65,7 +65,7 @@ tsvm_status *tsvm_archive_write(const tsvm_program *program, tsvm_archive_option
     tsvm_status *status = write_file(&w, &compressed, path);
     tsvm_text_free(&compressed);
     tsvm_text_free(&w.stream);
-    tsvm_map *maps[] = {&w.names, &w.types, &w.values, &w.storages, &w.places, &w.function_numbers};
+    tsvm_map *maps[] = {&w.names, &w.types, &w.values, &w.storages, &w.sites, &w.function_numbers};
     for (size_t i = 0; i < TSVM_COUNT_OF(maps); i++)
         tsvm_map_free(maps[i]);
     for (size_t i = 0; i < w.blobs.count; i++)

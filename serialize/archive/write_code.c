@@ -46,21 +46,30 @@ static const char *without_folders(const char *path) {
     return path;
 }
 
-static void put_place(tsvm_writer *w, tsvm_site site) {
+/* `depth` counts the sites that this one is a caller of. */
+static void put_site(tsvm_writer *w, tsvm_site site, int depth) {
     tsvm_text file = {0}, text = {0}, key = {0};
+    tsvm_site_entry entry = site ? w->program->sites.items[site - 1] : (tsvm_site_entry){0};
+    tsvm_site caller = depth < TSVM_ARCHIVE_MOST_CALLERS ? entry.caller : 0;
     int64_t line = site ? tsvm_program_locate(w->program, site, &file, &text) : 0;
     const char *file_name = line > 0 ? tsvm_text_string(&file) : "";
     const char *source = line > 0 && !w->options.strip ? tsvm_text_string(&text) : "";
+    const char *layer = entry.layer ? entry.layer : "";
     if (w->options.strip)
         file_name = without_folders(file_name);
-    tsvm_text_printf(&key, "%" PRId64 " %zu %s%s", line, strlen(file_name), file_name, source);
+    tsvm_text_printf(&key, "%" PRId64 " %" PRIu32 " %zu %zu %s%s%s", line, caller,
+                     strlen(file_name), strlen(layer), file_name, layer, source);
     if (tsvm_writer_ok(w, tsvm_text_check(&file)) && tsvm_writer_ok(w, tsvm_text_check(&text)) &&
         tsvm_writer_ok(w, tsvm_text_check(&key)) &&
-        !tsvm_put_known(w, &w->places, key.bytes, key.length)) {
+        !tsvm_put_known(w, &w->sites, key.bytes, key.length)) {
         tsvm_put_name(w, file_name);
         tsvm_put_int(w, tsvm_max(line, 0));
         tsvm_put_name(w, source);
-        tsvm_give_number(w, &w->places, key.bytes, key.length);
+        tsvm_put_name(w, layer);
+        tsvm_put_bool(w, caller != 0);
+        if (caller)
+            put_site(w, caller, depth + 1);
+        tsvm_give_number(w, &w->sites, key.bytes, key.length);
     }
     tsvm_text_free(&file);
     tsvm_text_free(&text);
@@ -77,8 +86,15 @@ static void put_operator(tsvm_writer *w, const tsvm_operator *op) {
 }
 
 static void put_types(tsvm_writer *w, const tsvm_ssa *values, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        tsvm_put_type(w, values[i].type);
+    for (const tsvm_ssa *value = values; value < values + count; value++) {
+        tsvm_put_type(w, value->type);
+        if (value->type->kind != TSVM_TYPE_TENSOR)
+            continue;
+        tsvm_put_int(w, value->rank_plus_one);
+        tsvm_put_bool(w, value->dtype_plus_one != 0);
+        if (value->dtype_plus_one)
+            tsvm_put_word(w, &tsvm_dtype_words, (size_t)value->dtype_plus_one - 1);
+    }
 }
 
 static void give_numbers(numbering *n, const tsvm_ssa *values, size_t count) {
@@ -125,7 +141,7 @@ static void put_block(numbering *n, const tsvm_block *block) {
             tsvm_put_int(w, n->count - 1 - n->numbers[tsvm_input(node, i)->id]);
         if (node == block->yield)
             return;
-        put_place(w, node->kind == TSVM_NODE_CONSTANT ? 0 : node->site);
+        put_site(w, node->kind == TSVM_NODE_CONSTANT ? 0 : node->site, 0);
         tsvm_put_int(w, node->output_count);
         put_types(w, node->outputs, node->output_count);
         put_field(w, node);
@@ -155,6 +171,10 @@ static void put_signature(tsvm_writer *w, const tsvm_function *function) {
         tsvm_put_bool(w, parameter->has_default);
         if (parameter->has_default)
             tsvm_put_value(w, parameter->default_value);
+        tsvm_put_bool(w, parameter->keyword_only);
+        tsvm_put_bool(w, parameter->spec != NULL);
+        if (parameter->spec)
+            tsvm_put_input_spec(w, parameter->spec);
     }
     tsvm_put_type(w, function->result);
     tsvm_put_bool(w, function->class_of != NULL);

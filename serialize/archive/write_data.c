@@ -77,9 +77,7 @@ static void put_storage(tsvm_writer *w, const tsvm_storage *storage, tsvm_dtype 
 
 static void put_tensor(tsvm_writer *w, const tsvm_tensor *tensor) {
     tsvm_put_word(w, &tsvm_tensor_words,
-                  tensor->undefined        ? TSVM_WORD_UNDEFINED
-                  : tensor->wrapped_number ? TSVM_WORD_NUMBER
-                                           : TSVM_WORD_ORDINARY);
+                  tensor->undefined ? TSVM_WORD_UNDEFINED : TSVM_WORD_ORDINARY);
     if (tensor->undefined)
         return;
     tsvm_put_word(w, &tsvm_dtype_words, (size_t)tensor->dtype);
@@ -157,6 +155,33 @@ static void put_nested(tsvm_writer *w, tsvm_value value, int depth) {
 
 void tsvm_put_value(tsvm_writer *w, tsvm_value value) {
     put_nested(w, value, 0);
+}
+
+static void put_size_spec(tsvm_writer *w, const tsvm_size_spec *size) {
+    tsvm_put_int(w, size->example);
+    tsvm_put_int(w, size->least);
+    tsvm_put_int(w, size->most);
+    tsvm_put_name(w, size->symbol ? size->symbol : "");
+}
+
+void tsvm_put_input_spec(tsvm_writer *w, const tsvm_input_spec *spec) {
+    bool is_container = tsvm_input_spec_is_container(spec);
+    tsvm_put_word(w, &tsvm_value_words, (size_t)spec->kind);
+    tsvm_put_int(w, (int64_t)spec->count);
+    for (size_t i = 0; i < spec->count; i++) {
+        if (spec->kind == TSVM_DICT)
+            tsvm_put_value(w, spec->items[i].key);
+        if (is_container)
+            tsvm_put_input_spec(w, &spec->items[i]);
+        else
+            put_size_spec(w, &spec->sizes[i]);
+    }
+    if (spec->kind == TSVM_TENSOR) {
+        tsvm_put_word(w, &tsvm_dtype_words, (size_t)spec->dtype);
+    } else if (!is_container) {
+        tsvm_put_value(w, spec->value);
+        tsvm_put_bool(w, spec->is_fixed);
+    }
 }
 
 void tsvm_put_state(tsvm_writer *w) {

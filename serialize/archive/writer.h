@@ -19,7 +19,7 @@ typedef struct {
     tsvm_text stream;
     tsvm_arena arena; /* the keys of the maps */
     /* Each gives the numbers of the things of its kind that have been put. */
-    tsvm_map names, types, values, storages, places, function_numbers;
+    tsvm_map names, types, values, storages, sites, function_numbers;
     TSVM_ARRAY(tsvm_blob) blobs;
     TSVM_ARRAY(const tsvm_function *) functions;
 } tsvm_writer;
@@ -43,6 +43,7 @@ bool tsvm_put_known(tsvm_writer *w, const tsvm_map *numbers, const void *key, si
 
 void tsvm_put_type(tsvm_writer *w, const tsvm_type *type);
 void tsvm_put_value(tsvm_writer *w, tsvm_value value);
+void tsvm_put_input_spec(tsvm_writer *w, const tsvm_input_spec *spec);
 
 /* Sections. */
 void tsvm_put_classes(tsvm_writer *w);

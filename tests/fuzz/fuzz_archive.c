@@ -1,5 +1,5 @@
 /* The input is a .tsvm file, or one laid out so that mutations reach its program: the stream before
- * compression, "\n@@\n", and then the storages. */
+ * compression, "\n@@\n", and then the storages. Such a stream is read as each version in turn. */
 #include <string.h>
 
 #include "serialize/archive/format.h"
@@ -26,7 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         exercise_model(data, size);
         return 0;
     }
-    tsvm_archive_header header = {.version = 1, .program_size = (size_t)(divide - data)};
+    tsvm_archive_header header = {.program_size = (size_t)(divide - data)};
     memcpy(header.magic, TSVM_ARCHIVE_MAGIC, sizeof header.magic);
     tsvm_text file = {0};
     tsvm_text_add(&file, zeros, sizeof header);
@@ -37,8 +37,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     tsvm_text_add(&file, divide + 4, rest);
     must(tsvm_text_check(&file));
     header.file_size = file.length;
-    memcpy(file.bytes, &header, sizeof header);
-    exercise_model(file.bytes, file.length);
+    for (header.version = 1; header.version <= TSVM_ARCHIVE_VERSION; header.version++) {
+        memcpy(file.bytes, &header, sizeof header);
+        exercise_model(file.bytes, file.length);
+    }
     tsvm_text_free(&file);
     return 0;
 }

@@ -30,8 +30,11 @@ endforeach()
 set(fixtures ${PROJECT_SOURCE_DIR}/tests/fixtures)
 set(scripts ${PROJECT_SOURCE_DIR}/tools/scripts)
 set(copy ${CMAKE_COMMAND} -E copy)
-get_filename_component(msgpack_file ${MSGPACK_LIBRARY} REALPATH)
-string(REGEX MATCH "[^/]+\\.so\\.[0-9]+" msgpack_soname ${msgpack_file})
+foreach(library ${MSGPACK_LIBRARY} ${JSON_C_LIBRARY})
+  get_filename_component(file ${library} REALPATH)
+  string(REGEX MATCH "[^/]+\\.so\\.[0-9]+" soname ${file})
+  list(APPEND copy_libraries COMMAND ${copy} ${file} ${folder}/lib/${soname})
+endforeach()
 add_custom_target(gpu-check VERBATIM
   COMMAND ${CMAKE_COMMAND} -E rm -rf ${folder}
   COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}/examples ${folder}/lib ${folder}/models
@@ -41,7 +44,7 @@ add_custom_target(gpu-check VERBATIM
           $<TARGET_FILE:example_cuda_operator> ${folder}/examples
   COMMAND ${copy} ${PROJECT_SOURCE_DIR}/models/digits.pt ${folder}/models
   COMMAND ${copy} $<TARGET_SONAME_FILE:tsvm> ${folder}/lib
-  COMMAND ${copy} ${msgpack_file} ${folder}/lib/${msgpack_soname}
+  ${copy_libraries}
   COMMAND ${copy} $<TARGET_FILE:plain_cuda> $<TARGET_FILE:plain_driver> $<TARGET_FILE:runmodel>
           ${PROJECT_SOURCE_DIR}/tools/gpu-check ${scripts}/gpu_benchmark.py ${scripts}/networks.py
           ${folder})

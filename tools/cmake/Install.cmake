@@ -6,13 +6,15 @@ endif()
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
-# A client of the static library finds msgpack-c by its name, wherever its own machine has it.
+# A client of the static library finds msgpack-c and json-c by name, wherever its machine has them.
 get_filename_component(msgpack_name ${MSGPACK_LIBRARY} NAME_WE)
 string(REGEX REPLACE "^lib" "" msgpack_name ${msgpack_name})
 get_target_property(needed tsvm_static INTERFACE_LINK_LIBRARIES)
-string(REPLACE ${MSGPACK_LIBRARY} "$<BUILD_INTERFACE:${MSGPACK_LIBRARY}>" needed "${needed}")
+foreach(library ${MSGPACK_LIBRARY} ${JSON_C_LIBRARY})
+  string(REPLACE ${library} "$<BUILD_INTERFACE:${library}>" needed "${needed}")
+endforeach()
 set_property(TARGET tsvm_static PROPERTY INTERFACE_LINK_LIBRARIES
-  ${needed} $<INSTALL_INTERFACE:${msgpack_name}>)
+  ${needed} $<INSTALL_INTERFACE:${msgpack_name}> $<INSTALL_INTERFACE:json-c>)
 
 install(TARGETS tsvm tsvm_static EXPORT tsvm INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES vm/include/tsvm.h vm/include/tsvm_dlpack.h TYPE INCLUDE)
@@ -43,7 +45,8 @@ endif()
 set(objects_without_cuda ${tsvm_objects})
 list(FILTER objects_without_cuda EXCLUDE REGEX "cuda")
 add_library(tsvm_without_cuda SHARED EXCLUDE_FROM_ALL ${objects_without_cuda} ops/dispatch/absent.c)
-target_link_libraries(tsvm_without_cuda PRIVATE tsvm_internals ${MSGPACK_LIBRARY} Threads::Threads m)
+target_link_libraries(tsvm_without_cuda PRIVATE
+  tsvm_internals ${MSGPACK_LIBRARY} ${JSON_C_LIBRARY} Threads::Threads m)
 target_link_options(tsvm_without_cuda PRIVATE -s -Wl,--gc-sections -Wl,--no-undefined)
 set_target_properties(tsvm_without_cuda PROPERTIES C_VISIBILITY_PRESET hidden)
 
@@ -56,7 +59,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-# runmodel opens the first five when a file needs them, and the static library needs the last two.
+# runmodel opens the first five when a file needs them, and the static library needs the last three.
 string(JOIN ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS libpng16-16 "libjpeg62-turbo | libjpeg-turbo8"
-  libsndfile1 libjansson4 "libzip4 | libzip5" zlib1g-dev "libmsgpack-c-dev | libmsgpack-dev")
+  libsndfile1 libjansson4 "libzip4 | libzip5" zlib1g-dev "libmsgpack-c-dev | libmsgpack-dev" libjson-c-dev)
 include(CPack)

@@ -3,6 +3,8 @@ find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_library(MSGPACK_LIBRARY NAMES msgpack-c msgpackc REQUIRED)
 find_path(MSGPACK_INCLUDE_DIR msgpack.h REQUIRED)
+find_library(JSON_C_LIBRARY json-c REQUIRED)
+find_path(JSON_C_INCLUDE_DIR json-c/json_tokener.h REQUIRED)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(native_isas avx2 avx512)
@@ -18,7 +20,7 @@ set(wide_flags -Wno-psabi)
 # What code needs in order to include the internal headers.
 add_library(tsvm_internals INTERFACE)
 target_include_directories(tsvm_internals INTERFACE
-  ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/vm/include ${MSGPACK_INCLUDE_DIR})
+  ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/vm/include ${MSGPACK_INCLUDE_DIR} ${JSON_C_INCLUDE_DIR})
 target_link_libraries(tsvm_internals INTERFACE ZLIB::ZLIB)
 
 function(tsvm_add_objects name)
@@ -54,7 +56,8 @@ add_library(tsvm SHARED ${tsvm_objects})
 add_library(tsvm_static STATIC ${tsvm_objects})
 foreach(library tsvm tsvm_static)
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/vm/include>)
-  target_link_libraries(${library} PRIVATE ZLIB::ZLIB ${MSGPACK_LIBRARY} Threads::Threads m)
+  target_link_libraries(${library} PRIVATE
+    ZLIB::ZLIB ${MSGPACK_LIBRARY} ${JSON_C_LIBRARY} Threads::Threads m)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME tsvm LINKER_LANGUAGE C)
 endforeach()
 set_target_properties(tsvm PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)

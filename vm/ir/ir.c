@@ -156,6 +156,26 @@ tsvm_status *tsvm_add_constant(const tsvm_cursor *at, tsvm_value constant, const
     return NULL;
 }
 
+tsvm_status *tsvm_add_plain_constant(const tsvm_cursor *at, tsvm_value constant, tsvm_ssa **out) {
+    static const tsvm_type_kind types[] = {
+        [TSVM_NONE] = TSVM_TYPE_NONE,     [TSVM_BOOL] = TSVM_TYPE_BOOL,
+        [TSVM_INT] = TSVM_TYPE_INT,       [TSVM_FLOAT] = TSVM_TYPE_FLOAT,
+        [TSVM_DEVICE] = TSVM_TYPE_DEVICE, [TSVM_COMPLEX] = TSVM_TYPE_COMPLEX,
+        [TSVM_STRING] = TSVM_TYPE_STRING, [TSVM_TENSOR] = TSVM_TYPE_TENSOR,
+        [TSVM_OPAQUE] = TSVM_TYPE_OPAQUE,
+    };
+    return tsvm_add_constant(at, constant, tsvm_type_of_kind(types[constant.kind]), out);
+}
+
+tsvm_status *tsvm_add_default(const tsvm_cursor *at, const tsvm_argument *argument,
+                              tsvm_ssa **out) {
+    if (!argument->has_default)
+        return tsvm_error(TSVM_ERR_FORMAT, "the argument '%s' is missing", argument->name);
+    tsvm_value value = tsvm_retain(argument->default_value);
+    return value.kind == TSVM_LIST ? tsvm_add_constant(at, value, argument->type, out)
+                                   : tsvm_add_plain_constant(at, value, out);
+}
+
 tsvm_status *tsvm_node_bind(const tsvm_node *node, tsvm_bindings *bindings) {
     const tsvm_schema *schema = &node->op->schema;
     if (node->input_count < schema->argument_count ||

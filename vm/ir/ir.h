@@ -17,7 +17,17 @@ typedef struct {
     tsvm_block *block; /* a parameter's block; else NULL */
     tsvm_use *uses;    /* in no order */
     uint32_t id;       /* below its graph's value_count, so that passes can keep arrays of facts */
+    /* What the archive says of a tensor; 0 is nothing. Inference starts from these, but no handler
+     * may rely on them, since nothing checks them. */
+    int8_t rank_plus_one, dtype_plus_one;
 } tsvm_ssa;
+
+/* Gives a value the type of another, and what is known of it. */
+static inline void tsvm_ssa_copy_type(tsvm_ssa *to, const tsvm_ssa *from) {
+    to->type = from->type;
+    to->rank_plus_one = from->rank_plus_one;
+    to->dtype_plus_one = from->dtype_plus_one;
+}
 
 struct tsvm_use {
     tsvm_ssa *value;
@@ -56,6 +66,9 @@ typedef enum {
     TSVM_NODE_LOOP,
     TSVM_NODE_YIELD, /* a block's results ->; the last node of every block, and only there */
 } tsvm_node_kind;
+
+/* By kind. Listings show these, and .tsvm files hold them, so none may change. */
+extern const char *const tsvm_node_kind_names[TSVM_NODE_YIELD + 1];
 
 struct tsvm_node {
     tsvm_node_kind kind;
@@ -129,9 +142,14 @@ tsvm_status *tsvm_node_add(const tsvm_cursor *at, tsvm_node_kind kind, tsvm_ssa 
 /* Takes `constant`. */
 tsvm_status *tsvm_add_constant(const tsvm_cursor *at, tsvm_value constant, const tsvm_type *type,
                                tsvm_ssa **out);
+/* The same for a constant that is no container or object, and so has a type of its own. */
+tsvm_status *tsvm_add_plain_constant(const tsvm_cursor *at, tsvm_value constant, tsvm_ssa **out);
 /* Types the outputs from the schema, with new types in `types`. Wrong inputs are an error. */
 tsvm_status *tsvm_add_operator(const tsvm_cursor *at, tsvm_arena *types, const tsvm_operator *op,
                                tsvm_ssa *const *inputs, size_t count, tsvm_node **out);
+
+/* The input for an argument that a call leaves out; an error where it has no default. */
+tsvm_status *tsvm_add_default(const tsvm_cursor *at, const tsvm_argument *argument, tsvm_ssa **out);
 
 /* Checks an OPERATOR's inputs against its schema, and binds the variables there. */
 tsvm_status *tsvm_node_bind(const tsvm_node *node, tsvm_bindings *bindings);

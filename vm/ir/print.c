@@ -1,11 +1,11 @@
 /* Graphs as text. */
 #include "vm/ir/program.h"
 
-static const char *const kind_names[] = {
+const char *const tsvm_node_kind_names[] = {
     [TSVM_NODE_CONSTANT] = "constant",
     [TSVM_NODE_GLOBAL] = "global",
     [TSVM_NODE_PLACEHOLDER] = "placeholder",
-    [TSVM_NODE_OPERATOR] = "",
+    [TSVM_NODE_OPERATOR] = "operator",
     [TSVM_NODE_UNSUPPORTED] = "unsupported",
     [TSVM_NODE_CALL] = "call",
     [TSVM_NODE_CALL_METHOD] = "call_method",
@@ -15,8 +15,8 @@ static const char *const kind_names[] = {
     [TSVM_NODE_GUARD] = "guard",
     [TSVM_NODE_UNGUARD] = "unguard",
     [TSVM_NODE_NEW_OBJECT] = "new_object",
-    [TSVM_NODE_GET_ATTR] = "get_attr",
-    [TSVM_NODE_SET_ATTR] = "set_attr",
+    [TSVM_NODE_GET_ATTR] = "get_attribute",
+    [TSVM_NODE_SET_ATTR] = "set_attribute",
     [TSVM_NODE_TUPLE] = "tuple",
     [TSVM_NODE_LIST] = "list",
     [TSVM_NODE_DICT] = "dict",
@@ -75,7 +75,8 @@ static void add_block(tsvm_text *text, const tsvm_block *block, int indent) {
     for (const tsvm_node *node = block->first; node; node = node->next) {
         tsvm_text_printf(text, "%*s", indent + 2, "");
         add_definitions(text, node->outputs, node->output_count);
-        tsvm_text_printf(text, "%s%s", node->output_count ? " = " : "", kind_names[node->kind]);
+        tsvm_text_printf(text, "%s%s", node->output_count ? " = " : "",
+                         node->kind == TSVM_NODE_OPERATOR ? "" : tsvm_node_kind_names[node->kind]);
         add_field(text, node);
         for (size_t i = 0; i < node->input_count; i++)
             tsvm_text_printf(text, "%s%%%u", i ? ", " : "(", tsvm_input(node, i)->id);

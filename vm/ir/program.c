@@ -3,8 +3,11 @@
 
 static void finish_function(tsvm_function *function) {
     tsvm_graph_free(function->graph);
-    for (size_t i = 0; i < function->parameter_count; i++)
+    for (size_t i = 0; i < function->parameter_count; i++) {
         tsvm_release(function->parameters[i].default_value);
+        if (function->parameters[i].spec)
+            tsvm_input_spec_finish(function->parameters[i].spec);
+    }
     if (function->code)
         tsvm_ref_release(function->code);
 }
@@ -129,6 +132,7 @@ tsvm_status *tsvm_program_note_site(const tsvm_program *program, tsvm_site site,
     enum { MOST_LINES = 12, LONGEST_LINE = 160 };
     /* A call that ran out of memory should still say where. */
     tsvm_heap *heap = tsvm_heap_enter(NULL);
+    const char *layer = NULL;
     for (int shown = 0; status && site && site <= program->sites.count && shown < MOST_LINES;
          shown++) {
         tsvm_text file = {0}, text = {0};
@@ -140,8 +144,11 @@ tsvm_status *tsvm_program_note_site(const tsvm_program *program, tsvm_site site,
                                       line, *code ? ": " : "", LONGEST_LINE, code);
         tsvm_text_free(&file);
         tsvm_text_free(&text);
+        layer = layer ? layer : program->sites.items[site - 1].layer;
         site = program->sites.items[site - 1].caller;
     }
+    if (layer)
+        status = tsvm_status_note(status, "in the layer %.*s", LONGEST_LINE, layer);
     tsvm_heap_enter(heap);
     return status;
 }

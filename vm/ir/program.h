@@ -1,6 +1,7 @@
 /* A whole model: what a front end makes, the passes change, and the interpreter runs. */
 #pragma once
 
+#include "vm/ir/input_spec.h"
 #include "vm/ir/ir.h"
 
 typedef struct {
@@ -8,6 +9,8 @@ typedef struct {
     const tsvm_type *type;
     bool has_default;
     tsvm_value default_value; /* a reference of its own */
+    bool keyword_only;        /* Python takes it by name alone */
+    tsvm_input_spec *spec;    /* NULL where the archive says nothing */
 } tsvm_parameter;
 
 struct tsvm_function {
@@ -23,7 +26,8 @@ struct tsvm_function {
 /* A place in a file of printed source, or in whatever else the source map understands. */
 typedef struct {
     uint32_t file, offset;
-    tsvm_site caller; /* the call that this was inlined into */
+    tsvm_site caller;  /* the call that this was inlined into */
+    const char *layer; /* the dotted path of the submodule that runs it, in the arena; or NULL */
 } tsvm_site_entry;
 
 /* Turns sites into the author's own lines. It is asked only for errors and reports, perhaps by
@@ -83,7 +87,8 @@ int64_t tsvm_program_locate(const tsvm_program *program, tsvm_site site, tsvm_te
  * failing that for the site itself. */
 int64_t tsvm_program_locate_author(const tsvm_program *program, tsvm_site site,
                                    tsvm_text *file_name, tsvm_text *line_text);
-/* Consumes `status`, and notes the site's line and those of the calls it was inlined into. */
+/* Consumes `status`, and notes the site's line, those of the calls it was inlined into, and the
+ * innermost layer among them. */
 tsvm_status *tsvm_program_note_site(const tsvm_program *program, tsvm_site site,
                                     tsvm_status *status);
 

@@ -6,7 +6,7 @@ static void move_value(tsvm_ssa *from, tsvm_ssa *to) {
     if (from == to)
         return;
     tsvm_replace_uses(from, to);
-    to->type = from->type;
+    tsvm_ssa_copy_type(to, from);
     to->id = from->id;
 }
 

@@ -20,12 +20,18 @@ int tsvm_rank_of(const tsvm_simplifier *s, const tsvm_ssa *value) {
     const tsvm_tensor *known = known_tensor(s, value);
     if (known)
         return known->rank;
+    if (value->rank_plus_one && keeps_its_shape(s, value))
+        return value->rank_plus_one - 1;
     return tsvm_facts_of(s, rank_source(s, (tsvm_ssa *)value))->rank_plus_one - 1;
 }
 
 tsvm_dtype tsvm_dtype_of(const tsvm_simplifier *s, const tsvm_ssa *value) {
     const tsvm_tensor *known = known_tensor(s, value);
-    return known ? known->dtype : tsvm_facts_of(s, value)->dtype_plus_one - 1;
+    if (known)
+        return known->dtype;
+    if (value->dtype_plus_one && keeps_its_shape(s, value))
+        return value->dtype_plus_one - 1;
+    return tsvm_facts_of(s, value)->dtype_plus_one - 1;
 }
 
 static void set_rank(tsvm_facts *facts, int64_t rank) {

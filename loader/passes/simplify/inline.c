@@ -52,7 +52,7 @@ static tsvm_status *gather_inputs(const inliner *in, const tsvm_node *node) {
 
 static void pair_values(const inliner *in, const tsvm_ssa *values, tsvm_ssa *copies, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        copies[i].type = values[i].type;
+        tsvm_ssa_copy_type(&copies[i], &values[i]);
         in->s->copies.items[values[i].id] = &copies[i];
     }
 }
