@@ -85,11 +85,15 @@ static void must(tsvm_status *status) {
 static void *numbers(tsvm_exec *exec, tsvm_dtype dtype, int64_t count) {
     void *data;
     must(tsvm_scratch(exec, (size_t)count, tsvm_element_size(dtype), &data));
-    for (int64_t i = 0; i < count; i++)
+    uint64_t random = (uint64_t)count;
+    for (int64_t i = 0; i < count; i++) {
+        random = random * 6364136223846793005U + 1442695040888963407U;
+        double number = (double)(int64_t)random * 0x1p-64;
         if (dtype == TSVM_FLOAT32)
-            ((float *)data)[i] = (float)(i % 17 - 8) / 16;
+            ((float *)data)[i] = (float)number;
         else
-            ((double *)data)[i] = (double)(i % 17 - 8) / 16;
+            ((double *)data)[i] = number;
+    }
     return data;
 }
 

@@ -105,7 +105,10 @@ static tsvm_status *take_affine_steps(tsvm_optimiser *opt, product *p) {
         p->after.shift[c] = ((const float *)tsvm_data(bias))[c * bias->stride[0]];
     p->after.has_shift = bias != NULL;
     for (tsvm_node *next; (next = tsvm_next_in_run(&p->run));) {
-        if (!tsvm_affine_take(opt, &p->after, next, tsvm_last_of(&p->run)->outputs))
+        tsvm_op_role role = tsvm_role_of(opt, next);
+        if (((role == TSVM_IS_MUL || role == TSVM_IS_DIV) && !p->after.has_scale &&
+             tsvm_may_sum_exactly(&p->conv)) ||
+            !tsvm_affine_take(opt, &p->after, next, tsvm_last_of(&p->run)->outputs))
             break;
         p->run.nodes[p->run.count++] = next;
     }

@@ -47,6 +47,13 @@ tsvm_status *tsvm_read_convolution(const tsvm_node *node, tsvm_convolution *out)
     return NULL;
 }
 
+bool tsvm_may_sum_exactly(const tsvm_convolution *conv) {
+    tsvm_ncdhw weight = tsvm_ncdhw_of(conv->weight, conv->weight->rank - 2), filters = weight;
+    for (int d = 0; d < 2 && conv->geometry.transposed; d++)
+        filters.size[d] = weight.size[1 - d], filters.stride[d] = weight.stride[1 - d];
+    return conv->weight->dtype == TSVM_FLOAT32 && tsvm_has_whole_filter(&filters);
+}
+
 bool tsvm_pads_input(const tsvm_convolution *conv) {
     for (int d = 0; d < 3; d++)
         if (conv->geometry.padding[d] != 0 || conv->padding_behind[d] != 0)

@@ -26,6 +26,9 @@ bool tsvm_constant_real(const tsvm_ssa *value, double *out);
 /* For one of PyTorch's convolutions. Leaves no weight unless all but the input is constant and
  * valid. */
 tsvm_status *tsvm_read_convolution(const tsvm_node *node, tsvm_convolution *out);
+/* Whether PyTorch's sums may be exact, as counts are. A scale must then wait until they are made. A
+ * linear layer has a weight and no geometry. */
+bool tsvm_may_sum_exactly(const tsvm_convolution *conv);
 bool tsvm_pads_input(const tsvm_convolution *conv);
 
 /* For a tsvm::conv node. */

@@ -40,7 +40,7 @@ static tsvm_status *visit_convolution(tsvm_optimiser *opt, tsvm_node *node, void
         return NULL;
     tsvm_convolution conv;
     TSVM_TRY(tsvm_read_convolution(node, &conv));
-    if (!maps_each_pixel(&conv))
+    if (!maps_each_pixel(&conv) || tsvm_may_sum_exactly(&conv))
         return NULL;
     tsvm_replace_uses(pool->outputs, node->outputs);
     tsvm_use_set(&pool->inputs[0], tsvm_input(node, 0));

@@ -19,9 +19,9 @@ TSVM_PORTABLE void REAL(tsvm_attention_row)(const tsvm_attention *job, int64_t h
         for (int64_t d = 0; d < job->depth; d++)
             score += query[d] * keys[k * job->key.row_stride + d];
         score *= (real)job->scale;
-        if (job->mask.data)
-            score += ((const real *)job->mask.data)[mask_at + k];
-        if (score == -INFINITY)
+        real added = job->mask.data ? ((const real *)job->mask.data)[mask_at + k] : 0;
+        score += added;
+        if (score == -INFINITY || (job->mask_fills && added == -INFINITY))
             continue;
         /* What was summed so far shrinks when a larger score comes. */
         real shrink = score > largest ? MATH(exp)(largest - score) : 1;

@@ -14,7 +14,8 @@ typedef struct tsvm_attention {
     /* Batch strides go by sample and head. All have column_stride 1; a mask's data may be NULL. */
     tsvm_matrix query, key, value, mask, out;
     double scale;
-    bool causal;             /* query i sees keys 0 to i only */
+    bool causal;     /* query i sees keys 0 to i only */
+    bool mask_fills; /* where the mask is -infinity so is the score, even one that was NaN */
     bool empty_rows_are_nan; /* where a query sees no key; otherwise they are 0 */
 } tsvm_attention;
 

@@ -58,6 +58,11 @@ typedef struct {
     int64_t size[5], stride[5];
 } tsvm_ncdhw;
 
+/* Whether some filter of a float32 weight on the host, weight[i], holds only whole numbers below
+ * 8192 times one power of two, and not only zeros. Such a filter counts, selects or copies, and the
+ * direct sums are then exact, which no algorithm that rearranges them may spoil. */
+bool tsvm_has_whole_filter(const tsvm_ncdhw *weight);
+
 /* Depth, height, width. What is unused has stride 1, padding 0 and dilation 1. */
 typedef struct {
     int64_t stride[3], dilation[3];

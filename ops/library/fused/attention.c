@@ -53,6 +53,7 @@ static tsvm_status *op_attention(tsvm_op_call *call) {
         .key = key,
         .value = tsvm_arg_tensor(call, VALUE),
         .mask = mask,
+        .mask_fills = plan->mask_hides,
         .scale = tsvm_arg_float(call, SCALE),
         .empty_rows_are_nan = true,
     };

@@ -138,6 +138,7 @@ tsvm_status *tsvm_attend(tsvm_op_call *call, const tsvm_attention_inputs *inputs
         .depth = tsvm_size_from_end(inputs->key, 1),
         .value_depth = tsvm_size_from_end(inputs->value, 1),
         .scale = inputs->scale,
+        .mask_fills = inputs->mask_fills,
         .causal = inputs->causal,
         .empty_rows_are_nan = inputs->empty_rows_are_nan,
     };

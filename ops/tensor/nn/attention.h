@@ -7,6 +7,8 @@
 typedef struct {
     const tsvm_tensor *query, *key, *value;
     const tsvm_tensor *mask; /* NULL; bool, true where a key is seen; or added to the scores */
+    /* A hidden key's score is replaced, as masked_fill does, so a NaN in the key has no effect. */
+    bool mask_fills;
     bool causal, grouped_heads;
     double scale;
     /* A row that sees no key gives NaN, as softmax does; otherwise zeros. */

@@ -46,6 +46,15 @@ Test(products, take_constant_scales_and_shifts) {
                      SIZES(1, 4, 4, 4), "aten::mul=1");
 }
 
+Test(products, divide_counts_only_once_they_are_summed) {
+    expect_operators(NET("count = torch.conv2d(torch.ones_like(x), torch.ones([4, 4, 5, 5]))\n"
+                         "return torch.eq(torch.div(count, 100.), 1.)"),
+                     IMAGE, "tsvm::conv=1");
+    expect_operators(NET("count = torch.conv2d(torch.floor(x), torch.ones([4, 4, 1, 1]))\n"
+                         "return torch.eq(torch.avg_pool2d(count, [3, 3], [3, 3]), -2.)"),
+                     SIZES(1, 4, 90, 90), "tsvm::conv=1");
+}
+
 Test(products, take_each_activation) {
     static const char *const activations[] = {
         "relu6(y)",
@@ -253,6 +262,14 @@ Test(attention, fuses_with_each_kind_of_mask) {
     }
     expect_operators(NET("return torch.matmul(torch.softmax(torch.matmul(x, x), 1), x)"),
                      SIZES(2, 3, 3), "");
+}
+
+Test(attention, a_filled_mask_hides_keys_that_are_not_numbers) {
+    expect_operators(NET("hidden = torch.ge(torch.arange(11), 7)\n"
+                         "k = torch.masked_fill(torch.transpose(x, -1, -2), hidden, nan)\n"
+                         "s = torch.masked_fill(torch.matmul(x, k), hidden, -inf)\n"
+                         "return torch.matmul(torch.softmax(s, -1), x)"),
+                     SIZES(2, 11, 4), "tsvm::attention=1");
 }
 
 Test(layers, recurrent_weights_are_packed) {

@@ -77,7 +77,11 @@ static void convolve_plainly(const dense_case *c, const tsvm_conv *conv, const f
 static void check_conv(dense_case *c, tsvm_conv *conv, bool padded, double tolerance) {
     conv->dtype = c->dtype;
     conv->input.data = random_elements(c, lay_out(c, &conv->input, true));
-    conv->weight.data = random_elements(c, lay_out(c, &conv->weight, true));
+    int64_t weights = lay_out(c, &conv->weight, true);
+    conv->weight.data = random_elements(c, weights);
+    if (c->settings.winograd) /* whole numbers would go the direct way */
+        for (int64_t i = 0; i < weights; i++)
+            ((float *)conv->weight.data)[i] *= 1.01f;
     int64_t count = lay_out(c, &conv->out, false), channels = conv->out.size[TSVM_CHANNEL];
     const void *residual;
     conv->out.data = random_epilogue(c, count, channels, &conv->epilogue, &residual);

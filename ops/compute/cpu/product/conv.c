@@ -157,7 +157,7 @@ static tsvm_status *convolve(tsvm_exec *exec, tsvm_conv *conv) {
     bool channels_last = tsvm_ncdhw_settle(&conv->input);
     tsvm_conv_form form =
         tsvm_conv_form_of(exec->settings->isa, conv->dtype, &conv->weight, &conv->geometry);
-    if (form == TSVM_CONV_DENSE && !tsvm_winograd_pays(exec, conv))
+    if (form == TSVM_CONV_DENSE && !(conv->packed->largest && tsvm_winograd_pays(exec, conv)))
         return convolve_directly(exec, conv, channels_last);
     if (!channels_last || has_prologue(conv))
         TSVM_TRY(copy_input(exec, conv));

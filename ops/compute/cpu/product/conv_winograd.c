@@ -29,10 +29,18 @@ typedef struct {
 } axis;
 
 typedef struct {
+    int64_t image, z, y, x; /* of its first output */
+    int64_t outputs[2];
+    int64_t offset; /* in the output */
+    float largest_input;
+} tile;
+
+typedef struct {
     const tsvm_conv *conv;
     const tsvm_tile_transforms *transforms;
     void (*multiply)(const tsvm_tile_products *products);
     tsvm_activate_fn *activate;
+    bool upright; /* the kernel is one column, so `x` is the height */
     axis y, x;
     int64_t lanes, parts, channels;
     int64_t part_depth, depth; /* the channels in whole vectors: of a part, and of them all */
@@ -45,25 +53,18 @@ typedef struct {
     /* Strides between points, and each worker's memory. */
     int64_t slab_stride, input_stride, weight_stride, sum_stride;
     float *inputs, *weights, *sums;
+    tile *blocks;
 } plan;
 
 typedef struct {
     const plan *plan;
     int64_t first, count;
     float *inputs;
-    struct {
-        int64_t place; /* in the output */
-        int64_t outputs[2];
-    } tiles[BLOCK_TILES + 1];
+    tile *tiles; /* and one more, for the offset to fetch after the last */
     struct {
         int64_t first, count, ahead_step;
     } needs[POINTS * POINTS]; /* the tiles that need each point */
 } block;
-
-typedef struct {
-    int64_t image, z, y, x; /* of its first output */
-    int64_t outputs[2];
-} tile;
 
 static tile tile_at(const plan *p, int64_t index) {
     bool right = index < p->first_whole || index >= p->first_corner;
@@ -105,7 +106,7 @@ static void transform_inputs(const block *b) {
                           .slab_stride = p->slab_stride,
                           .next_pixels = OUTPUTS * p->x.stride * p->x.input_stride};
     for (int64_t i = 0; i < b->count; i++) {
-        tile t = tile_at(p, b->first + i);
+        tile t = b->tiles[i];
         memcpy(in.outputs, t.outputs, sizeof in.outputs);
         in.points = b->inputs + i * TSVM_SLAB;
         for (int64_t part = 0; part < p->parts; part++) {
@@ -122,8 +123,10 @@ static void transform_inputs(const block *b) {
                         inside && (rows[y] | columns[x]) >= 0
                             ? (const float *)input->data + plane + rows[y] + columns[x]
                             : p->zeros;
-            p->transforms->input(&in);
+            float largest = p->transforms->input(&in);
+            t.largest_input = largest > t.largest_input ? largest : t.largest_input;
         }
+        b->tiles[i].largest_input = t.largest_input;
     }
 }
 
@@ -192,6 +195,14 @@ static void multiply_chunk(const block *b, int64_t panel, int64_t k, const tsvm_
     }
 }
 
+static void find_windows(const plan *p, const tile *t, tsvm_windows_of_tile *windows) {
+    const tsvm_conv *conv = p->conv;
+    windows->image = (const float *)conv->input.data + t->image * conv->input.stride[TSVM_BATCH];
+    windows->origin[0] = t->z * conv->geometry.stride[0] - conv->geometry.padding[0];
+    windows->origin[1 + p->upright] = t->y * p->y.stride - p->y.padding;
+    windows->origin[2 - p->upright] = t->x * p->x.stride - p->x.padding;
+}
+
 static void transform_outputs(const block *b, int64_t panel, const float *sums) {
     const plan *p = b->plan;
     const tsvm_conv *conv = p->conv;
@@ -205,11 +216,15 @@ static void transform_outputs(const block *b, int64_t panel, const float *sums) 
         .out_stride = {p->y.out_stride, p->x.out_stride},
         .low = clamps ? activation->a : -INFINITY,
         .high = clamps ? activation->b : INFINITY,
+        .largest_weights = conv->packed->largest + channel,
+        .windows = {conv, p->zeros, p->upright, panel_at(p, panel), width},
     };
     for (int64_t i = 0; i < b->count; i++) {
-        int64_t place = b->tiles[i].place + channel;
+        int64_t place = b->tiles[i].offset + channel;
         memcpy(out.outputs, b->tiles[i].outputs, sizeof out.outputs);
-        out.next_out = b->tiles[i + 1].place - b->tiles[i].place;
+        out.next_out = b->tiles[i + 1].offset - b->tiles[i].offset;
+        out.largest_input = b->tiles[i].largest_input;
+        find_windows(p, &b->tiles[i], &out.windows);
         out.points = sums + i * width;
         out.out = (float *)conv->out.data + place;
         out.residual = tsvm_offset_by(conv->epilogue.residual, place * size);
@@ -243,13 +258,14 @@ static void describe_block(const plan *p, int64_t index, int worker, block *b) {
     b->first = index * p->block_tiles;
     b->count = tsvm_min(p->block_tiles, p->tiles - b->first);
     b->inputs = p->inputs + worker * p->y.points * POINTS * p->input_stride;
+    b->tiles = p->blocks + worker * (p->block_tiles + 1);
     for (int64_t i = 0; i < b->count; i++) {
         tile t = tile_at(p, b->first + i);
-        b->tiles[i].place = t.image * stride[TSVM_BATCH] + t.z * stride[TSVM_DEPTH] +
-                            t.y * p->y.out_stride + t.x * p->x.out_stride;
-        memcpy(b->tiles[i].outputs, t.outputs, sizeof t.outputs);
+        t.offset = t.image * stride[TSVM_BATCH] + t.z * stride[TSVM_DEPTH] + t.y * p->y.out_stride +
+                   t.x * p->x.out_stride;
+        b->tiles[i] = t;
     }
-    b->tiles[b->count].place = b->tiles[0].place + p->conv->packed->width;
+    b->tiles[b->count].offset = b->tiles[0].offset + p->conv->packed->width;
     for (int64_t point = 0; point < p->y.points * POINTS; point++) {
         bool right = point % POINTS < p->x.rest + TAPS - 1;
         bool bottom = point / POINTS < p->y.rest + TAPS - 1;
@@ -299,6 +315,7 @@ static axis axis_of(const tsvm_conv *conv, int d, bool flat) {
 static plan plan_of(tsvm_isa isa, const tsvm_conv *conv, bool flat) {
     bool upright = conv->weight.size[TSVM_WIDTH] == 1;
     plan p = {.conv = conv,
+              .upright = upright,
               .y = axis_of(conv, upright ? TSVM_WIDTH : TSVM_HEIGHT, flat),
               .x = axis_of(conv, upright ? TSVM_HEIGHT : TSVM_WIDTH, false),
               .lanes = tsvm_products_for(isa, TSVM_FLOAT32)->lanes,
@@ -378,6 +395,7 @@ static tsvm_status *make_scratch(tsvm_exec *exec, plan *p) {
     TSVM_TRY(tsvm_scratch(exec, threads, points * p->input_stride * size, &p->inputs));
     TSVM_TRY(tsvm_scratch(exec, threads, points * p->weight_stride * size, &p->weights));
     TSVM_TRY(tsvm_scratch(exec, threads, points * p->sum_stride * size, &p->sums));
+    TSVM_TRY(tsvm_scratch(exec, threads, (p->block_tiles + 1) * sizeof(tile), &p->blocks));
     size_t zero_count = (size_t)tsvm_max(p->channels, tsvm_min(p->chunk, p->part_depth) * width);
     float *zeros;
     TSVM_TRY(tsvm_scratch(exec, zero_count, size, &zeros));

@@ -41,6 +41,7 @@ static tsvm_status *allocate(const packer *p, int64_t count, int64_t each) {
 typedef struct {
     tsvm_panel_fill whole; /* as if the first group were one panel */
     int64_t groups, group_stride;
+    bool suits_winograd;
     /* Filled in by pack_matrices. */
     const tsvm_layout_kernels *kernels;
     int64_t element_size, panels;
@@ -57,6 +58,8 @@ static void fill_panels(const void *job, int64_t begin, int64_t end, int worker)
                       (group * m->group_stride + column * fill.column_stride) * m->element_size;
         if (fill.scale)
             fill.scale += group * fill.columns + column;
+        if (fill.largest)
+            fill.largest += column;
         fill.columns = tsvm_min(fill.width, fill.columns - column);
         m->kernels->fill_panel(&fill);
     }
@@ -71,9 +74,13 @@ static tsvm_status *pack_matrices(const packer *p, matrices *m) {
     m->kernels = tsvm_layouts_for(isa, p->dtype);
     m->element_size = products->element_size;
     m->panels = tsvm_ceil_div(m->whole.columns, packed->width);
-    TSVM_TRY(allocate(p, m->groups * m->panels * packed->width, m->whole.depth));
+    TSVM_TRY(
+        allocate(p, m->groups * m->panels * packed->width, m->whole.depth + m->suits_winograd));
     packed->panel_stride = m->whole.depth * packed->width;
     packed->group_stride = m->groups > 1 ? m->panels * packed->panel_stride : 0;
+    if (m->suits_winograd)
+        packed->largest = m->whole.largest =
+            (float *)packed->data + m->panels * packed->panel_stride;
     m->whole.panel = packed->data;
     m->whole.width = packed->width;
     if (m->whole.depth > 0)
@@ -111,7 +118,9 @@ static tsvm_status *pack_dense(const packer *p, const tsvm_ncdhw *weight, int64_
                             .columns = columns,
                             .scale = scale},
                   .groups = groups,
-                  .group_stride = columns * depth};
+                  .group_stride = columns * depth,
+                  .suits_winograd = p->dtype == TSVM_FLOAT32 && groups == 1 && taps >= 3 &&
+                                    depth > 0 && (scale || !tsvm_has_whole_filter(weight))};
     if (taps == 1) {
         m.whole.source = weight->data;
         m.whole.row_stride = weight->stride[1];
@@ -188,6 +197,7 @@ static tsvm_status *pack_conv(const packer *p, const tsvm_ncdhw *weight,
 }
 
 tsvm_status *tsvm_pack_conv_briefly(tsvm_exec *exec, const tsvm_conv *conv, tsvm_packed *out) {
+    *out = (tsvm_packed){0};
     return pack_conv(&(packer){exec, conv->dtype, false, out}, &conv->weight, &conv->geometry,
                      NULL);
 }

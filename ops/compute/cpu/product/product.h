@@ -9,6 +9,8 @@ struct tsvm_packed {
     void *data;
     int64_t width; /* of a panel */
     int64_t panel_stride, group_stride;
+    /* Each filter's largest magnitude, in whole vectors. NULL rules Winograd out. */
+    float *largest;
 };
 
 /* Rows that are windows on an image: one for each point of a grid, in row-major order. */

@@ -52,6 +52,7 @@ typedef struct {
     int64_t row_stride, column_stride;
     int64_t depth, taps, columns, width;
     const float *scale; /* for each column, or NULL */
+    float *largest;     /* NULL, or receives each column's largest magnitude, in whole vectors */
 } tsvm_panel_fill;
 
 /* Copies a matrix with any strides to one whose rows are contiguous. */

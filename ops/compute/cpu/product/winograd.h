@@ -5,10 +5,13 @@
  * several times better than the usual whole numbers. A tile at an edge that has only n outputs
  * needs only the first n + 2 points, so it is F(3, 3), F(2, 3) or F(1, 3) with the same weights.
  *
- * A tile is square, or flat: a single row, with one row of points. Arrays go by row and column. */
+ * A tile is square, or flat: a single row, with one row of points. Arrays go by row and column.
+ *
+ * Every output takes on rounding errors in proportion to the points, and so to the whole tile.
+ * Where that is too much for its own window, the output transform computes the tile directly. */
 #pragma once
 
-#include "ops/compute/cpu/isa.h"
+#include "ops/compute/cpu/product/windows.h"
 
 enum { TSVM_TILE_TAPS = 3, TSVM_TILE_OUTPUTS = 4, TSVM_TILE_POINTS = 6 };
 
@@ -57,10 +60,14 @@ typedef struct {
     int64_t next_out; /* how far on the next tile lies, to be fetched meanwhile */
     int64_t out_stride[2];
     float low, high;
+    float largest_input;          /* as the input transform gave it */
+    const float *largest_weights; /* of each channel's filter */
+    tsvm_windows_of_tile windows;
 } tsvm_tile_output;
 
 typedef struct {
-    void (*input)(const tsvm_tile_input *tile);
+    /* Gives the magnitude of the largest inputs, to within a small factor. */
+    float (*input)(const tsvm_tile_input *tile);
     void (*weights)(const tsvm_tile_weights *tile);
     void (*output)(const tsvm_tile_output *tile);
 } tsvm_tile_transforms;

@@ -3,22 +3,26 @@
 
 #include "ops/compute/cpu/vector_rows.h"
 
+VEC_INLINE vec masked(vec score, vec mask, bool fills) {
+    return fills ? vec_select(mask == -INFINITY, mask, score + mask) : score + mask;
+}
+
 /* Scales and masks a row in whole vectors, with -infinity past the `seen` keys. */
-VEC_INLINE float finish_scores(float *scores, const float *mask, float scale, int64_t seen,
-                               int64_t length) {
+VEC_INLINE float finish_scores(float *scores, const float *mask, bool fills, float scale,
+                               int64_t seen, int64_t length) {
     vec largest = vec_splat(-INFINITY);
     int64_t i = 0;
     for (; i + VEC_LANES <= seen; i += VEC_LANES) {
         vec score = vec_load(scores + i) * scale;
         if (mask)
-            score += vec_load(mask + i);
+            score = masked(score, vec_load(mask + i), fills);
         largest = vec_max(score, largest);
         vec_store(scores + i, score);
     }
     if (i < seen) {
         vec score = vec_load_part(scores + i, seen - i) * scale;
         if (mask)
-            score += vec_load_part(mask + i, seen - i);
+            score = masked(score, vec_load_part(mask + i, seen - i), fills);
         score = vec_select(vec_first_lanes(seen - i), score, vec_splat(-INFINITY));
         largest = vec_max(score, largest);
         vec_store(scores + i, score);
@@ -39,7 +43,7 @@ static void weigh(tsvm_score_block *block) {
             job->causal ? tsvm_min(block->first_query + r + 1, block->keys) : block->keys;
         largest[r] = finish_scores(block->scores + r * block->stride,
                                    block->mask ? block->mask + r * job->mask.row_stride : NULL,
-                                   (float)job->scale, seen, length);
+                                   job->mask_fills, (float)job->scale, seen, length);
     }
     for (int64_t r = 0; r < block->rows; r++) {
         float *row = block->scores + r * block->stride;

@@ -31,6 +31,7 @@ static void fill_lanes(const tsvm_panel_fill *fill, int64_t column, int64_t firs
     vec scale = fill->scale ? vec_load_up_to(fill->scale + column, left) : vec_splat(1);
     int64_t tap_stride = fill->depth / taps * width, tap = first % taps;
     float *channel = panel + first / taps * width;
+    vec largest = fill->largest && first > 0 ? vec_load(fill->largest + column) : vec_zero();
     for (int64_t k = first; k < end; k += VEC_LANES) {
         vec rows[VEC_LANES];
         /* Runs are too short for the processor to foresee, so this fetches the next panel's. */
@@ -48,10 +49,14 @@ static void fill_lanes(const tsvm_panel_fill *fill, int64_t column, int64_t firs
             if (k + i >= end)
                 break;
             vec_store(channel + tap * tap_stride, rows[i] * scale);
+            if (fill->largest)
+                largest = vec_max(vec_abs(rows[i] * scale), largest);
             if (++tap == taps)
                 tap = 0, channel += width;
         }
     }
+    if (fill->largest)
+        vec_store(fill->largest + column, largest);
 }
 
 static void fill_panel(const tsvm_panel_fill *fill) {

@@ -3,7 +3,20 @@
 #include "ops/compute/cpu/simd/tile.h"
 
 enum { TAPS = TSVM_TILE_TAPS, OUTPUTS = TSVM_TILE_OUTPUTS, POINTS = TSVM_TILE_POINTS };
-enum { AT_ZERO = 2, AT_INFINITY = 5 };
+enum { AT_MINUS_A = 1, AT_ZERO = 2, AT_PLUS_B = 3, AT_INFINITY = 5 };
+
+/* Fractions of a tile's scale, which is the mean magnitude of its points. Rounding errors reach
+ * about 2e-6 of it. An output is sound if the terms of its window add up to ENOUGH in
+ * magnitude. That sum is at least the output's own magnitude, so it is checked only for small
+ * outputs: one that is TINY, or a pixel that is SMALL in all of a vector's channels. Chance makes
+ * one output in some hundreds tiny. */
+#define ENOUGH 0x1p-4f
+#define SMALL 0x1p-5f
+#define TINY 0x1p-11f
+/* Channels can cancel in the points, so the scale is at least this part of the largest term. */
+#define LEAST_SCALE 0x1p-4f
+/* Above this a transform may have overflowed. */
+#define GREATEST_SCALE 0x1p120f
 
 /* The points are at plus and minus these. That their product is 1 saves some multiplications. */
 #define A (2.0 / 3)
@@ -42,8 +55,14 @@ VEC_INLINE void points_to_outputs(const vec *m, int64_t stride, int64_t outputs,
     y[3] = last + odd_a * (float)(A * A * A * over_a) + odd_b * (float)(B * B * B * over_b);
 }
 
-VEC_INLINE void input_vector(const tsvm_tile_input *tile, int rows, int64_t channel, int64_t left,
-                             int64_t out_rows, int64_t out_columns) {
+/* Five of the points cover all inputs but the corners, which reach only their own outputs. */
+VEC_INLINE bool covers_inputs(int y, int x) {
+    int other = y == AT_PLUS_B ? x : x == AT_PLUS_B ? y : -1;
+    return other == AT_ZERO || other == AT_PLUS_B || other == AT_INFINITY;
+}
+
+VEC_INLINE vec input_vector(const tsvm_tile_input *tile, int rows, int64_t channel, int64_t left,
+                            int64_t out_rows, int64_t out_columns) {
     vec half[POINTS][POINTS], line[POINTS];
     VEC_FOR (int x = 0; x < POINTS; x++) {
         VEC_FOR (int y = 0; y < rows; y++)
@@ -60,20 +79,29 @@ VEC_INLINE void input_vector(const tsvm_tile_input *tile, int rows, int64_t chan
     uint64_t k = (uint64_t)(tile->first_channel + channel);
     float *to = tile->points + k / TSVM_SLAB * tile->slab_stride + k % TSVM_SLAB;
     int64_t stride = tile->point_stride;
+    vec largest = vec_zero();
     VEC_FOR (int y = 0; y < rows; y++) {
         inputs_to_points(half[y], out_columns);
-        VEC_FOR (int x = 0; x < POINTS; x++, to += stride)
+        VEC_FOR (int x = 0; x < POINTS; x++, to += stride) {
             vec_store(to, half[y][x]);
+            if (covers_inputs(rows > 1 ? y : AT_PLUS_B, x))
+                largest = vec_max(vec_abs(half[y][x]), largest);
+        }
     }
+    return largest;
 }
 
-VEC_INLINE void input(const tsvm_tile_input *tile, int rows) {
+VEC_INLINE float input(const tsvm_tile_input *tile, int rows) {
     int64_t c = 0, channels = tile->channels;
-    if (tile->outputs[1] > 2 && (rows == 1 || tile->outputs[0] > 2))
+    const int64_t *outputs = tile->outputs;
+    vec largest = vec_zero();
+    if (outputs[1] > 2 && (rows == 1 || outputs[0] > 2))
         for (; c + VEC_LANES <= channels; c += VEC_LANES)
-            input_vector(tile, rows, c, VEC_LANES, OUTPUTS, OUTPUTS);
+            largest = vec_max(input_vector(tile, rows, c, VEC_LANES, OUTPUTS, OUTPUTS), largest);
     for (; c < channels; c += VEC_LANES)
-        input_vector(tile, rows, c, channels - c, tile->outputs[0], tile->outputs[1]);
+        largest =
+            vec_max(input_vector(tile, rows, c, channels - c, outputs[0], outputs[1]), largest);
+    return vec_largest(largest);
 }
 
 /* The taps are a polynomial's coefficients, and it is evaluated at each point. */
@@ -169,13 +197,86 @@ static void multiply(const tsvm_tile_products *job) {
     }
 }
 
+/* Whether a point counts towards the scale, along an axis with so many outputs. Every input and
+ * every tap has a part in one that does. */
+VEC_INLINE bool is_sampled(int point, int64_t outputs) {
+    return point >= AT_MINUS_A && point != AT_PLUS_B + 1 && point < outputs + TAPS - 1;
+}
+
+/* NaN or infinite where an input or a weight is. */
+VEC_INLINE vec scale_of(const tsvm_tile_output *tile, int rows, int64_t channel, int64_t out_rows,
+                        int64_t out_columns) {
+    static const float shares[] = {0, 1.0f / 2, 1.0f / 3, 1.0f / 3, 1.0f / 4};
+    vec total = vec_zero();
+    VEC_FOR (int y = 0; y < rows; y++) {
+        if (rows > 1 && !is_sampled(y, out_rows))
+            continue;
+        const float *line = tile->points + channel + y * POINTS * tile->point_stride;
+        vec sum = vec_abs(vec_load(line + AT_MINUS_A * tile->point_stride));
+        VEC_FOR (int x = AT_ZERO; x < POINTS; x++)
+            if (is_sampled(x, out_columns))
+                sum += vec_abs(vec_load(line + x * tile->point_stride));
+        total += sum;
+    }
+    vec least = vec_load(tile->largest_weights + channel) * (tile->largest_input * LEAST_SCALE);
+    return vec_max(least, total * (shares[out_columns] * (rows > 1 ? shares[out_rows] : 1)));
+}
+
+static bool are_sound(const tsvm_tile_output *tile, int64_t channel, const vec *scale,
+                      const vec *sums) {
+    if (vec_any(~(*scale < GREATEST_SCALE)))
+        return false;
+    if (!vec_any(*scale > 0))
+        return true;
+    vec tiny = *scale * TINY, small = *scale * SMALL, enough = *scale * ENOUGH;
+    uint32_t doubtful = 0;
+    VEC_FOR (int i = 0; i < OUTPUTS * OUTPUTS; i++) {
+        if (i == tile->outputs[0] * OUTPUTS)
+            break;
+        vec size = vec_abs(sums[i]);
+        doubtful |= (uint32_t)(vec_any(size < tiny) | !vec_any(size > small)) << i;
+    }
+    for (doubtful &= ((1U << tile->outputs[1]) - 1) * 0x1111; doubtful; doubtful &= doubtful - 1) {
+        int i = __builtin_ctz(doubtful);
+        vec least = enough;
+        if (vec_any(vec_abs(sums[i]) > small))
+            least = vec_select(vec_abs(sums[i]) < tiny, enough, vec_zero());
+        if (!TSVM_SIMD(tsvm_window)
+                 .reach(&tile->windows, channel, i / OUTPUTS, i % OUTPUTS, (const float *)&least))
+            return false;
+    }
+    return true;
+}
+
 VEC_INLINE void output_vector(const tsvm_tile_output *tile, int rows, int64_t channel, int64_t left,
                               int64_t out_rows, int64_t out_columns) {
     const vec *points = (const vec *)(tile->points + channel);
     int64_t stride = tile->point_stride / VEC_LANES;
-    vec half[POINTS][OUTPUTS], lines[OUTPUTS][OUTPUTS];
+    vec scale = scale_of(tile, rows, channel, out_rows, out_columns);
+    vec half[POINTS][OUTPUTS], sums[OUTPUTS * OUTPUTS];
     VEC_FOR (int y = 0; y < rows; y++)
         points_to_outputs(points + y * POINTS * stride, stride, out_columns, half[y]);
+    vec smallest = vec_splat(INFINITY), small = scale * SMALL;
+    bool has_small_pixel = false;
+    VEC_FOR (int x = 0; x < OUTPUTS; x++) {
+        vec line[OUTPUTS] = {half[0][x]};
+        if (rows > 1 && x < out_columns)
+            points_to_outputs(&half[0][x], OUTPUTS, out_rows, line);
+        VEC_FOR (int y = 0; y < OUTPUTS; y++) {
+            if (y == rows)
+                break;
+            sums[y * OUTPUTS + x] = line[y];
+            if (x >= out_columns || y >= out_rows)
+                continue;
+            smallest = vec_min(vec_abs(line[y]), smallest);
+            has_small_pixel |= !vec_any(vec_abs(line[y]) > small);
+        }
+    }
+    if ((has_small_pixel | vec_any((smallest < scale * TINY) | ~(scale < GREATEST_SCALE))) &&
+        !are_sound(tile, channel, &scale, sums))
+        TSVM_SIMD(tsvm_window)
+            .convolve(&tile->windows, channel, (int)tile->outputs[0], (float *)sums);
+
     vec bias = tile->bias ? vec_load_up_to(tile->bias + channel, left) : vec_zero();
     const float *residual = tile->residual;
     float *out = tile->out, low = tile->low, high = tile->high;
@@ -183,17 +284,14 @@ VEC_INLINE void output_vector(const tsvm_tile_output *tile, int rows, int64_t ch
     VEC_FOR (int x = 0; x < OUTPUTS; x++) {
         if (x == out_columns)
             break;
-        lines[x][0] = half[0][x];
-        if (rows > 1)
-            points_to_outputs(&half[0][x], OUTPUTS, out_rows, lines[x]);
         VEC_FOR (int y = 0; y < OUTPUTS; y++) {
             if (y == out_rows || y == rows)
                 break;
-            int64_t place = y * row_stride + x * column_stride + channel;
-            vec sum = lines[x][y] + bias;
+            int64_t at = y * row_stride + x * column_stride + channel;
+            vec sum = sums[y * OUTPUTS + x] + bias;
             if (residual)
-                sum += vec_load_up_to(residual + place, left);
-            vec_store_up_to(out + place, vec_clamp(sum, low, high), left);
+                sum += vec_load_up_to(residual + at, left);
+            vec_store_up_to(out + at, vec_clamp(sum, low, high), left);
         }
     }
 }
@@ -212,11 +310,11 @@ VEC_INLINE void output(const tsvm_tile_output *tile, int rows) {
         output_vector(tile, rows, c, channels - c, tile->outputs[0], tile->outputs[1]);
 }
 
-static void square_input(const tsvm_tile_input *tile) {
-    input(tile, POINTS);
+static float square_input(const tsvm_tile_input *tile) {
+    return input(tile, POINTS);
 }
-static void flat_input(const tsvm_tile_input *tile) {
-    input(tile, 1);
+static float flat_input(const tsvm_tile_input *tile) {
+    return input(tile, 1);
 }
 static void square_weights(const tsvm_tile_weights *tile) {
     weights(tile, POINTS);

@@ -35,7 +35,9 @@ DEVICE void apply_mask(const tsvm_attention &job, const float *mask, int64_t que
     quad<float> added =
         load_quad(mask + query * job.mask.row_stride + key, 1, job.mask.data ? seen - key : 0);
     FOR_QUAD(n)
-        scores.at[n] = key + n < seen ? scores.at[n] * (float)job.scale + added.at[n] : -INFINITY;
+        scores.at[n] = key + n < seen && !(job.mask_fills && added.at[n] == -INFINITY)
+                           ? scores.at[n] * (float)job.scale + added.at[n]
+                           : -INFINITY;
 }
 
 /* The grid has heads along x, tiles of queries along y, and tiles of the output's columns along z.
