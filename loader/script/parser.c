@@ -8,7 +8,8 @@ typedef struct {
     const tsvm_source *source;
     tsvm_arena *arena;
     TSVM_ARRAY(tsvm_syntax *) stack; /* in the arena, since most parses are of one short line */
-    int depth;
+    int depth;                       /* of expressions, and of blocks other than an `if`'s */
+    int branch_depth;                /* of an `if`'s blocks */
     uint32_t body_start;
 } parser;
 
@@ -58,8 +59,7 @@ static tsvm_status *reduce(parser *p, mark start, tsvm_syntax_kind kind, tsvm_na
     tree->count = (uint32_t)count;
     for (size_t at = 0; at < count; at++) {
         const tsvm_syntax *item = tree->items[at] = p->stack.items[start.count + at];
-        /* A block and its statement are one level. */
-        uint32_t height = item ? item->height + (kind != TSVM_SYNTAX_BLOCK) : 0;
+        uint32_t height = item && kind < TSVM_SYNTAX_BLOCK ? item->height + 1 : 0;
         tree->height = height > tree->height ? height : tree->height;
     }
     if (tree->height > TSVM_MAX_NESTING)
@@ -310,14 +310,32 @@ static tsvm_status *parse_block(parser *p) {
     return reduce(p, start, TSVM_SYNTAX_BLOCK, unnamed);
 }
 
-/* A colon, and the block under it. */
-static tsvm_status *parse_suite(parser *p) {
+static tsvm_status *enter_suite(parser *p) {
     size_t indent = p->lexer.indent;
     TSVM_TRY(expect(p, ':'));
     TSVM_TRY(expect_line_end(p));
     if (at(p, TSVM_TOKEN_END) || p->lexer.indent <= indent)
         return unexpected(p, "an indented block");
+    return NULL;
+}
+
+/* A colon, and the block under it. */
+static tsvm_status *parse_suite(parser *p) {
+    TSVM_TRY(enter_suite(p));
     return nested(p, parse_block);
+}
+
+/* The same for an `if`, which may nest much deeper. */
+static tsvm_status *parse_branch(parser *p) {
+    TSVM_TRY(enter_suite(p));
+    if (++p->branch_depth > TSVM_MAX_BRANCH_NESTING)
+        return tsvm_error(
+            TSVM_ERR_LIMIT,
+            "branches are nested more than %d deep, counting each elif and each early return",
+            TSVM_MAX_BRANCH_NESTING);
+    TSVM_TRY(parse_block(p));
+    p->branch_depth--;
+    return NULL;
 }
 
 /* The rest of a line, whose first expression may turn out to be a target. */
@@ -336,11 +354,11 @@ static tsvm_status *parse_if(parser *p, tsvm_name *name) {
     size_t indent = p->lexer.indent;
     *name = unnamed;
     TSVM_TRY(parse_expression(p));
-    TSVM_TRY(parse_suite(p));
+    TSVM_TRY(parse_branch(p));
     if (!at_word(p, "else") || p->lexer.indent != indent)
         return push_absent(p);
     TSVM_TRY(advance(p));
-    return parse_suite(p);
+    return parse_branch(p);
 }
 
 static tsvm_status *parse_for(parser *p, tsvm_name *name) {

@@ -48,7 +48,7 @@ struct tsvm_syntax {
         };
     };
     uint32_t count;
-    uint32_t height; /* never above TSVM_MAX_NESTING, so a walk may recurse */
+    uint32_t height; /* of an expression; it is limited, as blocks are, so a walk may recurse */
     const tsvm_syntax *items[];
 };
 

@@ -166,9 +166,9 @@ static tsvm_status *take_field(tsvm_reader *r, tsvm_node *node) {
 }
 
 static tsvm_status *take_block(builder *b, tsvm_block *block, int depth) {
-    enum { DEEPEST = 4 * TSVM_MAX_NESTING }; /* as in the verifier */
-    if (depth > DEEPEST)
-        return tsvm_error(TSVM_ERR_LIMIT, "blocks are nested more than %d deep", DEEPEST);
+    if (depth > TSVM_MAX_BLOCK_NESTING)
+        return tsvm_error(TSVM_ERR_LIMIT, "blocks are nested more than %d deep",
+                          TSVM_MAX_BLOCK_NESTING);
     for (size_t i = 0; i < block->parameter_count; i++)
         TSVM_TRY(take_value_type(b->r, &block->parameters[i]));
     TSVM_TRY(define(b, block->parameters, block->parameter_count));

@@ -234,8 +234,7 @@ static tsvm_status *set_visible(verifier *v, const tsvm_ssa *values, size_t coun
 }
 
 static tsvm_status *check_block(verifier *v, const tsvm_block *block, int depth) {
-    /* Inlining nests the blocks of several functions. */
-    if (depth > 4 * TSVM_MAX_NESTING)
+    if (depth > TSVM_MAX_BLOCK_NESTING)
         return tsvm_error(TSVM_ERR_LIMIT, "blocks are nested too deep");
     int guards = 0;
     TSVM_TRY(set_visible(v, block->parameters, block->parameter_count, true));

@@ -1,4 +1,6 @@
 /* Source that is deep, that expands, or that is damaged gets a status, and soon. */
+#include "vm/base/limits.h"
+#include "tests/support/scratch.h"
 #include "tests/support/script.h"
 
 static void repeat(tsvm_text *text, const char *piece, int count) {
@@ -41,6 +43,30 @@ Test(source_limits, blocks) {
     expect_error(too_deep.bytes, "nested more than 200 deep");
     tsvm_text_free(&allowed);
     tsvm_text_free(&too_deep);
+}
+
+/* An `elif` chain, as PyTorch prints one. Only the innermost `else` is taken. */
+static void chain_branches(tsvm_text *body, int count) {
+    tsvm_text_printf(body, "x = torch.rand([1])\nn = int(torch.sub(torch.floor(x), 1))\n");
+    for (int at = 0; at < count; at++)
+        tsvm_text_printf(body, "%*sif torch.eq(n, %d):\n%*s y = %d\n%*selse:\n", at, "", at, at, "",
+                         at, at, "");
+    tsvm_text_printf(body, "%*sy = torch.mul(n, 7)\nreturn y", count, "");
+}
+
+Test(source_limits, chains_of_branches, .init = scratch_enter, .fini = scratch_leave) {
+    tsvm_text allowed = {0}, too_long = {0};
+    chain_branches(&allowed, TSVM_MAX_BRANCH_NESTING);
+    chain_branches(&too_long, TSVM_MAX_BRANCH_NESTING + 1);
+    expect_result(allowed.bytes, "-7");
+    tsvm_module *module = script_open((script_model){.forward = allowed.bytes}), *converted;
+    OK(tsvm_module_save(module, "chain.tsvm", NULL));
+    OK(tsvm_module_open("chain.tsvm", NULL, &converted));
+    tsvm_module_free(converted);
+    tsvm_module_free(module);
+    expect_error(too_long.bytes, "branches are nested more than 4096 deep");
+    tsvm_text_free(&allowed);
+    tsvm_text_free(&too_long);
 }
 
 Test(source_limits, classes_within_classes) {
