@@ -2,7 +2,11 @@
  *
  * Given a padding mask, the encoder passes a nested tensor through its layers. Here that is the
  * padded batch [B, T, E] with its `nested` flag set, over rows of E + 1 elements. The last, which
- * the view hides, is 1 where the row is padding. */
+ * the view hides, is the row's state.
+ *
+ * Eager PyTorch nests a batch only if its mask is left-aligned, and a trace keeps that choice for
+ * every later mask. For any other mask, the rows of padding are hidden as keys but still computed,
+ * which is what the eager encoder does. */
 #include "ops/library/dense/matmul.h"
 #include "ops/library/nn/attention.h"
 #include "ops/tensor/map.h"
@@ -12,6 +16,8 @@
 #include "ops/tensor/views.h"
 
 typedef enum { MASK_POSITIONS, MASK_PADDING, MASK_WHOLE } mask_type;
+
+enum { ROW_KEPT, ROW_DROPPED, ROW_MASKED };
 
 enum { QKV, ATTENTION_OUT, WIDENING, NARROWING }; /* the weight matrices */
 
@@ -231,53 +237,48 @@ static tsvm_status *op_encoder_layer(tsvm_op_call *call) {
     return tsvm_encoder_layer(call, NULL);
 }
 
-/* The padding that is left when each sequence keeps its leading run of true flags. */
-static tsvm_status *padding_after_run(tsvm_op_call *call, tsvm_tensor **out) {
+/* Gives the mask's padding, and a flag of rank 0 for whether a token follows some of it. */
+static tsvm_status *read_padding(tsvm_op_call *call, tsvm_tensor **padding,
+                                 tsvm_tensor **has_gaps) {
     const tsvm_tensor *padded = tsvm_arg_tensor(call, 0), *kept = tsvm_arg_tensor(call, 1);
     TSVM_TRY(tsvm_expect_rank(padded, "the input", 3, 3));
     TSVM_TRY(tsvm_expect_dtype(kept, "the mask", TSVM_BOOL8));
     TSVM_TRY(tsvm_expect_sizes(kept, "the mask", 2, padded->size));
-    TSVM_TRY(tsvm_unary(call, TSVM_MAP_LOGICAL_NOT, kept, out));
-    TSVM_TRY(tsvm_cumsum(call, *out, 1, out));
-    return tsvm_cast(call, *out, TSVM_BOOL8, out);
-}
-
-static tsvm_status *is_left_aligned(tsvm_op_call *call, const tsvm_tensor *padding, bool *out) {
-    tsvm_tensor *strays;
-    tsvm_value found;
-    TSVM_TRY(tsvm_binary(call, TSVM_MAP_LOGICAL_AND, padding, tsvm_arg_tensor(call, 1), &strays));
-    TSVM_TRY(tsvm_any(call, strays, TSVM_ALL_DIMS, false, &strays));
-    TSVM_TRY(tsvm_item(call, strays, &found));
-    *out = !found.i;
-    return NULL;
+    TSVM_TRY(tsvm_unary(call, TSVM_MAP_LOGICAL_NOT, kept, padding));
+    TSVM_TRY(tsvm_cumsum(call, *padding, 1, has_gaps));
+    TSVM_TRY(tsvm_binary(call, TSVM_MAP_LOGICAL_AND, *has_gaps, kept, has_gaps));
+    return tsvm_any(call, *has_gaps, TSVM_ALL_DIMS, false, has_gaps);
 }
 
 static tsvm_status *op_mask_is_left_aligned(tsvm_op_call *call) {
-    tsvm_tensor *padding;
-    bool aligned;
-    TSVM_TRY(padding_after_run(call, &padding));
-    TSVM_TRY(is_left_aligned(call, padding, &aligned));
-    return tsvm_return_bool(call, aligned);
+    tsvm_tensor *padding, *has_gaps;
+    tsvm_value found;
+    TSVM_TRY(read_padding(call, &padding, &has_gaps));
+    TSVM_TRY(tsvm_item(call, has_gaps, &found));
+    return tsvm_return_bool(call, !found.i);
 }
 
-static tsvm_status *fill_padding(tsvm_op_call *call, const tsvm_tensor *padding, tsvm_value fill,
-                                 tsvm_tensor **x) {
-    tsvm_tensor *column;
-    TSVM_TRY(tsvm_unsqueeze(call, padding, 2, &column));
-    return choose(call, column, fill, tsvm_of_tensor(*x), x);
+static tsvm_status *fill_dropped_rows(tsvm_op_call *call, const tsvm_tensor *states,
+                                      tsvm_value fill, tsvm_tensor **x) {
+    tsvm_tensor *dropped;
+    TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_EQ, states, tsvm_of_int(ROW_DROPPED), &dropped));
+    TSVM_TRY(tsvm_unsqueeze(call, dropped, 2, &dropped));
+    return choose(call, dropped, fill, tsvm_of_tensor(*x), x);
 }
 
 static tsvm_status *op_nested_from_mask(tsvm_op_call *call) {
-    tsvm_tensor *x = tsvm_arg_tensor(call, 0), *padding;
-    bool aligned = true;
-    TSVM_TRY(padding_after_run(call, &padding));
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0), *padding, *has_gaps, *states;
+    tsvm_value refused = tsvm_of_bool(false);
+    TSVM_TRY(read_padding(call, &padding, &has_gaps));
     if (tsvm_arg_bool(call, 2))
-        TSVM_TRY(is_left_aligned(call, padding, &aligned));
-    if (!aligned)
+        TSVM_TRY(tsvm_item(call, has_gaps, &refused));
+    if (refused.i)
         return tsvm_error(TSVM_ERR_VALUE, "expected a mask that is left-aligned, with no gaps");
+    TSVM_TRY(choose(call, has_gaps, tsvm_of_int(ROW_MASKED), tsvm_of_int(ROW_DROPPED), &states));
+    TSVM_TRY(choose(call, padding, tsvm_of_tensor(states), tsvm_of_int(ROW_KEPT), &states));
     /* A NaN in the padding must not reach the other rows. */
-    TSVM_TRY(fill_padding(call, padding, tsvm_of_int(0), &x));
-    return return_nested(call, x, padding);
+    TSVM_TRY(fill_dropped_rows(call, states, tsvm_of_int(0), &x));
+    return return_nested(call, x, states);
 }
 
 static tsvm_status *op_to_padded_tensor(tsvm_op_call *call) {
@@ -291,7 +292,7 @@ static tsvm_status *op_to_padded_tensor(tsvm_op_call *call) {
     if (size.count != 3 || memcmp(size.at, x->size, 3 * sizeof *size.at) != 0)
         return tsvm_error(TSVM_ERR_UNSUPPORTED, "a nested tensor pads only to its first sizes, %s",
                           tsvm_show_sizes(x).text);
-    TSVM_TRY(fill_padding(call, padding, call->args[1], &x));
+    TSVM_TRY(fill_dropped_rows(call, padding, call->args[1], &x));
     TSVM_TRY(tsvm_contiguous(call, x, &x));
     return tsvm_return_tensor(call, x);
 }
