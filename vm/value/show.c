@@ -1,23 +1,40 @@
 /* Values as text. */
+#include "vm/value/show.h"
+
 #include "vm/value/tensor.h"
 #include "vm/value/type.h"
 
 enum { DEEPEST_SHOWN = 16 };
 
-static void add_value(tsvm_text *text, tsvm_value value, int depth);
+static void add_value(tsvm_text *text, tsvm_value value, const tsvm_tensor_printer *printer,
+                      int depth);
 
-static void add_container(tsvm_text *text, tsvm_value value, const char *brackets, int depth) {
+static void add_container(tsvm_text *text, tsvm_value value, const char *brackets,
+                          const tsvm_tensor_printer *printer, int depth) {
     size_t count;
     const tsvm_value *children = tsvm_children(value, &count);
     tsvm_text_add(text, &brackets[0], 1);
     for (size_t i = 0; i < count && !text->failure; i++) {
         if (i > 0)
             tsvm_text_add(text, value.kind == TSVM_DICT && i % 2 ? ": " : ", ", 2);
-        add_value(text, children[i], depth + 1);
+        add_value(text, children[i], printer, depth + 1);
     }
     if (value.kind == TSVM_TUPLE && count == 1)
         tsvm_text_add(text, ",", 1);
     tsvm_text_add(text, &brackets[1], 1);
+}
+
+static void add_tensor(tsvm_text *text, const tsvm_tensor *tensor,
+                       const tsvm_tensor_printer *printer) {
+    tsvm_status *status = NULL;
+    if (!printer)
+        tsvm_text_printf(text, "%s", tsvm_show_tensor(tensor).text);
+    else if (!text->failure)
+        status = printer->add(printer->user, text, tensor);
+    if (text->failure)
+        tsvm_status_free(status);
+    else
+        text->failure = status;
 }
 
 static void add_object(tsvm_text *text, const tsvm_object *object, int depth) {
@@ -26,11 +43,12 @@ static void add_object(tsvm_text *text, const tsvm_object *object, int depth) {
         return;
     }
     tsvm_text_printf(text, "Enum<%s.", object->class_of->name);
-    add_value(text, object->attributes[0], depth + 1);
+    add_value(text, object->attributes[0], NULL, depth + 1);
     tsvm_text_add(text, ">", 1);
 }
 
-static void add_value(tsvm_text *text, tsvm_value value, int depth) {
+static void add_value(tsvm_text *text, tsvm_value value, const tsvm_tensor_printer *printer,
+                      int depth) {
     if (depth > DEEPEST_SHOWN) {
         tsvm_text_add(text, "...", 3);
         return;
@@ -58,16 +76,16 @@ static void add_value(tsvm_text *text, tsvm_value value, int depth) {
         tsvm_text_add(text, value.string->bytes, value.string->length);
         break;
     case TSVM_TENSOR:
-        tsvm_text_printf(text, "%s", tsvm_show_tensor(value.tensor).text);
+        add_tensor(text, value.tensor, printer);
         break;
     case TSVM_TUPLE:
-        add_container(text, value, "()", depth);
+        add_container(text, value, "()", printer, depth);
         break;
     case TSVM_LIST:
-        add_container(text, value, "[]", depth);
+        add_container(text, value, "[]", printer, depth);
         break;
     case TSVM_DICT:
-        add_container(text, value, "{}", depth);
+        add_container(text, value, "{}", printer, depth);
         break;
     case TSVM_OBJECT:
         add_object(text, value.object, depth);
@@ -81,7 +99,12 @@ static void add_value(tsvm_text *text, tsvm_value value, int depth) {
 }
 
 void tsvm_text_add_value(tsvm_text *text, tsvm_value value) {
-    add_value(text, value, 0);
+    add_value(text, value, NULL, 0);
+}
+
+void tsvm_text_add_value_with(tsvm_text *text, tsvm_value value,
+                              const tsvm_tensor_printer *printer) {
+    add_value(text, value, printer, 0);
 }
 
 static void add_brief(tsvm_text *text, tsvm_value value, int depth) {
@@ -102,7 +125,7 @@ static void add_brief(tsvm_text *text, tsvm_value value, int depth) {
             tsvm_text_printf(text, "%s...", i ? ", " : "");
         tsvm_text_add(text, value.kind == TSVM_LIST ? "]" : ")", 1);
     } else {
-        add_value(text, value, DEEPEST_SHOWN - 1);
+        add_value(text, value, NULL, DEEPEST_SHOWN - 1);
     }
 }
 

@@ -1,11 +1,12 @@
 /* Errors, logging, devices, and what a model may ask of its runtime. */
+#include "ops/library/scalar/str.h"
 #include "vm/operator/tensors.h"
 
 static tsvm_status *op_raise(tsvm_op_call *call) {
     const tsvm_string *class_name = tsvm_arg_string(call, 1);
     const char *name = class_name ? class_name->bytes : "", *dot = strrchr(name, '.');
-    return tsvm_error(TSVM_ERR_RAISED, "%s%s%s", dot ? dot + 1 : name, *name ? ": " : "",
-                      tsvm_arg_string(call, 0)->bytes);
+    tsvm_status *status = tsvm_status_new(TSVM_ERR_RAISED, tsvm_arg_string(call, 0)->bytes);
+    return *name ? tsvm_status_prefix(status, "%s: ", dot ? dot + 1 : name) : status;
 }
 
 static tsvm_status *op_assert(tsvm_op_call *call) {
@@ -26,7 +27,7 @@ static tsvm_status *op_print(tsvm_op_call *call) {
     tsvm_text text = {0};
     for (size_t i = 0; call->exec->settings->log && i < call->arg_count; i++) {
         tsvm_text_add(&text, " ", i > 0);
-        tsvm_text_add_value(&text, call->args[i]);
+        tsvm_text_add_str(call, &text, call->args[i]);
     }
     tsvm_status *status = tsvm_text_check(&text);
     if (!status)

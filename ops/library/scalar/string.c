@@ -1,5 +1,6 @@
 /* Strings: indexing, case, padding and formatting. They are bytes, and only ASCII has a case. */
 #include "ops/library/scalar/slice.h"
+#include "ops/library/scalar/str.h"
 
 static bool is_lower(char c) {
     return c >= 'a' && c <= 'z';
@@ -73,7 +74,7 @@ static tsvm_status *op_chr(tsvm_op_call *call) {
 static tsvm_status *op_show(tsvm_op_call *call) {
     tsvm_text text = {0};
     for (size_t i = 0; i < call->arg_count; i++)
-        tsvm_text_add_value(&text, call->args[i]);
+        tsvm_text_add_str(call, &text, call->args[i]);
     return tsvm_string_from_text(&text, tsvm_next_result(call));
 }
 
@@ -187,18 +188,18 @@ static tsvm_status *op_format(tsvm_op_call *call) {
         }
         if (used == call->arg_count)
             return return_text(call, &text, "too few arguments for the format string");
-        tsvm_text_add_value(&text, call->args[used++]);
+        tsvm_text_add_str(call, &text, call->args[used++]);
         at++;
     }
     return return_text(call, &text, NULL);
 }
 
 /* False where the value does not suit the conversion. */
-static bool add_converted(tsvm_text *text, char conversion, tsvm_value value) {
+static bool add_converted(tsvm_op_call *call, tsvm_text *text, char conversion, tsvm_value value) {
     bool real = value.kind >= TSVM_BOOL && value.kind <= TSVM_FLOAT;
     if (conversion == 's' ||
         (conversion == 'c' && value.kind == TSVM_STRING && value.string->length == 1))
-        tsvm_text_add_value(text, value);
+        tsvm_text_add_str(call, text, value);
     else if (conversion == 'c' && value.kind == TSVM_INT)
         tsvm_text_add(text, &(char){(char)value.i}, 1);
     else if (real && (conversion == 'd' || conversion == 'i'))
@@ -225,7 +226,7 @@ static tsvm_status *op_percent_format(tsvm_op_call *call) {
             tsvm_text_add(&text, &format->bytes[at], 1);
         else if (used == count)
             return return_text(call, &text, "too few arguments for the format string");
-        else if (!add_converted(&text, format->bytes[at], values[used++]))
+        else if (!add_converted(call, &text, format->bytes[at], values[used++]))
             return return_text(call, &text, "an argument does not suit the format string");
     }
     return return_text(call, &text,
