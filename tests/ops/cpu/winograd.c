@@ -3,7 +3,7 @@
 #include "tests/ops/cpu/dense_cases.h"
 
 /* Of the sum of a window's terms' magnitudes. */
-#define TOLERANCE 4e-5
+#define TOLERANCE 3e-5
 
 enum { FILTERS = 36 };
 

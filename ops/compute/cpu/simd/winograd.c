@@ -10,9 +10,9 @@ enum { AT_MINUS_A = 1, AT_ZERO = 2, AT_PLUS_B = 3, AT_INFINITY = 5 };
  * magnitude. That sum is at least the output's own magnitude, so it is checked only for small
  * outputs: one that is TINY, or a pixel that is SMALL in all of a vector's channels. Chance makes
  * one output in some hundreds tiny. */
-#define ENOUGH 0x1p-4f
-#define SMALL 0x1p-5f
-#define TINY 0x1p-11f
+#define ENOUGH 0x1p-3f
+#define SMALL 0x1p-4f
+#define TINY 0x1p-10f
 /* Channels can cancel in the points, so the scale is at least this part of the largest term. */
 #define LEAST_SCALE 0x1p-4f
 /* Above this a transform may have overflowed. */
