@@ -1,11 +1,15 @@
-/* Writes a file under a temporary name and then renames it, so that a failure or a kill leaves the
- * old file whole. What is not a regular file, such as a pipe, is written directly. */
+/* The one writer of files. The bytes go to a temporary file, so that a failure leaves the old file
+ * whole, and only the content of the old file changes: its links, owner and permissions stay. What
+ * is not a regular file, such as a pipe, is written directly. */
 #pragma once
 
 #include "vm/base/text.h"
 
 typedef struct {
-    int descriptor;
+    int descriptor; /* where the bytes go */
+    bool replaces;  /* a regular file, which `old` holds open */
+    bool in_place;  /* a rename would lose something of that file, so it is written over */
+    int old;
     uint64_t position;
     tsvm_text path, temporary; /* `temporary` is empty where the file is written directly */
     tsvm_text pending;         /* small writes are gathered here */

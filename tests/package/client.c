@@ -118,6 +118,19 @@ static void describe(const tsvm_module *module) {
     free_all(v, 2);
 }
 
+static void use_types(const tsvm_module *module) {
+    const tsvm_method *forward, *count;
+    tsvm_value *offset;
+    OK(tsvm_module_method(module, "forward", &forward));
+    OK(tsvm_module_method(module, "count", &count));
+    const tsvm_type *pair = tsvm_method_type_of_result(count);
+    EXPECT(tsvm_type_count(pair) == 2 && tsvm_type_kind_of(tsvm_type_item(pair, 1)) == TSVM_INT);
+    EXPECT(!tsvm_type_class_name(pair) && !tsvm_type_field_name(pair, 0));
+    OK(tsvm_method_parameter_default(forward, 1, &offset));
+    EXPECT(tsvm_value_kind(offset) == tsvm_type_kind_of(tsvm_method_type_of_parameter(forward, 1)));
+    tsvm_value_free(offset);
+}
+
 static void use_instances(tsvm_module *module) {
     tsvm_instance *first, *second;
     tsvm_value *v[3];
@@ -145,7 +158,9 @@ static void use_modules(const char *path) {
     OK(tsvm_module_save(module, "model.tsvm", NULL));
     const void *bytes = contents("model.tsvm", &size);
     OK(tsvm_module_open_memory(bytes, size, NULL, &again));
+    OK(tsvm_write_file("copy.tsvm", bytes, size));
     describe(again);
+    use_types(again);
     tsvm_module_free(module);
     tsvm_module_free(again);
 }
@@ -180,6 +195,8 @@ static void use_context(tsvm_module *module) {
     OK(tsvm_value_new_tensor(TSVM_FLOAT32, NULL, 0, (float[]){2}, &v[0]));
     tsvm_context_interrupt(context);
     OK(tsvm_call(context, NULL, forward, v, 1, &v[1]));
+    tsvm_value_free(v[1]);
+    OK(tsvm_call_with_keywords(context, NULL, forward, v, (const char *[]){"x"}, 1, &v[1]));
     OK(tsvm_context_statistic(context, "bytes_peak", &peak));
     EXPECT(*(float *)tsvm_value_data(v[1]) == 30 && operators > 0 && peak > 0);
     OK(tsvm_context_trim(context));

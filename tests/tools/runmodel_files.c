@@ -163,3 +163,14 @@ Test(runmodel_files, replay_compares_with_what_was_expected) {
     cr_assert(file_holds("out", "result.4.e: expected True, but got None"));
     expect_run("replay --atol 0.02" ECHO SAMPLE("wrong.pt"), 1, "5 of 6 calls");
 }
+
+Test(runmodel_files, replay_holds_each_dtype_to_its_own_tolerance) {
+    expect_run("replay" ECHO SAMPLE("near.pt"), 0, "4 calls gave what was expected");
+    expect_run("replay" ECHO SAMPLE("far.pt"), 1, "5 of 5 calls");
+    expect_run("replay --rtol 0 --atol 0" ECHO SAMPLE("near.pt"), 1, "4 of 4 calls");
+}
+
+Test(runmodel_files, recorded_calls_take_keywords) {
+    expect_run("replay" SAMPLE("tied.pt") SAMPLE("keywords.pt"), 0, "2 calls gave what was");
+    expect_run("bench --seconds 0" SAMPLE("tied.pt") "--calls" SAMPLE("keywords.pt"), 0, "calls");
+}

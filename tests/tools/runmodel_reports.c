@@ -57,3 +57,9 @@ Test(runmodel_reports, profile_counts_operators_and_lines) {
     expect_run("profile --seconds 0 --json --calls" QUOTED("calls.pt") FEATURES, 0,
                "], \"lines\": [{\"file\": ");
 }
+
+Test(runmodel_reports, info_counts_tied_weights_once) {
+    expect_run("info" SAMPLE("tied.pt"), 0, " Tied                               16\n");
+    SHOWS(" Linear                              0  and 10 tied\n");
+    SHOWS("float32    3 tensors, 16 elements");
+}

@@ -1,12 +1,24 @@
 /* A method and its arguments, from a file of recorded calls or from the command line. */
 #include "tools/runmodel/call.h"
 
+#include <stdlib.h>
+
 #include "tools/runmodel/arguments.h"
+
+void call_free(call *prepared) {
+    values_free(&prepared->args);
+    values_free(&prepared->names);
+}
 
 static bool is_record(const tsvm_value *value) {
     const tsvm_value *method = tsvm_value_find(value, "method");
-    return method && tsvm_value_kind(method) == TSVM_STRING &&
-           is_sequence(tsvm_value_find(value, "args"));
+    const tsvm_value *kwargs = tsvm_value_find(value, "kwargs");
+    bool sound = method && tsvm_value_kind(method) == TSVM_STRING &&
+                 is_sequence(tsvm_value_find(value, "args")) &&
+                 (!kwargs || tsvm_value_kind(kwargs) == TSVM_DICT);
+    for (size_t i = 0; sound && kwargs && i < tsvm_value_count(kwargs); i++)
+        sound = tsvm_value_kind(tsvm_value_key(kwargs, i)) == TSVM_STRING;
+    return sound;
 }
 
 tsvm_status *load_recorded_calls(const char *path, tsvm_value **out) {
@@ -18,8 +30,10 @@ tsvm_status *load_recorded_calls(const char *path, tsvm_value **out) {
         return NULL;
     tsvm_value_free(*out);
     *out = NULL;
-    return failure(TSVM_ERR_FORMAT, "%s: expected a list of {\"method\": str, \"args\": tuple}",
-                   path);
+    return failure(
+        TSVM_ERR_FORMAT,
+        "%s: expected a list of {\"method\": str, \"args\": tuple}, each perhaps with \"kwargs\": dict",
+        path);
 }
 
 tsvm_status *call_from_record(const session *opened, const tsvm_value *record, call *out) {
@@ -29,6 +43,11 @@ tsvm_status *call_from_record(const session *opened, const tsvm_value *record, c
     const tsvm_value *args = tsvm_value_find(record, "args");
     for (size_t i = 0; i < tsvm_value_count(args); i++)
         TRY(values_add_shared(&out->args, tsvm_value_item(args, i)));
+    const tsvm_value *kwargs = tsvm_value_find(record, "kwargs");
+    for (size_t i = 0; kwargs && i < tsvm_value_count(kwargs); i++) {
+        TRY(values_add_shared(&out->args, tsvm_value_item(kwargs, i)));
+        TRY(values_add_shared(&out->names, tsvm_value_key(kwargs, i)));
+    }
     return NULL;
 }
 
@@ -48,9 +67,24 @@ tsvm_status *call_to_repeat(const session *opened, call *out) {
     return status;
 }
 
+static tsvm_status *call_by_name(tsvm_context *context, const call *prepared, tsvm_value **out) {
+    size_t count = prepared->args.count, first = count - prepared->names.count;
+    const char **names = calloc(count, sizeof *names);
+    if (!names)
+        return out_of_memory();
+    for (size_t i = first; i < count; i++)
+        names[i] = as_text(prepared->names.items[i - first]);
+    tsvm_status *status = tsvm_call_with_keywords(context, prepared->instance, prepared->method,
+                                                  prepared->args.items, names, count, out);
+    free(names);
+    return status;
+}
+
 tsvm_status *call_make(tsvm_context *context, const call *prepared, tsvm_value **out) {
     *out = NULL;
     TRY(check_interrupt());
+    if (prepared->names.count > 0)
+        return call_by_name(context, prepared, out);
     tsvm_status *status = tsvm_call(context, prepared->instance, prepared->method,
                                     prepared->args.items, prepared->args.count, out);
     return status && prepared->from_operands ? suggest_cast(prepared, status) : status;

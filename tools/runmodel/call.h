@@ -4,15 +4,19 @@
 #include "tools/runmodel/session.h"
 #include "tools/runmodel/values.h"
 
-/* Start from all zeros, and free the arguments whether a function succeeds or not. */
+/* Start from all zeros, and free it whether a function succeeds or not. */
 typedef struct {
     const tsvm_method *method;
     values args;             /* NULL for a default */
+    values names;            /* of the last arguments, which go by name */
     tsvm_instance *instance; /* borrowed; NULL is the context's own */
     bool from_operands;
 } call;
 
-/* Reads torch.save of a list of {"method": str, "args": tuple}, and checks that it is one. */
+void call_free(call *prepared);
+
+/* Reads torch.save of a list of {"method": str, "args": tuple}, each perhaps with "kwargs": dict,
+ * and checks that it is one. */
 tsvm_status *load_recorded_calls(const char *path, tsvm_value **out);
 /* `record` is an item of that list. The arguments are shared with it. */
 tsvm_status *call_from_record(const session *opened, const tsvm_value *record, call *out);

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static tsvm_status *io_failure(const char *verb) {
     return failure(TSVM_ERR_IO, "cannot %s the file: %s", verb, strerror(errno));
@@ -35,32 +34,10 @@ tsvm_status *read_file(const char *path, buffer *out) {
     return status;
 }
 
-static tsvm_status *write_and_rename(const char *temporary, const char *path, buffer content) {
-    FILE *stream = fopen(temporary, "wbx");
-    if (!stream)
-        return io_failure("create");
-    bool written = fwrite(content.bytes, 1, content.size, stream) == content.size;
-    if (fclose(stream) == 0 && written && rename(temporary, path) == 0)
-        return NULL;
-    tsvm_status *status = io_failure("write");
-    remove(temporary);
-    return status;
-}
-
-tsvm_status *write_file(const char *path, buffer content) {
-    char *temporary;
-    if (asprintf(&temporary, "%s.%d.tmp", path, (int)getpid()) < 0)
-        return out_of_memory();
-    tsvm_status *status = write_and_rename(temporary, path, content);
-    free(temporary);
-    return status;
-}
-
 tsvm_status *write_and_free(tsvm_status *status, const char *path, buffer content) {
-    if (!status)
-        status = write_file(path, content);
+    status = status ? about(path, status) : tsvm_write_file(path, content.bytes, content.size);
     free(content.bytes);
-    return about(path, status);
+    return status;
 }
 
 tsvm_status *print_to_buffer(printer *print, const void *subject, buffer *out) {

@@ -12,10 +12,8 @@ typedef struct {
 
 /* A `path` of "-" is standard input. Free the bytes whether this succeeds or not. */
 tsvm_status *read_file(const char *path, buffer *out);
-/* Writes under a temporary name and then renames, so that a failure leaves the old file whole. */
-tsvm_status *write_file(const char *path, buffer content);
 /* Ends a function that encoded `content` with that status: writes it unless that is a failure,
- * frees it, and puts the path in front of any message, which the two above leave to the caller. */
+ * frees it, and puts the path in front of any message, which read_file leaves to the caller. */
 tsvm_status *write_and_free(tsvm_status *status, const char *path, buffer content);
 
 typedef tsvm_status *printer(FILE *stream, const void *subject);

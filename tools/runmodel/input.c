@@ -10,6 +10,7 @@
 #include "tools/runmodel/values.h"
 
 enum { DEEPEST = 16 };
+#define WORD_ENDS ",]) \t\n"
 
 typedef struct {
     const char *at;
@@ -140,7 +141,7 @@ static tsvm_status *parse(parser *p, int depth, tsvm_value **out) {
             return unexpected(p, "a closing quote");
         return tsvm_value_new_string(start + 1, (size_t)(p->at++ - start - 1), out);
     }
-    p->at += strcspn(start, ",]) \t\n");
+    p->at += strcspn(start, WORD_ENDS);
     if (p->at == start)
         return unexpected(p, "a value");
     char *word = strndup(start, (size_t)(p->at - start));
@@ -163,4 +164,35 @@ tsvm_status *read_input(const char *text, const reading *how, tsvm_value **out) 
     TRY(parse(&p, 0, out));
     skip_spaces(&p);
     return drop_on_failure(*p.at ? unexpected(&p, "the end") : NULL, out);
+}
+
+static tsvm_status *visit_word(const char *start, size_t length, path_visitor *visit, void *user) {
+    char *word = strndup(start, length);
+    if (!word)
+        return out_of_memory();
+    tsvm_status *status = visit(user, word);
+    char *colon = strrchr(word, ':');
+    if (!status && colon) {
+        *colon = 0;
+        status = visit(user, word);
+    }
+    free(word);
+    return status;
+}
+
+static tsvm_status *visit_value(const char *text, path_visitor *visit, void *user) {
+    TRY(visit_word(text, strlen(text), visit, user));
+    bool bracketed = *text == '[' || *text == '(';
+    for (size_t length; bracketed && *text; text += length) {
+        text += strspn(text, "[(" WORD_ENDS);
+        length = strcspn(text, WORD_ENDS);
+        TRY(visit_word(text, length, visit, user));
+    }
+    return NULL;
+}
+
+tsvm_status *visit_paths(const char *text, path_visitor *visit, void *user) {
+    const char *equals = strchr(text, '=');
+    TRY(visit_value(text, visit, user));
+    return equals ? visit_value(equals + 1, visit, user) : NULL;
 }

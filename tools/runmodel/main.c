@@ -1,4 +1,5 @@
 /* runmodel runs TorchScript models from the command line. This file picks the command. */
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -61,6 +62,7 @@ static tsvm_status *dispatch(request asked) {
 }
 
 int main(int argc, char **argv) {
+    signal(SIGXFSZ, SIG_IGN); /* a write past the limit on file size then fails like any other */
     request asked;
     tsvm_status *status = request_parse(argv + 1, argc > 1 ? (size_t)argc - 1 : 0, &asked);
     if (!status)

@@ -9,7 +9,9 @@ typedef struct {
     tsvm_value rows;
     tsvm_status *failure;
     tsvm_text path;
-    tsvm_map seen;
+    tsvm_map seen;    /* modules */
+    tsvm_map holders; /* from a tensor's extent to the first path that holds it */
+    tsvm_arena arena;
 } report;
 
 static void add_row(report *r) {
@@ -53,18 +55,35 @@ static bool is_module(tsvm_value value) {
     return value.kind == TSVM_OBJECT && value.object->class_of->kind == TSVM_CLASS_MODULE;
 }
 
+/* The earlier path that holds the same elements, as with tied weights, or NULL. */
+static const char *find_tie(report *r, const tsvm_tensor *tensor) {
+    int64_t extent[] = {(int64_t)(intptr_t)tensor->storage, tensor->offset, tsvm_numel(tensor)};
+    const char *key, *path = tsvm_map_get(&r->holders, extent, sizeof extent);
+    if (path || r->failure || tsvm_numel(tensor) == 0)
+        return path;
+    r->failure = tsvm_arena_string(&r->arena, (const char *)extent, sizeof extent, &key);
+    if (!r->failure)
+        r->failure =
+            tsvm_arena_string(&r->arena, tsvm_text_string(&r->path), r->path.length, &path);
+    if (!r->failure)
+        r->failure = tsvm_map_put(&r->holders, key, sizeof extent, (void *)path);
+    return NULL;
+}
+
 static void describe_module(report *r, const tsvm_object *module) {
     const tsvm_class *class_of = module->class_of;
-    int64_t parameters = 0, training = tsvm_class_find_attribute(class_of, "training", 8);
-    for (size_t i = 0; i < module->count; i++)
-        if (class_of->attributes.items[i].role == TSVM_ROLE_PARAMETER &&
-            module->attributes[i].kind == TSVM_TENSOR)
-            parameters += tsvm_numel(module->attributes[i].tensor);
+    int64_t parameters = 0, tied = 0, training = tsvm_class_find_attribute(class_of, "training", 8);
+    for (size_t i = 0; i < module->count; i++) {
+        tsvm_value value = module->attributes[i];
+        if (class_of->attributes.items[i].role == TSVM_ROLE_PARAMETER && value.kind == TSVM_TENSOR)
+            *(find_tie(r, value.tensor) ? &tied : &parameters) += tsvm_numel(value.tensor);
+    }
     const char *dot = strrchr(class_of->name, '.');
     add_row(r);
     put_string(r, "path", tsvm_text_string(&r->path));
     put_string(r, "class", dot ? dot + 1 : class_of->name);
     put(r, "parameters", tsvm_of_int(parameters));
+    put(r, "tied", tsvm_of_int(tied));
     put(r, "training",
         tsvm_of_bool(training >= 0 && module->attributes[training].kind == TSVM_BOOL &&
                      module->attributes[training].i));
@@ -89,6 +108,9 @@ static void describe_attribute(report *r, const tsvm_attribute *attribute, tsvm_
         !(r->failure = tsvm_list_of_ints(tensor->size, (size_t)tensor->rank, &sizes)))
         put(r, "sizes", sizes);
     put_string(r, "device", tsvm_device_name(tsvm_device_of(tensor)));
+    const char *tie = find_tie(r, tensor);
+    if (tie)
+        put_string(r, "tied_to", tie);
 }
 
 /* A module that stands in the tree twice is described once, as in PyTorch. */
@@ -227,6 +249,8 @@ tsvm_status *tsvm_module_inspect(const tsvm_module *module, const char *topic, t
     tsvm_status *status = write_report(&r, topic);
     tsvm_text_free(&r.path);
     tsvm_map_free(&r.seen);
+    tsvm_map_free(&r.holders);
+    tsvm_arena_free(&r.arena);
     if (!status)
         return tsvm_handle_new(r.rows, out);
     tsvm_release(r.rows);

@@ -68,6 +68,24 @@ bool tsvm_method_parameter_has_default(const tsvm_method *method, size_t index) 
     return parameter_at(method, index) && parameter_at(method, index)->has_default;
 }
 
+tsvm_status *tsvm_method_parameter_default(const tsvm_method *method, size_t index,
+                                           tsvm_value **out) {
+    TSVM_TRY(tsvm_clear_out(out));
+    TSVM_TRY(tsvm_check_given(method, "method"));
+    if (!tsvm_method_parameter_has_default(method, index))
+        return tsvm_error(TSVM_ERR_NOT_FOUND, "there is no default for parameter %zu of %s", index,
+                          method->signature);
+    return tsvm_handle_copy(parameter_at(method, index)->default_value, method->module->ref, out);
+}
+
+const tsvm_type *tsvm_method_type_of_parameter(const tsvm_method *method, size_t index) {
+    return parameter_at(method, index) ? parameter_at(method, index)->type : NULL;
+}
+
+const tsvm_type *tsvm_method_type_of_result(const tsvm_method *method) {
+    return method ? method->function->result : NULL;
+}
+
 size_t tsvm_module_extra_file_count(const tsvm_module *module) {
     return module ? module->program.extra_files.count : 0;
 }

@@ -193,6 +193,35 @@ TSVM_API tsvm_status *tsvm_value_load(const char *path, tsvm_value **out);
 TSVM_API tsvm_status *tsvm_value_load_memory(const void *bytes, size_t size, tsvm_value **out);
 TSVM_API tsvm_status *tsvm_value_save(const tsvm_value *value, const char *path);
 
+/* Writes a file as each _save function does. A failure leaves the old file whole, and success
+ * changes only its content: links, owner and permissions stay. The change is atomic unless keeping
+ * those takes a write in place, as with hard links. A pipe or a device is written directly. */
+TSVM_API tsvm_status *tsvm_write_file(const char *path, const void *bytes, size_t size);
+
+/* ---- Types --------------------------------------------------------------------------------- */
+
+/* The type of a parameter or a result, or a part of one. It is borrowed from its module. */
+typedef struct tsvm_type tsvm_type;
+
+/* Kinds that only types have. */
+enum {
+    TSVM_ANY = 64,
+    TSVM_NUMBER = 65,   /* a bool, an int, a float or a complex number */
+    TSVM_OPTIONAL = 66, /* None, or its one item */
+    TSVM_UNION = 67,    /* any one of its items */
+};
+
+/* The kind of the type's values, or one of those above. NULL counts as Any. */
+TSVM_API tsvm_kind tsvm_type_kind_of(const tsvm_type *type);
+/* A type's items are a list's one element type, a dict's key and value types, a tuple's or a
+ * union's members, and an object's attributes. An item is NULL past the end. */
+TSVM_API size_t tsvm_type_count(const tsvm_type *type);
+TSVM_API const tsvm_type *tsvm_type_item(const tsvm_type *type, size_t index);
+/* For a named tuple or an object: the name of an item, and the qualified name of the class. Else
+ * NULL. */
+TSVM_API const char *tsvm_type_field_name(const tsvm_type *type, size_t index);
+TSVM_API const char *tsvm_type_class_name(const tsvm_type *type);
+
 /* ---- Modules ------------------------------------------------------------------------------- */
 
 /* A loaded model: its code and its weights. */
@@ -209,7 +238,7 @@ TSVM_API tsvm_status *tsvm_module_open_memory(const void *bytes, size_t size,
 /* Contexts and instances keep the module alive for as long as they need it. */
 TSVM_API void tsvm_module_free(tsvm_module *module);
 
-/* Writes the model as it was opened, in tsvm's own format. The file is replaced atomically. */
+/* Writes the model as it was opened, in tsvm's own format. */
 TSVM_API tsvm_status *tsvm_module_save(const tsvm_module *module, const char *path,
                                        const char *const *options);
 
@@ -230,6 +259,12 @@ TSVM_API size_t tsvm_method_parameter_count(const tsvm_method *method);
 TSVM_API const char *tsvm_method_parameter_name(const tsvm_method *method, size_t index);
 TSVM_API const char *tsvm_method_parameter_type(const tsvm_method *method, size_t index);
 TSVM_API bool tsvm_method_parameter_has_default(const tsvm_method *method, size_t index);
+/* A copy of the default; TSVM_ERR_NOT_FOUND where there is none. */
+TSVM_API tsvm_status *tsvm_method_parameter_default(const tsvm_method *method, size_t index,
+                                                    tsvm_value **out);
+/* The same types as handles. */
+TSVM_API const tsvm_type *tsvm_method_type_of_parameter(const tsvm_method *method, size_t index);
+TSVM_API const tsvm_type *tsvm_method_type_of_result(const tsvm_method *method);
 
 /* The files that were saved with `_extra_files`. The bytes are followed by a zero byte. */
 TSVM_API size_t tsvm_module_extra_file_count(const tsvm_module *module);
@@ -282,6 +317,12 @@ TSVM_API void tsvm_context_free(tsvm_context *context);
 TSVM_API tsvm_status *tsvm_call(tsvm_context *context, tsvm_instance *instance,
                                 const tsvm_method *method, tsvm_value *const *args, size_t count,
                                 tsvm_value **out);
+/* The same with arguments by name, as in Python: `names` has the parameter's name for each
+ * argument, or NULL for one that goes by position. Those come first. */
+TSVM_API tsvm_status *tsvm_call_with_keywords(tsvm_context *context, tsvm_instance *instance,
+                                              const tsvm_method *method, tsvm_value *const *args,
+                                              const char *const *names, size_t count,
+                                              tsvm_value **out);
 
 /* Ends the running call with TSVM_ERR_INTERRUPTED; has no effect between calls. Safe from any
  * thread, and from a signal handler. */

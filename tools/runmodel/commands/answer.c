@@ -55,6 +55,6 @@ tsvm_status *answer(FILE *stream, const question *q) {
     tsvm_value_free(mask);
     tsvm_value_free(result);
     tsvm_instance_free(prepared.instance);
-    values_free(&prepared.args);
+    call_free(&prepared);
     return status;
 }

@@ -116,7 +116,7 @@ static tsvm_status *bench(session *opened) {
         return out_of_memory();
     tsvm_status *status = measure(opened, workers, count, seconds);
     for (size_t i = 0; i < count; i++) {
-        values_free(&workers[i].prepared.args);
+        call_free(&workers[i].prepared);
         free(workers[i].times.items);
     }
     free(workers);

@@ -8,20 +8,51 @@
 #include "tools/runmodel/files.h"
 #include "tools/runmodel/summary.h"
 
-static bool is_close(double got, double wanted, tolerance *allowed) {
+typedef struct {
+    double relative, absolute;
+} bounds;
+
+/* A plain float is held to this too, since it is most often a float32 tensor's item. */
+static const bounds float32_bounds = {1e-4, 1e-4};
+
+static double mean_magnitude(const elements *all) {
+    double sum = 0, finite = 0;
+    for (size_t i = 0; i < all->count; i++) {
+        sum += isfinite(all->reals[i]) ? fabs(all->reals[i]) : 0;
+        finite += isfinite(all->reals[i]) != 0;
+    }
+    return finite ? sum / finite : 0;
+}
+
+/* A half type may differ in its last few bits, at its own size or at that of the other elements.
+ * Any fixed absolute bound that wide would let zeros pass for small numbers. */
+static bounds bounds_for(const elements *wanted) {
+    if (wanted->dtype == TSVM_FLOAT64 || wanted->dtype == TSVM_COMPLEX128)
+        return (bounds){1e-7, 1e-7};
+    if (wanted->dtype != TSVM_FLOAT16 && wanted->dtype != TSVM_BFLOAT16)
+        return float32_bounds;
+    double epsilon = wanted->dtype == TSVM_FLOAT16 ? 0x1p-10 : 0x1p-7;
+    double subnormal = wanted->dtype == TSVM_FLOAT16 ? 0x1p-24 : 0x1p-133;
+    return (bounds){4 * epsilon, fmax(2 * epsilon * mean_magnitude(wanted), subnormal)};
+}
+
+static bool is_close(double got, double wanted, bounds usual, tolerance *allowed) {
     if (!isfinite(got) || !isfinite(wanted))
         return got == wanted || (isnan(got) && isnan(wanted));
     allowed->largest = fmax(allowed->largest, fabs(got - wanted));
-    return fabs(got - wanted) <= allowed->absolute + allowed->relative * fabs(wanted);
+    double relative = isnan(allowed->relative) ? usual.relative : allowed->relative;
+    double absolute = isnan(allowed->absolute) ? usual.absolute : allowed->absolute;
+    return fabs(got - wanted) <= absolute + relative * fabs(wanted);
 }
 
 static tsvm_status *compare_elements(const elements *got, const elements *wanted,
                                      tolerance *allowed) {
+    bounds usual = bounds_for(wanted);
     tsvm_dtype wide = widened(got->dtype);
     size_t parts = wide == TSVM_COMPLEX128 ? 2 : 1, wrong = 0, first = 0;
     for (size_t i = 0; i < got->count * parts; i++) {
         bool same = wide == TSVM_INT64 ? got->ints[i] == wanted->ints[i]
-                                       : is_close(got->reals[i], wanted->reals[i], allowed);
+                                       : is_close(got->reals[i], wanted->reals[i], usual, allowed);
         if (!same && wrong++ == 0)
             first = i;
     }
@@ -98,7 +129,7 @@ static tsvm_status *compare_at(const char *path, const tsvm_value *result,
     if (alike && is_container(result) && tsvm_value_count(result) == tsvm_value_count(expected))
         return compare_items(path, result, expected, allowed, depth);
     if (alike && tsvm_value_kind(result) == TSVM_FLOAT &&
-        is_close(as_float(result), as_float(expected), allowed))
+        is_close(as_float(result), as_float(expected), float32_bounds, allowed))
         return NULL;
     return about(path, compare_printed(result, expected));
 }

@@ -4,8 +4,9 @@
 #include "tools/runmodel/errors.h"
 
 typedef struct {
-    double relative, absolute; /* floats match within absolute + relative * |expected| */
-    double largest;            /* the largest finite difference so far */
+    /* Floats match within absolute + relative * |expected|. NaN leaves either to the dtype. */
+    double relative, absolute;
+    double largest; /* the largest finite difference so far */
 } tolerance;
 
 /* NULL, or a status that says where the two first differ. NaN matches NaN. */

@@ -1,5 +1,6 @@
 /* runmodel convert: writes a model in tsvm's own format. */
 #include "tools/runmodel/commands/commands.h"
+#include "tools/runmodel/overwrite.h"
 #include "tools/runmodel/session.h"
 
 static tsvm_status *convert(session *opened) {
@@ -8,5 +9,6 @@ static tsvm_status *convert(session *opened) {
 }
 
 tsvm_status *command_convert(const request *asked) {
+    TRY(check_outputs(asked, 1, &asked->operands[1], 1));
     return with_session(asked, convert);
 }

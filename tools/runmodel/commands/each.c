@@ -5,6 +5,7 @@
 #include "tools/runmodel/array.h"
 #include "tools/runmodel/commands/answer.h"
 #include "tools/runmodel/files.h"
+#include "tools/runmodel/overwrite.h"
 #include "tools/runmodel/text.h"
 
 typedef struct {
@@ -58,6 +59,19 @@ static tsvm_status *check_outputs_differ(const batch *b) {
     return status;
 }
 
+static tsvm_status *check_nothing_is_lost(const batch *b) {
+    TRY(check_outputs_differ(b));
+    const char **outputs = calloc(b->jobs.count, sizeof *outputs);
+    if (!outputs)
+        return out_of_memory();
+    for (size_t i = 0; i < b->jobs.count; i++)
+        outputs[i] = b->jobs.items[i].output;
+    const request *asked = b->opened->asked;
+    tsvm_status *status = check_outputs(asked, asked->operand_count, outputs, b->jobs.count);
+    free(outputs);
+    return status;
+}
+
 static tsvm_status *list_jobs(batch *b) {
     const request *asked = b->opened->asked;
     const char *pattern = asked->flags[FLAG_OUTPUT];
@@ -72,7 +86,7 @@ static tsvm_status *list_jobs(batch *b) {
     }
     if (b->jobs.count == 0)
         return failure(ERR_USAGE, "--each needs at least one input that has no name");
-    return pattern ? check_outputs_differ(b) : NULL;
+    return pattern ? check_nothing_is_lost(b) : NULL;
 }
 
 static void draw_progress(const batch *b) {

@@ -34,7 +34,10 @@ static void print_tree(const tsvm_value *modules) {
         print_name(stdout, dot ? dot + 1 : *path ? path : "(root)", NAME_WIDTH - 2 * depth);
         putchar(' ');
         print_name(stdout, text_at(module, "class"), 24);
-        printf(" %12" PRId64 "%s\n", total, int_at(module, "training") ? "  training" : "");
+        printf(" %12" PRId64, total);
+        if (int_at(module, "tied") > 0)
+            printf("  and %" PRId64 " tied", int_at(module, "tied"));
+        puts(int_at(module, "training") ? "  training" : "");
     }
 }
 
@@ -45,7 +48,8 @@ static void print_dtypes(const tsvm_value *attributes) {
         double total = 0;
         for (size_t i = 0; tsvm_dtype_name(dtype) && i < tsvm_value_count(attributes); i++) {
             const tsvm_value *row = tsvm_value_item(attributes, i);
-            if (strcmp(text_at(row, "dtype"), tsvm_dtype_name(dtype)) != 0)
+            if (strcmp(text_at(row, "dtype"), tsvm_dtype_name(dtype)) != 0 ||
+                tsvm_value_find(row, "tied_to"))
                 continue;
             const tsvm_value *sizes = tsvm_value_find(row, "sizes");
             double product = 1;

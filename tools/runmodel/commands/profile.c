@@ -5,6 +5,7 @@
 #include "tools/runmodel/call.h"
 #include "tools/runmodel/commands/commands.h"
 #include "tools/runmodel/files.h"
+#include "tools/runmodel/overwrite.h"
 #include "tools/runmodel/text.h"
 
 enum { WARM_UP_CALLS = 2, MOST_EVENTS = 1 << 20 };
@@ -212,10 +213,11 @@ static tsvm_status *profile(session *opened) {
     free(r.all.items);
     free(r.events.items);
     tsvm_status_free(r.status);
-    values_free(&prepared.args);
+    call_free(&prepared);
     return status;
 }
 
 tsvm_status *command_profile(const request *asked) {
+    TRY(check_outputs(asked, asked->operand_count, &asked->flags[FLAG_TRACE], 1));
     return with_session(asked, profile);
 }

@@ -1,8 +1,11 @@
 /* runmodel replay: makes recorded calls in order on one instance, and saves what each gave or
  * compares it with what was expected. */
+#include <math.h>
+
 #include "tools/runmodel/call.h"
 #include "tools/runmodel/commands/commands.h"
 #include "tools/runmodel/commands/compare.h"
+#include "tools/runmodel/overwrite.h"
 #include "tools/runmodel/text.h"
 
 typedef struct {
@@ -18,7 +21,7 @@ static tsvm_status *result_of(const replayer *r, const tsvm_value *record, tsvm_
     tsvm_status *status = call_from_record(r->opened, record, &prepared);
     if (!status)
         status = call_and_copy(r->context, &prepared, out);
-    values_free(&prepared.args);
+    call_free(&prepared);
     return status;
 }
 
@@ -86,7 +89,7 @@ static tsvm_status *replay_all(replayer *r, const tsvm_value *records) {
 }
 
 static tsvm_status *replay(session *opened) {
-    replayer r = {opened, .allowed = {1e-4, 1e-4}};
+    replayer r = {opened, .allowed = {NAN, NAN}};
     tsvm_value *records;
     TRY(request_number(opened->asked, FLAG_RTOL, &r.allowed.relative));
     TRY(request_number(opened->asked, FLAG_ATOL, &r.allowed.absolute));
@@ -99,5 +102,6 @@ static tsvm_status *replay(session *opened) {
 }
 
 tsvm_status *command_replay(const request *asked) {
+    TRY(check_outputs(asked, asked->operand_count, &asked->flags[FLAG_OUTPUT], 1));
     return with_session(asked, replay);
 }

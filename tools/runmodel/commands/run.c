@@ -2,6 +2,7 @@
 #include "tools/runmodel/commands/answer.h"
 #include "tools/runmodel/commands/commands.h"
 #include "tools/runmodel/formats/formats.h"
+#include "tools/runmodel/overwrite.h"
 
 static tsvm_status *answer_once(session *opened, const ranking *ranked) {
     question q = {opened, ranked, .output = opened->asked->flags[FLAG_OUTPUT]};
@@ -27,5 +28,7 @@ tsvm_status *command_run(const request *asked) {
     if (asked->flags[FLAG_WORKERS] && !asked->flags[FLAG_EACH])
         return failure(ERR_USAGE,
                        "--workers spreads the inputs of --each; --threads splits one call");
+    if (!asked->flags[FLAG_EACH])
+        TRY(check_outputs(asked, asked->operand_count, &path, 1));
     return with_session(asked, run);
 }

@@ -19,7 +19,11 @@
     X(zip_fread)                                                                                   \
     X(zip_fclose)                                                                                  \
     X(zip_discard)                                                                                 \
-    X(zip_open)                                                                                    \
+    X(zip_source_keep)                                                                             \
+    X(zip_source_stat)                                                                             \
+    X(zip_source_open)                                                                             \
+    X(zip_source_read)                                                                             \
+    X(zip_source_close)                                                                            \
     X(zip_file_add)                                                                                \
     X(zip_set_file_compression)                                                                    \
     X(zip_close)                                                                                   \
@@ -128,18 +132,36 @@ static tsvm_status *add_arrays(const archive *a, const char *path, const tsvm_va
     return NULL;
 }
 
+static tsvm_status *read_back(const archive *a, zip_source_t *source, buffer *out) {
+    zip_stat_t facts;
+    if (a->lib.zip_source_stat(source, &facts) != 0 || !(out->bytes = malloc(facts.size)) ||
+        a->lib.zip_source_open(source) != 0)
+        return out_of_memory();
+    out->size = (size_t)a->lib.zip_source_read(source, out->bytes, facts.size);
+    a->lib.zip_source_close(source);
+    return out->size == facts.size ? NULL : out_of_memory();
+}
+
 tsvm_status *npz_save(const tsvm_value *value, const char *path) {
     archive a;
     TRY(load_library(&a.lib));
-    a.zip = a.lib.zip_open(path, ZIP_CREATE | ZIP_TRUNCATE, NULL);
-    if (!a.zip)
-        return failure(TSVM_ERR_IO, "%s: cannot create the file", path);
+    zip_source_t *memory = a.lib.zip_source_buffer_create(NULL, 0, false, NULL);
+    a.zip = memory ? a.lib.zip_open_from_source(memory, ZIP_TRUNCATE, NULL) : NULL;
+    if (!a.zip) {
+        a.lib.zip_source_free(memory);
+        return out_of_memory();
+    }
+    a.lib.zip_source_keep(memory);
     tsvm_status *status = add_arrays(&a, "", value, 0);
     if (!status && a.lib.zip_get_num_entries(a.zip, 0) == 0)
         status = failure(TSVM_ERR_TYPE, "the result holds no array");
     if (!status && a.lib.zip_close(a.zip) != 0)
         status = failure(TSVM_ERR_IO, "%s", a.lib.zip_strerror(a.zip));
+    buffer content = {0};
     if (status)
         a.lib.zip_discard(a.zip);
-    return about(path, status);
+    else
+        status = read_back(&a, memory, &content);
+    a.lib.zip_source_free(memory);
+    return write_and_free(status, path, content);
 }
