@@ -1,6 +1,7 @@
 /* The registry: an index of the rows by name, made at each load in some tens of microseconds. */
 #include "ops/registry.h"
 
+#include "ops/compute/primitives/formulas.h"
 #include "ops/in_place.h"
 #include "vm/api/custom.h"
 
@@ -19,9 +20,9 @@ const tsvm_op_def *tsvm_op_table(size_t index) {
 
 typedef struct row {
     const char *schema;
-    const tsvm_op_def *def; /* either this, or */
-    const tsvm_custom_def *custom;
-    struct row *next, *last; /* of the same name; `last` only in the first */
+    const tsvm_op_def *def;
+    const tsvm_custom_def *custom; /* NULL for tsvm's own */
+    struct row *next, *last;       /* of the same name; `last` only in the first */
 } row;
 
 struct tsvm_registry {
@@ -29,13 +30,21 @@ struct tsvm_registry {
     tsvm_arena arena;
     tsvm_map rows;   /* from a name to its first row */
     tsvm_map parsed; /* from a name to its first operator */
+    /* The same two for the internal rows, by their full names. */
+    tsvm_map internal_rows, internal_parsed;
 };
+
+static const tsvm_op_def custom_row = {NULL, tsvm_op_custom,
+                                       TSVM_OP_EFFECT | TSVM_OP_MAY_ALIAS_ANY};
 
 static tsvm_status *index_row(tsvm_registry *registry, row contents) {
     row *added;
     TSVM_TRY(tsvm_arena_alloc(&registry->arena, 1, sizeof *added, &added));
     *added = contents;
     added->schema += strspn(added->schema, " ");
+    if (added->def->flags & TSVM_OP_INTERNAL)
+        return tsvm_map_put(&registry->internal_rows, added->schema, strcspn(added->schema, "("),
+                            added);
     size_t length = strcspn(added->schema, ".( ");
     row *first = tsvm_map_get(&registry->rows, added->schema, length);
     if (first) {
@@ -49,10 +58,10 @@ static tsvm_status *index_row(tsvm_registry *registry, row contents) {
 static tsvm_status *index_all(tsvm_registry *registry, const tsvm_custom_def *customs,
                               size_t count) {
     for (size_t i = 0; i < count; i++)
-        TSVM_TRY(index_row(registry, (row){.schema = customs[i].schema, .custom = &customs[i]}));
+        TSVM_TRY(index_row(registry, (row){customs[i].schema, &custom_row, &customs[i]}));
     for (size_t i = 0; tsvm_op_table(i); i++)
         for (const tsvm_op_def *def = tsvm_op_table(i); def->schema; def++)
-            TSVM_TRY(index_row(registry, (row){.schema = def->schema, .def = def}));
+            TSVM_TRY(index_row(registry, (row){def->schema, def}));
     return NULL;
 }
 
@@ -74,8 +83,41 @@ void tsvm_registry_free(tsvm_registry *registry) {
         return;
     tsvm_map_free(&registry->rows);
     tsvm_map_free(&registry->parsed);
+    tsvm_map_free(&registry->internal_rows);
+    tsvm_map_free(&registry->internal_parsed);
     tsvm_arena_free(&registry->arena);
     tsvm_free(registry);
+}
+
+/* A formula that turns integers into floats is meant for complex numbers too, and may lack them. */
+static uint32_t accepted_dtypes(const tsvm_op_def *def) {
+    unsigned rules = def->flags & TSVM_OP_FORMULA ? tsvm_formulas[def->variant].rules : 0;
+    if (rules & TSVM_RULE_TO_FLOAT && !(rules & TSVM_RULE_COMPLEX))
+        return TSVM_REAL_DTYPES;
+    return def->dtypes ? def->dtypes : TSVM_ALL_DTYPES;
+}
+
+static bool needs_checking(const tsvm_operator *op, const tsvm_argument *argument) {
+    const tsvm_type *type = argument->type;
+    while (type->kind == TSVM_TYPE_OPTIONAL || type->kind == TSVM_TYPE_LIST)
+        type = type->items[0];
+    if (type->kind == TSVM_TYPE_TENSOR)
+        return op->dtypes != TSVM_ALL_DTYPES || !(op->flags & TSVM_OP_TAKES_NESTED);
+    unsigned marks = op->custom ? 0 : argument->marks;
+    return marks & (TSVM_ARG_ONLY_DEFAULT | TSVM_ARG_LAYOUT) ||
+           (marks & TSVM_ARG_DTYPE && op->dtypes != TSVM_ALL_DTYPES);
+}
+
+static void note_arguments(tsvm_operator *op) {
+    for (size_t i = 0; i < op->schema.argument_count; i++) {
+        const tsvm_argument *argument = &op->schema.arguments[i];
+        uint64_t bit = UINT64_C(1) << i;
+        op->written |= argument->written ? bit : 0;
+        op->updated |= argument->marks & TSVM_ARG_UPDATED ? bit : 0;
+        op->training |= argument->marks & TSVM_ARG_TRAINING ? bit : 0;
+        op->checked |= needs_checking(op, argument) ? bit : 0;
+    }
+    op->flags |= op->updated ? TSVM_OP_HIDDEN_WRITES : 0;
 }
 
 static tsvm_status *parse_row(tsvm_program *program, const row *source, tsvm_operator **out) {
@@ -86,18 +128,16 @@ static tsvm_status *parse_row(tsvm_program *program, const row *source, tsvm_ope
     if (op->schema.result_count > TSVM_MAX_RESULTS)
         return tsvm_error(TSVM_ERR_LIMIT, "%s has more than %d results", op->schema.name,
                           TSVM_MAX_RESULTS);
-    for (size_t i = 0; i < op->schema.argument_count; i++)
-        op->written |= (uint64_t)op->schema.arguments[i].written << i;
-    if (source->def) {
-        op->handler = source->def->handler;
-        op->flags = source->def->flags;
-        op->variant = source->def->variant;
-    } else {
-        op->handler = tsvm_op_custom;
-        op->flags = TSVM_OP_EFFECT | TSVM_OP_MAY_ALIAS_ANY | TSVM_OP_SEES_LAYOUT;
+    op->row = source->def;
+    op->handler = source->def->handler;
+    op->flags = source->def->flags;
+    op->variant = source->def->variant;
+    op->dtypes = accepted_dtypes(source->def);
+    if (source->custom) {
         op->custom = source->custom->function;
         op->custom_user = source->custom->user;
     }
+    note_arguments(op);
     *out = op;
     return NULL;
 }
@@ -133,9 +173,10 @@ static tsvm_status *derive(tsvm_program *program, const row *source,
     return tsvm_arena_string(&program->arena, full_name, length + 1, &schema->name);
 }
 
-static bool writes_to_tensor(const row *rows) {
-    for (; rows; rows = rows->next)
-        if (strstr(rows->schema, "(Tensor("))
+static bool has_form_for_tensors(const tsvm_operator *op) {
+    for (; op; op = op->next_overload)
+        if (op->schema.argument_count > 0 && op->schema.arguments[0].alias &&
+            op->schema.arguments[0].type->kind == TSVM_TYPE_TENSOR)
             return true;
     return false;
 }
@@ -165,14 +206,18 @@ tsvm_status *tsvm_registry_overloads(tsvm_registry *registry, const char *name, 
                                      const tsvm_operator **out) {
     if ((*out = tsvm_map_get(&registry->parsed, name, length)))
         return NULL;
-    const row *source = tsvm_map_get(&registry->rows, name, length);
     const tsvm_operator *first = NULL, **link = &first;
-    if (length > 1 && name[length - 1] == '_' && !writes_to_tensor(source))
-        TSVM_TRY(derive_all(registry, name, length - 1, &link));
-    for (; source; source = source->next) {
+    for (const row *source = tsvm_map_get(&registry->rows, name, length); source;
+         source = source->next) {
         tsvm_operator *op;
         TSVM_TRY(parse_row(registry->program, source, &op));
         append(&link, op);
+    }
+    if (length > 1 && name[length - 1] == '_' && !has_form_for_tensors(first)) {
+        const tsvm_operator *own = first;
+        link = &first;
+        TSVM_TRY(derive_all(registry, name, length - 1, &link));
+        *link = own;
     }
     *out = first;
     return first ? tsvm_map_put(&registry->parsed, first->schema.name, length, (void *)first)
@@ -185,4 +230,18 @@ tsvm_status *tsvm_registry_find(tsvm_registry *registry, const char *full_name,
     while (*out && strcmp((*out)->schema.full_name, full_name) != 0)
         *out = (*out)->next_overload;
     return *out ? NULL : tsvm_error(TSVM_ERR_UNSUPPORTED, "%s is not supported", full_name);
+}
+
+tsvm_status *tsvm_registry_find_for_pass(tsvm_registry *registry, const char *full_name,
+                                         const tsvm_operator **out) {
+    size_t length = strlen(full_name);
+    const row *source = tsvm_map_get(&registry->internal_rows, full_name, length);
+    if (!source)
+        return tsvm_registry_find(registry, full_name, out);
+    if ((*out = tsvm_map_get(&registry->internal_parsed, full_name, length)))
+        return NULL;
+    tsvm_operator *op;
+    TSVM_TRY(parse_row(registry->program, source, &op));
+    *out = op;
+    return tsvm_map_put(&registry->internal_parsed, source->schema, length, op);
 }

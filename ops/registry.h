@@ -26,6 +26,9 @@ tsvm_status *tsvm_registry_overloads(tsvm_registry *registry, const char *name, 
 /* One overload by its full name, such as "aten::add.Tensor"; "unsupported" where there is none. */
 tsvm_status *tsvm_registry_find(tsvm_registry *registry, const char *full_name,
                                 const tsvm_operator **out);
+/* The same, and it alone finds the rows that are marked TSVM_OP_INTERNAL. */
+tsvm_status *tsvm_registry_find_for_pass(tsvm_registry *registry, const char *full_name,
+                                         const tsvm_operator **out);
 
 /* Every table, in order; NULL past the end. */
 const tsvm_op_def *tsvm_op_table(size_t index);

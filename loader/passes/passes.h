@@ -1,7 +1,6 @@
 /* What the passes share. docs/optimiser.md describes their order and their rules. */
 #pragma once
 
-#include "loader/passes/analysis/traits.h"
 #include "loader/passes/optimise.h"
 
 /* A function that a method of the root can reach. */
@@ -67,12 +66,6 @@ typedef struct {
     tsvm_heap *folding_heap;
     tsvm_map packed_weights;
     TSVM_ARRAY(tsvm_value) held; /* released when the passes end */
-
-    /* A cache for tsvm_traits_of, by the top byte of a hash of the address. */
-    struct {
-        const tsvm_operator *op;
-        const tsvm_traits *traits;
-    } recent[256];
 } tsvm_optimiser;
 
 /* ---- Analyses ------------------------------------------------------------------------------ */
@@ -94,9 +87,11 @@ bool tsvm_type_is_mutable(const tsvm_type *type);
 /* Whether it can hold nothing but numbers, strings, tensors and members of enums. */
 bool tsvm_type_is_data(const tsvm_type *type);
 
-const tsvm_traits *tsvm_traits_of(tsvm_optimiser *opt, const tsvm_node *node);
+/* An empty row for NULL, and for a node that is no operator. */
+const tsvm_op_def *tsvm_row_of(const tsvm_node *node);
 static inline tsvm_op_role tsvm_role_of(tsvm_optimiser *opt, const tsvm_node *node) {
-    return tsvm_traits_of(opt, node)->role;
+    (void)opt;
+    return tsvm_row_of(node)->role;
 }
 
 /* For an OPERATOR node: its flags, less those that a constant `training=False` rules out. */

@@ -1,16 +1,9 @@
 /* Small steps that every pass takes. */
 #include "loader/passes/passes.h"
 
-const tsvm_traits *tsvm_traits_of(tsvm_optimiser *opt, const tsvm_node *node) {
-    static const tsvm_traits none = {""};
-    if (!node || node->kind != TSVM_NODE_OPERATOR)
-        return &none;
-    size_t at = (uintptr_t)node->op * UINT64_C(0x9E3779B97F4A7C15) >> 56;
-    if (opt->recent[at].op != node->op) {
-        opt->recent[at].op = node->op;
-        opt->recent[at].traits = tsvm_find_traits(node->op);
-    }
-    return opt->recent[at].traits;
+const tsvm_op_def *tsvm_row_of(const tsvm_node *node) {
+    static const tsvm_op_def none;
+    return node && node->kind == TSVM_NODE_OPERATOR ? node->op->row : &none;
 }
 
 tsvm_status *tsvm_visit_nodes(tsvm_optimiser *opt, tsvm_block *block, tsvm_visit_fn *visit,
@@ -36,7 +29,7 @@ tsvm_status *tsvm_emit(tsvm_optimiser *opt, tsvm_node *before, const char *full_
     const tsvm_operator *op;
     tsvm_node *node;
     tsvm_cursor at = tsvm_before(opt, before);
-    TSVM_TRY(tsvm_registry_find(opt->registry, full_name, &op));
+    TSVM_TRY(tsvm_registry_find_for_pass(opt->registry, full_name, &op));
     TSVM_TRY(tsvm_add_operator(&at, &opt->program->arena, op, inputs, count, &node));
     *out = node->outputs;
     return NULL;

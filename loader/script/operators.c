@@ -50,11 +50,9 @@ static bool mistakes_a_tensor(const tsvm_schema *schema, const tsvm_operands *op
 
 static const tsvm_operator *choose_overload(const family *candidates, const tsvm_operands *operands,
                                             bool lenient) {
-    /* A dtype is an int, and PyTorch always reads view(x, 3) as a reshape. */
     for (const tsvm_operator *op = candidates->overloads; op; op = op->next_overload)
         if (tsvm_schema_accepts(&op->schema, operands, lenient) &&
-            !mistakes_a_tensor(&op->schema, operands) &&
-            strcmp(op->schema.full_name, "aten::view.dtype") != 0)
+            !mistakes_a_tensor(&op->schema, operands) && !(op->flags & TSVM_OP_BY_FULL_NAME))
             return op;
     return NULL;
 }

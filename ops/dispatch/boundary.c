@@ -19,8 +19,9 @@ static tsvm_status *op_move(tsvm_op_call *call) {
 }
 
 const tsvm_op_def tsvm_boundary_ops[] = {
-    {TSVM_ENTER_DEVICE "(Device device) -> ()", op_enter_device, TSVM_OP_EFFECT},
+    {TSVM_ENTER_DEVICE "(Device device) -> ()", op_enter_device, TSVM_OP_EFFECT | TSVM_OP_INTERNAL,
+     .role = TSVM_IS_ENTER_DEVICE},
     {TSVM_MOVE "(t value, Device device) -> t", op_move,
-     TSVM_OP_ANY_DEVICE | TSVM_OP_MAY_ALIAS_ANY},
+     TSVM_OP_ANY_DEVICE | TSVM_OP_MAY_ALIAS_ANY | TSVM_OP_INTERNAL, .role = TSVM_IS_TRANSFER},
     {0},
 };

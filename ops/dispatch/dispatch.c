@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "ops/dispatch/session.h"
-#include "ops/library/elementwise/handlers.h"
+#include "vm/operator/tensors.h"
 
 /* Steps through the tensors among a call's arguments. It starts as {call}. */
 typedef struct {
@@ -55,18 +55,11 @@ static bool is_host_number(const tsvm_tensor *tensor) {
     return tensor->rank == 0 && !tensor->storage->backend;
 }
 
-bool tsvm_takes_host_numbers(const tsvm_operator *op) {
-    op = op->functional ? op->functional : op;
-    return op->flags & TSVM_OP_HOST_NUMBERS || op->handler == tsvm_op_formula;
-}
-
 /* Counts that PyTorch wants on the host, wherever the data is. */
 static bool is_host_count(const tensor_walk *walk) {
-    static const char *const names[] = {"lengths", "batch_sizes", "tensor_indices_or_sections"};
-    for (size_t i = 0; !walk->tensor->storage->backend && i < TSVM_COUNT_OF(names); i++)
-        if (!strcmp(name_of(walk), names[i]))
-            return true;
-    return false;
+    const tsvm_schema *schema = &walk->call->op->schema;
+    return !walk->tensor->storage->backend && walk->argument < schema->argument_count &&
+           schema->arguments[walk->argument].marks & TSVM_ARG_HOST;
 }
 
 /* How strongly a tensor draws the work to its device. Only a module with placements mixes devices,
@@ -127,7 +120,7 @@ static tsvm_status *check_devices(const tensor_walk *leader, readiness *out) {
             return mixed_devices(leader, &walk);
         if (is_written(&walk))
             *out = ON_HOST;
-        else if (*out == READY && !(is_number && tsvm_takes_host_numbers(call->op)))
+        else if (*out == READY && !(is_number && call->op->flags & TSVM_OP_HOST_NUMBERS))
             *out = AFTER_GATHERING;
     }
     return NULL;
@@ -184,21 +177,12 @@ static void note_writes(const tsvm_op_call *call, tsvm_mirror *imports) {
 
 /* The passes fold on the host, so what depends on a device must be left for the call. */
 static bool depends_on_device(const tsvm_op_call *call) {
-    static const char *const names[] = {"prim::device", "prim::is_cuda",    "prim::is_cpu",
-                                        "aten::cpu",    "aten::get_device", "aten::cuda"};
-    const tsvm_schema *schema = &call->op->schema;
-    for (size_t i = 0; i < TSVM_COUNT_OF(names); i++)
-        if (!strcmp(schema->name, names[i]))
-            return true;
+    if (call->op->flags & TSVM_OP_SEES_DEVICE)
+        return true;
     for (uint32_t i = 0; call->exec->settings->keep_device_literals && i < call->arg_count; i++)
         if (call->args[i].kind == TSVM_DEVICE)
             return true;
     return false;
-}
-
-/* Traces compute sizes with such tensors, and would wait for the GPU to read each one back. */
-static bool wraps_a_number(const tsvm_op_call *call) {
-    return call->arg_count == 1 && !strcmp(call->op->schema.name, "prim::NumToTensor");
 }
 
 static tsvm_status *dispatch(tsvm_session *session, tsvm_op_call *call) {
@@ -209,7 +193,7 @@ static tsvm_status *dispatch(tsvm_session *session, tsvm_op_call *call) {
     readiness state = READY;
     if (leader.tensor)
         call->device = tsvm_device_of(leader.tensor);
-    else if (wraps_a_number(call))
+    else if (call->op->flags & TSVM_OP_GIVES_HOST_TENSOR)
         call->device = (tsvm_device){TSVM_CPU};
     if (leader.tensor && !(call->op->flags & TSVM_OP_ANY_DEVICE))
         TSVM_TRY(check_devices(&leader, &state));

@@ -3,9 +3,6 @@
 
 #include "vm/operator/operator.h"
 
-/* Whether the operator reads a CPU tensor of rank 0 where it is. */
-bool tsvm_takes_host_numbers(const tsvm_operator *op);
-
 /* The back end's `run`. */
 tsvm_status *tsvm_cuda_run(tsvm_op_call *call);
 /* Runs the operator on copies in host memory, and moves what it wrote or made to call->device. */

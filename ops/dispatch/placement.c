@@ -201,8 +201,8 @@ static tsvm_status *check_placement(const marker *state, size_t index) {
 static tsvm_status *mark_all(marker *state, tsvm_registry *registry) {
     tsvm_program *program = state->program;
     size_t count = state->cuda->placements.count;
-    TSVM_TRY(tsvm_registry_find(registry, TSVM_ENTER_DEVICE, &state->enter_device));
-    TSVM_TRY(tsvm_registry_find(registry, TSVM_MOVE, &state->move));
+    TSVM_TRY(tsvm_registry_find_for_pass(registry, TSVM_ENTER_DEVICE, &state->enter_device));
+    TSVM_TRY(tsvm_registry_find_for_pass(registry, TSVM_MOVE, &state->move));
     TSVM_TRY(tsvm_arena_alloc(&state->arena, count, sizeof(bool), &state->reached));
     TSVM_TRY(list_submodules(state, program->root.object, "", 0));
     const submodule *root = tsvm_map_get(&state->submodules, program->root.object, TSVM_BY_ADDRESS);

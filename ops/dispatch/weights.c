@@ -137,7 +137,7 @@ static tsvm_status *move_constant(mover *state, tsvm_graph *graph, tsvm_use *use
     const tsvm_value *constant = tsvm_constant_of(use->value);
     tsvm_node *user = use->user;
     if (!constant || (is_number(*constant) && user->kind == TSVM_NODE_OPERATOR &&
-                      tsvm_takes_host_numbers(user->op)))
+                      user->op->flags & TSVM_OP_HOST_NUMBERS))
         return NULL;
     tsvm_mirror *mirror = &state->mirrors[device.kind == TSVM_CPU ? 0 : 1 + device.index];
     if (!mirror->exec)
@@ -166,7 +166,7 @@ static tsvm_status *move_in_block(mover *state, tsvm_graph *graph, const tsvm_bl
             TSVM_TRY(move_in_block(state, graph, node->blocks[i], device));
         if (has_callee(node))
             TSVM_TRY(move_in_function(state, node->callee, device));
-        if (node->kind == TSVM_NODE_OPERATOR && !strcmp(node->op->schema.name, TSVM_ENTER_DEVICE) &&
+        if (node->kind == TSVM_NODE_OPERATOR && node->op->row->role == TSVM_IS_ENTER_DEVICE &&
             tsvm_constant_of(tsvm_input(node, 0)))
             device = tsvm_exec_device(state->exec, tsvm_constant_of(tsvm_input(node, 0))->device);
     }

@@ -129,14 +129,6 @@ tsvm_status *tsvm_empty_like_in(tsvm_op_call *call, const tsvm_tensor *like, tsv
     return tsvm_empty_in_format(call, dtype, like->rank, like->size, channels_last, out);
 }
 
-tsvm_status *tsvm_expect_strided(const tsvm_op_call *call, int at) {
-    if (tsvm_arg_int_or(call, at, 0) == 0)
-        return NULL;
-    return tsvm_error(TSVM_ERR_UNSUPPORTED,
-                      "only the strided layout is supported, but got layout %" PRId64,
-                      tsvm_arg_int(call, at));
-}
-
 static tsvm_status *copy_as(tsvm_op_call *call, const tsvm_tensor *tensor, tsvm_dtype dtype,
                             tsvm_memory_format format, tsvm_tensor **out) {
     TSVM_TRY(tsvm_empty_like_in(call, tensor, dtype, format, out));

@@ -34,8 +34,6 @@ typedef enum {
 /* With the sizes of `like`, of which only PRESERVE needs more. `format` is checked. */
 tsvm_status *tsvm_empty_like_in(tsvm_op_call *call, const tsvm_tensor *like, tsvm_dtype dtype,
                                 int64_t format, tsvm_tensor **out);
-/* For a `Layout?` argument: any but the strided one is unsupported. */
-tsvm_status *tsvm_expect_strided(const tsvm_op_call *call, int at);
 
 /* These give the input itself where it is already as asked. */
 tsvm_status *tsvm_cast(tsvm_op_call *call, const tsvm_tensor *tensor, tsvm_dtype dtype,

@@ -2,15 +2,15 @@
 #include "ops/tensor/options.h"
 
 tsvm_status *tsvm_arg_options(tsvm_op_call *call, const tsvm_tensor *like, tsvm_dtype *dtype) {
-    int last = (int)call->arg_count - 1;
-    bool ends_with_format = strcmp(call->op->schema.arguments[last].name, "pin_memory") != 0;
-    int at = last - 3 - ends_with_format;
+    int at = (int)call->arg_count - 4;
+    while (!(call->op->schema.arguments[at + 1].marks & TSVM_ARG_LAYOUT))
+        at--;
     TSVM_TRY(tsvm_arg_dtype(call, at, *dtype, dtype));
     if (!tsvm_arg_is_none(call, at + 2))
         call->device = tsvm_exec_device(call->exec, call->args[at + 2].device);
     else if (like)
         call->device = tsvm_device_of(like);
-    return tsvm_expect_strided(call, at + 1);
+    return NULL;
 }
 
 tsvm_status *tsvm_create_sized(tsvm_op_call *call, int at, const tsvm_tensor *like,

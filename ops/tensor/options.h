@@ -3,7 +3,7 @@
 
 #include "ops/tensor/copy.h"
 
-/* Reads the four, which end the schema but for a memory format. Sets call->device, and changes
+/* Reads the four, which stand around the Layout argument. Sets call->device, and changes
  * *dtype, which starts as the default. `like`, unless NULL, gives the default device. */
 tsvm_status *tsvm_arg_options(tsvm_op_call *call, const tsvm_tensor *like, tsvm_dtype *dtype);
 

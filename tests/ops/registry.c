@@ -22,6 +22,8 @@ static void parse_every_row(void) {
     for (size_t i = 0; tsvm_op_table(i); i++) {
         for (const tsvm_op_def *def = tsvm_op_table(i); def->schema; def++) {
             const tsvm_operator *first;
+            if (def->flags & TSVM_OP_INTERNAL)
+                continue;
             OK(tsvm_registry_overloads(registry, def->schema, strcspn(def->schema, ".("), &first));
             if (!tsvm_map_get(&seen, first, TSVM_BY_ADDRESS))
                 OK(TSVM_PUSH(&firsts, first));

@@ -13,8 +13,8 @@ tsvm_status *tsvm_arg_ints(const tsvm_op_call *call, int at, tsvm_ints *out) {
         return NULL;
     }
     size_t count = value.list->count;
-    if (count > TSVM_MAX_RANK &&
-        (count > TSVM_COUNT_OF(out->at) || strncmp(name_of(call, at), "pad", 3) != 0))
+    bool has_pairs = call->op->schema.arguments[at].marks & TSVM_ARG_PAIRS;
+    if (count > (has_pairs ? TSVM_COUNT_OF(out->at) : TSVM_MAX_RANK))
         return tsvm_error(TSVM_ERR_LIMIT,
                           "%s has %zu items, but a tensor has at most %d dimensions",
                           name_of(call, at), count, TSVM_MAX_RANK);

@@ -44,7 +44,7 @@ typedef struct {
 } tsvm_ints;
 
 /* An int list; None gives an empty one, and a bare int a list of one. A list of more than
- * TSVM_MAX_RANK is an error, unless the argument is named pad or padding. */
+ * TSVM_MAX_RANK is an error, unless the argument is marked @pairs. */
 tsvm_status *tsvm_arg_ints(const tsvm_op_call *call, int at, tsvm_ints *out);
 /* A checked `ScalarType` or `ScalarType?`. */
 tsvm_status *tsvm_arg_dtype(const tsvm_op_call *call, int at, tsvm_dtype otherwise,

@@ -21,7 +21,18 @@ tsvm_status *tsvm_prepare_write(tsvm_value value) {
                                              : NULL;
 }
 
+static bool plainly_suits(const tsvm_operator *op, tsvm_value value) {
+    if (value.kind != TSVM_TENSOR)
+        return value.kind == TSVM_NONE;
+    return !value.tensor->nested && op->dtypes >> value.tensor->dtype & 1;
+}
+
 tsvm_status *tsvm_op_run_here(tsvm_op_call *call) {
+    for (uint64_t checked = call->op->checked; checked; checked &= checked - 1) {
+        uint32_t at = (uint32_t)__builtin_ctzll(checked);
+        if (!plainly_suits(call->op, call->args[at]))
+            TSVM_TRY(tsvm_op_check_argument(call->op, at, call->args[at]));
+    }
     for (uint64_t written = call->op->written; written; written &= written - 1) {
         tsvm_value value = call->args[__builtin_ctzll(written)];
         bool only_reshaped = call->op->flags & TSVM_OP_RESHAPES && value.kind == TSVM_TENSOR;

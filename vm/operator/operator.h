@@ -3,6 +3,7 @@
 
 #include "vm/device/exec.h"
 #include "vm/operator/schema.h"
+#include "vm/operator/traits.h"
 
 typedef tsvm_status *tsvm_handler(tsvm_op_call *call);
 
@@ -13,8 +14,8 @@ enum {
     TSVM_OP_MAY_ALIAS_SELF = 1 << 0,
     /* A result may be, view or contain any argument; a written argument may come to, as well. */
     TSVM_OP_MAY_ALIAS_ANY = 1 << 1,
-    /* Writes arguments that are not marked, as batch_norm does in training. It writes only where a
-     * bool argument named training, train or use_input_stats is true, if it has one. */
+    /* Writes its @updated arguments, where its @training argument is true or it has none. The
+     * registry sets this flag from the schema. */
     TSVM_OP_HIDDEN_WRITES = 1 << 2,
     /* Draws random numbers, under the same condition. */
     TSVM_OP_RANDOM = 1 << 3,
@@ -24,9 +25,8 @@ enum {
     TSVM_OP_NO_RETURN = 1 << 5,
     /* Changes the sizes, strides or storage of a written tensor, and not its elements. */
     TSVM_OP_RESHAPES = 1 << 6,
-    /* Its results depend on an argument's strides or identity, and not just its elements. Views
-     * need no flag, since their schemas say so. */
-    TSVM_OP_SEES_LAYOUT = 1 << 7,
+    /* Its results depend on which device a tensor is on, so it waits until weights are placed. */
+    TSVM_OP_SEES_DEVICE = 1 << 7,
     /* Reads elements on the host, so that a device must first finish its queue. */
     TSVM_OP_SYNCHRONISES = 1 << 8,
     /* Works on host pointers with no primitive. A device runs it on copies. */
@@ -35,9 +35,27 @@ enum {
     TSVM_OP_ANY_DEVICE = 1 << 10,
     /* Reads a CPU tensor of rank 0 as a number, so a device need not upload it. */
     TSVM_OP_HOST_NUMBERS = 1 << 11,
+    /* Makes its tensor on the CPU, whatever the module's device. */
+    TSVM_OP_GIVES_HOST_TENSOR = 1 << 12,
+    /* Its variant is a tsvm_formula, whose operands are its first arguments. */
+    TSVM_OP_FORMULA = 1 << 13,
+    /* Only the passes may emit it. It trusts its arguments, so no file can name it. */
+    TSVM_OP_INTERNAL = 1 << 14,
+    /* Never chosen among overloads by the types of a call's arguments. */
+    TSVM_OP_BY_FULL_NAME = 1 << 15,
+    /* Takes nested tensors, which every other operator refuses. */
+    TSVM_OP_TAKES_NESTED = 1 << 16,
 };
 
-/* A row of an operator table; a table ends with {0}. Overloads are tried in the table's order.
+/* Sets of dtypes, with a bit for each. */
+enum {
+    TSVM_ALL_DTYPES = (1 << TSVM_DTYPE_LIMIT) - 1,
+    TSVM_COMPLEX_DTYPES = 1 << TSVM_COMPLEX64 | 1 << TSVM_COMPLEX128,
+    TSVM_REAL_DTYPES = TSVM_ALL_DTYPES & ~TSVM_COMPLEX_DTYPES,
+};
+
+/* All that tsvm knows of an operator. A table of rows ends with {0}. Overloads are tried in the
+ * table's order.
  *
  * A row whose first argument and only result are fresh tensors also serves as its in-place form,
  * name_, unless that has rows for tensors. `out=` forms need no row either. */
@@ -47,16 +65,25 @@ typedef struct {
     uint32_t flags;
     /* Lets rows share a handler: an enum's value, or a position in the family's own table. */
     int32_t variant;
+    tsvm_op_role role;
+    tsvm_result_rule gives;
+    tsvm_layout_rule layout;
+    /* The dtypes that reach the handler, or 0 for all. Any other is refused as unsupported. */
+    uint32_t dtypes;
 } tsvm_op_def;
 
 /* A row with its schema parsed. A program owns it. */
 typedef struct tsvm_operator tsvm_operator;
 struct tsvm_operator {
     tsvm_schema schema;
+    /* An in-place form has the row of its functional form. */
+    const tsvm_op_def *row;
     tsvm_handler *handler;
-    uint32_t flags;
+    uint32_t flags, dtypes;
     int32_t variant;
-    uint64_t written; /* a bit for each argument that is marked with '!' */
+    /* A bit for each argument that is marked with '!', with @updated and with @training, and for
+     * each that must pass tsvm_op_check_argument before the handler runs. */
+    uint64_t written, updated, training, checked;
     /* For a derived in-place form, the operator that it derives from; else NULL. */
     const tsvm_operator *functional;
     /* For a custom operator, the host's function. */
@@ -92,5 +119,18 @@ tsvm_status *tsvm_op_run(tsvm_exec *exec, const tsvm_operator *op, const tsvm_va
  * memory of any that nothing else refers to. */
 tsvm_status *tsvm_op_run_last(tsvm_exec *exec, const tsvm_operator *op, const tsvm_value *args,
                               uint32_t arg_count, tsvm_value *results);
-/* For a back end: readies the written arguments, and runs the handler on call->device. */
+/* For a back end: checks the arguments against the row, readies the written ones, and runs
+ * the handler on call->device. */
 tsvm_status *tsvm_op_run_here(tsvm_op_call *call);
+
+/* A bit for each argument that this call may write. */
+static inline uint64_t tsvm_written_arguments(const tsvm_op_call *call) {
+    const tsvm_operator *op = call->op;
+    bool trains = !op->training || call->args[__builtin_ctzll(op->training)].i;
+    return op->written | (trains ? op->updated : 0);
+}
+
+/* "Unsupported" where the row rules out a value as argument `at`, or every one of a set of dtypes.
+ * These judge each call, and also what is known of a call at load. */
+tsvm_status *tsvm_op_check_argument(const tsvm_operator *op, uint32_t at, tsvm_value value);
+tsvm_status *tsvm_op_check_dtypes(const tsvm_operator *op, uint32_t at, uint32_t dtypes);

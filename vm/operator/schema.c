@@ -84,6 +84,7 @@ static tsvm_status *parse_base_type(parser *p, tsvm_argument *argument, int dept
     static const struct {
         const char *name;
         tsvm_type_kind kind;
+        uint8_t marks;
     } known[] = {
         {"Tensor", TSVM_TYPE_TENSOR},
         {"int", TSVM_TYPE_INT},
@@ -91,8 +92,8 @@ static tsvm_status *parse_base_type(parser *p, tsvm_argument *argument, int dept
         {"bool", TSVM_TYPE_BOOL},
         {"float", TSVM_TYPE_FLOAT},
         {"Scalar", TSVM_TYPE_NUMBER},
-        {"ScalarType", TSVM_TYPE_INT},
-        {"Layout", TSVM_TYPE_INT},
+        {"ScalarType", TSVM_TYPE_INT, TSVM_ARG_DTYPE},
+        {"Layout", TSVM_TYPE_INT, TSVM_ARG_LAYOUT},
         {"MemoryFormat", TSVM_TYPE_INT},
         {"DeviceIndex", TSVM_TYPE_INT},
         {"SymBool", TSVM_TYPE_BOOL},
@@ -119,6 +120,7 @@ static tsvm_status *parse_base_type(parser *p, tsvm_argument *argument, int dept
             TSVM_TRY(expect(p, "("));
             return parse_items(p, argument, depth, known[i].kind, out);
         }
+        argument->marks |= known[i].marks;
         *out = tsvm_type_of_kind(known[i].kind);
         return NULL;
     }
@@ -233,21 +235,37 @@ static tsvm_status *parse_default(parser *p, const tsvm_type *type, size_t repea
     return NULL;
 }
 
+static tsvm_status *parse_marks(parser *p, tsvm_argument *argument) {
+    /* In the order of their bits. */
+    static const char *const names[] = {"training", "updated",      "host",
+                                        "pairs",    "only_default", "operand"};
+    while (accept(p, "@")) {
+        word name = read_word(p);
+        size_t bit = 0;
+        while (bit < TSVM_COUNT_OF(names) && !word_is(name, names[bit]))
+            bit++;
+        if (bit == TSVM_COUNT_OF(names))
+            return expected(p, "a mark");
+        argument->marks |= (uint8_t)(1 << bit);
+    }
+    return NULL;
+}
+
 static tsvm_status *parse_argument(parser *p, tsvm_argument *argument) {
     TSVM_TRY(parse_type(p, argument, 0, &argument->type));
     word name = read_word(p);
     TSVM_TRY(tsvm_arena_string(p->arena, name.start, name.length, &argument->name));
     argument->has_default = accept(p, "=");
     if (!argument->has_default)
-        return NULL;
+        return parse_marks(p, argument);
     TSVM_TRY(parse_default(p, argument->type, argument->repeat, &argument->default_value));
     return tsvm_value_has_type(argument->default_value, argument->type)
-               ? NULL
+               ? parse_marks(p, argument)
                : expected(p, "a default of the argument's type");
 }
 
-/* Room for every argument that the rest of the text can hold. */
-static tsvm_status *make_room(parser *p, tsvm_argument **out) {
+/* Enough for every argument that the rest of the text can hold. */
+static tsvm_status *allocate_arguments(parser *p, tsvm_argument **out) {
     size_t most = 1;
     for (const char *at = p->at; *at; at++)
         most += *at == ',';
@@ -290,10 +308,10 @@ tsvm_status *tsvm_schema_parse(tsvm_arena *arena, const char *text, tsvm_schema 
     *out = (tsvm_schema){0};
     TSVM_TRY(parse_name(&p, out));
     TSVM_TRY(expect(&p, "("));
-    TSVM_TRY(make_room(&p, &out->arguments));
+    TSVM_TRY(allocate_arguments(&p, &out->arguments));
     TSVM_TRY(parse_arguments(&p, out->arguments, &out->argument_count, &out->variadic));
     TSVM_TRY(expect(&p, "->"));
-    TSVM_TRY(make_room(&p, &out->results));
+    TSVM_TRY(allocate_arguments(&p, &out->results));
     /* "(a, b)" is two results, but "(a, b)[]" is one. */
     if (text[strlen(text) - 1] == ')' && accept(&p, "("))
         TSVM_TRY(parse_arguments(&p, out->results, &out->result_count, NULL));

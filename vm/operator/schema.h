@@ -1,8 +1,29 @@
 /* Operator schemas, in PyTorch's notation:
- *     aten::add_.Tensor(Tensor(a!) self, Tensor other, *, Scalar alpha=1) -> Tensor(a!) */
+ *     aten::add_.Tensor(Tensor(a!) self, Tensor other, *, Scalar alpha=1) -> Tensor(a!)
+ *
+ * An argument may end with marks of our own, as in `bool train=False @training`. */
 #pragma once
 
 #include "vm/value/type.h"
+
+/* What is known of an argument besides its type. */
+enum {
+    /* @training: the operator draws random numbers or updates arguments only where it is true. */
+    TSVM_ARG_TRAINING = 1 << 0,
+    /* @updated: written, though PyTorch's schema has no '!', as batch_norm's statistics are. */
+    TSVM_ARG_UPDATED = 1 << 1,
+    /* @host: a tensor of counts that may stay on the CPU, wherever the data is. */
+    TSVM_ARG_HOST = 1 << 2,
+    /* @pairs: a list with two items for each dimension. */
+    TSVM_ARG_PAIRS = 1 << 3,
+    /* @only_default: any other value is unsupported. */
+    TSVM_ARG_ONLY_DEFAULT = 1 << 4,
+    /* @operand: a ScalarType that is the dtype to compute in, and perhaps not the result's. */
+    TSVM_ARG_OPERAND = 1 << 5,
+    /* The types ScalarType and Layout, which are otherwise ints, give these two. */
+    TSVM_ARG_DTYPE = 1 << 6,
+    TSVM_ARG_LAYOUT = 1 << 7,
+};
 
 typedef struct {
     const char *name; /* "" for most results */
@@ -12,6 +33,7 @@ typedef struct {
     /* The letter of its alias set, or of its items' set; '*' for the wildcard; 0 for none. */
     char alias;
     bool written; /* marked with '!' */
+    uint8_t marks;
     bool keyword_only;
     bool has_default;
     tsvm_value default_value; /* of its type: `int[2] stride=1` gives [1, 1] */

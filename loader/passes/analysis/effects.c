@@ -1,26 +1,15 @@
 /* What a node does besides making its outputs. */
-#include <string.h>
-
 #include "loader/passes/passes.h"
 
 /* Keeps the passes linear: a pattern whose parts lie further apart is left alone. */
 enum { LONGEST_DELAY = 256 };
 
-static bool is_training_switch(const tsvm_argument *argument) {
-    return argument->type->kind == TSVM_TYPE_BOOL &&
-           (strcmp(argument->name, "training") == 0 || strcmp(argument->name, "train") == 0 ||
-            strcmp(argument->name, "use_input_stats") == 0);
-}
-
 uint32_t tsvm_active_flags(const tsvm_node *node) {
-    const uint32_t conditional = TSVM_OP_HIDDEN_WRITES | TSVM_OP_RANDOM;
     const tsvm_operator *op = node->op;
-    uint32_t flags = op->flags | (op->custom ? TSVM_OP_EFFECT | TSVM_OP_MAY_ALIAS_ANY : 0);
-    for (uint32_t i = 0; (flags & conditional) && i < op->schema.argument_count; i++)
-        if (is_training_switch(&op->schema.arguments[i]) &&
-            tsvm_is_constant_int(tsvm_input(node, i), false))
-            flags &= ~conditional;
-    return flags;
+    if (op->training &&
+        tsvm_is_constant_int(tsvm_input(node, __builtin_ctzll(op->training)), false))
+        return op->flags & ~(uint32_t)(TSVM_OP_HIDDEN_WRITES | TSVM_OP_RANDOM);
+    return op->flags;
 }
 
 static bool raises(const tsvm_node *node) {

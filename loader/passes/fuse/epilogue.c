@@ -146,28 +146,29 @@ static bool read_parameters(const tsvm_node *node, tsvm_activation *out) {
 
 bool tsvm_read_activation(const tsvm_node *node, tsvm_activation *out) {
     static const struct {
-        const char *name;
+        tsvm_formula formula;
         tsvm_activation activation;
     } known[] = {
-        {"aten::relu", {TSVM_ACT_CLAMP, 0, INFINITY}},
-        {"aten::relu6", {TSVM_ACT_CLAMP, 0, 6}},
-        {"aten::hardtanh", {TSVM_ACT_CLAMP}},
-        {"aten::clamp", {TSVM_ACT_CLAMP}},
-        {"aten::leaky_relu", {TSVM_ACT_LEAKY_RELU}},
-        {"aten::elu", {TSVM_ACT_ELU}},
-        {"aten::sigmoid", {TSVM_ACT_SIGMOID}},
-        {"aten::tanh", {TSVM_ACT_TANH}},
-        {"aten::silu", {TSVM_ACT_SILU}},
-        {"aten::gelu", {TSVM_ACT_GELU}},
-        {"aten::hardswish", {TSVM_ACT_HARDSWISH}},
-        {"aten::hardsigmoid", {TSVM_ACT_HARDSIGMOID}},
+        {TSVM_MAP_RELU, {TSVM_ACT_CLAMP, 0, INFINITY}},
+        {TSVM_MAP_RELU6, {TSVM_ACT_CLAMP, 0, 6}},
+        {TSVM_MAP_HARDTANH, {TSVM_ACT_CLAMP}},
+        {TSVM_MAP_CLAMP, {TSVM_ACT_CLAMP}},
+        {TSVM_MAP_LEAKY_RELU, {TSVM_ACT_LEAKY_RELU}},
+        {TSVM_MAP_ELU, {TSVM_ACT_ELU}},
+        {TSVM_MAP_SIGMOID, {TSVM_ACT_SIGMOID}},
+        {TSVM_MAP_TANH, {TSVM_ACT_TANH}},
+        {TSVM_MAP_SILU, {TSVM_ACT_SILU}},
+        {TSVM_MAP_GELU, {TSVM_ACT_GELU}},
+        {TSVM_MAP_HARDSWISH, {TSVM_ACT_HARDSWISH}},
+        {TSVM_MAP_HARDSIGMOID, {TSVM_ACT_HARDSIGMOID}},
     };
-    if (!node || node->kind != TSVM_NODE_OPERATOR || node->op->custom || node->input_count == 0 ||
+    if (!node || node->kind != TSVM_NODE_OPERATOR || !(node->op->flags & TSVM_OP_FORMULA) ||
         !tsvm_is_tensor(tsvm_input(node, 0)) || !tsvm_has_constants_from(node, 1))
         return false;
     for (size_t i = 0; i < TSVM_COUNT_OF(known); i++) {
         tsvm_activation activation = known[i].activation;
-        if (tsvm_op_is_named(node->op, known[i].name) && read_parameters(node, &activation)) {
+        if ((tsvm_formula)node->op->variant == known[i].formula &&
+            read_parameters(node, &activation)) {
             *out = activation;
             return true;
         }

@@ -19,12 +19,12 @@ static tsvm_node *next_step(const attention *a) {
 }
 
 static bool take_product(attention *a, tsvm_node *node) {
-    if (!node || node->kind != TSVM_NODE_OPERATOR || node->input_count != 2 || node->op->custom)
+    if (!node || node->input_count != 2)
         return false;
-    bool is_bmm = tsvm_op_is_named(node->op, "aten::bmm");
+    bool is_bmm = tsvm_row_of(node)->role == TSVM_IS_BMM;
     a->needs_rank_three |= is_bmm;
     a->run.nodes[a->run.count++] = node;
-    return is_bmm || tsvm_op_is_named(node->op, "aten::matmul");
+    return is_bmm || tsvm_row_of(node)->role == TSVM_IS_MATMUL;
 }
 
 static void take_scale(tsvm_optimiser *opt, attention *a) {
@@ -44,7 +44,7 @@ static void take_mask(tsvm_optimiser *opt, attention *a) {
     if (!next || next->input_count != 3 || !tsvm_is_tensor(tsvm_input(next, 1)) ||
         !tsvm_constant_real(tsvm_input(next, 2), &number))
         return;
-    a->mask_hides = tsvm_op_is_named(next->op, "aten::masked_fill") && number == -INFINITY;
+    a->mask_hides = tsvm_row_of(next)->role == TSVM_IS_MASKED_FILL && number == -INFINITY;
     if (!a->mask_hides && !(tsvm_role_of(opt, next) == TSVM_IS_ADD && number == 1))
         return;
     a->inputs[MASK] = tsvm_input(next, 1);

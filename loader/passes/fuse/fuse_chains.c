@@ -10,31 +10,15 @@ typedef struct {
     int input_count, constant_count;
 } chain;
 
-/* Each takes the formula's operands as its arguments, in order, and then perhaps an alpha of 1. */
-static const struct {
-    const char *name;
-    tsvm_formula formula;
-} formulas[] = {
-    {"aten::add", TSVM_MAP_ADD},
-    {"aten::sub", TSVM_MAP_SUB},
-    {"aten::mul", TSVM_MAP_MUL},
-    {"aten::div", TSVM_MAP_DIV},
-    {"aten::neg", TSVM_MAP_NEG},
-    {"aten::abs", TSVM_MAP_ABS},
-    {"aten::square", TSVM_MAP_SQUARE},
-    {"aten::sqrt", TSVM_MAP_SQRT},
-    {"aten::rsqrt", TSVM_MAP_RSQRT},
-    {"aten::exp", TSVM_MAP_EXP},
-    {"aten::log", TSVM_MAP_LOG},
-    {"aten::log1p", TSVM_MAP_LOG1P},
-    {"aten::tanh", TSVM_MAP_TANH},
-    {"aten::sigmoid", TSVM_MAP_SIGMOID},
-    {"aten::relu", TSVM_MAP_RELU},
-    {"aten::silu", TSVM_MAP_SILU},
-    {"aten::maximum", TSVM_MAP_MAXIMUM},
-    {"aten::minimum", TSVM_MAP_MINIMUM},
-    {"aten::leaky_relu", TSVM_MAP_LEAKY_RELU},
-    {"aten::rsub", TSVM_MAP_SUB},
+/* The formulas that a chain can compute. */
+static const bool chainable[TSVM_FORMULA_COUNT] = {
+    [TSVM_MAP_ADD] = true,        [TSVM_MAP_SUB] = true,     [TSVM_MAP_MUL] = true,
+    [TSVM_MAP_DIV] = true,        [TSVM_MAP_NEG] = true,     [TSVM_MAP_ABS] = true,
+    [TSVM_MAP_SQUARE] = true,     [TSVM_MAP_SQRT] = true,    [TSVM_MAP_RSQRT] = true,
+    [TSVM_MAP_EXP] = true,        [TSVM_MAP_LOG] = true,     [TSVM_MAP_LOG1P] = true,
+    [TSVM_MAP_TANH] = true,       [TSVM_MAP_SIGMOID] = true, [TSVM_MAP_RELU] = true,
+    [TSVM_MAP_SILU] = true,       [TSVM_MAP_MAXIMUM] = true, [TSVM_MAP_MINIMUM] = true,
+    [TSVM_MAP_LEAKY_RELU] = true,
 };
 
 typedef struct {
@@ -52,29 +36,27 @@ static bool read_power(const tsvm_node *node, step *out) {
     return exponent == 2 || exponent == 3;
 }
 
+/* The arguments are the formula's operands, in order, and then perhaps an alpha of 1. */
 static bool read_formula(const tsvm_node *node, step *out) {
-    if (tsvm_op_is_named(node->op, "aten::pow"))
+    if (tsvm_row_of(node)->role == TSVM_IS_POW)
         return read_power(node, out);
-    for (size_t i = 0; i < TSVM_COUNT_OF(formulas); i++) {
-        if (!tsvm_op_is_named(node->op, formulas[i].name))
-            continue;
-        tsvm_formula formula = formulas[i].formula;
-        uint32_t count = tsvm_formulas[formula].inputs + tsvm_formulas[formula].parameters;
-        bool has_alpha = formula == TSVM_MAP_ADD || formula == TSVM_MAP_SUB;
-        bool is_reversed = tsvm_op_is_named(node->op, "aten::rsub");
-        if (node->input_count != count + has_alpha ||
-            (has_alpha && !tsvm_is_constant_int(tsvm_input(node, 2), 1)))
-            return false;
-        *out = (step){formula, (int)count};
-        for (uint32_t a = 0; a < count; a++)
-            out->operands[a] = tsvm_input(node, a ^ is_reversed);
-        return true;
-    }
-    return false;
+    tsvm_formula formula = node->op->variant;
+    if (!(node->op->flags & TSVM_OP_FORMULA) || !chainable[formula])
+        return false;
+    uint32_t count = tsvm_formulas[formula].inputs + tsvm_formulas[formula].parameters;
+    bool has_alpha = formula == TSVM_MAP_ADD || formula == TSVM_MAP_SUB;
+    bool is_reversed = tsvm_row_of(node)->role == TSVM_IS_REVERSED_SUB;
+    if (node->input_count != count + has_alpha ||
+        (has_alpha && !tsvm_is_constant_int(tsvm_input(node, 2), 1)))
+        return false;
+    *out = (step){formula, (int)count};
+    for (uint32_t a = 0; a < count; a++)
+        out->operands[a] = tsvm_input(node, a ^ is_reversed);
+    return true;
 }
 
-static bool read_step(tsvm_optimiser *opt, const tsvm_node *node, step *out) {
-    if (tsvm_traits_of(opt, node)->gives != TSVM_GIVES_BROADCAST || node->op->written ||
+static bool read_step(const tsvm_node *node, step *out) {
+    if (tsvm_row_of(node)->gives != TSVM_GIVES_BROADCAST || node->op->written ||
         node->output_count != 1 || !tsvm_is_tensor(node->outputs) || !read_formula(node, out))
         return false;
     double number;
@@ -94,7 +76,7 @@ static uint8_t add_operand(tsvm_optimiser *opt, chain *c, tsvm_ssa *value) {
         c->program.constant[c->constant_count] = (float)number;
         return TSVM_FROM_CONSTANT + c->constant_count++;
     }
-    if (c->claimed < TSVM_MAX_STEPS && tsvm_only_user(value) && read_step(opt, value->node, &s) &&
+    if (c->claimed < TSVM_MAX_STEPS && tsvm_only_user(value) && read_step(value->node, &s) &&
         tsvm_can_delay(value->node, c->root)) {
         chain longer = *c;
         if (add_step(opt, &longer, value->node, &s)) {
@@ -131,7 +113,7 @@ static bool add_step(tsvm_optimiser *opt, chain *c, tsvm_node *node, const step 
 static tsvm_status *fuse_chain(tsvm_optimiser *opt, tsvm_node *root) {
     chain c = {root};
     step s;
-    if (!read_step(opt, root, &s) || !add_step(opt, &c, root, &s) || c.run.count < 2)
+    if (!read_step(root, &s) || !add_step(opt, &c, root, &s) || c.run.count < 2)
         return NULL;
     tsvm_plan *plan;
     for (int i = c.input_count; i < TSVM_CHAIN_INPUTS; i++)

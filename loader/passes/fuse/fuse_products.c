@@ -51,7 +51,7 @@ static tsvm_status *read_linear(tsvm_optimiser *opt, const tsvm_node *node, tsvm
         return NULL;
     if (role != TSVM_IS_LINEAR)
         TSVM_TRY(transpose(opt, &weight));
-    if (role != TSVM_IS_MATMUL) {
+    if (role == TSVM_IS_LINEAR || is_addmm) {
         const tsvm_ssa *given = tsvm_input(node, is_addmm ? 0 : 2);
         bias = tsvm_constant_weight(given);
         if (bias ? bias->rank != 1 || bias->dtype != weight->dtype ||
@@ -61,7 +61,7 @@ static tsvm_status *read_linear(tsvm_optimiser *opt, const tsvm_node *node, tsvm
     }
     p->conv = (tsvm_convolution){weight, bias};
     p->input = tsvm_input(node, is_addmm);
-    p->input_rank = is_addmm || tsvm_op_is_named(node->op, "aten::mm") ? 2 : 0;
+    p->input_rank = is_addmm || role == TSVM_IS_MM ? 2 : 0;
     return NULL;
 }
 
@@ -208,7 +208,8 @@ static tsvm_status *fuse_product(tsvm_optimiser *opt, product *p) {
 static tsvm_status *visit_product(tsvm_optimiser *opt, tsvm_node *node, void *context) {
     (void)context;
     tsvm_op_role role = tsvm_role_of(opt, node);
-    if (role < TSVM_IS_CONVOLUTION || role > TSVM_IS_ADDMM)
+    if (role != TSVM_IS_CONVOLUTION && role != TSVM_IS_LINEAR && role != TSVM_IS_MATMUL &&
+        role != TSVM_IS_MM && role != TSVM_IS_ADDMM)
         return NULL;
     product p = {.head = node};
     TSVM_TRY(role == TSVM_IS_CONVOLUTION ? read_convolution(node, &p)

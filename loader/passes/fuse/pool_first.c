@@ -14,7 +14,7 @@ static bool all_lie_within(const tsvm_ssa *list, int64_t least, int64_t most) {
 
 /* Padding or a divisor would scale the convolution's bias. An empty stride means the kernel's. */
 static bool is_shrinking_mean(const tsvm_node *pool) {
-    return pool && tsvm_op_is_named(pool->op, "aten::avg_pool2d") &&
+    return pool && tsvm_row_of(pool)->role == TSVM_IS_AVG_POOL2D &&
            tsvm_has_constants_from(pool, 1) &&
            all_lie_within(tsvm_input(pool, POOL_KERNEL), 2, INT64_MAX) &&
            all_lie_within(tsvm_input(pool, POOL_STRIDE), 2, INT64_MAX) &&

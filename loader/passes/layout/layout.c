@@ -64,7 +64,7 @@ static bool all_take_any_strides(const layout *l, const tsvm_node *node, int dep
 /* A view can't be restored, so all that use it must take it as it is, and only read it. */
 static bool takes_any_strides(const layout *l, const tsvm_use *use, int depth) {
     const tsvm_node *user = use->user;
-    const tsvm_traits *traits = tsvm_traits_of(l->opt, user);
+    const tsvm_op_def *row = tsvm_row_of(user);
     if (!tsvm_is_tensor(use->value))
         return user->kind == TSVM_NODE_UNPACK && all_take_any_strides(l, user, depth);
     if (user->kind == TSVM_NODE_LIST)
@@ -72,13 +72,13 @@ static bool takes_any_strides(const layout *l, const tsvm_use *use, int depth) {
                tsvm_can_delay(user, tsvm_only_user(user->outputs)) && has_plain_inputs(user, 0);
     if (tsvm_is_fused_conv(l->opt, user))
         return is_relayable_conv(user);
-    if (traits->layout == TSVM_LAYOUT_NARROWS)
+    if (row->layout == TSVM_LAYOUT_NARROWS)
         return use == user->inputs && all_take_any_strides(l, user, depth);
-    if (traits->layout != TSVM_LAYOUT_FOLLOWS)
-        return tsvm_role_is_question(traits->role);
+    if (row->layout != TSVM_LAYOUT_FOLLOWS)
+        return tsvm_role_is_question(row->role);
     if (user->op->written && use == user->inputs)
         return depth == 0 && tsvm_only_user(use->value) && tsvm_block_of(use->value) == user->block;
-    bool is_fresh = traits->role == TSVM_IS_RELAYABLE || tsvm_gives_fresh_results(user);
+    bool is_fresh = row->role == TSVM_IS_RELAYABLE || tsvm_gives_fresh_results(user);
     return user->op->written || (is_fresh && tsvm_is_pure(user) && has_plain_inputs(user, 0));
 }
 
@@ -173,7 +173,7 @@ static tsvm_status *relay_cat(const layout *l, tsvm_node *cat, tsvm_ssa *flag) {
         return publish(l, cat->outputs, flag);
     const tsvm_operator *op;
     tsvm_ssa *inputs[4] = {tsvm_input(cat, 0), [3] = flag};
-    TSVM_TRY(tsvm_registry_find(l->opt->registry, "tsvm::cat_channels", &op));
+    TSVM_TRY(tsvm_registry_find_for_pass(l->opt->registry, "tsvm::cat_channels", &op));
     TSVM_TRY(tsvm_emit_constant(l->opt, cat, tsvm_of_int(0), &inputs[1]));
     TSVM_TRY(tsvm_emit_constant(l->opt, cat, tsvm_of_bool(false), &inputs[2]));
     TSVM_TRY(tsvm_node_set_inputs(l->opt->unit->graph, cat, inputs, 4));
@@ -183,7 +183,7 @@ static tsvm_status *relay_cat(const layout *l, tsvm_node *cat, tsvm_ssa *flag) {
 
 static tsvm_status *visit_node(tsvm_optimiser *opt, tsvm_node *node, void *context) {
     const layout *l = context;
-    const tsvm_traits *traits = tsvm_traits_of(opt, node);
+    const tsvm_op_def *row = tsvm_row_of(node);
     if (tsvm_is_fused_conv(opt, node) && is_relayable_conv(node)) {
         /* In one dimension PyTorch's result is contiguous, whatever the input. */
         bool is_1d = tsvm_weight_of_conv(node)->rank == 3;
@@ -194,16 +194,16 @@ static tsvm_status *visit_node(tsvm_optimiser *opt, tsvm_node *node, void *conte
     tsvm_ssa *flag = flag_of(l, tsvm_input(node, 0));
     if (node->kind == TSVM_NODE_LIST)
         return merge_flags(l, node, 0, &l->facts[node->outputs->id].flag);
-    if (node->kind == TSVM_NODE_UNPACK || traits->layout == TSVM_LAYOUT_NARROWS) {
+    if (node->kind == TSVM_NODE_UNPACK || row->layout == TSVM_LAYOUT_NARROWS) {
         for (uint32_t i = 0; i < node->output_count; i++)
             l->facts[node->outputs[i].id].flag = flag;
         return NULL;
     }
-    if (traits->layout != TSVM_LAYOUT_FOLLOWS)
+    if (row->layout != TSVM_LAYOUT_FOLLOWS)
         return NULL;
-    if (traits->role == TSVM_IS_CAT)
+    if (row->role == TSVM_IS_CAT)
         return relay_cat(l, node, flag);
-    if (traits->role == TSVM_IS_RELAYABLE)
+    if (row->role == TSVM_IS_RELAYABLE)
         return relay(l, node, 0);
     if (!node->op->written)
         TSVM_TRY(merge_flags(l, node, 0, &flag));

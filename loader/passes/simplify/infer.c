@@ -121,8 +121,8 @@ static void infer_weighted(const tsvm_simplifier *s, const tsvm_node *node, tsvm
 }
 
 static void infer_operator(const tsvm_simplifier *s, const tsvm_node *node, tsvm_facts *facts) {
-    const tsvm_traits *traits = tsvm_traits_of(s->opt, node);
-    tsvm_result_rule rule = traits->gives;
+    const tsvm_op_def *row = tsvm_row_of(node);
+    tsvm_result_rule rule = row->gives;
     if (node->op->written == 1 && node->op->schema.results[0].written)
         rule = TSVM_GIVES_SAME;
     if (rule == TSVM_GIVES_UNKNOWN)
@@ -136,14 +136,16 @@ static void infer_operator(const tsvm_simplifier *s, const tsvm_node *node, tsvm
         set_rank(facts, rule == TSVM_GIVES_ONE_MORE ? rank + 1 : rank - 1);
     else if (rule == TSVM_GIVES_LISTED_SIZES)
         set_rank(facts, listed_count(s, tsvm_input(node, 1)));
-    else if (rule == TSVM_GIVES_BROADCAST)
+    else if (rule == TSVM_GIVES_BROADCAST || rule == TSVM_GIVES_PREDICATE)
         infer_broadcast(s, node, facts);
     else if (rule == TSVM_GIVES_WEIGHTED)
         infer_weighted(s, node, facts);
     else if (rule == TSVM_GIVES_JOINED && tsvm_unedited_list(s, first))
         infer_joined(s, first->node, facts);
+    if (rule == TSVM_GIVES_PREDICATE || rule == TSVM_GIVES_COMPLEX)
+        set_dtype(facts, rule == TSVM_GIVES_PREDICATE ? TSVM_BOOL8 : TSVM_NO_DTYPE);
     const tsvm_value *dtype =
-        traits->role == TSVM_IS_TO_DTYPE ? tsvm_constant_of(tsvm_input(node, 1)) : NULL;
+        row->role == TSVM_IS_TO_DTYPE ? tsvm_constant_of(tsvm_input(node, 1)) : NULL;
     if (dtype)
         set_dtype(facts, dtype->i);
 }
@@ -154,11 +156,11 @@ static tsvm_status *assume(tsvm_simplifier *s, const tsvm_ssa *condition, bool t
         condition = tsvm_input(condition->node, 0);
         truth = !truth;
     }
-    if (tsvm_role_of(s->opt, condition->node) != (truth ? TSVM_IS_EQUAL_INT : TSVM_IS_UNEQUAL_INT))
+    if (tsvm_role_of(s->opt, condition->node) != (truth ? TSVM_IS_EQUAL : TSVM_IS_UNEQUAL))
         return NULL;
     const tsvm_node *question = tsvm_input(condition->node, 0)->node;
     const tsvm_value *rank = tsvm_constant_of(tsvm_input(condition->node, 1));
-    if (!rank || tsvm_role_of(s->opt, question) != TSVM_IS_DIM)
+    if (!rank || rank->kind != TSVM_INT || tsvm_role_of(s->opt, question) != TSVM_IS_DIM)
         return NULL;
     tsvm_ssa *tensor = rank_source(s, tsvm_input(question, 0));
     if (!keeps_its_shape(s, tensor) || tsvm_rank_of(s, tensor) >= 0)

@@ -4,8 +4,8 @@
 
 enum { MOST_OPERATORS_PASSED = 12 };
 
-static bool is_elementwise(tsvm_optimiser *opt, const tsvm_node *node) {
-    return tsvm_traits_of(opt, node)->gives == TSVM_GIVES_BROADCAST && !node->op->written &&
+static bool is_elementwise(const tsvm_node *node) {
+    return tsvm_row_of(node)->gives == TSVM_GIVES_BROADCAST && !node->op->written &&
            tsvm_is_tensor(node->outputs);
 }
 
@@ -27,7 +27,7 @@ static bool commutes(const tsvm_simplifier *s, const tsvm_ssa *value, int64_t di
     int rank = tsvm_rank_of(s, value);
     if (!node || !user || node->block != user->block || dim < 0 || dim >= rank - 1)
         return false;
-    if (!is_elementwise(s->opt, node))
+    if (!is_elementwise(node))
         return maps_rows(s->opt, node);
     for (uint32_t i = 0; i < node->input_count; i++) {
         const tsvm_ssa *input = tsvm_input(node, i);
@@ -50,7 +50,7 @@ static tsvm_status *select_within(tsvm_simplifier *s, tsvm_ssa *value, tsvm_node
         TSVM_TRY(tsvm_emit_constant(opt, user, tsvm_of_int(0), &inputs[2]));
         return tsvm_emit(opt, user, "aten::select.int", inputs, 3, out);
     }
-    for (uint32_t i = 0; i < (is_elementwise(opt, node) ? node->input_count : 1); i++) {
+    for (uint32_t i = 0; i < (is_elementwise(node) ? node->input_count : 1); i++) {
         tsvm_ssa *selected;
         if (!tsvm_is_tensor(tsvm_input(node, i)))
             continue;

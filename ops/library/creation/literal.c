@@ -103,8 +103,10 @@ static tsvm_status *op_as_tensor(tsvm_op_call *call) {
 }
 
 const tsvm_op_def tsvm_literal_ops[] = {
-    {"prim::NumToTensor.Scalar(Scalar a) -> Tensor", op_number_to_tensor},
-    {"prim::NumToTensor.bool(bool a) -> Tensor", op_number_to_tensor},
+    /* Traces compute sizes with such tensors, and would wait for a GPU to read each one back. */
+    {"prim::NumToTensor.Scalar(Scalar a) -> Tensor", op_number_to_tensor, TSVM_OP_GIVES_HOST_TENSOR,
+     .role = TSVM_IS_NUMBER_TO_TENSOR},
+    {"prim::NumToTensor.bool(bool a) -> Tensor", op_number_to_tensor, TSVM_OP_GIVES_HOST_TENSOR},
     {"aten::tensor.bool(bool t, *, ScalarType? dtype=None, Device? device=None, bool requires_grad=False) -> Tensor",
      op_tensor},
     {"aten::tensor.float(float t, *, ScalarType? dtype=None, Device? device=None, bool requires_grad=False) -> Tensor",

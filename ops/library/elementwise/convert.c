@@ -99,7 +99,7 @@ static tsvm_status *op_contiguous(tsvm_op_call *call) {
 
 /* Where each overload of `to` has its arguments; 0 for one that it lacks. */
 typedef struct {
-    uint8_t other, device, dtype, layout, copy, format;
+    uint8_t other, device, dtype, copy, format;
 } to_positions;
 
 enum {
@@ -118,11 +118,11 @@ static const to_positions positions_of[] = {
     [TO_DEVICE] = {.device = 1, .dtype = 2, .copy = 4, .format = 5},
     [TO_DTYPE] = {.dtype = 1, .copy = 3, .format = 4},
     [TO_OTHER] = {.other = 1, .copy = 3, .format = 4},
-    [TO_ANYTHING] = {.dtype = 1, .layout = 2, .device = 3, .copy = 6, .format = 7},
+    [TO_ANYTHING] = {.dtype = 1, .device = 3, .copy = 6, .format = 7},
     [TO_PRIM_DEVICE] = {.device = 1, .dtype = 2, .copy = 4},
     [TO_PRIM_DTYPE] = {.dtype = 1, .copy = 3},
     [TO_PRIM] = {.copy = 2},
-    [TO_COPY] = {.dtype = 1, .layout = 2, .device = 3, .format = 6},
+    [TO_COPY] = {.dtype = 1, .device = 3, .format = 6},
     [TYPE_AS] = {.other = 1},
 };
 
@@ -133,8 +133,6 @@ static tsvm_status *op_to(tsvm_op_call *call) {
         to.device = tsvm_exec_device(call->exec, call->args[at.device].device);
     if (at.dtype)
         TSVM_TRY(tsvm_arg_dtype(call, at.dtype, to.dtype, &to.dtype));
-    if (at.layout)
-        TSVM_TRY(tsvm_expect_strided(call, at.layout));
     if (at.format)
         to.format = tsvm_arg_int_or(call, at.format, TSVM_FORMAT_PRESERVE);
     to.copy = at.copy ? tsvm_arg_bool(call, at.copy) : call->op->variant == TO_COPY;
@@ -196,29 +194,32 @@ const tsvm_op_def tsvm_convert_ops[] = {
     {"aten::zero_(Tensor(a!) self) -> Tensor(a!)", op_zero},
     {"tsvm::assign_out(Tensor(a!) out, Tensor result) -> Tensor(a!)", op_assign_out,
      TSVM_OP_RESHAPES},
-    {"aten::clone(Tensor self, *, MemoryFormat? memory_format=None) -> Tensor", op_clone},
+    {"aten::clone(Tensor self, *, MemoryFormat? memory_format=None) -> Tensor", op_clone,
+     .gives = TSVM_GIVES_SAME},
     {"aten::contiguous(Tensor(a) self, *, MemoryFormat memory_format=0) -> Tensor(a)",
-     op_contiguous},
+     op_contiguous, .role = TSVM_IS_CONTIGUOUS, .gives = TSVM_GIVES_SAME},
     {"aten::to.device(Tensor(a) self, Device device, ScalarType dtype, bool non_blocking=False, bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)",
-     op_to, TSVM_OP_ANY_DEVICE, TO_DEVICE},
+     op_to, TSVM_OP_ANY_DEVICE, TO_DEVICE, .gives = TSVM_GIVES_SAME_RANK},
     {"aten::to.dtype(Tensor(a) self, ScalarType dtype, bool non_blocking=False, bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)",
-     op_to, TSVM_OP_ANY_DEVICE, TO_DTYPE},
+     op_to, TSVM_OP_ANY_DEVICE, TO_DTYPE, .role = TSVM_IS_TO_DTYPE, .gives = TSVM_GIVES_SAME_RANK},
     {"aten::to.other(Tensor(a) self, Tensor other, bool non_blocking=False, bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)",
-     op_to, TSVM_OP_ANY_DEVICE, TO_OTHER},
+     op_to, TSVM_OP_ANY_DEVICE, TO_OTHER, .gives = TSVM_GIVES_SAME_RANK},
     {"aten::to.dtype_layout(Tensor(a) self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, bool non_blocking=False, bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)",
-     op_to, TSVM_OP_ANY_DEVICE, TO_ANYTHING},
+     op_to, TSVM_OP_ANY_DEVICE, TO_ANYTHING, .gives = TSVM_GIVES_SAME_RANK},
     {"aten::to.prim_Device(Tensor(a) self, Device? device, int? dtype=None, bool non_blocking=False, bool copy=False) -> Tensor(b|a)",
-     op_to, TSVM_OP_ANY_DEVICE, TO_PRIM_DEVICE},
+     op_to, TSVM_OP_ANY_DEVICE, TO_PRIM_DEVICE, .gives = TSVM_GIVES_SAME_RANK},
     {"aten::to.prim_dtype(Tensor(a) self, int? dtype=None, bool non_blocking=False, bool copy=False) -> Tensor(b|a)",
-     op_to, TSVM_OP_ANY_DEVICE, TO_PRIM_DTYPE},
+     op_to, TSVM_OP_ANY_DEVICE, TO_PRIM_DTYPE, .gives = TSVM_GIVES_SAME_RANK},
     {"aten::to.prim_other(Tensor(a) self, bool non_blocking=False, bool copy=False) -> Tensor(b|a)",
-     op_to, TSVM_OP_ANY_DEVICE, TO_PRIM},
+     op_to, TSVM_OP_ANY_DEVICE, TO_PRIM, .gives = TSVM_GIVES_SAME_RANK},
     {"aten::_to_copy(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, bool non_blocking=False, MemoryFormat? memory_format=None) -> Tensor",
      op_to, TSVM_OP_ANY_DEVICE, TO_COPY},
     {"aten::type_as(Tensor self, Tensor other) -> Tensor", op_to,
-     TSVM_OP_ANY_DEVICE | TSVM_OP_MAY_ALIAS_SELF, TYPE_AS},
-    {"aten::cpu(Tensor(a) self) -> Tensor(b|a)", op_move, TSVM_OP_ANY_DEVICE, TSVM_CPU},
-    {"aten::cuda(Tensor(a) self) -> Tensor(b|a)", op_move, TSVM_OP_ANY_DEVICE, TSVM_CUDA},
+     TSVM_OP_ANY_DEVICE | TSVM_OP_MAY_ALIAS_SELF, TYPE_AS, .gives = TSVM_GIVES_SAME_RANK},
+    {"aten::cpu(Tensor(a) self) -> Tensor(b|a)", op_move, TSVM_OP_ANY_DEVICE | TSVM_OP_SEES_DEVICE,
+     TSVM_CPU, .role = TSVM_IS_TRANSFER, .gives = TSVM_GIVES_SAME},
+    {"aten::cuda(Tensor(a) self) -> Tensor(b|a)", op_move, TSVM_OP_ANY_DEVICE | TSVM_OP_SEES_DEVICE,
+     TSVM_CUDA, .role = TSVM_IS_TRANSFER, .gives = TSVM_GIVES_SAME},
     {"aten::pin_memory(Tensor(a) self, Device? device=None) -> Tensor(a)", op_cast, 0,
      TSVM_NO_DTYPE},
     {"aten::_cast_Byte(Tensor self, bool non_blocking=False) -> Tensor", op_cast,

@@ -64,7 +64,7 @@ static tsvm_status *op_attention(tsvm_op_call *call) {
 
 // clang-format off
 const tsvm_op_def tsvm_fused_attention_ops[] = {
-    {"tsvm::attention(Tensor query, Tensor transposed_key, Tensor value, Tensor? mask, float scale, int dim, Opaque plan) -> Tensor", op_attention},
+    {"tsvm::attention(Tensor query, Tensor transposed_key, Tensor value, Tensor? mask, float scale, int dim, Opaque plan) -> Tensor", op_attention, TSVM_OP_INTERNAL},
     {0},
 };
 // clang-format on

@@ -25,11 +25,11 @@ static tsvm_status *op_layer(tsvm_op_call *call) {
 
 // clang-format off
 const tsvm_op_def tsvm_fused_layer_ops[] = {
-    {"tsvm::recurrent.one(Opaque plan, ...) -> Tensor", op_layer, 0, RECURRENT},
-    {"tsvm::recurrent.two(Opaque plan, ...) -> (Tensor, Tensor)", op_layer, 0, RECURRENT},
-    {"tsvm::recurrent.three(Opaque plan, ...) -> (Tensor, Tensor, Tensor)", op_layer, 0, RECURRENT},
-    {"tsvm::multi_head_attention(Opaque plan, ...) -> (Tensor, Tensor)", op_layer, 0, MULTI_HEAD},
-    {"tsvm::encoder_layer(Opaque plan, ...) -> Tensor", op_layer, 0, ENCODER},
+    {"tsvm::recurrent.one(Opaque plan, ...) -> Tensor", op_layer, TSVM_OP_INTERNAL, RECURRENT},
+    {"tsvm::recurrent.two(Opaque plan, ...) -> (Tensor, Tensor)", op_layer, TSVM_OP_INTERNAL, RECURRENT},
+    {"tsvm::recurrent.three(Opaque plan, ...) -> (Tensor, Tensor, Tensor)", op_layer, TSVM_OP_INTERNAL, RECURRENT},
+    {"tsvm::multi_head_attention(Opaque plan, ...) -> (Tensor, Tensor)", op_layer, TSVM_OP_INTERNAL, MULTI_HEAD},
+    {"tsvm::encoder_layer(Opaque plan, ...) -> Tensor", op_layer, TSVM_OP_INTERNAL, ENCODER},
     {0},
 };
 // clang-format on

@@ -147,10 +147,10 @@ static tsvm_status *op_shuffle_channels(tsvm_op_call *call) {
 
 // clang-format off
 const tsvm_op_def tsvm_fused_layout_ops[] = {
-    {"tsvm::is_row_major(Tensor self) -> bool", op_is_row_major, TSVM_OP_SEES_LAYOUT | TSVM_OP_ANY_DEVICE},
-    {"tsvm::restore(Tensor(a) self, bool relaid, bool may_stay) -> Tensor(a)", op_restore},
-    {"tsvm::cat_channels(Tensor[] tensors, int spare, bool extends, bool relaid) -> Tensor", op_cat_channels, TSVM_OP_MAY_ALIAS_ANY},
-    {"tsvm::shuffle_channels(Tensor input, int[] split, int[] merged, Opaque plan, bool relaid) -> Tensor", op_shuffle_channels, TSVM_OP_MAY_ALIAS_SELF},
+    {"tsvm::is_row_major(Tensor self) -> bool", op_is_row_major, TSVM_OP_ANY_DEVICE | TSVM_OP_INTERNAL | TSVM_OP_TAKES_NESTED},
+    {"tsvm::restore(Tensor(a) self, bool relaid, bool may_stay) -> Tensor(a)", op_restore, TSVM_OP_INTERNAL},
+    {"tsvm::cat_channels(Tensor[] tensors, int spare, bool extends, bool relaid) -> Tensor", op_cat_channels, TSVM_OP_MAY_ALIAS_ANY | TSVM_OP_INTERNAL, .role = TSVM_IS_FUSED_CAT},
+    {"tsvm::shuffle_channels(Tensor input, int[] split, int[] merged, Opaque plan, bool relaid) -> Tensor", op_shuffle_channels, TSVM_OP_MAY_ALIAS_SELF | TSVM_OP_INTERNAL, .role = TSVM_IS_RELAYABLE, .layout = TSVM_LAYOUT_FOLLOWS},
     {0},
 };
 // clang-format on

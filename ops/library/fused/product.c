@@ -203,9 +203,9 @@ static tsvm_status *op_conv_pair(tsvm_op_call *call) {
 
 // clang-format off
 const tsvm_op_def tsvm_fused_product_ops[] = {
-    {"tsvm::linear(Tensor input, Tensor weight, Tensor? bias, Tensor? residual, Opaque plan) -> Tensor", op_linear},
-    {"tsvm::conv(Tensor input, Tensor weight, Tensor? bias, Tensor? residual, Opaque plan, Tensor? input_norm, Tensor? beside, bool relaid) -> Tensor", op_conv},
-    {"tsvm::conv_pair(Tensor input, Opaque plan, bool relaid) -> Tensor", op_conv_pair},
+    {"tsvm::linear(Tensor input, Tensor weight, Tensor? bias, Tensor? residual, Opaque plan) -> Tensor", op_linear, TSVM_OP_INTERNAL},
+    {"tsvm::conv(Tensor input, Tensor weight, Tensor? bias, Tensor? residual, Opaque plan, Tensor? input_norm, Tensor? beside, bool relaid) -> Tensor", op_conv, TSVM_OP_INTERNAL, .role = TSVM_IS_FUSED_CONV},
+    {"tsvm::conv_pair(Tensor input, Opaque plan, bool relaid) -> Tensor", op_conv_pair, TSVM_OP_INTERNAL},
     {0},
 };
 // clang-format on

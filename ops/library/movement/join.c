@@ -77,7 +77,8 @@ static tsvm_status *op_block_diag(tsvm_op_call *call) {
 }
 
 const tsvm_op_def tsvm_join_ops[] = {
-    {"aten::cat(Tensor[] tensors, int dim=0) -> Tensor", op_cat},
+    {"aten::cat(Tensor[] tensors, int dim=0) -> Tensor", op_cat, .role = TSVM_IS_CAT,
+     .gives = TSVM_GIVES_JOINED, .layout = TSVM_LAYOUT_FOLLOWS},
     {"aten::concat(Tensor[] tensors, int dim=0) -> Tensor", op_cat},
     {"aten::concatenate(Tensor[] tensors, int dim=0) -> Tensor", op_cat},
     {"aten::stack(Tensor[] tensors, int dim=0) -> Tensor", op_stack},

@@ -15,15 +15,13 @@ static tsvm_status *op_scaled_dot_product_attention(tsvm_op_call *call) {
         .scale = tsvm_arg_float_or(call, 6, 1 / sqrt(depth)),
         .grouped_heads = tsvm_arg_bool(call, 7),
     };
-    if (tsvm_arg_float(call, 4) > 0)
-        return tsvm_error(TSVM_ERR_UNSUPPORTED, "dropout inside attention needs eval mode");
     tsvm_tensor *out;
     TSVM_TRY(tsvm_attend(call, &inputs, &out));
     return tsvm_return_tensor(call, out);
 }
 
 const tsvm_op_def tsvm_attention_ops[] = {
-    {"aten::scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, float dropout_p=0., bool is_causal=False, *, float? scale=None, bool enable_gqa=False) -> Tensor",
-     op_scaled_dot_product_attention},
+    {"aten::scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, float dropout_p=0. @only_default, bool is_causal=False, *, float? scale=None, bool enable_gqa=False) -> Tensor",
+     op_scaled_dot_product_attention, .gives = TSVM_GIVES_SAME_DTYPE},
     {0},
 };

@@ -146,9 +146,9 @@ static tsvm_status *op_pad_sequence(tsvm_op_call *call) {
 }
 
 const tsvm_op_def tsvm_sequence_ops[] = {
-    {"aten::_pack_padded_sequence(Tensor input, Tensor lengths, bool batch_first) -> (Tensor, Tensor)",
+    {"aten::_pack_padded_sequence(Tensor input, Tensor lengths @host, bool batch_first) -> (Tensor, Tensor)",
      op_pack_padded_sequence, TSVM_OP_ANY_DEVICE},
-    {"aten::_pad_packed_sequence(Tensor data, Tensor batch_sizes, bool batch_first, Scalar padding_value, int total_length) -> (Tensor, Tensor)",
+    {"aten::_pad_packed_sequence(Tensor data, Tensor batch_sizes @host, bool batch_first, Scalar padding_value, int total_length) -> (Tensor, Tensor)",
      op_pad_packed_sequence, TSVM_OP_ANY_DEVICE},
     {"aten::pad_sequence(Tensor[] sequences, bool batch_first=False, float padding_value=0., str padding_side=\"right\") -> Tensor",
      op_pad_sequence},

@@ -17,7 +17,7 @@ static tsvm_status *op_softmax(tsvm_op_call *call) {
 
 const tsvm_op_def tsvm_softmax_ops[] = {
     {"aten::softmax.int(Tensor self, int dim, ScalarType? dtype=None) -> Tensor", op_softmax, 0,
-     TSVM_SOFTMAX_PLAIN},
+     TSVM_SOFTMAX_PLAIN, .role = TSVM_IS_SOFTMAX, .gives = TSVM_GIVES_SAME_RANK},
     {"aten::_softmax(Tensor self, int dim, bool half_to_float) -> Tensor", op_softmax, 0,
      TSVM_SOFTMAX_PLAIN},
     {"aten::special_softmax(Tensor self, int dim, ScalarType? dtype=None) -> Tensor", op_softmax, 0,

@@ -157,8 +157,6 @@ tsvm_status *tsvm_multi_head_attention(tsvm_op_call *call, const tsvm_packed *co
                             tsvm_arg_tensor(call, 2)};
     tsvm_tensor *out, *weights = NULL;
     attention_layer layer;
-    if (parts[0]->nested)
-        return tsvm_error(TSVM_ERR_UNSUPPORTED, "only whole encoder layers take nested tensors");
     TSVM_TRY(read_layer(call, 3, packed, &layer));
     TSVM_TRY(set_mask(call, tsvm_arg_optional_tensor(call, 9),
                       tsvm_arg_int_or(call, 12, MASK_WHOLE), &layer));
@@ -299,14 +297,15 @@ static tsvm_status *op_to_padded_tensor(tsvm_op_call *call) {
 
 const tsvm_op_def tsvm_transformer_ops[] = {
     {"aten::_native_multi_head_attention(Tensor query, Tensor key, Tensor value, int embed_dim, int num_head, Tensor qkv_weight, Tensor qkv_bias, Tensor proj_weight, Tensor proj_bias, Tensor? mask=None, bool need_weights=True, bool average_attn_weights=True, int? mask_type=None) -> (Tensor, Tensor)",
-     op_multi_head_attention},
+     op_multi_head_attention, .role = TSVM_IS_MULTI_HEAD, .gives = TSVM_GIVES_SAME},
     {"aten::_transformer_encoder_layer_fwd(Tensor src, int embed_dim, int num_heads, Tensor qkv_weight, Tensor qkv_bias, Tensor proj_weight, Tensor proj_bias, bool use_gelu, bool norm_first, float eps, Tensor norm_weight_1, Tensor norm_bias_1, Tensor norm_weight_2, Tensor norm_bias_2, Tensor ffn_weight_1, Tensor ffn_bias_1, Tensor ffn_weight_2, Tensor ffn_bias_2, Tensor? mask=None, int? mask_type=None) -> Tensor",
-     op_encoder_layer, TSVM_OP_SEES_LAYOUT},
+     op_encoder_layer, TSVM_OP_TAKES_NESTED, .role = TSVM_IS_ENCODER_LAYER,
+     .gives = TSVM_GIVES_SAME},
     {"aten::_nested_tensor_from_mask_left_aligned(Tensor t, Tensor mask) -> bool",
      op_mask_is_left_aligned, TSVM_OP_SYNCHRONISES},
     {"aten::_nested_tensor_from_mask(Tensor t, Tensor mask, bool mask_check=True) -> Tensor",
      op_nested_from_mask, TSVM_OP_SYNCHRONISES},
     {"aten::to_padded_tensor(Tensor self, float padding, SymInt[]? output_size=None) -> Tensor",
-     op_to_padded_tensor, TSVM_OP_SEES_LAYOUT},
+     op_to_padded_tensor, TSVM_OP_TAKES_NESTED},
     {0},
 };

@@ -154,7 +154,7 @@ const tsvm_op_def tsvm_sum_ops[] = {
      op_accumulate, 0, TSVM_REDUCE_PRODUCT},
     {"aten::mean(Tensor self, *, ScalarType? dtype=None) -> Tensor", op_mean},
     {"aten::mean.dim(Tensor self, int[1]? dim, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-     op_mean},
+     op_mean, .layout = TSVM_LAYOUT_FOLLOWS},
     {"aten::nansum(Tensor self, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
      op_sum_skipping_nans},
     {"aten::nanmean(Tensor self, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",

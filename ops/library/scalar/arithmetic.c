@@ -262,7 +262,7 @@ const tsvm_op_def tsvm_arithmetic_ops[] = {
     {"prim::abs.float(float a) -> float", op_abs},
     {"prim::abs.complex(complex a) -> float", op_abs},
     {"prim::abs.Scalar(Scalar a) -> Scalar", op_abs},
-    {"aten::__not__(bool self) -> bool", op_not},
+    {"aten::__not__(bool self) -> bool", op_not, .role = TSVM_IS_NOT},
     {"aten::__range_length(int lo, int hi, int step) -> int", op_range_length},
     {"aten::__derive_index(int index, int start, int step) -> int", op_derive_index},
     {0},

@@ -145,31 +145,31 @@ static tsvm_status *op_hash(tsvm_op_call *call) {
 }
 
 /* clang-format off */
-#define ORDER_ROWS(name, accepted)                                                                 \
-    REAL_PAIR_ROWS(name, "bool", "bool", op_compare, accepted),                                    \
-    ANY_PAIR_ROW(name, "bool", op_compare, accepted),                                              \
-    {name ".str(str a, str b) -> bool", op_compare, 0, accepted}
-#define EQUALITY_ROWS(name, accepted)                                                              \
-    {name ".list(t[] a, t[] b) -> bool", op_compare, 0, accepted},                                 \
-    {name ".device(Device a, Device b) -> bool", op_compare, 0, accepted},                         \
-    {name ".bool(bool a, bool b) -> bool", op_compare, 0, accepted},                               \
-    {name ".enum(AnyEnumType a, AnyEnumType b) -> bool", op_compare, 0, accepted},                 \
-    ORDER_ROWS(name, accepted)
+#define ORDER_ROWS(name, ...)                                                                      \
+    REAL_PAIR_ROWS(name, "bool", "bool", op_compare, __VA_ARGS__),                                 \
+    ANY_PAIR_ROW(name, "bool", op_compare, __VA_ARGS__),                                           \
+    {name ".str(str a, str b) -> bool", op_compare, 0, __VA_ARGS__}
+#define EQUALITY_ROWS(name, ...)                                                                   \
+    {name ".list(t[] a, t[] b) -> bool", op_compare, 0, __VA_ARGS__},                              \
+    {name ".device(Device a, Device b) -> bool", op_compare, 0, __VA_ARGS__},                      \
+    {name ".bool(bool a, bool b) -> bool", op_compare, 0, __VA_ARGS__},                            \
+    {name ".enum(AnyEnumType a, AnyEnumType b) -> bool", op_compare, 0, __VA_ARGS__},              \
+    ORDER_ROWS(name, __VA_ARGS__)
 /* clang-format on */
 
 const tsvm_op_def tsvm_comparison_ops[] = {
     {"aten::eq.int_list(int[] a, int[] b) -> bool", op_compare, 0, EQUAL},
     {"aten::ne.int_list(int[] a, int[] b) -> bool", op_compare, 0, UNEQUAL},
-    EQUALITY_ROWS("aten::eq", EQUAL),
-    EQUALITY_ROWS("aten::ne", UNEQUAL),
+    EQUALITY_ROWS("aten::eq", EQUAL, .role = TSVM_IS_EQUAL),
+    EQUALITY_ROWS("aten::ne", UNEQUAL, .role = TSVM_IS_UNEQUAL),
     ORDER_ROWS("aten::lt", LESS),
     ORDER_ROWS("aten::le", LESS | EQUAL),
     ORDER_ROWS("aten::gt", GREATER),
     ORDER_ROWS("aten::ge", GREATER | EQUAL),
-    {"aten::__is__(t1 self, t2 obj) -> bool", op_is, TSVM_OP_SEES_LAYOUT | TSVM_OP_ANY_DEVICE,
-     true},
-    {"aten::__isnot__(t1 self, t2 obj) -> bool", op_is, TSVM_OP_SEES_LAYOUT | TSVM_OP_ANY_DEVICE,
-     false},
-    {"aten::hash.generic(t value) -> int", op_hash, TSVM_OP_SEES_LAYOUT | TSVM_OP_ANY_DEVICE},
+    {"aten::__is__(t1 self, t2 obj) -> bool", op_is, TSVM_OP_ANY_DEVICE, true,
+     .role = TSVM_IS_SAME},
+    {"aten::__isnot__(t1 self, t2 obj) -> bool", op_is, TSVM_OP_ANY_DEVICE, false,
+     .role = TSVM_IS_NOT_SAME},
+    {"aten::hash.generic(t value) -> int", op_hash, TSVM_OP_ANY_DEVICE},
     {0},
 };

@@ -117,9 +117,8 @@ static tsvm_status *op_list(tsvm_op_call *call) {
     return NULL;
 }
 
-/* A tensor is a key by its identity. */
 enum {
-    LOOKS = TSVM_OP_ANY_DEVICE | TSVM_OP_SEES_LAYOUT,
+    LOOKS = TSVM_OP_ANY_DEVICE,
     MOVES = LOOKS | TSVM_OP_MAY_ALIAS_ANY,
 };
 

@@ -281,11 +281,12 @@ enum {
 };
 
 const tsvm_op_def tsvm_list_ops[] = {
-    {"aten::len.t(t[] a) -> int", op_len, LOOKS},
-    {"aten::__getitem__.t(t[](a) list, int idx) -> t(*)", op_get, MOVES},
+    {"aten::len.t(t[] a) -> int", op_len, LOOKS, .role = TSVM_IS_LENGTH},
+    {"aten::__getitem__.t(t[](a) list, int idx) -> t(*)", op_get, MOVES, .role = TSVM_IS_GET_ITEM},
     {"aten::select.t(t[](a) list, int idx) -> t(*)", op_get, MOVES},
     {"aten::_set_item.t(t[](a!) l, int idx, t(b -> *) el) -> t[](a!)", op_set, MOVES},
-    {"aten::append.t(t[](a!) self, t(c -> *) el) -> t[](a!)", op_append, MOVES},
+    {"aten::append.t(t[](a!) self, t(c -> *) el) -> t[](a!)", op_append, MOVES,
+     .role = TSVM_IS_APPEND},
     {"aten::insert.t(t[](a!) self, int idx, t(b -> *) el) -> ()", op_insert, MOVES},
     {"aten::pop.t(t[](a!) self, int idx=-1) -> t(*)", op_pop, MOVES},
     {"aten::Delete.t(t[](a!) self, int idx) -> ()", op_pop, LOOKS},

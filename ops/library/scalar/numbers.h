@@ -21,19 +21,20 @@ static inline tsvm_status *tsvm_return_complex(tsvm_op_call *call, double comple
 /* A number as an int, truncated; NaN, and what is out of range, is an error. */
 tsvm_status *tsvm_return_truncated(tsvm_op_call *call, tsvm_value number);
 
-/* Rows for two numbers, in PyTorch's order, ending with the one for any two. */
+/* Rows for two numbers, in PyTorch's order, ending with the one for any two. The last
+ * arguments are the variant and any further columns. */
 /* clang-format off */
-#define REAL_PAIR_ROWS(name, of_ints, of_floats, handler, variant)                                 \
-    {name ".int(int a, int b) -> " of_ints, handler, 0, variant},                                  \
-    {name ".float(float a, float b) -> " of_floats, handler, 0, variant},                          \
-    {name ".int_float(int a, float b) -> " of_floats, handler, 0, variant},                        \
-    {name ".float_int(float a, int b) -> " of_floats, handler, 0, variant}
-#define COMPLEX_PAIR_ROWS(name, result, handler, variant)                                          \
-    {name ".complex(complex a, complex b) -> " result, handler, 0, variant},                       \
-    {name ".int_complex(int a, complex b) -> " result, handler, 0, variant},                       \
-    {name ".complex_int(complex a, int b) -> " result, handler, 0, variant},                       \
-    {name ".float_complex(float a, complex b) -> " result, handler, 0, variant},                   \
-    {name ".complex_float(complex a, float b) -> " result, handler, 0, variant}
-#define ANY_PAIR_ROW(name, result, handler, variant)                                               \
-    {name "(Scalar a, Scalar b) -> " result, handler, 0, variant}
+#define REAL_PAIR_ROWS(name, of_ints, of_floats, handler, ...)                                     \
+    {name ".int(int a, int b) -> " of_ints, handler, 0, __VA_ARGS__},                              \
+    {name ".float(float a, float b) -> " of_floats, handler, 0, __VA_ARGS__},                      \
+    {name ".int_float(int a, float b) -> " of_floats, handler, 0, __VA_ARGS__},                    \
+    {name ".float_int(float a, int b) -> " of_floats, handler, 0, __VA_ARGS__}
+#define COMPLEX_PAIR_ROWS(name, result, handler, ...)                                              \
+    {name ".complex(complex a, complex b) -> " result, handler, 0, __VA_ARGS__},                   \
+    {name ".int_complex(int a, complex b) -> " result, handler, 0, __VA_ARGS__},                   \
+    {name ".complex_int(complex a, int b) -> " result, handler, 0, __VA_ARGS__},                   \
+    {name ".float_complex(float a, complex b) -> " result, handler, 0, __VA_ARGS__},               \
+    {name ".complex_float(complex a, float b) -> " result, handler, 0, __VA_ARGS__}
+#define ANY_PAIR_ROW(name, result, handler, ...)                                                   \
+    {name "(Scalar a, Scalar b) -> " result, handler, 0, __VA_ARGS__}
 /* clang-format on */

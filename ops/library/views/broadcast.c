@@ -42,7 +42,7 @@ static tsvm_status *op_meshgrid(tsvm_op_call *call) {
 
 const tsvm_op_def tsvm_broadcast_ops[] = {
     {"aten::expand(Tensor(a) self, SymInt[] size, *, bool implicit=False) -> Tensor(a)", op_expand,
-     TSVM_VIEW_ROW},
+     TSVM_VIEW_ROW, .gives = TSVM_GIVES_LISTED_SIZES},
     {"aten::expand_as(Tensor(a) self, Tensor other) -> Tensor(a)", op_expand, TSVM_VIEW_ROW},
     {"aten::expand_copy(Tensor self, SymInt[] size, *, bool implicit=False) -> Tensor", op_expand,
      TSVM_COPY_ROW},

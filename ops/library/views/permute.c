@@ -61,10 +61,11 @@ static tsvm_status *op_movedim(tsvm_op_call *call) {
 }
 
 const tsvm_op_def tsvm_permute_ops[] = {
-    {"aten::permute(Tensor(a) self, int[] dims) -> Tensor(a)", op_permute, TSVM_VIEW_ROW},
+    {"aten::permute(Tensor(a) self, int[] dims) -> Tensor(a)", op_permute, TSVM_VIEW_ROW,
+     .gives = TSVM_GIVES_LISTED_SIZES},
     {"aten::permute_copy(Tensor self, int[] dims) -> Tensor", op_permute, TSVM_COPY_ROW},
     {"aten::transpose.int(Tensor(a) self, int dim0, int dim1) -> Tensor(a)", op_transpose,
-     TSVM_VIEW_ROW},
+     TSVM_VIEW_ROW, .role = TSVM_IS_TRANSPOSE, .gives = TSVM_GIVES_SAME},
     {"aten::transpose_(Tensor(a!) self, int dim0, int dim1) -> Tensor(a!)", op_transpose,
      TSVM_IN_PLACE_ROW},
     {"aten::transpose_copy.int(Tensor self, int dim0, int dim1) -> Tensor", op_transpose,
@@ -77,7 +78,7 @@ const tsvm_op_def tsvm_permute_ops[] = {
      TSVM_VIEW_ROW},
     {"aten::swapdims_(Tensor(a!) self, int dim0, int dim1) -> Tensor(a!)", op_transpose,
      TSVM_IN_PLACE_ROW},
-    {"aten::t(Tensor(a) self) -> Tensor(a)", op_t, TSVM_VIEW_ROW},
+    {"aten::t(Tensor(a) self) -> Tensor(a)", op_t, TSVM_VIEW_ROW, .gives = TSVM_GIVES_SAME},
     {"aten::t_(Tensor(a!) self) -> Tensor(a!)", op_t, TSVM_IN_PLACE_ROW},
     {"aten::t_copy(Tensor self) -> Tensor", op_t, TSVM_COPY_ROW},
     {"aten::numpy_T(Tensor(a) self) -> Tensor(a)", op_reverse_dims, TSVM_VIEW_ROW},

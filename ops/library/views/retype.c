@@ -29,15 +29,15 @@ static tsvm_status *op_complex_part(tsvm_op_call *call) {
 }
 
 const tsvm_op_def tsvm_retype_ops[] = {
+    /* A dtype is an int, and TorchScript always reads view(x, 3) as a reshape. */
     {"aten::view.dtype(Tensor(a) self, ScalarType dtype) -> Tensor(a)", op_view_dtype,
-     TSVM_VIEW_ROW},
+     TSVM_OP_BY_FULL_NAME | TSVM_VIEW_ROW},
     {"aten::view_copy.dtype(Tensor self, ScalarType dtype) -> Tensor", op_view_dtype,
-     TSVM_OP_SEES_LAYOUT | TSVM_COPY_ROW},
+     TSVM_COPY_ROW},
     {"aten::view_as_real(Tensor(a) self) -> Tensor(a)", op_view_as_real, TSVM_VIEW_ROW},
     {"aten::view_as_real_copy(Tensor self) -> Tensor", op_view_as_real, TSVM_COPY_ROW},
     {"aten::view_as_complex(Tensor(a) self) -> Tensor(a)", op_view_as_complex, TSVM_VIEW_ROW},
-    {"aten::view_as_complex_copy(Tensor self) -> Tensor", op_view_as_complex,
-     TSVM_OP_SEES_LAYOUT | TSVM_COPY_ROW},
+    {"aten::view_as_complex_copy(Tensor self) -> Tensor", op_view_as_complex, TSVM_COPY_ROW},
     {"aten::real(Tensor(a) self) -> Tensor(a)", op_complex_part, TSVM_OP_ANY_DEVICE, false},
     {"aten::imag(Tensor(a) self) -> Tensor(a)", op_complex_part, TSVM_OP_ANY_DEVICE, true},
     {0},

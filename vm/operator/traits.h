@@ -1,7 +1,7 @@
-/* What the passes know about operators, beyond their schemas and flags. */
+/* The columns of an operator's row that the optimiser reads. Zero is always safe. */
 #pragma once
 
-#include "vm/operator/operator.h"
+#include <stdbool.h>
 
 /* The operators that some rule looks for. */
 typedef enum {
@@ -20,8 +20,8 @@ typedef enum {
     TSVM_IS_APPEND,
     TSVM_IS_SAME,
     TSVM_IS_NOT_SAME,
-    TSVM_IS_EQUAL_INT,
-    TSVM_IS_UNEQUAL_INT,
+    TSVM_IS_EQUAL,
+    TSVM_IS_UNEQUAL,
     TSVM_IS_NOT,
     TSVM_IS_NUMBER_TO_TENSOR,
     TSVM_IS_TENSOR_TO_NUMBER,
@@ -29,23 +29,32 @@ typedef enum {
     TSVM_IS_TO_DTYPE,
     TSVM_IS_SLICE,
     TSVM_IS_SELECT,
+    TSVM_IS_TRANSFER,     /* to a device that the operator or its arguments name */
+    TSVM_IS_ENTER_DEVICE, /* sets where new tensors go */
 
     TSVM_IS_CONVOLUTION,
     TSVM_IS_LINEAR,
     TSVM_IS_MATMUL,
+    TSVM_IS_MM,
+    TSVM_IS_BMM,
     TSVM_IS_ADDMM,
     TSVM_IS_BATCH_NORM,
     TSVM_IS_LAYER_NORM,
+    TSVM_IS_INSTANCE_NORM,
     TSVM_IS_ADD,
     TSVM_IS_SUB,
+    TSVM_IS_REVERSED_SUB,
     TSVM_IS_MUL,
     TSVM_IS_DIV,
     TSVM_IS_FLOOR_DIV,
+    TSVM_IS_POW,
+    TSVM_IS_MASKED_FILL,
     TSVM_IS_CAT,
     TSVM_IS_VIEW,
     TSVM_IS_TRANSPOSE,
     TSVM_IS_CONTIGUOUS,
     TSVM_IS_SOFTMAX,
+    TSVM_IS_AVG_POOL2D,
     TSVM_IS_MULTI_HEAD,
     TSVM_IS_ENCODER_LAYER,
 
@@ -54,7 +63,8 @@ typedef enum {
     TSVM_IS_RELAYABLE, /* any other whose last argument is `relaid` */
 } tsvm_op_role;
 
-/* How the rank and dtype of the first result follow from the arguments. */
+/* How the rank and dtype of the first result follow from the arguments. A ScalarType argument that
+ * is given decides the dtype instead. */
 typedef enum {
     TSVM_GIVES_UNKNOWN,
     TSVM_GIVES_SAME,         /* the rank and dtype of the first argument */
@@ -64,6 +74,8 @@ typedef enum {
     TSVM_GIVES_ONE_FEWER,    /* its dtype, and one fewer */
     TSVM_GIVES_LISTED_SIZES, /* its dtype, and a dimension for each item of the second argument */
     TSVM_GIVES_BROADCAST,    /* the greatest rank, and a floating dtype that all tensors share */
+    TSVM_GIVES_PREDICATE,    /* the greatest rank, and bool */
+    TSVM_GIVES_COMPLEX,      /* some complex dtype */
     TSVM_GIVES_WEIGHTED,     /* the rank of the first argument, and the dtype of the second */
     TSVM_GIVES_JOINED,       /* what the items of the first argument share */
 } tsvm_result_rule;
@@ -77,19 +89,9 @@ typedef enum {
     TSVM_LAYOUT_NARROWS,
 } tsvm_layout_rule;
 
-typedef struct {
-    const char *name;
-    tsvm_op_role role;
-    tsvm_result_rule gives;
-    tsvm_layout_rule layout;
-} tsvm_traits;
-
-/* Never NULL. An in-place form has the traits of its functional form. It searches a table, so the
- * passes ask through tsvm_traits_of. */
-const tsvm_traits *tsvm_find_traits(const tsvm_operator *op);
-
-/* Whether `op` is called `name`, with or without its overload's name, or is its in-place form. */
-bool tsvm_op_is_named(const tsvm_operator *op, const char *name);
+/* The usual pairs of rules. */
+#define TSVM_ELEMENTWISE .gives = TSVM_GIVES_BROADCAST, .layout = TSVM_LAYOUT_FOLLOWS
+#define TSVM_BY_CHANNEL .gives = TSVM_GIVES_SAME, .layout = TSVM_LAYOUT_FOLLOWS
 
 static inline bool tsvm_role_is_question(tsvm_op_role role) {
     return role >= TSVM_IS_DIM && role <= TSVM_IS_QUESTION;
