@@ -96,3 +96,25 @@ Test(heap, other_threads_may_free_while_it_is_used_and_closed) {
         leave_and_close(heap);
     }
 }
+
+/* Sizes in every bin and on the edges between bins, freed in a scattered order. */
+Test(heap, a_pool_of_many_large_blocks_serves_them_all_again) {
+    enum { COUNT = 600 };
+    static void *blocks[COUNT];
+    tsvm_heap *heap;
+    OK(tsvm_heap_new(true, 0, &heap));
+    tsvm_heap *before = tsvm_heap_enter(heap);
+    for (int round = 0; round < 3; round++) {
+        for (size_t i = 0; i < COUNT; i++)
+            OK(tsvm_alloc(65537 + i / 2 * 1024 + i % 2 * 1023, &blocks[i]));
+        for (size_t i = 0; i < COUNT; i++)
+            tsvm_free(blocks[i * 7 % COUNT]);
+        cr_assert_eq(tsvm_heap_measure(heap).system_allocations, round < 2 ? COUNT : 2 * COUNT);
+        if (round == 1)
+            tsvm_heap_trim(heap);
+    }
+    tsvm_heap_trim(heap);
+    cr_assert_eq(tsvm_heap_measure(heap).pooled, 0);
+    tsvm_heap_enter(before);
+    tsvm_heap_close(heap);
+}

@@ -40,6 +40,16 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU)
     COMPILE_OPTIONS "-fno-gcse;-fno-crossjumping;-fno-tree-slp-vectorize")
 endif()
 
+# Every allocation reads a thread-local variable. The initial-exec model can make dlopen fail, and the
+# usual one calls __tls_get_addr; descriptors do neither. Before glibc 2.40 their slow path on x86-64
+# overwrites vector registers, so the file uses none.
+include(CheckCCompilerFlag)
+check_c_compiler_flag("-mtls-dialect=gnu2 -mgeneral-regs-only" TSVM_HAS_TLS_DESCRIPTORS)
+if(TSVM_HAS_TLS_DESCRIPTORS)
+  set_source_files_properties(vm/base/memory.c PROPERTIES
+    COMPILE_OPTIONS "-mtls-dialect=gnu2;-mgeneral-regs-only")
+endif()
+
 file(GLOB simd_sources CONFIGURE_DEPENDS ops/compute/cpu/simd/*.c)
 foreach(isa portable ${TSVM_ISAS})
   string(TOUPPER ${isa} upper)

@@ -1,7 +1,10 @@
 /* The public API: contexts and calls. */
 #include "vm/api/context.h"
 
+#include <unistd.h>
+
 #include "vm/api/handles.h"
+#include "vm/base/fork.h"
 #include "vm/base/options.h"
 #include "vm/runtime/import.h"
 
@@ -12,6 +15,20 @@ static tsvm_status *parse_copy_policy(const char *name, tsvm_copy_policy *out) {
             return NULL;
     return tsvm_error(TSVM_ERR_ARGUMENT, "the option copies takes allow, trace or forbid, got '%s'",
                       name);
+}
+
+static void choose_seed(tsvm_context *context) {
+    uint64_t place = tsvm_hash_word((uintptr_t)context) + (uint64_t)getpid();
+    context->chosen_seed = tsvm_hash_word(tsvm_hash_word(place) ^ (uint64_t)tsvm_now_ns());
+    context->machine.exec.random_seed = context->chosen_seed;
+    context->fork_generation = tsvm_fork_generation();
+}
+
+/* Forked children must not draw the same numbers, unless the host or the model asked for a seed. */
+static void reseed_after_fork(tsvm_context *context) {
+    if (context->chooses_seed && context->fork_generation != tsvm_fork_generation() &&
+        context->machine.exec.random_seed == context->chosen_seed)
+        choose_seed(context);
 }
 
 static tsvm_status *set_up(tsvm_context *context, const char *const *options) {
@@ -34,8 +51,10 @@ static tsvm_status *set_up(tsvm_context *context, const char *const *options) {
     tsvm_exec *exec = &context->machine.exec;
     exec->interrupts = &context->interrupts;
     exec->time_limit = timeout;
-    exec->random_seed =
-        seed >= 0 ? (uint64_t)seed : tsvm_hash_word((uint64_t)tsvm_now_ns() ^ (uintptr_t)context);
+    exec->random_seed = (uint64_t)seed;
+    context->chooses_seed = seed < 0;
+    if (context->chooses_seed)
+        choose_seed(context);
     return parse_copy_policy(copies, &exec->copies);
 }
 
@@ -89,6 +108,7 @@ static tsvm_status *call_entered(tsvm_context *context, const tsvm_instance *ins
                                  const tsvm_method *method, tsvm_value *const *args, size_t count,
                                  tsvm_value **out) {
     tsvm_value arguments = tsvm_none(), result = tsvm_none();
+    reseed_after_fork(context);
     TSVM_TRY(tsvm_machine_enter(&context->machine));
     tsvm_status *status = tsvm_import_arguments(method, args, count, &arguments);
     if (!status)
@@ -97,6 +117,9 @@ static tsvm_status *call_entered(tsvm_context *context, const tsvm_instance *ins
     if (!status)
         status = tsvm_export(&result, context->module->ref);
     status = tsvm_machine_leave(&context->machine, status);
+    /* The last operator, or a device's queue, may have run past the limit. */
+    if (!status)
+        status = tsvm_exec_poll(&context->machine.exec);
     if (!status)
         return tsvm_handle_new(result, out);
     tsvm_release(result);

@@ -1,4 +1,4 @@
-/* Heaps. Small blocks are pooled by size class, and large ones by best fit. */
+/* Heaps. Blocks are pooled by size class; a large one also serves somewhat smaller requests. */
 #include "vm/base/memory.h"
 
 #include <stdatomic.h>
@@ -25,12 +25,26 @@ typedef struct spare {
     struct spare *next;
 } spare;
 
+/* A large one in the pool is in two lists: its bin's, and the whole pool's by age. */
+enum { IN_BIN, BY_AGE };
+typedef struct large_spare {
+    struct {
+        struct large_spare *next, **link;
+    } lists[2];
+} large_spare;
+
 enum {
     CACHE_LINE = 64,
     ALIGNED_FROM = 256,
     SMALLEST = 32,
-    LARGEST_CLASSED = 64 << 10,
+    LARGEST_CLASSED_BITS = 16,
+    LARGEST_CLASSED = 1 << LARGEST_CLASSED_BITS,
     CLASS_COUNT = 45,
+    /* No machine has this much, and refusing it keeps sums of sizes from overflowing. */
+    TOO_LARGE_BITS = 40,
+    /* Large blocks have 32 bins to each power of two, so rounding up to one adds at most 3%. */
+    BIN_BITS = 5,
+    BIN_COUNT = ((TOO_LARGE_BITS - LARGEST_CLASSED_BITS) << BIN_BITS) + 1,
     HUGE_PAGE = 2 << 20,
     /* A large block serves requests down to this fraction of it, so that a small result that the
      * host keeps never pins a far larger buffer. */
@@ -49,16 +63,19 @@ struct tsvm_heap {
     size_t blocks_in_use, limit;
     bool pools_large;
     spare *classes[CLASS_COUNT];
-    spare *large; /* the latest freed first */
+    large_spare *oldest, **after_newest;
 
     /* Blocks that other threads freed, or CLOSED. */
     _Atomic(spare *) returned;
     atomic_size_t returned_bytes;
     /* Blocks that outlive the heap's closing. Whoever frees the last one frees the heap. */
     atomic_long orphans;
+
+    large_spare *bins[BIN_COUNT]; /* in each, the latest freed first */
 };
 
-static _Thread_local tsvm_heap *entered __attribute__((tls_model("initial-exec")));
+/* tools/cmake/Library.cmake makes this quick to reach from a shared library. */
+static _Thread_local tsvm_heap *entered;
 
 static size_t get(const atomic_size_t *figure) {
     return atomic_load_explicit(figure, memory_order_relaxed);
@@ -88,6 +105,47 @@ static size_t class_of(size_t *bytes) {
     return 4 * (size_t)shift + quarters - 15;
 }
 
+static int bin_width_bits(size_t bytes) {
+    return 63 - BIN_BITS - __builtin_clzll(bytes);
+}
+
+static size_t bin_of(size_t bytes) {
+    int shift = bin_width_bits(bytes);
+    return (bytes >> shift) + ((size_t)(shift + BIN_BITS - LARGEST_CLASSED_BITS - 1) << BIN_BITS);
+}
+
+/* The least size of the first bin whose blocks all hold `bytes`. */
+static size_t round_up_to_bin(size_t bytes) {
+    return ((bytes - 1) | (((size_t)1 << bin_width_bits(bytes)) - 1)) + 1;
+}
+
+static void link_at(large_spare **link, large_spare *block, int list) {
+    block->lists[list].next = *link;
+    block->lists[list].link = link;
+    if (*link)
+        (*link)->lists[list].link = &block->lists[list].next;
+    *link = block;
+}
+
+static void pool_large(tsvm_heap *heap, large_spare *block) {
+    ASAN_UNPOISON_MEMORY_REGION(block, sizeof *block);
+    link_at(&heap->bins[bin_of(header_of(block)->capacity)], block, IN_BIN);
+    link_at(heap->after_newest, block, BY_AGE);
+    heap->after_newest = &block->lists[BY_AGE].next;
+}
+
+static void *unpool_large(tsvm_heap *heap, large_spare *block) {
+    if (!block->lists[BY_AGE].next)
+        heap->after_newest = block->lists[BY_AGE].link;
+    for (int list = IN_BIN; list <= BY_AGE; list++) {
+        large_spare *next = block->lists[list].next;
+        *block->lists[list].link = next;
+        if (next)
+            next->lists[list].link = block->lists[list].link;
+    }
+    return block;
+}
+
 static void *system_alloc(tsvm_heap *heap, size_t capacity) {
     size_t prefix = prefix_for(capacity), total = prefix + capacity;
     bool huge = total >= HUGE_PAGE;
@@ -108,25 +166,25 @@ static void system_free(void *block) {
     free((char *)block - prefix_for(header_of(block)->capacity));
 }
 
-static void discard_all(tsvm_heap *heap, spare **list) {
-    while (*list) {
-        spare *block = *list;
+static void discard(tsvm_heap *heap, void *block) {
+    set(&heap->pooled, get(&heap->pooled) - header_of(block)->capacity);
+    system_free(block);
+}
+
+static void *pop(spare **list) {
+    spare *block = *list;
+    if (block)
         *list = block->next;
-        set(&heap->pooled, get(&heap->pooled) - header_of(block)->capacity);
-        system_free(block);
-    }
+    return block;
 }
 
 /* Keeps the latest large blocks that fit in `allowed` bytes, and the small ones if they do. */
 static void shrink_pool(tsvm_heap *heap, size_t allowed) {
-    while (get(&heap->pooled) > allowed && heap->large) {
-        spare **oldest = &heap->large;
-        while ((*oldest)->next)
-            oldest = &(*oldest)->next;
-        discard_all(heap, oldest);
-    }
+    while (get(&heap->pooled) > allowed && heap->oldest)
+        discard(heap, unpool_large(heap, heap->oldest));
     for (size_t i = CLASS_COUNT; i-- > 0 && get(&heap->pooled) > allowed;)
-        discard_all(heap, &heap->classes[i]);
+        while (heap->classes[i])
+            discard(heap, pop(&heap->classes[i]));
 }
 
 static void take_back(tsvm_heap *heap, spare *block) {
@@ -137,11 +195,15 @@ static void take_back(tsvm_heap *heap, spare *block) {
         system_free(block);
         return;
     }
-    spare **list = capacity > LARGEST_CLASSED ? &heap->large : &heap->classes[class_of(&capacity)];
-    block->next = *list;
-    *list = block;
     set(&heap->pooled, get(&heap->pooled) + capacity);
     ASAN_POISON_MEMORY_REGION(block + 1, capacity - sizeof *block);
+    if (capacity > LARGEST_CLASSED) {
+        pool_large(heap, (large_spare *)block);
+        return;
+    }
+    spare **list = &heap->classes[class_of(&capacity)];
+    block->next = *list;
+    *list = block;
 }
 
 static void collect_returned(tsvm_heap *heap, spare *replacement) {
@@ -154,18 +216,17 @@ static void collect_returned(tsvm_heap *heap, spare *replacement) {
     atomic_fetch_sub(&heap->returned_bytes, bytes);
 }
 
-static spare **best_fit(tsvm_heap *heap, size_t bytes) {
-    spare **best = NULL;
-    for (spare **link = &heap->large; *link; link = &(*link)->next) {
-        size_t capacity = header_of(*link)->capacity;
-        if (capacity < bytes || capacity / LOOSEST_FIT > bytes)
-            continue;
-        if (!best || capacity < header_of(*best)->capacity)
-            best = link;
-        if (capacity == bytes)
-            break;
-    }
-    return best;
+/* NULL where the pool has none, and then `*bytes` becomes the size to ask the system for. */
+static void *take_best_fit(tsvm_heap *heap, size_t *bytes) {
+    if (!heap->pools_large)
+        return NULL;
+    size_t rounded = round_up_to_bin(*bytes), last = bin_of(LOOSEST_FIT * *bytes);
+    for (size_t bin = bin_of(rounded); bin <= last && bin < BIN_COUNT; bin++)
+        if (heap->bins[bin])
+            return unpool_large(heap, heap->bins[bin]);
+    if (!heap->limit || get(&heap->in_use) + rounded <= heap->limit)
+        *bytes = rounded;
+    return NULL;
 }
 
 static tsvm_status *no_memory_for(size_t bytes) {
@@ -191,11 +252,9 @@ static tsvm_status *grow_heap(tsvm_heap *heap, size_t capacity, void **out) {
 }
 
 static tsvm_status *heap_alloc(tsvm_heap *heap, size_t capacity, void **out) {
-    spare **list =
-        capacity > LARGEST_CLASSED ? best_fit(heap, capacity) : &heap->classes[class_of(&capacity)];
-    if (list && *list) {
-        *out = *list;
-        *list = (*list)->next;
+    *out = capacity > LARGEST_CLASSED ? take_best_fit(heap, &capacity)
+                                      : pop(&heap->classes[class_of(&capacity)]);
+    if (*out) {
         capacity = header_of(*out)->capacity;
         set(&heap->pooled, get(&heap->pooled) - capacity);
     } else {
@@ -212,8 +271,7 @@ static tsvm_status *heap_alloc(tsvm_heap *heap, size_t capacity, void **out) {
 tsvm_status *tsvm_alloc(size_t bytes, void *out) {
     void *block = NULL;
     memcpy(out, &block, sizeof block);
-    /* No machine has this much, and refusing it keeps the sums above from overflowing. */
-    if (bytes >> 40)
+    if (bytes >> TOO_LARGE_BITS)
         return no_memory_for(bytes);
     if (bytes < sizeof(spare))
         bytes = sizeof(spare);
@@ -286,6 +344,7 @@ tsvm_status *tsvm_heap_new(bool pools_large, size_t limit, tsvm_heap **out) {
         return tsvm_out_of_memory();
     (*out)->pools_large = pools_large;
     (*out)->limit = limit;
+    (*out)->after_newest = &(*out)->oldest;
     return NULL;
 }
 

@@ -16,6 +16,7 @@ void tsvm_machine_finish(tsvm_machine *machine) {
 
 tsvm_status *tsvm_machine_enter(tsvm_machine *machine) {
     tsvm_exec *exec = &machine->exec;
+    exec->grad_enabled = false;
     if (exec->interrupts)
         exec->interrupts_seen = atomic_load(exec->interrupts);
     if (exec->time_limit > 0)

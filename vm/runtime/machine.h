@@ -38,7 +38,8 @@ typedef struct tsvm_machine {
 tsvm_status *tsvm_machine_init(tsvm_machine *machine, const tsvm_program *program,
                                const tsvm_settings *settings, int thread_count);
 void tsvm_machine_finish(tsvm_machine *machine);
-/* Starts the clock, takes note of past interrupts, and enters the back end. */
+/* Starts the clock, forgets past interrupts and the modes that a model set, and enters the back
+ * end. */
 tsvm_status *tsvm_machine_enter(tsvm_machine *machine);
 /* Follows each successful entry. Takes the work's status, and returns it or a later one. */
 tsvm_status *tsvm_machine_leave(tsvm_machine *machine, tsvm_status *status);

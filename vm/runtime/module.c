@@ -146,6 +146,8 @@ tsvm_status *tsvm_load_begin(tsvm_module *module, const tsvm_load_limits *limits
 
 tsvm_status *tsvm_load_end(tsvm_load *load, tsvm_status *status) {
     status = tsvm_machine_leave(&load->machine, status);
+    if (!status)
+        status = tsvm_exec_poll(&load->machine.exec);
     tsvm_heap_enter(load->heap_before);
     free_load(load);
     return status;
