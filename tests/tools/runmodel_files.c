@@ -70,40 +70,6 @@ Test(runmodel_files, reads_audio_whole_and_in_chunks) {
                0, "[[1], [1.5]]\n[[4.,4,4,4]]: float32[2, 1]  [[2], [3]]\n");
 }
 
-Test(runmodel_files, untidy_tables_read_as_clean_ones) {
-    static const char *const tables[] = {"1.5,-2\n3,4\n",
-                                         "\xEF\xBB\xBFx,y\r\n1.5,-2\r\n\r\n3,4",
-                                         "Title\n\nx;y\n1,5;-2\n3;4\n;\n",
-                                         "1.5\t-2\r3\t4\r",
-                                         "  1.5   -2\n  3   4\n",
-                                         "\"1,5\",\"-2\"\n\"3\", 4,\n",
-                                         "sep=|\n# note\n1.5|-2\n3|4\n"};
-    for (size_t i = 0; i < TSVM_COUNT_OF(tables); i++) {
-        put_file("table.csv", tables[i], strlen(tables[i]));
-        expect_run(ECHO "table.csv", 0, "float32[2, 2]  [[1.5, -2], [3, 4]]");
-    }
-    PUT("table.csv", "\xFF\xFE"
-                     "1\0,\0"
-                     "2\0\r\0\n\0");
-    expect_run(ECHO "- --cast int64 <table.csv", 0, "int64[1, 2]  [[1, 2]]");
-    PUT("table.csv", ",a,b,kind\n0,5,6,cat\n");
-    expect_run(ECHO "table.csv --columns 3,2-3", 0, "[[6, 5, 6]]");
-}
-
-Test(runmodel_files, doubtful_tables_name_the_cause) {
-    static const char *const cases[][2] = {{"1;1,234\n", "thousands or decimals"},
-                                           {"1,5;1.234\n", "one decimal mark"},
-                                           {"1,2\n3\n4,5\n", "line 2 has 1 value,"},
-                                           {"1,,3\n", "line 1, column 2"},
-                                           {",a\n0,5\n", "may be an index"},
-                                           {"12%\n1\n", "\"12%\""},
-                                           {"a,b\n", "found none"}};
-    for (size_t i = 0; i < TSVM_COUNT_OF(cases); i++) {
-        put_file("table.csv", cases[i][0], strlen(cases[i][0]));
-        expect_run(ECHO "table.csv", 1, cases[i][1]);
-    }
-}
-
 Test(runmodel_files, json_follows_the_parameters_types) {
     PUT("all.json", "\xEF\xBB\xBF{\"a\": {\"7\": [1.5]},\r\n\"b\": [\"s\", [1]], \"c\": [[true]]}");
     expect_run(TYPED "--method nested all.json --json", 0,

@@ -10,6 +10,8 @@ typedef struct {
     size_t size;
 } buffer;
 
+bool starts_with(buffer content, const char *prefix);
+
 /* A `path` of "-" is standard input. Free the bytes whether this succeeds or not. */
 tsvm_status *read_file(const char *path, buffer *out);
 /* Ends a function that encoded `content` with that status: writes it unless that is a failure,

@@ -6,23 +6,19 @@
 
 #include "tools/runmodel/npy.h"
 
-static bool starts_with(buffer content, const char *magic) {
-    return content.size >= strlen(magic) && memcmp(content.bytes, magic, strlen(magic)) == 0;
-}
-
 static bool has_extension(const char *path, const char *extension) {
     const char *dot = strrchr(path, '.');
     return dot && strcasecmp(dot, extension) == 0;
 }
 
-/* By the name of its first record. */
-static bool is_npz(buffer content) {
+/* A zip file is told by the name of its first record. */
+static bool is_zip_of(buffer content, const char suffix[4]) {
     enum { LENGTH_AT = 26, NAME_AT = 30, SUFFIX = 4 };
     const uint8_t *bytes = content.bytes;
     if (!starts_with(content, "PK\3\4") || content.size < NAME_AT)
         return false;
     size_t end = NAME_AT + (bytes[LENGTH_AT] | (size_t)bytes[LENGTH_AT + 1] << 8);
-    return end <= content.size && memcmp(bytes + end - SUFFIX, ".npy", SUFFIX) == 0;
+    return end <= content.size && memcmp(bytes + end - SUFFIX, suffix, SUFFIX) == 0;
 }
 
 static bool is_audio(buffer content) {
@@ -50,7 +46,7 @@ static tsvm_status *read_text(const char *path, buffer content, const reading *h
         char first = text[strspn(text, " \t\n")];
         bool json = has_extension(path, ".json") ||
                     (!has_extension(path, ".csv") && (first == '[' || first == '{'));
-        status = json ? json_decode(text, out) : csv_decode(text, how, out);
+        status = json ? json_decode(text, out) : table_decode(text, how, out);
     }
     free(text);
     return status;
@@ -62,7 +58,15 @@ static tsvm_status *decode_file(const char *path, buffer content, const reading 
         return failure(TSVM_ERR_FORMAT, "the file is empty");
     if (is_npy(content.bytes, content.size))
         return npy_decode(content.bytes, content.size, out);
-    if (is_npz(content))
+    if (is_zip_of(content, ".xml") || is_zip_of(content, "rels") || is_zip_of(content, "type") ||
+        starts_with(content, "\xD0\xCF\x11\xE0"))
+        return failure(TSVM_ERR_FORMAT, "this is a spreadsheet's own file; save the table as CSV");
+    if (starts_with(content, "\x1F\x8B"))
+        return failure(TSVM_ERR_FORMAT,
+                       "the file is compressed; pipe it from zcat, with - for its name");
+    if (is_zip_of(content, ".csv"))
+        return failure(TSVM_ERR_FORMAT, "the table is in a zip file; unzip it first");
+    if (is_zip_of(content, ".npy"))
         return npz_decode(content, out);
     if (starts_with(content, "PK\3\4") || starts_with(content, "\x80"))
         return tsvm_value_load_memory(content.bytes, content.size, out);

@@ -25,8 +25,8 @@ tsvm_status *decode_text(buffer content, char **out);
 
 /* Arrays become lists, and objects dicts. */
 tsvm_status *json_decode(const char *text, tsvm_value **out);
-/* [rows, columns] of float32 unless there is a cast. Writes over the text. */
-tsvm_status *csv_decode(char *text, const reading *how, tsvm_value **out);
+/* From table/: [rows, columns] of float32 unless there is a cast. Writes over the text. */
+tsvm_status *table_decode(char *text, const reading *how, tsvm_value **out);
 /* float32 [channels, frames], from -1 to 1. */
 tsvm_status *audio_decode(buffer content, const reading *how, tsvm_value **out);
 
