@@ -70,6 +70,7 @@ typedef struct {
     tsvm_layout_rule layout;
     /* The dtypes that reach the handler, or 0 for all. Any other is refused as unsupported. */
     uint32_t dtypes;
+    tsvm_autocast_policy autocast;
 } tsvm_op_def;
 
 /* A row with its schema parsed. A program owns it. */

@@ -1,4 +1,4 @@
-/* The columns of an operator's row that the optimiser reads. Zero is always safe. */
+/* The columns of an operator's row that the loader reads. Zero is always safe. */
 #pragma once
 
 #include <stdbool.h>
@@ -27,6 +27,9 @@ typedef enum {
     TSVM_IS_TENSOR_TO_NUMBER,
     TSVM_IS_DROPOUT,
     TSVM_IS_TO_DTYPE,
+    TSVM_IS_AUTOCAST,
+    TSVM_IS_CUDA_AUTOCAST_ON,
+    TSVM_IS_CPU_AUTOCAST_ON,
     TSVM_IS_SLICE,
     TSVM_IS_SELECT,
     TSVM_IS_TRANSFER,     /* to a device that the operator or its arguments name */
@@ -88,6 +91,16 @@ typedef enum {
     /* A view that keeps its argument's dimensions in their order. */
     TSVM_LAYOUT_NARROWS,
 } tsvm_layout_rule;
+
+/* What `with torch.autocast` casts the tensor arguments to. TorchScript has one list for every
+ * device. It takes promotion to mean float32, as it can't know the dtypes when it compiles. */
+typedef enum {
+    TSVM_AUTOCAST_NONE,
+    TSVM_AUTOCAST_LOWER,          /* float32 becomes the region's dtype */
+    TSVM_AUTOCAST_LOWER_IN_EAGER, /* the same in an exported program, and none in TorchScript */
+    TSVM_AUTOCAST_FLOAT32,        /* the half types become float32 */
+    TSVM_AUTOCAST_FLOAT32_ON_CUDA,
+} tsvm_autocast_policy;
 
 /* The usual pairs of rules. */
 #define TSVM_ELEMENTWISE .gives = TSVM_GIVES_BROADCAST, .layout = TSVM_LAYOUT_FOLLOWS

@@ -35,7 +35,27 @@ static const tsvm_value *fixed_slot(const tsvm_simplifier *s, const tsvm_node *n
     return facts->assigned[node->index] ? NULL : &object->object->attributes[node->index];
 }
 
+/* The constant that was stored just before a GET_ATTR, as by an inlined __init__; or NULL. */
+static const tsvm_value *stored_constant(const tsvm_node *load) {
+    enum { FARTHEST = 32 };
+    const tsvm_node *node = load->previous;
+    for (int distance = 0; node && distance < FARTHEST; distance++, node = node->previous) {
+        if (node->kind == TSVM_NODE_SET_ATTR && node->index == load->index) {
+            const tsvm_ssa *stored = tsvm_input(node, 1);
+            bool known = tsvm_input(node, 0) == tsvm_input(load, 0);
+            return known && !tsvm_type_is_mutable(stored->type) ? tsvm_constant_of(stored) : NULL;
+        }
+        if (node->kind != TSVM_NODE_SET_ATTR && node->kind != TSVM_NODE_GET_ATTR &&
+            node->kind != TSVM_NODE_CONSTANT)
+            break;
+    }
+    return NULL;
+}
+
 tsvm_status *tsvm_freeze(tsvm_simplifier *s, tsvm_node *node) {
+    const tsvm_value *stored = node->kind == TSVM_NODE_GET_ATTR ? stored_constant(node) : NULL;
+    if (stored)
+        return tsvm_replace_with_constant(s->opt, node, *stored);
     uint32_t cell;
     const tsvm_value *slot = fixed_slot(s, node, &cell);
     if (!slot || slot->kind == TSVM_UNSET)

@@ -106,6 +106,11 @@ static bool cast_keeps_tensor(const tsvm_simplifier *s, const tsvm_node *node) {
            tsvm_is_constant_int(tsvm_input(node, 3), false) && tsvm_lacks_input(node, 4);
 }
 
+static bool autocast_is_off(const tsvm_optimiser *opt, const tsvm_node *node) {
+    return tsvm_is_constant_int(tsvm_input(node, 2), false) &&
+           (!opt->exec->settings->backend || tsvm_is_constant_int(tsvm_input(node, 1), false));
+}
+
 /* As x[:] does. The view is a second tensor, which only `is` or a reshape in place could tell. */
 static bool slices_all(const tsvm_simplifier *s, const tsvm_node *node) {
     const tsvm_value *dim = tsvm_constant_of(tsvm_input(node, 1));
@@ -138,6 +143,9 @@ tsvm_status *tsvm_simplify_tensor(tsvm_simplifier *s, tsvm_node *node) {
         return skip_tensors_of_sizes(opt, node);
     case TSVM_IS_DROPOUT:
         return dropout_is_off(node) ? tsvm_replace_node(opt, node, tsvm_input(node, 0)) : NULL;
+    case TSVM_IS_AUTOCAST:
+        return autocast_is_off(opt, node) ? tsvm_replace_node(opt, node, tsvm_input(node, 0))
+                                          : NULL;
     case TSVM_IS_SLICE:
         return slices_all(s, node) ? tsvm_replace_node(opt, node, tsvm_input(node, 0)) : NULL;
     case TSVM_IS_SELECT:

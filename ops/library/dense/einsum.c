@@ -244,12 +244,13 @@ static tsvm_status *op_bilinear(tsvm_op_call *call) {
 const tsvm_op_def tsvm_einsum_ops[] = {
     /* With one operand and no sum, the result is a view. */
     {"aten::einsum(str equation, Tensor[] tensors, *, int[]? path=None) -> Tensor", op_einsum,
-     TSVM_OP_MAY_ALIAS_ANY},
-    {"aten::einsum.sublist(Tensor a, ...) -> Tensor", op_einsum_sublist, TSVM_OP_MAY_ALIAS_SELF},
+     TSVM_OP_MAY_ALIAS_ANY, .autocast = TSVM_AUTOCAST_LOWER_IN_EAGER},
+    {"aten::einsum.sublist(Tensor a, ...) -> Tensor", op_einsum_sublist, TSVM_OP_MAY_ALIAS_SELF,
+     .autocast = TSVM_AUTOCAST_LOWER_IN_EAGER},
     {"aten::tensordot(Tensor self, Tensor other, int[] dims_self, int[] dims_other) -> Tensor",
-     op_tensordot},
+     op_tensordot, .autocast = TSVM_AUTOCAST_FLOAT32},
     {"aten::inner(Tensor self, Tensor other) -> Tensor", op_inner},
     {"aten::bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor",
-     op_bilinear},
+     op_bilinear, .autocast = TSVM_AUTOCAST_FLOAT32},
     {0},
 };

@@ -19,6 +19,21 @@ static tsvm_status *return_written(tsvm_op_call *call, tsvm_value source) {
     return tsvm_return_tensor(call, target);
 }
 
+/* Arguments 1 and 2 say whether autocast is on for CUDA and for the CPU, and any after them give
+ * the lower dtype for each. */
+static tsvm_status *op_autocast(tsvm_op_call *call) {
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0);
+    bool lowers = call->arg_count > 3, on_cpu = tsvm_device_of(x).kind == TSVM_CPU;
+    tsvm_dtype dtype = TSVM_FLOAT32;
+    if (x->undefined || !tsvm_arg_bool(call, 1 + on_cpu) ||
+        !(lowers ? x->dtype == TSVM_FLOAT32 : tsvm_dtype_is_half(x->dtype)))
+        return tsvm_return_tensor(call, x);
+    if (lowers)
+        TSVM_TRY(tsvm_arg_dtype(call, 3 + on_cpu, dtype, &dtype));
+    TSVM_TRY(tsvm_cast(call, x, dtype, &x));
+    return tsvm_return_tensor(call, x);
+}
+
 static tsvm_status *op_copy(tsvm_op_call *call) {
     return return_written(call, call->args[1]);
 }
@@ -248,5 +263,10 @@ const tsvm_op_def tsvm_convert_ops[] = {
      op_result_type, TSVM_OP_ANY_DEVICE},
     {"aten::promote_types(ScalarType type1, ScalarType type2) -> ScalarType", op_promote_types},
     {"aten::can_cast(ScalarType from_, ScalarType to) -> bool", op_can_cast},
+    {"aten::_autocast_to_reduced_precision(Tensor(a) self, bool cuda_enabled, bool cpu_enabled, ScalarType cuda_dtype, ScalarType cpu_dtype) -> Tensor(a)",
+     op_autocast, TSVM_OP_ANY_DEVICE | TSVM_OP_SEES_DEVICE, .role = TSVM_IS_AUTOCAST},
+    {"aten::_autocast_to_full_precision(Tensor(a) self, bool cuda_enabled, bool cpu_enabled) -> Tensor(a)",
+     op_autocast, TSVM_OP_ANY_DEVICE | TSVM_OP_SEES_DEVICE, .role = TSVM_IS_AUTOCAST,
+     .gives = TSVM_GIVES_SAME_RANK},
     {0},
 };

@@ -169,9 +169,11 @@ static tsvm_status *op_vander(tsvm_op_call *call) {
 }
 
 const tsvm_op_def tsvm_algebra_ops[] = {
-    {"aten::cross(Tensor self, Tensor other, int? dim=None) -> Tensor", op_cross},
+    {"aten::cross(Tensor self, Tensor other, int? dim=None) -> Tensor", op_cross,
+     .autocast = TSVM_AUTOCAST_FLOAT32},
     {"aten::linalg_cross(Tensor self, Tensor other, *, int dim=-1) -> Tensor", op_cross},
-    {"aten::linalg_vecdot(Tensor x, Tensor y, *, int dim=-1) -> Tensor", op_vecdot},
+    {"aten::linalg_vecdot(Tensor x, Tensor y, *, int dim=-1) -> Tensor", op_vecdot,
+     .autocast = TSVM_AUTOCAST_LOWER_IN_EAGER},
     {"aten::vander(Tensor x, int? N=None, bool increasing=False) -> Tensor", op_vander},
     {"aten::linalg_vander(Tensor x, *, SymInt? N=None) -> Tensor", op_vander},
     {"aten::matrix_power(Tensor self, int n) -> Tensor", op_matrix_power, TSVM_OP_HOST_ONLY},

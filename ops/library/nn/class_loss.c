@@ -144,14 +144,14 @@ static tsvm_status *op_multi_margin_loss(tsvm_op_call *call) {
 
 const tsvm_op_def tsvm_class_loss_ops[] = {
     {"aten::nll_loss(Tensor self, Tensor target, Tensor? weight=None, int reduction=1, SymInt ignore_index=-100) -> Tensor",
-     op_nll_loss},
+     op_nll_loss, .autocast = TSVM_AUTOCAST_FLOAT32},
     {"aten::nll_loss2d(Tensor self, Tensor target, Tensor? weight=None, int reduction=1, SymInt ignore_index=-100) -> Tensor",
-     op_nll_loss},
+     op_nll_loss, .autocast = TSVM_AUTOCAST_FLOAT32},
     {"aten::nll_loss_nd(Tensor self, Tensor target, Tensor? weight=None, int reduction=1, SymInt ignore_index=-100) -> Tensor",
      op_nll_loss},
     {"aten::cross_entropy_loss(Tensor self, Tensor target, Tensor? weight=None, int reduction=1, SymInt ignore_index=-100, float label_smoothing=0.) -> Tensor",
      op_cross_entropy},
     {"aten::multi_margin_loss(Tensor self, Tensor target, Scalar p=1, Scalar margin=1, Tensor? weight=None, int reduction=1) -> Tensor",
-     op_multi_margin_loss},
+     op_multi_margin_loss, .autocast = TSVM_AUTOCAST_FLOAT32},
     {0},
 };

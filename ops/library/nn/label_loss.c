@@ -157,7 +157,7 @@ static tsvm_status *op_ctc_loss(tsvm_op_call *call) {
 
 const tsvm_op_def tsvm_label_loss_ops[] = {
     {"aten::multilabel_margin_loss(Tensor self, Tensor target, int reduction=1) -> Tensor",
-     op_multilabel_margin_loss, TSVM_OP_HOST_ONLY},
+     op_multilabel_margin_loss, TSVM_OP_HOST_ONLY, .autocast = TSVM_AUTOCAST_FLOAT32},
     {"aten::ctc_loss.IntList(Tensor log_probs, Tensor targets, int[] input_lengths, int[] target_lengths, int blank=0, int reduction=1, bool zero_infinity=False) -> Tensor",
      op_ctc_loss, TSVM_OP_HOST_ONLY},
     {"aten::ctc_loss.Tensor(Tensor log_probs, Tensor targets, Tensor input_lengths, Tensor target_lengths, int blank=0, int reduction=1, bool zero_infinity=False) -> Tensor",

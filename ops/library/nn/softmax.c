@@ -17,7 +17,8 @@ static tsvm_status *op_softmax(tsvm_op_call *call) {
 
 const tsvm_op_def tsvm_softmax_ops[] = {
     {"aten::softmax.int(Tensor self, int dim, ScalarType? dtype=None) -> Tensor", op_softmax, 0,
-     TSVM_SOFTMAX_PLAIN, .role = TSVM_IS_SOFTMAX, .gives = TSVM_GIVES_SAME_RANK},
+     TSVM_SOFTMAX_PLAIN, .role = TSVM_IS_SOFTMAX, .gives = TSVM_GIVES_SAME_RANK,
+     .autocast = TSVM_AUTOCAST_FLOAT32_ON_CUDA},
     {"aten::_softmax(Tensor self, int dim, bool half_to_float) -> Tensor", op_softmax, 0,
      TSVM_SOFTMAX_PLAIN},
     {"aten::special_softmax(Tensor self, int dim, ScalarType? dtype=None) -> Tensor", op_softmax, 0,
@@ -25,7 +26,7 @@ const tsvm_op_def tsvm_softmax_ops[] = {
     {"aten::_safe_softmax(Tensor self, int dim, ScalarType? dtype=None) -> Tensor", op_softmax, 0,
      TSVM_SOFTMAX_SAFE},
     {"aten::log_softmax.int(Tensor self, int dim, ScalarType? dtype=None) -> Tensor", op_softmax, 0,
-     TSVM_SOFTMAX_LOG},
+     TSVM_SOFTMAX_LOG, .autocast = TSVM_AUTOCAST_FLOAT32},
     {"aten::_log_softmax(Tensor self, int dim, bool half_to_float) -> Tensor", op_softmax, 0,
      TSVM_SOFTMAX_LOG},
     {"aten::special_log_softmax(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor",

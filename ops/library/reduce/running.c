@@ -183,9 +183,9 @@ static tsvm_status *op_gradient(tsvm_op_call *call) {
 
 const tsvm_op_def tsvm_running_ops[] = {
     {"aten::cumsum(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor", op_running, 0,
-     TSVM_REDUCE_SUM},
+     TSVM_REDUCE_SUM, .autocast = TSVM_AUTOCAST_FLOAT32},
     {"aten::cumprod(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor", op_running, 0,
-     TSVM_REDUCE_PRODUCT},
+     TSVM_REDUCE_PRODUCT, .autocast = TSVM_AUTOCAST_FLOAT32},
     {"aten::cummax(Tensor self, int dim) -> (Tensor values, Tensor indices)", op_running, 0,
      TSVM_REDUCE_MAX},
     {"aten::cummin(Tensor self, int dim) -> (Tensor values, Tensor indices)", op_running, 0,
