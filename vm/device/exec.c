@@ -27,13 +27,21 @@ int64_t tsvm_now_ns(void) {
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+static bool is_interrupted(const tsvm_exec *exec) {
+    return exec->interrupts &&
+           atomic_load_explicit(exec->interrupts, memory_order_relaxed) != exec->interrupts_seen;
+}
+
+bool tsvm_exec_must_stop(const tsvm_exec *exec) {
+    return is_interrupted(exec) || (exec->deadline_ns && tsvm_now_ns() > exec->deadline_ns);
+}
+
 tsvm_status *tsvm_exec_poll(const tsvm_exec *exec) {
-    if (exec->interrupts &&
-        atomic_load_explicit(exec->interrupts, memory_order_relaxed) != exec->interrupts_seen)
+    if (!tsvm_exec_must_stop(exec))
+        return NULL;
+    if (is_interrupted(exec))
         return tsvm_error(TSVM_ERR_INTERRUPTED, "interrupted");
-    if (exec->deadline_ns && tsvm_now_ns() > exec->deadline_ns)
-        return tsvm_error(TSVM_ERR_TIMEOUT, "the time limit of %g s is reached", exec->time_limit);
-    return NULL;
+    return tsvm_error(TSVM_ERR_TIMEOUT, "the time limit of %g s is reached", exec->time_limit);
 }
 
 tsvm_status *tsvm_exec_hold(tsvm_exec *exec, tsvm_ref *ref) {

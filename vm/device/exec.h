@@ -3,19 +3,9 @@
 
 #include "vm/device/backend.h"
 
-/* The instruction sets that CPU kernels are compiled for: see ops/compute/cpu/isa.h. */
-typedef enum {
-    TSVM_ISA_PORTABLE,
-    TSVM_ISA_WIDE, /* portable code with 16 lanes, which tests AVX-512's tiles on any processor */
-    TSVM_ISA_AVX2,
-    TSVM_ISA_AVX512,
-    TSVM_ISA_NEON,
-    TSVM_ISA_COUNT,
-} tsvm_isa;
-
 /* What was decided when the module was opened. All zeros is the portable kernels on the CPU. */
 struct tsvm_settings {
-    tsvm_isa isa;
+    uint32_t isa; /* the processor features that kernels may use, as bits that ops/ defines */
     bool winograd;
     /* Where weights go, and tensors that are made with no device. */
     tsvm_device device;
@@ -72,6 +62,8 @@ void tsvm_exec_finish(tsvm_exec *exec);
 
 /* Whether the work must stop. The VM asks between operators; a loop that may run long asks too. */
 tsvm_status *tsvm_exec_poll(const tsvm_exec *exec);
+/* The same answer with no status, so that a task on any worker may ask. Once true, it stays so. */
+bool tsvm_exec_must_stop(const tsvm_exec *exec);
 int64_t tsvm_now_ns(void);
 
 static inline void tsvm_exec_tally(tsvm_exec *exec, tsvm_event_kind kind) {

@@ -10,8 +10,8 @@
 #include "ops/compute/primitives/primitives.h"
 
 /* An emulator is slow, so a build for one skips the portable kernels. */
-#ifndef FIRST_ISA
-#define FIRST_ISA TSVM_ISA_PORTABLE
+#ifndef NEEDED_ISA
+#define NEEDED_ISA TSVM_ISA_PORTABLE
 #endif
 
 /* What an output holds where nothing may be written. */
@@ -115,9 +115,9 @@ static inline void *copy_of(dense_case *c, const void *data, int64_t count) {
 static inline void for_each_case(int seeds, bool winograd, void (*check)(dense_case *c)) {
     static const tsvm_dtype dtypes[] = {TSVM_FLOAT32, TSVM_FLOAT64, TSVM_FLOAT32, TSVM_INT64,
                                         TSVM_FLOAT32};
-    for (int run = 2 * FIRST_ISA; run < 2 * TSVM_ISA_COUNT; run++) {
-        dense_case c = {.settings = {.isa = run / 2, .winograd = winograd}};
-        if (!tsvm_isa_is_usable(c.settings.isa))
+    for (int run = 0; run < 2 * TSVM_ISA_COUNT; run++) {
+        dense_case c = {.settings = {.isa = tsvm_isas[run / 2].features, .winograd = winograd}};
+        if (!tsvm_isa_is_usable(c.settings.isa) || (NEEDED_ISA & ~c.settings.isa))
             continue;
         expect_ok(tsvm_exec_init(&c.exec, &c.settings, run % 2 ? 3 : 1));
         for (c.seed = run % 2; c.seed < seeds; c.seed += 2) {

@@ -4,11 +4,11 @@
 #include <criterion/criterion.h>
 
 Test(isa, each_usable_set_is_found_by_its_name) {
-    for (int isa = 0; isa < TSVM_ISA_COUNT; isa++) {
-        tsvm_isa chosen = TSVM_ISA_COUNT;
+    for (int i = 0; i < TSVM_ISA_COUNT; i++) {
+        tsvm_isa isa = tsvm_isas[i].features, chosen = ~isa;
         tsvm_status *status = tsvm_isa_choose(tsvm_isa_name(isa), &chosen);
         if (tsvm_isa_is_usable(isa))
-            cr_expect(!status && (int)chosen == isa);
+            cr_expect(!status && chosen == isa);
         else
             cr_expect_eq(tsvm_status_code(status), TSVM_ERR_UNSUPPORTED);
         tsvm_status_free(status);
@@ -18,7 +18,7 @@ Test(isa, each_usable_set_is_found_by_its_name) {
 Test(isa, the_automatic_choice_is_never_the_one_for_tests) {
     tsvm_isa chosen;
     cr_assert(!tsvm_isa_choose("auto", &chosen));
-    cr_expect(tsvm_isa_is_usable(chosen) && chosen != TSVM_ISA_WIDE);
+    cr_expect(tsvm_isa_is_usable(chosen) && !(chosen & TSVM_ISA_WIDE));
 }
 
 Test(isa, an_unknown_name_is_refused) {

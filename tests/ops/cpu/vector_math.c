@@ -62,8 +62,9 @@ static void check_activation(tsvm_isa isa, tsvm_activation activation) {
 
 Test(vector_math, activations_match_their_formulas) {
     for (int isa = 0; isa < TSVM_ISA_COUNT; isa++)
-        for (int kind = 0; tsvm_isa_is_usable(isa) && kind <= TSVM_ACT_HARDSIGMOID; kind++)
-            check_activation(isa, (tsvm_activation){kind, 0.25f, 6});
+        for (int kind = 0;
+             tsvm_isa_is_usable(tsvm_isas[isa].features) && kind <= TSVM_ACT_HARDSIGMOID; kind++)
+            check_activation(tsvm_isas[isa].features, (tsvm_activation){kind, 0.25f, 6});
 }
 
 Test(vector_math, folds_let_any_nan_through) {

@@ -104,9 +104,9 @@ static inline void expect_near(const strided_case *c, double got, double wanted,
 static inline void for_strided_cases(int count, void (*check)(strided_case *c)) {
     int threads = 1;
     for (int isa = 0; isa < TSVM_ISA_COUNT; isa++) {
-        if (!tsvm_isa_is_usable(isa))
+        if (!tsvm_isa_is_usable(tsvm_isas[isa].features))
             continue;
-        strided_case c = {.settings.isa = isa};
+        strided_case c = {.settings.isa = tsvm_isas[isa].features};
         must(tsvm_exec_init(&c.exec, &c.settings, threads));
         for (c.seed = 0; c.seed < count; c.seed++) {
             c.drawn = 0;
