@@ -133,6 +133,7 @@ static bool assign_roles(const label_table *table, const tsvm_term *a, const tsv
 
 static tsvm_status *multiply_pair(tsvm_op_call *call, label_table *table, tsvm_term a, tsvm_term b,
                                   tsvm_term *out) {
+    TSVM_TRY(tsvm_exec_poll(call->exec));
     tsvm_labels roles[ROLE_COUNT] = {0};
     TSVM_TRY(sum_lone_labels(call, table, &a));
     TSVM_TRY(sum_lone_labels(call, table, &b));

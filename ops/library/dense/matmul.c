@@ -114,6 +114,7 @@ static tsvm_status *run_batches(tsvm_op_call *call, const repeats *over, int lev
     }
     char *a = job->a.data, *b = job->b.data;
     for (int64_t i = 0; i < over->at[level].size; i++) {
+        TSVM_TRY(tsvm_exec_poll(call->exec));
         job->a.data = a + i * over->at[level].a_stride * bytes;
         job->b.data = b + i * over->at[level].b_stride * bytes;
         TSVM_TRY(run_batches(call, over, level - 1, job));

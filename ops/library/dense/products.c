@@ -169,6 +169,7 @@ static tsvm_status *op_multi_dot(tsvm_op_call *call) {
     if (count == 1)
         TSVM_TRY(tsvm_clone(call, chain[0], &chain[0]));
     for (; count > 1; count--) {
+        TSVM_TRY(tsvm_exec_poll(call->exec));
         size_t best = 1;
         for (size_t i = 2; i < count; i++)
             if (chain[i]->size[0] > chain[best]->size[0])

@@ -105,20 +105,44 @@ static void count_items(const void *job, int64_t begin, int64_t end, int worker)
         (*(int *const *)job)[i]++;
 }
 
-static void check_rounds(dense_case *c) {
+static void check_stretches(dense_case *c) {
     int counts[100] = {0}, *job = counts;
-    expect_ok(tsvm_dense_for(&c->exec, 100, TSVM_DENSE_ROUND / 6, 100, count_items, &job));
+    expect_ok(tsvm_dense_for(&c->exec, 100, TSVM_DENSE_STRETCH / 6, 100, count_items, &job));
     for (int i = 0; i < 100; i++)
         cr_expect_eq(counts[i], 1);
 
     atomic_uint interrupts = 1;
     c->exec.interrupts = &interrupts;
-    tsvm_status *status = tsvm_dense_for(&c->exec, 100, TSVM_DENSE_ROUND, 1, count_items, &job);
+    tsvm_status *status = tsvm_dense_for(&c->exec, 100, TSVM_DENSE_STRETCH, 1, count_items, &job);
     c->exec.interrupts = NULL;
     cr_expect(tsvm_status_code(status) == TSVM_ERR_INTERRUPTED && counts[99] == 1);
     tsvm_status_free(status);
 }
 
+/* It would take days. */
+static void check_endless_product(dense_case *c) {
+    enum { SIDE = 40 };
+    atomic_uint interrupts = 1;
+    tsvm_matrix repeated = {random_elements(c, 1)};
+    tsvm_gemm gemm = {.dtype = c->dtype,
+                      .batch = {1, 1},
+                      SIDE,
+                      SIDE,
+                      INT64_C(1) << 42,
+                      repeated,
+                      repeated,
+                      {elements(c, SIDE * SIDE), SIDE, 1}};
+    c->exec.interrupts = &interrupts;
+    tsvm_status *status = tsvm_cpu_gemm(&c->exec, &gemm);
+    c->exec.interrupts = NULL;
+    cr_expect_eq(tsvm_status_code(status), TSVM_ERR_INTERRUPTED);
+    tsvm_status_free(status);
+}
+
+Test(gemm, a_product_stops_even_within_one_strip) {
+    for_each_case(5, false, check_endless_product);
+}
+
 Test(gemm, long_work_is_done_once_and_can_be_interrupted) {
-    for_each_case(2, false, check_rounds);
+    for_each_case(2, false, check_stretches);
 }

@@ -37,6 +37,7 @@ typedef struct {
 
 typedef struct {
     const tsvm_conv *conv;
+    const tsvm_exec *exec;
     const tsvm_tile_transforms *transforms;
     void (*multiply)(const tsvm_tile_products *products);
     tsvm_activate_fn *activate;
@@ -239,7 +240,7 @@ static void finish_panels(const block *b, int64_t begin, int64_t end, int worker
     const plan *p = b->plan;
     float *sums = p->sums + worker * p->y.points * POINTS * p->sum_stride;
     float *weights = p->weights + worker * p->y.points * POINTS * p->weight_stride;
-    for (int64_t panel = begin; panel < end; panel++) {
+    for (int64_t panel = begin; panel < end && !tsvm_exec_must_stop(p->exec); panel++) {
         for (int64_t k = 0; k < p->depth; k += p->chunk) {
             tsvm_tile_weights next;
             if (k + p->chunk < p->depth)
@@ -407,6 +408,7 @@ tsvm_status *tsvm_conv_winograd(tsvm_exec *exec, const tsvm_conv *conv) {
     plan p = best_plan(exec->settings->isa, conv);
     const tsvm_winograd_kernels *kernels = TSVM_SIMD_PICK(exec, tsvm_winograd);
     p.transforms = p.y.points > 1 ? &kernels->square : &kernels->flat;
+    p.exec = exec;
     p.multiply = kernels->multiply;
     p.activate = TSVM_SIMD_PICK(exec, tsvm_activations)->apply;
     p.panels = tsvm_ceil_div(conv->out.size[TSVM_CHANNEL], conv->packed->width);

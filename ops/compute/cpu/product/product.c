@@ -17,6 +17,7 @@ typedef struct {
     const tsvm_product *product;
     const tsvm_gemm *gemm;
     const tsvm_product_kernels *kernels;
+    const tsvm_exec *stoppable; /* NULL where the product is too short to ask */
     tsvm_isa isa;
     int64_t size;        /* of an element */
     int64_t taps, depth; /* k is their product */
@@ -185,16 +186,20 @@ static void multiply_block(const plan *p, const share *s, corner at, corner next
     }
 }
 
-static void multiply_share(const plan *p, share *s) {
+/* Gives false if it was stopped. */
+static bool multiply_share(const plan *p, share *s) {
     int64_t end = s->end_row;
     int64_t band = tsvm_even_part(end - s->first_row, p->band_rows, TSVM_STRIP_ROWS);
     for (; s->first_row < end; s->first_row += band) {
         s->end_row = tsvm_min(s->first_row + band, end);
         for (corner at = {s->first_column}, next; at.column < s->end_column; at = next) {
+            if (p->stoppable && tsvm_exec_must_stop(p->stoppable))
+                return false;
             next = next_corner(p, at);
             multiply_block(p, s, at, next);
         }
     }
+    return true;
 }
 
 static void multiply_units(const void *job, int64_t begin, int64_t end, int worker) {
@@ -225,7 +230,8 @@ static void multiply_units(const void *job, int64_t begin, int64_t end, int work
             s.first_row = from, s.end_row = tsvm_min(to, gemm->m);
         else
             s.first_column = from, s.end_column = tsvm_min(to, gemm->n);
-        multiply_share(p, &s);
+        if (!multiply_share(p, &s))
+            return;
     }
 }
 
@@ -264,28 +270,26 @@ static tsvm_status *make_scratch(tsvm_exec *exec, plan *p) {
 }
 
 typedef struct {
+    const tsvm_exec *exec;
     tsvm_task_fn *task;
     const void *job;
-    int64_t first;
-} round_of_work;
+    int64_t stretch; /* the items between two chances to stop */
+} stoppable_work;
 
-static void run_in_round(const void *job, int64_t begin, int64_t end, int worker) {
-    const round_of_work *round = job;
-    round->task(round->job, round->first + begin, round->first + end, worker);
+static void run_until_stopped(const void *job, int64_t begin, int64_t end, int worker) {
+    const stoppable_work *work = job;
+    for (; begin < end && !tsvm_exec_must_stop(work->exec); begin += work->stretch)
+        work->task(work->job, begin, tsvm_min(begin + work->stretch, end), worker);
 }
 
 tsvm_status *tsvm_dense_for(tsvm_exec *exec, int64_t count, double work_per_item, int64_t least,
                             tsvm_task_fn *task, const void *job) {
-    int64_t threads = exec->thread_count, each = count;
-    if (work_per_item * (double)count > TSVM_DENSE_ROUND * (double)threads)
-        each = threads * ((int64_t)(TSVM_DENSE_ROUND / work_per_item) + 1);
-    int64_t grain = tsvm_max(tsvm_dense_grain(work_per_item), tsvm_min(least, each / threads));
-    for (round_of_work round = {task, job}; round.first < count; round.first += each) {
-        if (round.first > 0)
-            TSVM_TRY(tsvm_exec_poll(exec));
-        tsvm_parallel_for(exec, tsvm_min(each, count - round.first), grain, run_in_round, &round);
-    }
-    return NULL;
+    stoppable_work work = {exec, task, job,
+                           (int64_t)(TSVM_DENSE_STRETCH / (work_per_item + 1)) + 1};
+    int64_t grain =
+        tsvm_max(tsvm_dense_grain(work_per_item), tsvm_min(least, count / exec->thread_count));
+    tsvm_parallel_for(exec, count, grain, run_until_stopped, &work);
+    return tsvm_exec_poll(exec);
 }
 
 tsvm_status *tsvm_cpu_product(tsvm_exec *exec, const tsvm_product *product) {
@@ -315,9 +319,8 @@ tsvm_status *tsvm_cpu_product(tsvm_exec *exec, const tsvm_product *product) {
     int64_t batch = gemm->batch[0] * gemm->batch[1];
     double work = (double)(gemm->m + 8) * (double)gemm->n * (double)gemm->k;
     p.splits_rows = gemm->m > gemm->n || gemm->m >= OWN_ROWS * exec->thread_count;
-    tsvm_status *status = NULL;
-    if (work * (double)batch <
-        (exec->thread_count == 1 ? TSVM_DENSE_ROUND : 2 * TSVM_DENSE_GRAIN)) {
+    p.stoppable = work * (double)batch > TSVM_DENSE_STRETCH ? exec : NULL;
+    if (exec->thread_count == 1 || work * (double)batch < 2 * TSVM_DENSE_GRAIN) {
         p.unit = p.splits_rows ? gemm->m : gemm->n;
         p.units = 1;
         multiply_units(&p, 0, batch, 0);
@@ -325,9 +328,10 @@ tsvm_status *tsvm_cpu_product(tsvm_exec *exec, const tsvm_product *product) {
         p.unit = p.splits_rows ? (p.packs_b ? 8 : 1) * TSVM_STRIP_ROWS : p.kernels->panel_width;
         p.units = tsvm_ceil_div(p.splits_rows ? gemm->m : gemm->n, p.unit);
         /* One piece of a product for each thread: more would each start with a cold cache. */
-        status = tsvm_dense_for(exec, batch * p.units, work / (double)p.units, p.units,
-                                multiply_units, &p);
+        int64_t count = batch * p.units, piece = tsvm_min(p.units, count / exec->thread_count);
+        tsvm_parallel_for(exec, count, tsvm_max(tsvm_dense_grain(work / (double)p.units), piece),
+                          multiply_units, &p);
     }
     tsvm_exec_release_to(exec, mark);
-    return status;
+    return p.stoppable ? tsvm_exec_poll(exec) : NULL;
 }

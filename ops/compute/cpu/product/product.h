@@ -36,16 +36,16 @@ tsvm_status *tsvm_cpu_product(tsvm_exec *exec, const tsvm_product *product);
 /* Multiplications that are worth waking a worker for: about 10 microseconds. */
 enum { TSVM_DENSE_GRAIN = 1 << 19 };
 
-/* Multiplications between two chances to stop: about a tenth of a second. */
-#define TSVM_DENSE_ROUND 0x1p32
+/* Multiplications between two chances to stop: about a millisecond. */
+#define TSVM_DENSE_STRETCH 0x1p25
 
 /* How many items make a grain, given the multiplications or their equivalent in each. */
 static inline int64_t tsvm_dense_grain(double work_per_item) {
     return (int64_t)(TSVM_DENSE_GRAIN / (work_per_item + 1)) + 1;
 }
 
-/* As tsvm_parallel_for, with at least `least` items to a piece. Long work goes in rounds, between
- * which the host may stop it. */
+/* As tsvm_parallel_for, with at least `least` items to a piece. The host may stop it between
+ * items. */
 tsvm_status *tsvm_dense_for(tsvm_exec *exec, int64_t count, double work_per_item, int64_t least,
                             tsvm_task_fn *task, const void *job);
 
