@@ -1,6 +1,7 @@
 /* The table through which the VM and the handlers reach the CUDA back end. */
 #include "ops/dispatch/backend.h"
 
+#include "ops/compute/cuda/runtime/launchers.h"
 #include "ops/dispatch/dispatch.h"
 #include "ops/dispatch/session.h"
 
@@ -26,32 +27,24 @@ static tsvm_status *get_stream(tsvm_exec *exec, tsvm_device device, void **out) 
 static tsvm_status *set_stream(tsvm_exec *exec, tsvm_device device, void *stream) {
     tsvm_queue *queue;
     TSVM_TRY(tsvm_session_queue(exec->backend_state, device, &queue));
-    if (stream) {
-        CUcontext context;
-        TSVM_TRY(tsvm_gpu_bind(queue->gpu));
-        TSVM_TRY(TSVM_CU(queue->driver, cuStreamGetCtx, stream, &context));
-        if (context != queue->gpu->context)
-            return tsvm_error(TSVM_ERR_DEVICE, "expected a stream of the primary context of %s",
-                              tsvm_device_name(device));
-    }
-    queue->stream = stream ? stream : queue->own_stream;
+    /* Vendors' libraries take a null stream for one that was never set. */
+    stream = !stream ? CU_STREAM_LEGACY : stream == TSVM_OWN_STREAM ? queue->own_stream : stream;
+    CUcontext context;
+    TSVM_TRY(tsvm_gpu_bind(queue->gpu));
+    TSVM_TRY(TSVM_CU(queue->driver, cuStreamGetCtx, stream, &context));
+    if (context != queue->gpu->context)
+        return tsvm_error(TSVM_ERR_DEVICE, "expected a stream of the primary context of %s",
+                          tsvm_device_name(device));
+    queue->stream = stream;
     return NULL;
 }
 
-/* tsvm_cuda_run sees the flag, and starts the operator again on the host. */
-static tsvm_status *lacks_kernel(tsvm_exec *exec, const char *primitive) {
-    ((tsvm_session *)exec->backend_state)->lacks_kernel = true;
-    return tsvm_error(TSVM_ERR_UNSUPPORTED, "there is no CUDA kernel for %s", primitive);
+static tsvm_status *wait_for_stream(tsvm_exec *exec, tsvm_device device) {
+    tsvm_queue *queue;
+    TSVM_TRY(tsvm_session_queue(exec->backend_state, device, &queue));
+    TSVM_TRY(tsvm_queue_begin(queue));
+    return tsvm_queue_wait(queue);
 }
-
-#define PRIMITIVE(name)                                                                            \
-    __attribute__((unused)) static tsvm_status *lacks_##name(tsvm_exec *exec, tsvm_device device,  \
-                                                             const struct tsvm_##name *job) {      \
-        (void)device, (void)job;                                                                   \
-        return lacks_kernel(exec, #name);                                                          \
-    }
-#include "ops/compute/primitives/all.def"
-#undef PRIMITIVE
 
 #define PRIMITIVE(name)                                                                            \
     static tsvm_status *run_##name(tsvm_exec *exec, tsvm_device device,                            \
@@ -60,11 +53,9 @@ static tsvm_status *lacks_kernel(tsvm_exec *exec, const char *primitive) {
         TSVM_TRY(tsvm_session_queue(exec->backend_state, device, &queue));                         \
         return tsvm_cuda_##name(queue, job);                                                       \
     }
-#include "ops/compute/cuda/launchers/all.def"
+#include "ops/compute/primitives/all.def"
 #undef PRIMITIVE
 
-/* The second list of primitives overrides the first. */
-#pragma GCC diagnostic ignored "-Woverride-init"
 const tsvm_accelerator tsvm_cuda = {
     .backend =
         {
@@ -82,12 +73,11 @@ const tsvm_accelerator tsvm_cuda = {
             .wrap = tsvm_cuda_wrap,
             .get_stream = get_stream,
             .set_stream = set_stream,
+            .wait_for_stream = wait_for_stream,
+            .share = tsvm_cuda_share,
             .place_of = tsvm_cuda_place_of,
         },
-#define PRIMITIVE(name) .run_##name = lacks_##name,
-#include "ops/compute/primitives/all.def"
-#undef PRIMITIVE
 #define PRIMITIVE(name) .run_##name = run_##name,
-#include "ops/compute/cuda/launchers/all.def"
+#include "ops/compute/primitives/all.def"
 #undef PRIMITIVE
 };

@@ -128,6 +128,8 @@ static tsvm_status *check_devices(const tensor_walk *leader, readiness *out) {
 
 static tsvm_status *run_here(tsvm_op_call *call) {
     tsvm_session *session = call->exec->backend_state;
+    for (tensor_walk walk = {call}; next_tensor(&walk);)
+        TSVM_TRY(tsvm_session_admit(session, walk.tensor->storage));
     if (call->op->custom && call->device.kind != TSVM_CPU) {
         tsvm_queue *queue;
         TSVM_TRY(tsvm_session_queue(session, call->device, &queue));
@@ -202,14 +204,7 @@ static tsvm_status *dispatch(tsvm_session *session, tsvm_op_call *call) {
     if (state == ON_HOST || call->op->flags & TSVM_OP_HOST_ONLY)
         return tsvm_cuda_run_on_host(call);
 
-    tsvm_status *status = run_on_device(call, state);
-    if (!session->lacks_kernel)
-        return status;
-    session->lacks_kernel = false;
-    tsvm_status_free(status);
-    while (call->result_count > 0)
-        tsvm_release(call->results[--call->result_count]);
-    return tsvm_cuda_run_on_host(call);
+    return run_on_device(call, state);
 }
 
 tsvm_status *tsvm_cuda_run(tsvm_op_call *call) {

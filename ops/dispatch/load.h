@@ -1,13 +1,9 @@
 /* What opening a module asks of the CUDA back end. It compiles in builds without CUDA too. */
 #pragma once
 
+#include "ops/compute/cuda/runtime/options.h"
 #include "ops/registry.h"
 #include "vm/base/options.h"
-
-typedef struct {
-    bool host_fallback, pool, graphs, cublas, cudnn, tf32;
-    size_t memory_limit;
-} tsvm_cuda_options;
 
 typedef struct {
     const char *device;
@@ -33,6 +29,7 @@ typedef struct {
     {"host_fallback", TSVM_OPTION_BOOL, &(chosen).cuda.host_fallback},                             \
     {"cuda.pool", TSVM_OPTION_BOOL, &(chosen).cuda.pool},                                          \
     {"cuda.graphs", TSVM_OPTION_BOOL, &(chosen).cuda.graphs},                                      \
+    {"cuda.capture", TSVM_OPTION_BOOL, &(chosen).cuda.capture},                                    \
     {"cuda.cublas", TSVM_OPTION_BOOL, &(chosen).cuda.cublas},                                      \
     {"cuda.cudnn", TSVM_OPTION_BOOL, &(chosen).cuda.cudnn},                                        \
     {"cuda.tf32", TSVM_OPTION_BOOL, &(chosen).cuda.tf32},                                          \

@@ -1,6 +1,7 @@
 /* The start and the end of a call: binding, waiting, and errors that the GPU reports late. */
 #include "ops/dispatch/session.h"
 
+#include "ops/compute/cuda/vendors/vendor.h"
 #include "ops/dispatch/storage.h"
 
 static _Thread_local tsvm_session *running;
@@ -117,6 +118,14 @@ tsvm_status *tsvm_session_wait(tsvm_session *session) {
     return session->bad_index ? either(tsvm_status_copy(session->bad_index), status) : status;
 }
 
+tsvm_status *tsvm_session_admit(tsvm_session *session, const tsvm_storage *storage) {
+    if (!storage->backend || !tsvm_cuda_block_of(storage)->is_shared)
+        return NULL;
+    tsvm_queue *queue;
+    TSVM_TRY(tsvm_session_queue(session, storage->device, &queue));
+    return queue->follows_default_stream ? NULL : tsvm_queue_follow_default_stream(queue);
+}
+
 tsvm_status *tsvm_session_keep(tsvm_session *session, const tsvm_storage *storage) {
     if (!storage->backend || storage->ref.sealed)
         return NULL;
@@ -140,10 +149,10 @@ tsvm_status *tsvm_session_enter(tsvm_exec *exec) {
     tsvm_session *session = exec->backend_state;
     session->exec = exec;
     session->settings = tsvm_cuda_settings_of(exec->settings);
+    TSVM_TRY(tsvm_gpu_check_process(session->settings->first_gpu));
     if (running)
         TSVM_TRY(tsvm_session_wait(running));
-    TSVM_TRY(
-        TSVM_CU(&session->settings->first_gpu->driver, cuCtxGetCurrent, &session->callers_context));
+    session->callers_thread = tsvm_gpu_borrow_thread(session->settings->first_gpu);
     session->outer = running;
     running = session;
     if (session->settings->phase == TSVM_CUDA_READY)
@@ -165,12 +174,12 @@ tsvm_status *tsvm_session_leave(tsvm_exec *exec, tsvm_status *status) {
         if (!status && queue->lost_work)
             status = tsvm_error(TSVM_ERR_DEVICE, "%s refused some of the call's work",
                                 tsvm_device_name(queue->gpu->device));
-        queue->lost_work = false;
+        queue->lost_work = queue->follows_default_stream = false;
     }
     if (!session->settings->options.pool)
         tsvm_session_trim(exec);
     running = session->outer;
-    tsvm_gpu_return_thread(session->settings->first_gpu, session->callers_context);
+    tsvm_gpu_return_thread(session->settings->first_gpu, session->callers_thread);
     return status;
 }
 
@@ -188,6 +197,7 @@ void tsvm_session_finish(tsvm_exec *exec) {
     if (!session)
         return;
     FOR_QUEUES(queue, session) {
+        tsvm_vendors_close(queue);
         tsvm_queue_free(queue);
     }
     tsvm_free(session);

@@ -15,7 +15,7 @@ struct tsvm_session {
     tsvm_queue *queues[TSVM_MAX_DEVICES]; /* made on first need */
 
     /* The rest lasts for one call. */
-    CUcontext callers_context;
+    tsvm_thread_state callers_thread;
     tsvm_session *outer;           /* where a custom operator makes a call of its own */
     const tsvm_op_call *outermost; /* the running operator, and not one that it runs in turn */
     tsvm_mirror imports;
@@ -25,7 +25,6 @@ struct tsvm_session {
     int guest_count;
     uint64_t check_serial;
     tsvm_status *bad_index; /* the first that a GPU has reported */
-    bool lacks_kernel;      /* why the running operator failed */
 };
 
 /* The back end's enter, leave, trim and finish. */
@@ -40,6 +39,8 @@ tsvm_session *tsvm_running_session(void);
 tsvm_status *tsvm_session_queue(tsvm_session *session, tsvm_device device, tsvm_queue **out);
 /* Waits for every queue. It fails where a GPU has found a bad index. */
 tsvm_status *tsvm_session_wait(tsvm_session *session);
+/* Comes before any work is queued on `storage`, which then follows the host's own. */
+tsvm_status *tsvm_session_admit(tsvm_session *session, const tsvm_storage *storage);
 /* Follows any work that is queued on `storage`. */
 tsvm_status *tsvm_session_keep(tsvm_session *session, const tsvm_storage *storage);
 /* Gives a kernel a place to report to. */

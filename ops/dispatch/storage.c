@@ -4,10 +4,14 @@
 #include "ops/dispatch/backend.h"
 #include "ops/dispatch/session.h"
 
-const tsvm_gpu_block *tsvm_cuda_block_of(const tsvm_storage *storage) {
+tsvm_gpu_block *tsvm_cuda_block_of(const tsvm_storage *storage) {
     while (tsvm_storage_keeper(storage))
         storage = (const tsvm_storage *)tsvm_storage_keeper(storage);
     return storage->owner;
+}
+
+void tsvm_cuda_share(const tsvm_storage *storage) {
+    tsvm_cuda_block_of(storage)->is_shared = true;
 }
 
 static CUdeviceptr address_of(const tsvm_storage *storage, size_t at) {
@@ -48,7 +52,7 @@ typedef struct {
 static void release_hosts_block(void *owner) {
     hosts_block *wrapped = owner;
     if (wrapped->release) {
-        CUcontext previous = tsvm_gpu_borrow_thread(wrapped->block.gpu);
+        tsvm_thread_state previous = tsvm_gpu_borrow_thread(wrapped->block.gpu);
         wrapped->release(wrapped->user);
         tsvm_gpu_return_thread(wrapped->block.gpu, previous);
     }
@@ -81,7 +85,8 @@ tsvm_status *tsvm_cuda_wrap(tsvm_exec *exec, tsvm_device device, void *data, siz
     }
     hosts_block *wrapped;
     TSVM_TRY(tsvm_alloc(sizeof *wrapped, &wrapped));
-    *wrapped = (hosts_block){{gpu, NULL, (CUdeviceptr)data, bytes}, release, user};
+    *wrapped =
+        (hosts_block){{gpu, NULL, (CUdeviceptr)data, bytes, .is_shared = true}, release, user};
     tsvm_status *status = storage_over(&wrapped->block, bytes, release_hosts_block, out);
     if (status)
         tsvm_free(wrapped);
@@ -159,6 +164,8 @@ static tsvm_status *copy_bytes(tsvm_exec *exec, tsvm_copy_reason reason, tsvm_st
         return NULL;
     tsvm_session *session = exec->backend_state;
     TSVM_TRY(report(exec, reason, target->device, source->device, bytes));
+    TSVM_TRY(tsvm_session_admit(session, source));
+    TSVM_TRY(tsvm_session_admit(session, target));
     TSVM_TRY(enqueue_copy(session, target, target_at, source, source_at, bytes));
     if (!target->backend)
         return NULL;
@@ -177,7 +184,8 @@ tsvm_status *tsvm_cuda_copy_storage(tsvm_exec *exec, tsvm_copy_reason reason, ts
 }
 
 /* Waits for the stream even after `status` has failed, since part of the work may be queued. */
-static tsvm_status *finish_service(const tsvm_gpu *gpu, CUcontext previous, tsvm_status *status) {
+static tsvm_status *finish_service(const tsvm_gpu *gpu, tsvm_thread_state previous,
+                                   tsvm_status *status) {
     CUresult result = gpu->driver.cuStreamSynchronize(gpu->service_stream);
     tsvm_gpu_return_thread(gpu, previous);
     return status ? status : tsvm_driver_check(&gpu->driver, "cuStreamSynchronize", result);
@@ -193,7 +201,8 @@ tsvm_status *tsvm_cuda_download(const tsvm_storage *source, size_t at, size_t by
         return NULL;
     TSVM_TRY(wait_for_running_call());
     const tsvm_gpu *gpu = tsvm_cuda_block_of(source)->gpu;
-    CUcontext previous = tsvm_gpu_borrow_thread(gpu);
+    TSVM_TRY(tsvm_gpu_check_process(gpu));
+    tsvm_thread_state previous = tsvm_gpu_borrow_thread(gpu);
     return finish_service(gpu, previous,
                           TSVM_CU(&gpu->driver, cuMemcpyDtoHAsync, target, address_of(source, at),
                                   bytes, gpu->service_stream));
@@ -226,7 +235,8 @@ static tsvm_status *allocate_anywhere(tsvm_gpu *gpu, size_t bytes, tsvm_storage 
 tsvm_status *tsvm_cuda_duplicate(const tsvm_storage *source, size_t bytes, tsvm_storage **out) {
     TSVM_TRY(wait_for_running_call());
     tsvm_gpu *gpu = tsvm_cuda_block_of(source)->gpu;
-    CUcontext previous = tsvm_gpu_borrow_thread(gpu);
+    TSVM_TRY(tsvm_gpu_check_process(gpu));
+    tsvm_thread_state previous = tsvm_gpu_borrow_thread(gpu);
     tsvm_storage *copy = NULL;
     tsvm_status *status = allocate_anywhere(gpu, bytes, &copy);
     status = finish_service(gpu, previous, status ? status : fill_duplicate(gpu, copy, source));

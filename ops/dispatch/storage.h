@@ -5,7 +5,8 @@
 #include "vm/device/exec.h"
 
 /* The block behind a storage on a GPU. The host's own memory has one with no pool. */
-const tsvm_gpu_block *tsvm_cuda_block_of(const tsvm_storage *storage);
+tsvm_gpu_block *tsvm_cuda_block_of(const tsvm_storage *storage);
+void tsvm_cuda_share(const tsvm_storage *storage);
 
 tsvm_status *tsvm_cuda_allocate(tsvm_exec *exec, tsvm_device device, size_t bytes,
                                 tsvm_storage **out);

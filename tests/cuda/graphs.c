@@ -1,15 +1,13 @@
 /* A warm call is one graph, and whatever a model does between calls, the answers stay the CPU's. */
-#include <pthread.h>
-#include <stdatomic.h>
-
 #include "ops/compute/cuda/runtime/graphs.h"
 #include "tests/cuda/rig.h"
 #include "tests/support/recorded.h"
 
 enum { WARM_UPS = 3 };
 
-static const char *const *const vendor_choices[] = {OPTIONS("cuda.cublas=on", "cuda.cudnn=on"),
-                                                    OPTIONS("cuda.cublas=off", "cuda.cudnn=off")};
+static const char *const *const vendor_choices[] = {
+    OPTIONS("cuda.cublas=on", "cuda.cudnn=on", "cuda.capture=on"),
+    OPTIONS("cuda.cublas=off", "cuda.cudnn=off", "cuda.capture=off")};
 
 /* Makes a recorded call with its arguments on the GPU, and gives the counters from just before. The
  * arguments are not the context's own memory, and are kept in `moved`, so that each call has new
@@ -37,7 +35,7 @@ static void expect_recorded_answer(const tsvm_value *record, tsvm_value *result)
 
 static void expect_one_graph(const char *model, const char *calls_file,
                              const char *const *vendors) {
-    rig open = rig_open_file(model, OPTIONS("device=cuda", vendors[0], vendors[1]));
+    rig open = rig_open_file(model, OPTIONS("device=cuda", vendors[0], vendors[1], vendors[2]));
     tsvm_value *calls, *moved[WARM_UPS + 2], *result;
     OK(tsvm_value_load(calls_file, &calls));
     for (size_t i = 0; i < TSVM_COUNT_OF(moved); i++) {
@@ -72,6 +70,28 @@ Test(graphs, a_warm_resnet_is_one_launch_with_no_allocation_and_one_wait) {
 Test(graphs, and_so_is_a_warm_bert) {
     for (size_t i = 0; i < TSVM_COUNT_OF(vendor_choices); i++)
         expect_one_graph(FIXTURE("gpu_bert.pt"), FIXTURE("gpu_bert.calls.pt"), vendor_choices[i]);
+}
+
+Test(graphs, by_default_lie_between_the_vendors_calls_and_are_never_captured) {
+    rig open = rig_open_file(FIXTURE("gpu_bert.pt"), OPTIONS("device=cuda"));
+    tsvm_value *calls, *moved[WARM_UPS + 2], *result;
+    OK(tsvm_value_load(FIXTURE("gpu_bert.calls.pt"), &calls));
+    for (size_t i = 0; i < TSVM_COUNT_OF(moved); i++) {
+        int64_t graphs = rig_statistic(&open, "gpu_graph_launches");
+        cudasim_counters before =
+            call_recorded(&open, tsvm_value_item(calls, i), &moved[i], &result);
+        if (i >= WARM_UPS) {
+            cr_expect_gt(rig_statistic(&open, "gpu_graph_launches"), graphs);
+            expect_counted(before, graph_instantiations, 0);
+            expect_counted(before, stream_synchronisations, 1);
+        }
+        expect_recorded_answer(tsvm_value_item(calls, i), result);
+    }
+    cr_expect_eq(rig_count().captures, 0);
+    for (size_t i = 0; i < TSVM_COUNT_OF(moved); i++)
+        tsvm_value_free(moved[i]);
+    tsvm_value_free(calls);
+    rig_close(&open);
 }
 
 Test(graphs, without_them_a_residual_block_is_one_launch_for_each_convolution) {
@@ -217,43 +237,5 @@ Test(graphs, a_driver_that_fails_at_any_step_gives_an_error_or_the_right_answer)
         if (!has_failed)
             break;
     }
-    cr_expect_gt(survived, 10, "a failed capture must cost only speed");
-}
-
-typedef struct {
-    tsvm_module *module;
-    atomic_bool finished;
-} neighbour;
-
-/* Allocates, frees and waits, and makes and destroys cuBLAS's handles. */
-static void *come_and_go(void *argument) {
-    neighbour *self = argument;
-    for (uint64_t seed = 0; !self->finished;) {
-        rig open = {self->module};
-        tsvm_value *x = NOISE(&seed, 8, 8), *result;
-        OK(tsvm_context_new(open.module, NULL, &open.context));
-        OK(rig_try(&open, "square", ARGS(x), &result));
-        tsvm_value_free(result);
-        tsvm_value_free(x);
-        tsvm_context_free(open.context);
-    }
-    return NULL;
-}
-
-Test(graphs, a_capture_and_another_threads_work_do_not_disturb_each_other) {
-    enum { CAPTURES = 60 };
-    tsvm_text methods = {0};
-    tsvm_text_printf(
-        &methods, "%s\ndef square(self, x: Tensor) -> Tensor:\n  return torch.mm(x, x)", counter);
-    rig open = rig_open(NULL, tsvm_text_string(&methods), OPTIONS("device=cuda"), NULL);
-    neighbour other = {open.module};
-    pthread_t thread;
-    cr_assert_eq(pthread_create(&thread, NULL, come_and_go, &other), 0);
-    for (int i = 0; i < 2 * CAPTURES; i++)
-        expect_count(&open, 1000 + i / 2);
-    other.finished = true;
-    pthread_join(thread, NULL);
-    cr_expect_eq(rig_statistic(&open, "gpu_graph_launches"), CAPTURES);
-    tsvm_text_free(&methods);
-    rig_close(&open);
+    cr_expect_gt(survived, 10, "a failed graph must cost only speed");
 }

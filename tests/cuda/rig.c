@@ -56,7 +56,9 @@ rig rig_open_file(const char *path, const char *const *options) {
 void expect_clean_driver(void) {
     cudasim_counters counters = rig_count();
     cr_assert_eq(counters.hazards, 0, "%s", first_hazard());
-    cr_assert_eq(counters.live_objects, 0, "%d objects are left", (int)counters.live_objects);
+    /* Each of the vendors' handles stays, and retains its context. */
+    int64_t left = counters.live_objects - counters.library_handles;
+    cr_assert_eq(left, 0, "%d objects are left", (int)left);
     cr_assert_eq(counters.device_synchronisations, 0);
 }
 

@@ -206,5 +206,5 @@ Test(tuned, chains) {
                 OWN_KERNELS);
         tsvm_text_free(&body);
     }
-    expect_runs(OPTIONS("quad_chain_f32", "chain"));
+    expect_runs(OPTIONS("vec4_chain_f32", "chain"));
 }

@@ -55,7 +55,7 @@ static void print_findings(const rig *open) {
         const tsvm_vendor *vendor = session->queues[count_gpus() - 1]->vendors[i];
         printf("note %s is %s.\n", vendor->class_of->title,
                vendor->trust[TSVM_FLOAT32] != TSVM_TRUSTED ? "missing, or not trusted"
-               : vendor->fuses_relu                        ? "used, with its ReLU"
+               : !vendor->drops_nan                        ? "used, with its ReLU"
                                                            : "used, but not its ReLU");
     }
 }
@@ -117,7 +117,7 @@ Test(vendors, and_so_is_one_that_does_not_start) {
 Test(vendors, a_relu_that_drops_nan_is_not_used) {
     NEEDS(on_simulator());
     setenv("CUDASIM_FAULT", "relu-drops-nan", 1);
-    cr_expect_eq(run_layers(NULL), 0);
+    cr_expect_eq(run_layers(NULL), LIBRARIES);
     expect_text(tsvm_text_string(&logged), "");
 }
 
@@ -201,7 +201,7 @@ static tsvm_ncdhw volume_of(int64_t batch, int64_t channels, int64_t height, int
         (void *)256, {batch, channels, 1, height, width}, {height * row, 1, 0, row, channels}};
 }
 
-/* The call goes no further than the tape. */
+/* The call goes no further than the launch list. */
 static bool has_plan(tsvm_queue *queue, const convolution *shape, tsvm_dtype dtype, int64_t batch) {
     int64_t height = (shape->side + 2 * shape->pad_height - shape->height) / shape->stride + 1;
     int64_t width = (shape->side + 2 * shape->pad_width - shape->width) / shape->stride + 1;
@@ -215,39 +215,61 @@ static bool has_plan(tsvm_queue *queue, const convolution *shape, tsvm_dtype dty
         volume_of(shape->filters, shape->channels / shape->groups, shape->height, shape->width),
         volume_of(batch, shape->filters, height, width),
         .epilogue = {(void *)256}};
-    /* A real library's ReLU may have been found to drop NaN. */
-    if (dtype == TSVM_FLOAT32 && on_simulator())
-        job.epilogue.activation = (tsvm_activation){TSVM_ACT_CLAMP, 0, INFINITY};
     bool done;
     OK(tsvm_cudnn_conv(queue, &job, &done));
-    queue->tape.commands.count = queue->tape.jobs.count = 0;
+    queue->launches.commands.count = queue->launches.jobs.count = 0;
     tsvm_exec_release_to(queue->exec, 0);
     return done;
 }
 
-Test(vendors, cudnn_has_a_plan_for_every_convolution_of_the_eleven_classifiers) {
+static int count_unplanned(const char *fault, tsvm_dtype dtype, int64_t batch) {
+    setenv("CUDASIM_FAULT", fault, 1);
     rig open = open_layers(NULL);
     tsvm_exec *exec = &open.context->machine.exec;
     tsvm_queue *queue;
     OK(tsvm_session_enter(exec));
     OK(tsvm_session_queue(exec->backend_state, exec->device, &queue));
     tsvm_text table = file_bytes(TSVM_SOURCE_DIR "/tests/fixtures/convolution_shapes.txt");
-    int count = 0;
+    int count = 0, unplanned = 0;
     for (char *line = strchr(tsvm_text_string(&table), '\n'); line[1]; count++) {
         int64_t numbers[sizeof(convolution) / sizeof(int64_t)];
         convolution shape;
         for (size_t i = 0; i < TSVM_COUNT_OF(numbers); i++)
             numbers[i] = strtoll(line, &line, 10);
         memcpy(&shape, numbers, sizeof shape);
-        bool in_float32 = has_plan(queue, &shape, TSVM_FLOAT32, 1);
-        if (!on_simulator() && !queue->vendors[TSVM_CUDNN]->is_started)
+        unplanned += !has_plan(queue, &shape, dtype, batch);
+        if (!on_simulator() && !queue->vendors[TSVM_CUDNN]->handle)
             cr_skip_test("it needs cuDNN");
-        cr_expect(in_float32, "line %d, in float32", count + 2);
-        cr_expect(has_plan(queue, &shape, TSVM_FLOAT16, 64), "line %d, in float16", count + 2);
     }
     cr_expect_gt(count, 250);
     tsvm_text_free(&table);
     OK(tsvm_session_leave(exec, NULL));
     rig_close(&open);
+    return unplanned;
+}
+
+Test(vendors, cudnn_has_a_plan_for_every_convolution_of_the_eleven_classifiers) {
+    cr_expect_eq(count_unplanned("", TSVM_FLOAT16, 64), 0);
+}
+
+Test(vendors, and_in_float32_one_that_does_not_mix_windows) {
+    cr_expect_eq(count_unplanned("ranks-winograd", TSVM_FLOAT32, 1), 0);
+}
+
+/* For a few shapes every ranked engine uses TF32. */
+Test(vendors, and_nearly_always_one_that_its_heuristics_rank) {
+    cr_expect_lt(count_unplanned("no-fallback", TSVM_FLOAT32, 64), 10);
+}
+
+Test(vendors, a_cudnn_that_would_abort_is_not_started) {
+    NEEDS(on_simulator());
+    char command[2048];
+    snprintf(
+        command, sizeof command,
+        "cd '%s' && folder=$(mktemp -d) && cp cudasim/libcudnn.so.9 $folder && "
+        "CUDASIM_FAULT=no-handle LD_LIBRARY_PATH=$folder:cudasim ./runmodel replay --device cuda "
+        "--option cuda.cublas=off '%s' '%s' 2>&1 >/dev/null; echo $?; rm -r $folder",
+        TSVM_BUILD_DIR, FIXTURE("gpu_resnet.pt"), FIXTURE("gpu_resnet.calls.pt"));
+    expect_printed(command, "0\n");
 }
 #endif

@@ -53,6 +53,8 @@ if(TSVM_CUDNN_INCLUDE_DIR)
   find_library(TSVM_CUDNN_GRAPH_LIBRARY cudnn_graph HINTS ${CUDAToolkit_LIBRARY_DIR} REQUIRED)
   add_stand_in(cudnn 9 ${TSVM_CUDNN_GRAPH_LIBRARY} libraries/cudnn.c libraries/cudnn_compute.c)
   target_include_directories(stand_in_cudnn SYSTEM PRIVATE ${TSVM_CUDNN_INCLUDE_DIR})
+  add_custom_command(TARGET stand_in_cudnn POST_BUILD VERBATIM COMMAND
+    ${CMAKE_COMMAND} -E create_symlink libcudnn.so.9 ${PROJECT_BINARY_DIR}/cudasim/libcudnn_graph.so.9)
 endif()
 
 file(GLOB test_sources CONFIGURE_DEPENDS tests/*.c)

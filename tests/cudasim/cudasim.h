@@ -21,6 +21,7 @@ typedef struct {
     /* Memory, streams, events, modules and retained contexts that have not been given back. */
     int64_t live_objects;
     int64_t live_bytes;
+    int64_t library_handles, captures;
 } cudasim_counters;
 
 /* These are NULL in a test that runs on a real driver. */

@@ -12,8 +12,9 @@ CUresult cudasim_launch_library(CUstream stream, cudasim_library_fn *run, const 
 /* The host's address of device memory. NULL, with a hazard, where a kernel could not touch it. */
 void *cudasim_reach(const void *address, size_t bytes, bool write);
 
-/* Adds handles and descriptors to the live objects, or takes them away. */
+/* Adds descriptors to the live objects, or takes them away; and the same for handles. */
 void cudasim_count_objects(int change);
+void cudasim_count_handles(int change);
 /* Reports a hazard. */
 void cudasim_report(const char *function, const char *rule);
 /* For a call that the library's manual says may wait for the whole device. It does not wait, but

@@ -43,6 +43,23 @@ tsvm_status *tsvm_context_set_stream(tsvm_context *context, const char *device, 
     return end(context, exec->settings->backend->set_stream(exec, gpu, stream));
 }
 
+tsvm_status *tsvm_context_stream(tsvm_context *context, const char *device, void **out) {
+    tsvm_device gpu;
+    TSVM_TRY(tsvm_clear_out(out));
+    TSVM_TRY(parse_gpu(device, &gpu));
+    TSVM_TRY(begin(context));
+    tsvm_exec *exec = &context->machine.exec;
+    return end(context, exec->settings->backend->get_stream(exec, gpu, out));
+}
+
+tsvm_status *tsvm_context_wait_for_stream(tsvm_context *context, const char *device) {
+    tsvm_device gpu;
+    TSVM_TRY(parse_gpu(device, &gpu));
+    TSVM_TRY(begin(context));
+    tsvm_exec *exec = &context->machine.exec;
+    return end(context, exec->settings->backend->wait_for_stream(exec, gpu));
+}
+
 tsvm_status *tsvm_context_move(tsvm_context *context, const tsvm_value *value, const char *device,
                                tsvm_value **out) {
     tsvm_device target;

@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
+#include "vm/api/devices.h"
 #include "vm/api/handles.h"
-#include "vm/device/backend.h"
 
 static const struct {
     tsvm_dtype dtype;
@@ -21,12 +21,14 @@ static const struct {
 /* It holds the storage and its own layout, since a model may reshape the tensor afterwards. */
 typedef struct {
     tsvm_dl_tensor tensor;
+    tsvm_value *shared;
     int64_t sizes[TSVM_MAX_RANK], strides[TSVM_MAX_RANK];
 } loan;
 
 static void end_loan(struct DLManagedTensorVersioned *self) {
     tsvm_storage *storage = ((loan *)self)->tensor.owner;
     tsvm_ref_release(&storage->ref);
+    tsvm_value_free(((loan *)self)->shared);
     tsvm_free(self);
 }
 
@@ -35,7 +37,13 @@ tsvm_status *tsvm_value_to_dlpack(const tsvm_value *value, struct DLManagedTenso
     TSVM_TRY(tsvm_clear_out(out));
     TSVM_TRY(tsvm_check_kind(value, TSVM_TENSOR, out));
     TSVM_TRY(tsvm_alloc_zeroed(1, sizeof *lent, &lent));
-    const tsvm_tensor *tensor = value->tensor;
+    /* A custom operator's argument may be a weight, which is copied here. */
+    tsvm_status *status = tsvm_value_share(value, &lent->shared);
+    if (status) {
+        tsvm_free(lent);
+        return status;
+    }
+    const tsvm_tensor *tensor = lent->shared->tensor;
     tsvm_device device = tsvm_device_of(tensor);
     size_t row = 0;
     while (types[row].dtype != tensor->dtype)
@@ -49,7 +57,7 @@ tsvm_status *tsvm_value_to_dlpack(const tsvm_value *value, struct DLManagedTenso
         .major_version = 1,
         .owner = tensor->storage,
         .deleter = end_loan,
-        .data = tsvm_data(tensor),
+        .data = tsvm_value_data(lent->shared),
         .device_kind = device.kind == TSVM_CPU ? TSVM_DL_CPU : TSVM_DL_CUDA,
         .device_index = device.kind == TSVM_CPU ? 0 : device.index,
         .rank = tensor->rank,
@@ -90,13 +98,16 @@ static tsvm_status *wrap(tsvm_context *context, tsvm_dl_tensor *tensor, tsvm_rel
     if (tensor->device_kind == TSVM_DL_CPU || tensor->device_kind == TSVM_DL_PINNED)
         return tsvm_value_wrap_tensor(dtype, tensor->sizes, tensor->strides, rank, data, release,
                                       tensor, out);
-    if (tensor->device_kind != TSVM_DL_CUDA)
+    if (tensor->device_kind != TSVM_DL_CUDA && tensor->device_kind != TSVM_DL_MANAGED)
         return tsvm_error(
             TSVM_ERR_DEVICE,
             "expected a tensor on the CPU or on CUDA, but got DLPack's device type %d",
             tensor->device_kind);
     char device[24];
     snprintf(device, sizeof device, "cuda:%d", tensor->device_index);
+    /* The producer has ordered its work before the context's stream, or the default one. Other
+     * contexts, and copies, follow only the latter. */
+    TSVM_TRY(tsvm_context_wait_for_stream(context, device));
     return tsvm_context_wrap_tensor(context, device, dtype, tensor->sizes, tensor->strides, rank,
                                     data, release, tensor, out);
 }

@@ -3,7 +3,7 @@
 
 #include "tsvm_dlpack.h"
 
-enum { TSVM_DL_CPU = 1, TSVM_DL_CUDA = 2, TSVM_DL_PINNED = 3 };
+enum { TSVM_DL_CPU = 1, TSVM_DL_CUDA = 2, TSVM_DL_PINNED = 3, TSVM_DL_MANAGED = 13 };
 enum {
     TSVM_DL_INT = 0,
     TSVM_DL_UINT = 1,

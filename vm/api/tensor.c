@@ -69,7 +69,12 @@ const int64_t *tsvm_value_strides(const tsvm_value *value) {
 }
 
 void *tsvm_value_data(const tsvm_value *value) {
-    return tensor_in(value) ? tsvm_data(value->tensor) : NULL;
+    if (!tensor_in(value))
+        return NULL;
+    const tsvm_storage *storage = value->tensor->storage;
+    if (storage->backend)
+        storage->backend->share(storage);
+    return tsvm_data(value->tensor);
 }
 
 const char *tsvm_value_device(const tsvm_value *value) {

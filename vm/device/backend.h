@@ -35,6 +35,8 @@ struct tsvm_backend {
     tsvm_status *(*download)(const tsvm_storage *source, size_t at, size_t bytes, void *target);
     /* A new storage of `bytes` on the same device, with the contents and then zeros. */
     tsvm_status *(*duplicate)(const tsvm_storage *source, size_t bytes, tsvm_storage **out);
+    /* Notes that the host has a pointer to the bytes, and may queue work of its own on them. */
+    void (*share)(const tsvm_storage *storage);
 
     /* For vm/api/devices.c. All but the last are called while entered. */
     tsvm_status *(*move)(tsvm_exec *exec, tsvm_value value, tsvm_device device, tsvm_value *out);
@@ -43,5 +45,6 @@ struct tsvm_backend {
                          tsvm_release_fn *release, void *user, tsvm_storage **out);
     tsvm_status *(*get_stream)(tsvm_exec *exec, tsvm_device device, void **out);
     tsvm_status *(*set_stream)(tsvm_exec *exec, tsvm_device device, void *stream);
+    tsvm_status *(*wait_for_stream)(tsvm_exec *exec, tsvm_device device);
     tsvm_device (*place_of)(const tsvm_settings *settings, const char *path);
 };

@@ -393,22 +393,31 @@ TSVM_API void tsvm_loader_interrupt(tsvm_loader *loader);
 /* A module that is opened with "device=cuda:N" or "place.PATH=cuda:N" runs on GPUs. tsvm_call
  * copies CPU arguments to the module's device, and back if the model writes to them. Results stay
  * where they were made, and are complete when the call returns. No function leaves the thread with
- * another CUDA context than it had. A `stream` is a CUstream or a cudaStream_t. */
+ * another CUDA context than it had. A `stream` is a CUstream or a cudaStream_t.
+ *
+ * The host may use a tensor's memory from the default stream or from the context's, and a call
+ * follows that work, even where the tensor has since been freed. Work on any other stream must have
+ * finished before the tensor is passed or freed. */
 
 /* The device of the attribute or submodule at a dotted path, or with NULL the module's own. The
  * text is static. */
 TSVM_API tsvm_status *tsvm_module_device(const tsvm_module *module, const char *path,
                                          const char **out);
 
-/* Puts the context's work for `device` on the caller's stream, behind whatever is there. The stream
- * must last until it is replaced or the context is freed. NULL returns to the context's own. */
+/* Stands for the non-blocking stream that a context starts with. */
+#define TSVM_OWN_STREAM ((void *)-1)
+
+/* Puts the context's work for `device` on the caller's stream, behind whatever is there. As in
+ * CUDA, NULL is the default stream. The stream must last until it is replaced or the context is
+ * freed. */
 TSVM_API tsvm_status *tsvm_context_set_stream(tsvm_context *context, const char *device,
                                               void *stream);
+/* The stream that the context's work for `device` goes on. The default one is CU_STREAM_LEGACY. */
+TSVM_API tsvm_status *tsvm_context_stream(tsvm_context *context, const char *device, void **out);
 /* `value` with all its tensors on `device`. Those that are there already are shared. */
 TSVM_API tsvm_status *tsvm_context_move(tsvm_context *context, const tsvm_value *value,
                                         const char *device, tsvm_value **out);
-/* As tsvm_value_wrap_tensor, for memory on a GPU. Whatever fills it must have finished before a
- * call, or be on that call's stream. `release` runs with the device bound. */
+/* As tsvm_value_wrap_tensor, for memory on a GPU. `release` runs with the device bound. */
 TSVM_API tsvm_status *tsvm_context_wrap_tensor(tsvm_context *context, const char *device,
                                                tsvm_dtype dtype, const int64_t *sizes,
                                                const int64_t *strides, size_t rank, void *data,

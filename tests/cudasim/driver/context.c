@@ -59,6 +59,8 @@ CUresult sim_begin(const char *name, sim_call_flags flags) {
     call.injected = CUDA_SUCCESS;
     if (!(flags & SIM_NOT_COUNTED) && call.until_failure && !--call.until_failure)
         call.injected = flags & SIM_ALLOCATES ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_UNKNOWN;
+    if (sim.is_forked)
+        return CUDA_ERROR_NOT_INITIALIZED;
     if (!sim.device_count && !(flags & SIM_BEFORE_INIT))
         return sim_refuse(CUDA_ERROR_NOT_INITIALIZED, "cuInit has not been called");
     if (flags & SIM_NEEDS_CONTEXT && !current)
@@ -87,6 +89,11 @@ CUcontext sim_current_context(void) {
     return current;
 }
 
+static void note_fork(void) {
+    sim.is_forked = true;
+    pthread_mutex_init(&lock, NULL);
+}
+
 static CUresult initialise(unsigned flags) {
     const char *wanted = getenv("CUDASIM_DEVICES");
     long count = wanted ? strtol(wanted, NULL, 10) : 2;
@@ -94,6 +101,8 @@ static CUresult initialise(unsigned flags) {
         return sim_refuse(CUDA_ERROR_INVALID_VALUE, "the flags must be 0");
     if (count <= 0 || count > SIM_MAX_DEVICES)
         return CUDA_ERROR_NO_DEVICE;
+    if (!sim.device_count)
+        pthread_atfork(NULL, NULL, note_fork);
     sim.device_count = (int)count;
     for (int i = 0; i < count; i++)
         sim.contexts[i].ordinal = i;
@@ -190,6 +199,15 @@ CUresult cuCtxGetCurrent(CUcontext *out) {
     SIM_CALL(SIM_ALWAYS_ACTS, copy_context(out, current));
 }
 
+static CUresult get_id(CUcontext context, unsigned long long *out) {
+    *out = 1 + context->ordinal;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetId(CUcontext context, unsigned long long *out) {
+    SIM_CALL(0, get_id(context, out));
+}
+
 CUresult cuCtxGetDevice(CUdevice *out) {
     SIM_CALL(SIM_NEEDS_CONTEXT, give(out, current->ordinal));
 }
@@ -203,6 +221,7 @@ CUresult cuGetErrorName(CUresult error, const char **out) {
         NAME(CUDA_SUCCESS);
         NAME(CUDA_ERROR_INVALID_VALUE);
         NAME(CUDA_ERROR_OUT_OF_MEMORY);
+        NAME(CUDA_ERROR_NOT_INITIALIZED);
         NAME(CUDA_ERROR_NO_DEVICE);
         NAME(CUDA_ERROR_INVALID_CONTEXT);
         NAME(CUDA_ERROR_INVALID_PTX);

@@ -36,6 +36,7 @@ typedef struct {
     int device_count; /* 0 before cuInit */
     size_t capacity;
     CUresult sticky_error;
+    bool is_forked; /* since cuInit */
 } sim_state;
 
 extern sim_state sim;
@@ -89,6 +90,8 @@ void sim_finish(CUstream stream);
 CUresult sim_kernel_work(const CUDA_KERNEL_NODE_PARAMS *kernel, sim_work **out);
 bool sim_is_kernel_work(const sim_work *work);
 
+/* A blocking stream of the current context that is in capture, or NULL. */
+CUstream sim_blocking_stream_in_capture(void);
 bool sim_is_capturing(CUstream stream);
 CUresult sim_capture(CUstream stream, sim_work *work);
 /* Each refuses where a capture forbids it, and spoils that capture. */

@@ -30,6 +30,7 @@ typedef struct {
 } capture;
 
 static capture captures[SIM_MAX_STREAMS];
+static _Thread_local CUstreamCaptureMode threads_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
 static capture *capture_of(CUstream stream) {
     for (capture *each = captures; each < captures + SIM_MAX_STREAMS; each++)
@@ -54,8 +55,10 @@ CUresult sim_check_not_captured(CUstream stream, const char *what) {
 CUresult sim_check_unsafe_call(void) {
     for (capture *each = captures; each < captures + SIM_MAX_STREAMS; each++) {
         bool is_own = pthread_equal(each->thread, pthread_self());
-        if (!each->stream || each->mode == CU_STREAM_CAPTURE_MODE_RELAXED ||
-            (!is_own && each->mode == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL))
+        /* The modes go from the strictest to the most relaxed. */
+        CUstreamCaptureMode mode = each->mode > threads_mode ? each->mode : threads_mode;
+        if (!each->stream || mode == CU_STREAM_CAPTURE_MODE_RELAXED ||
+            (!is_own && mode == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL))
             continue;
         each->spoiled = true;
         return sim_refuse(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "%s",
@@ -65,29 +68,74 @@ CUresult sim_check_unsafe_call(void) {
     return CUDA_SUCCESS;
 }
 
+static CUresult exchange_mode(CUstreamCaptureMode *mode) {
+    CUstreamCaptureMode previous = threads_mode;
+    threads_mode = *mode;
+    *mode = previous;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
+    SIM_CALL(SIM_ALWAYS_ACTS, exchange_mode(mode));
+}
+
+static CUresult create_graph(CUgraph *out) {
+    static uint64_t graphs_made;
+    *out = zeroed(sizeof **out);
+    **out = (struct CUgraph_st){sim_current_context(), ++graphs_made};
+    sim.counters.live_objects++;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphCreate(CUgraph *out, unsigned flags) {
+    SIM_CALL(SIM_NEEDS_CONTEXT | SIM_ALLOCATES,
+             flags ? sim_refuse(CUDA_ERROR_INVALID_VALUE, "the flags must be 0")
+                   : create_graph(out));
+}
+
+static CUgraphNode append_node(CUgraph graph, sim_work *work) {
+    CUgraphNode node = zeroed(sizeof *node);
+    *node = (struct CUgraphNode_st){graph, graph->nodes.count, work};
+    APPEND(graph->nodes, node);
+    return node;
+}
+
+static CUresult add_kernel(CUgraphNode *out, CUgraph graph, const CUgraphNode *after, size_t count,
+                           const CUDA_KERNEL_NODE_PARAMS *kernel) {
+    size_t nodes = graph->nodes.count;
+    if (count != (nodes > 0) || (count && *after != graph->nodes.items[nodes - 1]))
+        return sim_refuse(CUDA_ERROR_NOT_SUPPORTED, "only a line of nodes is simulated");
+    sim_work *work = NULL;
+    SIM_TRY(sim_kernel_work(kernel, &work));
+    *out = append_node(graph, work);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphAddKernelNode(CUgraphNode *out, CUgraph graph, const CUgraphNode *after,
+                              size_t count, const CUDA_KERNEL_NODE_PARAMS *kernel) {
+    SIM_CALL(SIM_NEEDS_CONTEXT | SIM_ALLOCATES, add_kernel(out, graph, after, count, kernel));
+}
+
 CUresult sim_capture(CUstream stream, sim_work *work) {
     capture *running = capture_of(stream);
     if (running->spoiled) {
         sim_free_work(work);
         return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
     }
-    CUgraphNode node = zeroed(sizeof *node);
-    *node = (struct CUgraphNode_st){running->graph, running->graph->nodes.count, work};
-    APPEND(running->graph->nodes, node);
+    append_node(running->graph, work);
     return CUDA_SUCCESS;
 }
 
 static CUresult begin_capture(CUstream stream, CUstreamCaptureMode mode) {
-    static uint64_t graphs_made;
     if (stream == sim_current_context()->default_stream)
         return sim_refuse(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
                           "the default stream can't be captured");
     if (sim_is_capturing(stream))
         return sim_refuse(CUDA_ERROR_ILLEGAL_STATE, "the stream is in capture already");
-    CUgraph graph = zeroed(sizeof *graph);
-    *graph = (struct CUgraph_st){sim_current_context(), ++graphs_made};
+    CUgraph graph;
+    SIM_TRY(create_graph(&graph));
     *capture_of(NULL) = (capture){stream, graph, mode, pthread_self()};
-    sim.counters.live_objects++;
+    sim.counters.captures++;
     return CUDA_SUCCESS;
 }
 
@@ -142,6 +190,16 @@ static CUresult describe_capture(CUstream stream, CUstreamCaptureStatus *status,
         *last = *count ? &running->graph->nodes.items[running->graph->nodes.count - 1] : NULL;
     }
     return CUDA_SUCCESS;
+}
+
+static CUresult is_capturing(CUstream stream, CUstreamCaptureStatus *status) {
+    if (stream == sim_current_context()->default_stream && sim_blocking_stream_in_capture())
+        return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+    return describe_capture(stream, status, NULL, NULL);
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
+    SIM_CALL(SIM_NEEDS_CONTEXT, sim_check_stream(&stream) ?: is_capturing(stream, status));
 }
 
 CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,

@@ -42,3 +42,9 @@ void cudasim_count_objects(int change) {
     sim.counters.live_objects += change;
     sim_end(CUDA_SUCCESS);
 }
+
+void cudasim_count_handles(int change) {
+    sim_begin(__func__, SIM_BEFORE_INIT | SIM_ALWAYS_ACTS | SIM_NOT_COUNTED);
+    sim.counters.library_handles += change;
+    sim_end(CUDA_SUCCESS);
+}

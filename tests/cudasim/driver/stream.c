@@ -7,7 +7,7 @@ struct CUstream_st {
     CUcontext context; /* NULL while the slot is free */
     sim_clock clock;
     sim_work *first, *last;
-    bool launched_on;
+    bool launched_on, is_blocking;
 };
 
 struct CUevent_st {
@@ -57,9 +57,39 @@ void sim_finish(CUstream stream) {
     wait_on_host(&stream->clock);
 }
 
+CUstream sim_blocking_stream_in_capture(void) {
+    for (CUstream stream = streams; stream < streams + SIM_MAX_STREAMS; stream++)
+        if (stream->context == sim_current_context() && stream->is_blocking &&
+            sim_is_capturing(stream))
+            return stream;
+    return NULL;
+}
+
+/* Comes before anything is put on a stream. The default stream waits for every blocking stream of
+ * its context, and they for it. */
+static CUresult order_implicitly(CUstream stream) {
+    CUstream legacy = stream->context->default_stream;
+    if (stream->is_blocking && legacy)
+        merge(&stream->clock, &legacy->clock);
+    if (stream != legacy)
+        return CUDA_SUCCESS;
+    CUstream captured = sim_blocking_stream_in_capture();
+    if (captured && sim_check_not_captured(captured, "waited for by the default stream"))
+        return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+    for (CUstream other = streams; other < streams + SIM_MAX_STREAMS; other++)
+        if (other->context == stream->context && other->is_blocking)
+            merge(&stream->clock, &other->clock);
+    return CUDA_SUCCESS;
+}
+
 CUresult sim_enqueue(CUstream stream, sim_work *work) {
     if (sim_is_capturing(stream))
         return sim_capture(stream, work);
+    CUresult refusal = order_implicitly(stream);
+    if (refusal) {
+        sim_free_work(work);
+        return refusal;
+    }
     merge(&stream->clock, &host_clock);
     work->stream = (int)(stream - streams);
     stream->clock.ticks[work->stream]++;
@@ -84,7 +114,7 @@ static CUresult claim_slot(CUstream *out) {
     for (CUstream stream = streams; stream < streams + SIM_MAX_STREAMS; stream++) {
         if (!stream->context && !stream->first) {
             stream->context = sim_current_context();
-            stream->launched_on = false;
+            stream->launched_on = stream->is_blocking = false;
             *out = stream;
             return CUDA_SUCCESS;
         }
@@ -114,9 +144,8 @@ CUresult sim_check_stream(CUstream *stream) {
 }
 
 static CUresult create_stream(CUstream *out, unsigned flags) {
-    if (flags != CU_STREAM_NON_BLOCKING)
-        return sim_refuse(CUDA_ERROR_NOT_SUPPORTED, "only non-blocking streams are simulated");
     SIM_TRY(claim_slot(out));
+    (*out)->is_blocking = !(flags & CU_STREAM_NON_BLOCKING);
     sim.counters.live_objects++;
     return CUDA_SUCCESS;
 }
@@ -209,6 +238,7 @@ static CUresult record(CUevent event, CUstream stream) {
     if (event->context != stream->context)
         return sim_refuse(CUDA_ERROR_INVALID_HANDLE, "the event is of another context");
     SIM_TRY(sim_check_not_captured(stream, "given an event in the simulator"));
+    SIM_TRY(order_implicitly(stream));
     event->clock = stream->clock;
     return CUDA_SUCCESS;
 }
@@ -219,6 +249,7 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
 
 static CUresult wait_on_stream(CUstream stream, CUevent event) {
     SIM_TRY(sim_check_not_captured(stream, "given an event in the simulator"));
+    SIM_TRY(order_implicitly(stream));
     sim.counters.event_waits++;
     merge(&stream->clock, &event->clock);
     return CUDA_SUCCESS;

@@ -38,10 +38,9 @@ cublasStatus_t cublasLtCreate(cublasLtHandle_t *out) {
     RULE(context, "no context is current, so the library would bind device 0's");
     if (has_fault("no-handle"))
         return CUBLAS_STATUS_NOT_INITIALIZED;
-    cudasim_library_may_wait_for_device();
     *out = zeroed(sizeof **out);
     (*out)->context = context;
-    cudasim_count_objects(1);
+    cudasim_count_handles(1);
     return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -49,7 +48,7 @@ cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
     RULE(handle->context == bound_context(), "the handle is of another device");
     cudasim_library_may_wait_for_device();
     free(handle);
-    cudasim_count_objects(-1);
+    cudasim_count_handles(-1);
     return CUBLAS_STATUS_SUCCESS;
 }
 

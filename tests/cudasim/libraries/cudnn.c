@@ -8,7 +8,7 @@
 #define BROKEN_RULE CUDNN_STATUS_BAD_PARAM
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
-enum { MOST_ATTRIBUTES = 8, MOST_VALUES = 32 };
+enum { MOST_ATTRIBUTES = 8, MOST_VALUES = 128 };
 
 struct cudnnContext {
     CUcontext context;
@@ -40,7 +40,7 @@ struct wrapper {
 static cudnnBackendDescriptor_t device;
 
 static void describe_device(void) {
-    static const char json[] =
+    char json[] =
         "{\"deviceVer\":900,\"multiProcessorCount\":132,\"warpSize\":32,"
         "\"maxSharedMemoryPerBlock\":49152,\"maxSharedMemoryPerBlockOptin\":232448,"
         "\"reservedSharedMemoryPerBlock\":1024,\"maxRegistersPerSM\":65536,\"maxCtasPerSM\":32,"
@@ -49,6 +49,8 @@ static void describe_device(void) {
         "\"maxBlockSize\":[1024,1024,64],\"memClockRateKHz\":2619000,"
         "\"maxGridSize\":[2147483647,65535,65535],\"supportCoopLaunch\":1,\"pciDeviceId\":0,"
         "\"isTccDriver\":0,\"cudaDeviceId\":0,\"driverVer\":13000,\"deviceName\":\"H100\"}";
+    if (has_fault("ranks-winograd")) /* as it does for capability 8.6 */
+        memcpy(strstr(json, "900"), (char[]){'8', '6', '0'}, 3);
     if (REAL(cudnnBackendCreateDescriptor)(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR, &device) ||
         REAL(cudnnBackendSetAttribute)(device, CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION,
                                        CUDNN_TYPE_CHAR, sizeof json, json) ||
@@ -63,10 +65,9 @@ cudnnStatus_t cudnnCreate(cudnnHandle_t *out) {
     if (has_fault("no-handle"))
         return CUDNN_STATUS_NOT_INITIALIZED;
     pthread_once(&once, describe_device);
-    cudasim_library_may_wait_for_device();
     *out = zeroed(sizeof **out);
     (*out)->context = context;
-    cudasim_count_objects(1);
+    cudasim_count_handles(1);
     return CUDNN_STATUS_SUCCESS;
 }
 
@@ -74,7 +75,7 @@ cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) {
     RULE(handle->context == bound_context(), "the handle is of another device");
     cudasim_library_may_wait_for_device();
     free(handle);
-    cudasim_count_objects(-1);
+    cudasim_count_handles(-1);
     return CUDNN_STATUS_SUCCESS;
 }
 
@@ -136,13 +137,13 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor,
     return CUDNN_STATUS_SUCCESS;
 }
 
-static bool uses_tensor_cores(cudnnBackendDescriptor_t engine) {
-    cudnnBackendNumericalNote_t notes[MOST_VALUES];
+static bool has_note(cudnnBackendDescriptor_t engine, cudnnBackendNumericalNote_t note) {
+    cudnnBackendNumericalNote_t notes[CUDNN_NUMERICAL_NOTE_TYPE_COUNT];
     int64_t count = 0;
     REAL(cudnnBackendGetAttribute)
-    (engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE, MOST_VALUES, &count,
-     notes);
-    while (count > 0 && notes[count - 1] != CUDNN_NUMERICAL_NOTE_TENSOR_CORE)
+    (engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
+     CUDNN_NUMERICAL_NOTE_TYPE_COUNT, &count, notes);
+    while (count > 0 && notes[count - 1] != note)
         count--;
     return count > 0;
 }
@@ -157,12 +158,15 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor,
     RULE(wanted <= MOST_VALUES, "so many values are not simulated");
     cudnnBackendDescriptor_t parts[MOST_VALUES];
     unwrap(values, wanted, parts);
-    cudnnStatus_t status =
-        REAL(cudnnBackendGetAttribute)(self->real, name, type, wanted, count, parts);
+    cudnnStatus_t status = REAL(cudnnBackendGetAttribute)(self->real, name, type, wanted, count,
+                                                          wanted ? parts : NULL);
     for (int64_t i = 0; i < wanted; i++)
         wrappers[i]->convolution = self->convolution;
-    if (!status && name == CUDNN_ATTR_ENGINECFG_ENGINE && wanted == 1)
-        self->convolution.uses_tensor_cores = uses_tensor_cores(parts[0]);
+    if (!status && name == CUDNN_ATTR_ENGINECFG_ENGINE && wanted == 1) {
+        self->convolution.uses_tensor_cores = has_note(parts[0], CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
+        self->convolution.mixes_windows = has_note(parts[0], CUDNN_NUMERICAL_NOTE_WINOGRAD) ||
+                                          has_note(parts[0], CUDNN_NUMERICAL_NOTE_FFT);
+    }
     return status;
 }
 
@@ -223,6 +227,11 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
     bool is_heuristic = self->type == CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR;
     RULE(!(is_plan || is_graph) || (self->handle && self->handle->context == bound_context()),
          "the handle is missing, or is of another device");
+    RULE(!is_plan || !self->convolution.mixes_windows,
+         "the engine would let one window spoil another");
+    if (is_heuristic && has_fault("no-fallback") &&
+        FIND(self, ENGINEHEUR_MODE)->small[0] == CUDNN_HEUR_MODE_FALLBACK)
+        return CUDNN_STATUS_NOT_SUPPORTED;
     if (is_plan || is_heuristic)
         REAL(cudnnBackendSetAttribute)
     (self->real, is_plan ? CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP : CUDNN_ATTR_ENGINEHEUR_DEVICEPROP,

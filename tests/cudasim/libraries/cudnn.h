@@ -18,7 +18,7 @@ enum { DNN_INPUT, DNN_WEIGHT, DNN_OUT, DNN_FIRST_TERM, DNN_TENSORS = DNN_FIRST_T
 typedef struct {
     dnn_tensor tensors[DNN_TENSORS];
     int64_t stride[3], dilation[3], padding[3];
-    bool has_relu, uses_tensor_cores;
+    bool has_relu, uses_tensor_cores, mixes_windows;
     void *workspace;
     int64_t workspace_bytes;
 } dnn_convolution;

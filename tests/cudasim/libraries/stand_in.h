@@ -1,7 +1,8 @@
 /* What the stand-ins for cuBLAS and cuDNN share. Each passes to the real library whatever needs no
  * GPU, checks the documented rules of the rest, and computes on the host.
  *
- * CUDASIM_FAULT plants a fault in both: "no-handle", "wrong-sums" or "relu-drops-nan". */
+ * CUDASIM_FAULT plants a fault in both: "no-handle", "wrong-sums" or "relu-drops-nan". In
+ * cuDNN, "ranks-winograd" prefers such engines, and "no-fallback" refuses the unranked list. */
 #pragma once
 
 #include <dlfcn.h>

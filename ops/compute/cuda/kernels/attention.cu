@@ -14,12 +14,12 @@ struct running_softmax {
     float largest = -INFINITY, sum = 0;
 
     /* Turns scores into weights, and gives the factor for all that was weighted before. */
-    __device__ float weigh(quad<float> &scores) {
+    __device__ float weigh(vec4<float> &scores) {
         float peak = largest, added = 0;
-        FOR_QUAD(n)
+        FOR_VEC4(n)
             peak = fmaxf(peak, scores.at[n]);
         peak = over_warp(peak, larger(), SIDE);
-        FOR_QUAD(n)
+        FOR_VEC4(n)
             added += scores.at[n] = scores.at[n] == -INFINITY ? 0 : expf(scores.at[n] - peak);
         float shrink = peak > largest ? expf(largest - peak) : 1;
         sum = sum * shrink + over_warp(added, add(), SIDE);
@@ -30,11 +30,11 @@ struct running_softmax {
 
 /* Scales four products, and hides the keys that their query may not see. */
 DEVICE void apply_mask(const tsvm_attention &job, const float *mask, int64_t query, int64_t key,
-                       quad<float> &scores) {
+                       vec4<float> &scores) {
     int64_t seen = query >= job.queries ? 0 : job.causal ? tsvm_min(query + 1, job.keys) : job.keys;
-    quad<float> added =
-        load_quad(mask + query * job.mask.row_stride + key, 1, job.mask.data ? seen - key : 0);
-    FOR_QUAD(n)
+    vec4<float> added =
+        load_vec4(mask + query * job.mask.row_stride + key, 1, job.mask.data ? seen - key : 0);
+    FOR_VEC4(n)
         scores.at[n] = key + n < seen && !(job.mask_fills && added.at[n] == -INFINITY)
                            ? scores.at[n] * (float)job.scale + added.at[n]
                            : -INFINITY;
@@ -60,12 +60,12 @@ KERNEL(tiled_attention, tsvm_attention) {
             lines(queries, job.query.row_stride, 1, job.queries - top),
             lines(keys + first * job.key.row_stride, job.key.row_stride, 1, end - first), 0,
             job.depth);
-        scores.for_each([&](quad<float> &row, int i, int j) {
+        scores.for_each([&](vec4<float> &row, int i, int j) {
             apply_mask(job, mask, top + square::row(i), first + square::column(j), row);
             float shrink = softmax[i].weigh(row);
-            FOR_QUAD(n)
+            FOR_VEC4(n)
                 total.sums[i][j].at[n] *= shrink;
-            *(quad<float> *)&weights[square::row(i)][square::column(j)] = row;
+            *(vec4<float> *)&weights[square::row(i)][square::column(j)] = row;
         });
         __syncthreads();
         total.multiply(lines(weights[0], TSVM_TILE + 4, 1, TSVM_TILE),
@@ -74,12 +74,12 @@ KERNEL(tiled_attention, tsvm_attention) {
                        0, tsvm_min(end - first, TSVM_TILE));
     }
     float *out = start_of(job.out, 1);
-    total.for_each([&](quad<float> &row, int i, int j) {
+    total.for_each([&](vec4<float> &row, int i, int j) {
         int64_t query = top + square::row(i), column = left + square::column(j);
-        FOR_QUAD(n)
+        FOR_VEC4(n)
             row.at[n] =
                 softmax[i].sum != 0 || job.empty_rows_are_nan ? row.at[n] / softmax[i].sum : 0;
-        store_quad(out + query * job.out.row_stride + column, 1,
+        store_vec4(out + query * job.out.row_stride + column, 1,
                    query < job.queries ? job.value_depth - column : 0, row);
     });
 }

@@ -76,31 +76,31 @@ template <class T, int TILE> struct pixel_fetcher : fetcher<TILE> {
     }
 
     /* The first `count` channels from a tap on. */
-    __device__ quad<float> read(const tap &here, int count) const {
+    __device__ vec4<float> read(const tap &here, int count) const {
         const tsvm_conv &job = plan.conv;
         const T *element = seen.find(here);
         if (!element)
             return {};
-        auto load = [&](auto *from) { return count == 4 ? load_quad(from) : quad<float>{*from}; };
-        quad<float> x = load(element);
+        auto load = [&](auto *from) { return count == 4 ? load_vec4(from) : vec4<float>{*from}; };
+        vec4<float> x = load(element);
         if (std::is_same_v<T, float> && job.input_scale) {
-            quad<float> scale = load(job.input_scale + first_channel + here.channel);
-            quad<float> shift = load(job.input_shift + first_channel + here.channel);
-            FOR_QUAD(i)
+            vec4<float> scale = load(job.input_scale + first_channel + here.channel);
+            vec4<float> shift = load(job.input_shift + first_channel + here.channel);
+            FOR_VEC4(i)
                 x.at[i] = tsvm_activation_clamp(x.at[i] * scale.at[i] + shift.at[i],
                                                 job.input_activation.a, job.input_activation.b);
         }
         return x;
     }
 
-    __device__ quad<float> fetch(uint32_t k, uint32_t end) const {
+    __device__ vec4<float> fetch(uint32_t k, uint32_t end) const {
         k += this->depth;
         if (!exists || k >= end)
             return {};
-        if (TILE == TSVM_LARGE_TILE || plan.meets_quads)
+        if (TILE == TSVM_LARGE_TILE || plan.meets_vec4s)
             return read(tap(plan, k, true), 4);
-        quad<float> x = {};
-        FOR_QUAD(i)
+        vec4<float> x = {};
+        FOR_VEC4(i)
             if (k + i < end)
                 x.at[i] = read(tap(plan, k + i, plan.weight_is_channels_last), 1).at[0];
         return x;
@@ -117,7 +117,7 @@ template <class T, int TILE = TSVM_TILE> DEVICE void tiled_conv(const tsvm_conv_
     if (!task.compute(pixel_fetcher<T, TILE>(plan, place.top, place.product), filters, plan.depth))
         return;
     place = tile_place<TILE>(plan.tiling);
-    task.for_each([&](quad<float> &sums, int i, int j) {
+    task.for_each([&](vec4<float> &sums, int i, int j) {
         int64_t row = place.top + task.row(i), channel = first() + task.column(j);
         if (row < plan.pixels)
             finish<T>(job.epilogue, job.out.data,
@@ -127,7 +127,7 @@ template <class T, int TILE = TSVM_TILE> DEVICE void tiled_conv(const tsvm_conv_
 }
 TYPED_KERNELS(tiled_conv, tsvm_conv_plan, TSVM_FLOATS)
 
-/* Only where the plan meets quads. */
+/* Only where the plan meets vec4s. */
 KERNEL(large_tiled_conv, tsvm_conv_plan) {
     tiled_conv<float, TSVM_LARGE_TILE>(job);
 }
@@ -135,14 +135,14 @@ KERNEL(large_tiled_conv, tsvm_conv_plan) {
 /* A thread for each four filters at each pixel. `add_tap` gets the sums, the input at the first
  * channel that they read, and the first filter's weights at that tap. */
 template <class T, class FirstChannel, class AddTap>
-DEVICE void convolve_quads(const tsvm_conv_plan &plan, FirstChannel first_channel, AddTap add_tap) {
+DEVICE void convolve_vec4s(const tsvm_conv_plan &plan, FirstChannel first_channel, AddTap add_tap) {
     const tsvm_conv &job = plan.conv;
-    FOR_THREAD(thread, (int64_t)plan.pixels * plan.filter_quads.value) {
-        uint32_t index = thread, filter = 4 * take_digit(index, plan.filter_quads);
+    FOR_THREAD(thread, (int64_t)plan.pixels * plan.filter_vec4s.value) {
+        uint32_t index = thread, filter = 4 * take_digit(index, plan.filter_vec4s);
         pixel place(plan, index);
         window<T> seen(job, place, first_channel(filter));
         const T *weights = (const T *)job.weight.data + (int64_t)filter * plan.depth;
-        quad<float> sums = {};
+        vec4<float> sums = {};
 #pragma unroll 3
         for (uint32_t k = 0; k < plan.depth; k += plan.channels.value)
             add_tap(sums, seen.find(tap(plan, k, true)), weights + k);
@@ -158,26 +158,26 @@ template <class T> DEVICE void depthwise_conv(const tsvm_conv_plan &plan) {
         count = plan.conv.out.size[1] - filter;
         return filter;
     };
-    convolve_quads<T>(plan, first_channel, [&](quad<float> &sums, const T *x, const T *weights) {
-        quad<float> inputs = load_quad(x, plan.conv.input.stride[1], x ? count : 0);
-        quad<float> factors = load_quad(weights, plan.depth, count);
-        FOR_QUAD(i)
+    convolve_vec4s<T>(plan, first_channel, [&](vec4<float> &sums, const T *x, const T *weights) {
+        vec4<float> inputs = load_vec4(x, plan.conv.input.stride[1], x ? count : 0);
+        vec4<float> factors = load_vec4(weights, plan.depth, count);
+        FOR_VEC4(i)
             sums.at[i] += inputs.at[i] * factors.at[i];
     });
 }
 TYPED_KERNELS(depthwise_conv, tsvm_conv_plan, TSVM_FLOATS)
 
-/* The plan meets quads, its weight is aligned, and a group has whole quads of filters. */
+/* The plan meets vec4s, its weight is aligned, and a group has whole vec4s of filters. */
 template <class T> DEVICE void narrow_conv(const tsvm_conv_plan &plan) {
     auto first_channel = [&](uint32_t filter) {
         return filter / plan.filters * plan.channels.value;
     };
-    convolve_quads<T>(plan, first_channel, [&](quad<float> &sums, const T *x, const T *weights) {
+    convolve_vec4s<T>(plan, first_channel, [&](vec4<float> &sums, const T *x, const T *weights) {
 #pragma unroll 1
         for (uint32_t channel = 0; channel < plan.channels.value; channel += 4) {
-            quad<float> inputs = x ? load_quad(x + channel) : quad<float>{};
-            FOR_QUAD(i)
-                sums.at[i] = dot(inputs, load_quad(weights + i * plan.depth + channel), sums.at[i]);
+            vec4<float> inputs = x ? load_vec4(x + channel) : vec4<float>{};
+            FOR_VEC4(i)
+                sums.at[i] = dot(inputs, load_vec4(weights + i * plan.depth + channel), sums.at[i]);
         }
     });
 }

@@ -31,10 +31,10 @@ typedef struct {
     tsvm_conv conv; /* its input_activation is a clamp */
     tsvm_tiling tiling;
     int32_t pixels, depth, filters; /* the last two are those of one group */
-    tsvm_divisor out_size[3], weight_size[3], channels, filter_quads;
+    tsvm_divisor out_size[3], weight_size[3], channels, filter_vec4s;
     int32_t weight_is_channels_last;
-    /* Whether each quad of a filter meets one aligned quad of the input. */
-    int32_t meets_quads;
+    /* Whether each vec4 of a filter meets one aligned vec4 of the input. */
+    int32_t meets_vec4s;
 } tsvm_conv_plan;
 
 /* An activation in place, for a product that a vendor's library has made. */

@@ -1,22 +1,22 @@
 /* The bias, the residual and the activation that end a product. */
 #pragma once
 
-#include "ops/compute/cuda/kernels/quad.cuh"
+#include "ops/compute/cuda/kernels/vec4.cuh"
 #include "ops/compute/portable/activation.h"
 
 /* Out of line, since a tile has sixteen places that would each hold every activation. */
-static __device__ __noinline__ quad<float> activate_slowly(quad<float> x,
+static __device__ __noinline__ vec4<float> activate_slowly(vec4<float> x,
                                                            tsvm_activation activation) {
-    FOR_QUAD(i)
+    FOR_VEC4(i)
         x.at[i] = tsvm_activate(x.at[i], activation);
     return x;
 }
 
 /* Only float32 has one. */
-template <class T> DEVICE void activate(quad<number<T>> &x, const tsvm_activation &activation) {
+template <class T> DEVICE void activate(vec4<number<T>> &x, const tsvm_activation &activation) {
     if constexpr (std::is_same_v<T, float>) {
         if (activation.kind == TSVM_ACT_CLAMP) {
-            FOR_QUAD(i)
+            FOR_VEC4(i)
                 x.at[i] = tsvm_activation_clamp(x.at[i], activation.a, activation.b);
         } else if (activation.kind != TSVM_ACT_NONE) {
             x = activate_slowly(x, activation);
@@ -27,11 +27,11 @@ template <class T> DEVICE void activate(quad<number<T>> &x, const tsvm_activatio
 /* Writes the first `count` of four columns or channels, of which the first is at offset `at`. */
 template <class T>
 DEVICE void finish(const tsvm_epilogue &epilogue, void *out, int64_t at, int64_t stride,
-                   int64_t column, int count, quad<number<T>> sums) {
+                   int64_t column, int count, vec4<number<T>> sums) {
     if (epilogue.bias)
-        sums += load_quad((const T *)epilogue.bias + column, 1, count);
+        sums += load_vec4((const T *)epilogue.bias + column, 1, count);
     if (epilogue.residual)
-        sums += load_quad((const T *)epilogue.residual + at, stride, count);
+        sums += load_vec4((const T *)epilogue.residual + at, stride, count);
     activate<T>(sums, epilogue.activation);
-    store_quad((T *)out + at, stride, count, sums);
+    store_vec4((T *)out + at, stride, count, sums);
 }

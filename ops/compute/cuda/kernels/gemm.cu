@@ -51,8 +51,8 @@ template <class T> DEVICE void dot_gemm(const tsvm_gemm &job) {
         number<T> sum = 0;
 #pragma unroll 2
         for (int64_t k = 4 * lane(); k < job.k; k += 4 * TSVM_WARP_THREADS)
-            sum = dot(load_quad(a + k * job.a.column_stride, job.a.column_stride, job.k - k),
-                      load_quad(b + k * job.b.row_stride, job.b.row_stride, job.k - k), sum);
+            sum = dot(load_vec4(a + k * job.a.column_stride, job.a.column_stride, job.k - k),
+                      load_vec4(b + k * job.b.row_stride, job.b.row_stride, job.k - k), sum);
         sum = over_warp(sum, add());
         int64_t at = batch_offset(job, job.out, product) + row * job.out.row_stride + column;
         if (lane() == 0)
@@ -62,12 +62,12 @@ template <class T> DEVICE void dot_gemm(const tsvm_gemm &job) {
 TYPED_KERNELS(dot_gemm, tsvm_gemm, TSVM_FACTORS)
 
 KERNEL(late_activation, tsvm_late_activation) {
-    int64_t quads = tsvm_ceil_div(job.length, 4);
-    FOR_THREAD(at, job.rows * quads) {
-        int64_t column = at % quads * 4;
-        float *first = job.data + at / quads * job.stride + column;
-        quad<float> x = load_quad(first, 1, job.length - column);
+    int64_t vec4s = tsvm_ceil_div(job.length, 4);
+    FOR_THREAD(at, job.rows * vec4s) {
+        int64_t column = at % vec4s * 4;
+        float *first = job.data + at / vec4s * job.stride + column;
+        vec4<float> x = load_vec4(first, 1, job.length - column);
         activate<float>(x, job.activation);
-        store_quad(first, 1, job.length - column, x);
+        store_vec4(first, 1, job.length - column, x);
     }
 }

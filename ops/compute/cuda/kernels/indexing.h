@@ -1,8 +1,8 @@
 /* The kernels of indexing.cu. */
 #pragma once
 
-#include "ops/compute/cuda/kernels/bad_index.h"
 #include "ops/compute/cuda/kernels/kernel.h"
+#include "ops/compute/cuda/runtime/bad_index.h"
 #include "ops/compute/primitives/indexing.h"
 
 typedef struct {

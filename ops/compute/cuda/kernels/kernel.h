@@ -2,9 +2,8 @@
  * of it is a prototype to CUDA and a typed launcher to C. */
 #pragma once
 
+#include "ops/compute/cuda/runtime/threads.h"
 #include "vm/base/portable.h"
-
-enum { TSVM_WARP_THREADS = 32, TSVM_BLOCK_THREADS = 256 };
 
 /* The lists of types that a kernel may be made for: a suffix, a dtype and a CUDA type. */
 #define TSVM_REALS(X, ...)                                                                         \

@@ -1,8 +1,8 @@
 /* The kernels of pointwise.cu and pointwise_wide.cu. */
 #pragma once
 
-#include "ops/compute/cuda/kernels/bad_index.h"
 #include "ops/compute/cuda/kernels/kernel.h"
+#include "ops/compute/cuda/runtime/bad_index.h"
 #include "ops/compute/primitives/generate.h"
 #include "ops/compute/primitives/pointwise.h"
 

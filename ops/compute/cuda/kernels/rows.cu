@@ -1,28 +1,28 @@
 /* Softmax and layer norm over contiguous rows that are read once, into registers. */
 #include "ops/compute/cuda/kernels/rows.h"
 
-#include "ops/compute/cuda/kernels/quad.cuh"
+#include "ops/compute/cuda/kernels/vec4.cuh"
 #include "ops/compute/portable/norm.h"
 
 /* One thread's share of its block's row. */
 struct held_row {
-    static constexpr int QUADS = TSVM_HELD_ELEMENTS / 4;
+    static constexpr int VEC4S = TSVM_HELD_ELEMENTS / 4;
     int length;
-    quad<float> x[QUADS];
+    vec4<float> x[VEC4S];
 
     __device__ held_row(const float *row, int length) : length(length) {
-        for_quads([&](quad<float> &each, int at) { each = load_quad(row + at, 1, length - at); });
+        for_vec4s([&](vec4<float> &each, int at) { each = load_vec4(row + at, 1, length - at); });
     }
 
-    template <class Visit> __device__ __forceinline__ void for_quads(Visit visit) {
+    template <class Visit> __device__ __forceinline__ void for_vec4s(Visit visit) {
 #pragma unroll
-        for (int j = 0; j < QUADS; j++)
+        for (int j = 0; j < VEC4S; j++)
             visit(x[j], 4 * (j * blockDim.x + threadIdx.x));
     }
 
     template <class Map> __device__ __forceinline__ void map(Map map) {
-        for_quads([&](quad<float> &each, int) {
-            FOR_QUAD(i)
+        for_vec4s([&](vec4<float> &each, int) {
+            FOR_VEC4(i)
                 each.at[i] = map(each.at[i]);
         });
     }
@@ -30,8 +30,8 @@ struct held_row {
     /* Combines the terms of the whole row. */
     template <class Combine, class Term>
     __device__ __forceinline__ float fold(float start, Combine combine, Term term) {
-        for_quads([&](quad<float> &each, int at) {
-            FOR_QUAD(i)
+        for_vec4s([&](vec4<float> &each, int at) {
+            FOR_VEC4(i)
                 if (at + i < length)
                     start = combine(start, term(each.at[i]));
         });
@@ -39,7 +39,7 @@ struct held_row {
     }
 
     __device__ void store(float *row) {
-        for_quads([&](quad<float> &each, int at) { store_quad(row + at, 1, length - at, each); });
+        for_vec4s([&](vec4<float> &each, int at) { store_vec4(row + at, 1, length - at, each); });
     }
 };
 
@@ -81,14 +81,14 @@ KERNEL(held_layer_norm, tsvm_norm) {
         if (threadIdx.x == 0)
             tsvm_norm_record_f32(&job, number, mean, variance);
         float scale = 1 / sqrtf(variance + (float)job.eps);
-        row.for_quads([&](quad<float> &x, int at) {
-            quad<float> weight = {1, 1, 1, 1};
+        row.for_vec4s([&](vec4<float> &x, int at) {
+            vec4<float> weight = {1, 1, 1, 1};
             if (job.weight)
-                weight = load_quad((const float *)job.weight + at, 1, row.length - at);
-            FOR_QUAD(i)
+                weight = load_vec4((const float *)job.weight + at, 1, row.length - at);
+            FOR_VEC4(i)
                 x.at[i] = x.at[i] * scale * weight.at[i];
             if (job.bias)
-                x += load_quad((const float *)job.bias + at, 1, row.length - at);
+                x += load_vec4((const float *)job.bias + at, 1, row.length - at);
         });
         row.store((float *)job.out + number * job.channels);
     }

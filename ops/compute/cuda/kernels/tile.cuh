@@ -1,11 +1,11 @@
 /* The product of one tile, which serves matrices, convolutions and attention alike.
  *
- * The operands pass through shared memory in slabs. Each thread fetches one quad of each operand's
+ * The operands pass through shared memory in slabs. Each thread fetches one vec4 of each operand's
  * next slab into registers while it multiplies this one, so there is one barrier to a slab. */
 #pragma once
 
 #include "ops/compute/cuda/kernels/dense.h"
-#include "ops/compute/cuda/kernels/quad.cuh"
+#include "ops/compute/cuda/kernels/vec4.cuh"
 
 /* The threads of a block form a square. */
 constexpr int SIDE = 16;
@@ -13,8 +13,8 @@ static_assert(SIDE * SIDE == TSVM_BLOCK_THREADS && 4 * SIDE == TSVM_TILE);
 
 template <int TILE> constexpr int SLAB_DEPTH = 4 * TSVM_BLOCK_THREADS / TILE;
 
-/* Which quad of a slab a thread fetches. A line is a row of the left operand, or a column of the
- * right one. The quad, and neighbouring threads, go the way in which the operand is contiguous. */
+/* Which vec4 of a slab a thread fetches. A line is a row of the left operand, or a column of the
+ * right one. The vec4, and neighbouring threads, go the way in which the operand is contiguous. */
 template <int TILE> struct fetcher {
     bool along_depth;
     int depth, line;
@@ -29,37 +29,37 @@ template <int TILE> struct fetcher {
 /* The `lines` lines of a matrix that start at `first`. */
 template <class T, int TILE> struct matrix_fetcher : fetcher<TILE> {
     const T *data;
-    int64_t depth_stride, quad_stride;
+    int64_t depth_stride, vec4_stride;
     int lines_left;
 
     __device__ matrix_fetcher(const T *first, int64_t line_stride, int64_t depth_stride,
                               int64_t lines)
         : fetcher<TILE>(line_stride != 1 || depth_stride == 1), depth_stride(depth_stride),
-          quad_stride(this->along_depth ? depth_stride : 1),
+          vec4_stride(this->along_depth ? depth_stride : 1),
           lines_left(tsvm_min(lines, TILE) - this->line) {
         data = first + (lines_left > 0 ? this->line * line_stride : 0) + this->depth * depth_stride;
     }
 
-    /* The large tile has no registers to spare, and takes only whole slabs of aligned quads. For a
+    /* The large tile has no registers to spare, and takes only whole slabs of aligned vec4s. For a
      * line that does not exist it reads the first, and that sum is never written. */
-    __device__ quad<number<T>> fetch(int k, int end) const {
+    __device__ vec4<number<T>> fetch(int k, int end) const {
         if constexpr (TILE == TSVM_LARGE_TILE)
-            return k < end ? load_quad(data + k * depth_stride) : quad<T>{};
+            return k < end ? load_vec4(data + k * depth_stride) : vec4<T>{};
         int depths_left = end - k - this->depth;
         int count = this->along_depth ? depths_left : lines_left;
-        return load_quad(data + k * depth_stride, quad_stride,
+        return load_vec4(data + k * depth_stride, vec4_stride,
                          depths_left > 0 && lines_left > 0 ? count : 0);
     }
 };
 
-/* A thread's share of a tile: 4 or 8 rows, of 1 or 2 quads each. Its quads are TSVM_TILE apart, so
+/* A thread's share of a tile: 4 or 8 rows, of 1 or 2 vec4s each. Its vec4s are TSVM_TILE apart, so
  * that a warp reads a slab with no conflict of banks. */
 template <class N, int TILE> struct tile {
-    static constexpr int QUADS = TILE / TSVM_TILE, ROWS = 4 * QUADS, DEPTH = SLAB_DEPTH<TILE>;
-    /* The padding spreads a column over the banks, and keeps quads aligned. */
+    static constexpr int VEC4S = TILE / TSVM_TILE, ROWS = 4 * VEC4S, DEPTH = SLAB_DEPTH<TILE>;
+    /* The padding spreads a column over the banks, and keeps vec4s aligned. */
     using slab = N[DEPTH][TILE + 4];
 
-    quad<N> sums[ROWS][QUADS] = {};
+    vec4<N> sums[ROWS][VEC4S] = {};
 
     DEVICE int row(int i) {
         return i / 4 * TSVM_TILE + threadIdx.x / SIDE * 4 + i % 4;
@@ -74,40 +74,40 @@ template <class N, int TILE> struct tile {
         return slabs[buffer][operand];
     }
 
-    DEVICE void put(slab &to, const fetcher<TILE> &place, const quad<N> &x) {
+    DEVICE void put(slab &to, const fetcher<TILE> &place, const vec4<N> &x) {
         if (place.along_depth) {
-            FOR_QUAD(i)
+            FOR_VEC4(i)
                 to[place.depth + i][place.line] = x.at[i];
         } else {
-            *(quad<N> *)&to[place.depth][place.line] = x;
+            *(vec4<N> *)&to[place.depth][place.line] = x;
         }
     }
 
     __device__ __forceinline__ void add_product(const slab &a, const slab &b) {
 #pragma unroll(sizeof(N) == sizeof(float) ? DEPTH : 1)
         for (int k = 0; k < DEPTH; k++) {
-            quad<N> rows[QUADS], columns[QUADS];
+            vec4<N> rows[VEC4S], columns[VEC4S];
 #pragma unroll
-            for (int j = 0; j < QUADS; j++) {
-                rows[j] = load_quad(&a[k][row(4 * j)]);
-                columns[j] = load_quad(&b[k][column(j)]);
+            for (int j = 0; j < VEC4S; j++) {
+                rows[j] = load_vec4(&a[k][row(4 * j)]);
+                columns[j] = load_vec4(&b[k][column(j)]);
             }
-            for_each([&](quad<N> &sum, int i, int j) {
-                FOR_QUAD(n)
+            for_each([&](vec4<N> &sum, int i, int j) {
+                FOR_VEC4(n)
                     sum.at[n] += rows[i / 4].at[i % 4] * columns[j].at[n];
             });
         }
     }
 
     /* Adds the product over the depths from `start` to `end`. Each operand is a fetcher whose
-     * method `fetch(k, end)` gives its quad of the slab at depth k, with 0 for any beyond `end`. */
+     * method `fetch(k, end)` gives its vec4 of the slab at depth k, with 0 for any beyond `end`. */
     template <class A, class B>
     __device__ __forceinline__ void multiply(const A &a, const B &b, int start, int end) {
         /* The first round only fetches, and the last only multiplies. */
         int buffer = 0;
 #pragma unroll 1
         for (int k = start; k < end + DEPTH; k += DEPTH, buffer ^= 1) {
-            quad<N> from_a = a.fetch(k, end), from_b = b.fetch(k, end);
+            vec4<N> from_a = a.fetch(k, end), from_b = b.fetch(k, end);
             if (k > start)
                 add_product(slab_of(buffer ^ 1, 0), slab_of(buffer ^ 1, 1));
             put(slab_of(buffer, 0), a, from_a);
@@ -120,7 +120,7 @@ template <class N, int TILE> struct tile {
 #pragma unroll
         for (int i = 0; i < ROWS; i++)
 #pragma unroll
-            for (int j = 0; j < QUADS; j++)
+            for (int j = 0; j < VEC4S; j++)
                 visit(sums[i][j], i, j);
     }
 };
@@ -162,7 +162,7 @@ template <class N, int TILE> struct tile_task : tile<N, TILE> {
             uint32_t row = (serial * tiling.parts + of_part) * 4 + i;
             return (float4 *)tiling.partials + row * TSVM_BLOCK_THREADS + threadIdx.x;
         };
-        this->for_each([&](quad<N> &sum, int i, int) { *(quad<N> *)place_of(part, i) = sum; });
+        this->for_each([&](vec4<N> &sum, int i, int) { *(vec4<N> *)place_of(part, i) = sum; });
         __shared__ bool is_last;
         __threadfence();
         __syncthreads();
@@ -175,11 +175,11 @@ template <class N, int TILE> struct tile_task : tile<N, TILE> {
         __syncthreads();
         if (!is_last)
             return false;
-        this->for_each([](quad<N> &sum, int, int) { sum = {}; });
+        this->for_each([](vec4<N> &sum, int, int) { sum = {}; });
 #pragma unroll 1
         for (uint32_t other = 0; other < tiling.parts; other++) {
             /* Past this multiprocessor's cache, which other blocks' writes do not reach. */
-            this->for_each([&](quad<N> &sum, int i, int) {
+            this->for_each([&](vec4<N> &sum, int i, int) {
                 float4 x = __ldcg(place_of(other, i));
                 sum += {x.x, x.y, x.z, x.w};
             });

@@ -23,18 +23,18 @@ static bool can_plan(const tsvm_conv *job) {
     return weights <= most && outputs / job->out.size[1] <= most && outputs / 4 <= most;
 }
 
-static bool input_has_quads(const tsvm_conv *job) {
+static bool input_has_vec4s(const tsvm_conv *job) {
     const tsvm_ncdhw *input = &job->input;
     bool whole = input->stride[1] == 1 && job->weight.size[1] % 4 == 0 &&
-                 tsvm_is_quad_aligned(input->data, job->dtype) &&
-                 tsvm_is_quad_aligned(job->input_scale, TSVM_FLOAT32) &&
-                 tsvm_is_quad_aligned(job->input_shift, TSVM_FLOAT32);
+                 tsvm_is_vec4_aligned(input->data, job->dtype) &&
+                 tsvm_is_vec4_aligned(job->input_scale, TSVM_FLOAT32) &&
+                 tsvm_is_vec4_aligned(job->input_shift, TSVM_FLOAT32);
     for (int d = 0; d < 5; d++)
         whole &= d == 1 || input->size[d] == 1 || input->stride[d] % 4 == 0;
     return whole;
 }
 
-/* The weight is copied where the kernels can't read it as it is, or would miss the input's quads.
+/* The weight is copied where the kernels can't read it as it is, or would miss the input's vec4s.
  */
 static tsvm_status *start_plan(tsvm_queue *queue, const tsvm_conv *job, tsvm_conv_plan *plan) {
     memset(plan, 0, sizeof *plan);
@@ -50,9 +50,9 @@ static tsvm_status *start_plan(tsvm_queue *queue, const tsvm_conv *job, tsvm_con
         plan->weight_size[axis] = tsvm_divisor_of(size[2 + axis]);
     }
     plan->channels = tsvm_divisor_of(size[1]);
-    plan->filter_quads = tsvm_divisor_of(tsvm_ceil_div(size[0], 4));
-    plan->meets_quads = input_has_quads(job);
-    plan->weight_is_channels_last = plan->meets_quads || !tsvm_is_dense_in(&job->weight, false);
+    plan->filter_vec4s = tsvm_divisor_of(tsvm_ceil_div(size[0], 4));
+    plan->meets_vec4s = input_has_vec4s(job);
+    plan->weight_is_channels_last = plan->meets_vec4s || !tsvm_is_dense_in(&job->weight, false);
     return tsvm_make_dense(queue, job->dtype, plan->weight_is_channels_last, &plan->conv.weight);
 }
 
@@ -63,17 +63,17 @@ static tsvm_status *launch_direct(tsvm_queue *queue, const tsvm_conv *job) {
 
 static tsvm_status *launch_planned(tsvm_queue *queue, tsvm_conv_plan *plan, bool is_depthwise) {
     const tsvm_conv *job = &plan->conv;
-    bool has_quads = plan->meets_quads && tsvm_is_quad_aligned(job->weight.data, job->dtype);
-    tsvm_grid grid = tsvm_grid_of_threads(queue, (int64_t)plan->pixels * plan->filter_quads.value);
+    bool has_vec4s = plan->meets_vec4s && tsvm_is_vec4_aligned(job->weight.data, job->dtype);
+    tsvm_grid grid = tsvm_grid_of_threads(queue, (int64_t)plan->pixels * plan->filter_vec4s.value);
     if (is_depthwise && job->out.stride[1] == 1 && !job->input_scale)
         return tsvm_launch_depthwise_conv(queue, job->dtype, grid, plan);
-    if (has_quads && job->geometry.groups > 1 && plan->filters <= MOST_NARROW_FILTERS &&
+    if (has_vec4s && job->geometry.groups > 1 && plan->filters <= MOST_NARROW_FILTERS &&
         plan->filters % 4 == 0 && !job->input_scale)
         return tsvm_launch_narrow_conv(queue, job->dtype, grid, plan);
     if (plan->filters < LEAST_TILED_FILTERS)
         return launch_direct(queue, job);
     tsvm_product_sizes sizes = {job->dtype,    job->geometry.groups, plan->pixels,
-                                plan->filters, plan->depth,          has_quads};
+                                plan->filters, plan->depth,          has_vec4s};
     TSVM_TRY(tsvm_plan_tiles(queue, &sizes, &plan->tiling, &grid));
     if (plan->tiling.tile == TSVM_LARGE_TILE)
         return tsvm_launch_large_tiled_conv(queue, grid, plan);

@@ -15,7 +15,7 @@ static int64_t count_tiles(const tsvm_product_sizes *sizes, int64_t tile) {
 /* Where it fills the GPU, and computes at most a quarter more beyond the edges. */
 static bool suits_large_tile(const tsvm_queue *queue, const tsvm_product_sizes *sizes) {
     int64_t large = count_tiles(sizes, TSVM_LARGE_TILE);
-    return sizes->dtype == TSVM_FLOAT32 && sizes->has_whole_quads && sizes->depth % 8 == 0 &&
+    return sizes->dtype == TSVM_FLOAT32 && sizes->has_whole_vec4s && sizes->depth % 8 == 0 &&
            large >= queue->gpu->multiprocessors && 16 * large <= 5 * count_tiles(sizes, TSVM_TILE);
 }
 

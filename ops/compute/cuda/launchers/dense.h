@@ -6,14 +6,14 @@
 typedef struct {
     tsvm_dtype dtype;
     int64_t products, rows, columns, depth;
-    bool has_whole_quads; /* as the large tile needs of both operands */
+    bool has_whole_vec4s; /* as the large tile needs of both operands */
 } tsvm_product_sizes;
 
 /* Chooses the tile, and whether to split the depth. Depth and tiles are within TSVM_MOST_EXTENT. */
 tsvm_status *tsvm_plan_tiles(tsvm_queue *queue, const tsvm_product_sizes *sizes,
                              tsvm_tiling *tiling, tsvm_grid *grid);
 
-static inline bool tsvm_is_quad_aligned(const void *data, tsvm_dtype dtype) {
+static inline bool tsvm_is_vec4_aligned(const void *data, tsvm_dtype dtype) {
     return (uintptr_t)data % (4 * tsvm_element_size(dtype)) == 0;
 }
 

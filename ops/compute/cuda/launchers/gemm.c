@@ -5,10 +5,10 @@
 /* With no more rows or columns than this, the product is bound by reading the other operand. */
 enum { THIN = 4 };
 
-/* The quads go along whichever of the two strides is 1. */
-static bool has_whole_quads(const tsvm_gemm *job, const tsvm_matrix *matrix, int64_t lines,
+/* The vec4s go along whichever of the two strides is 1. */
+static bool has_whole_vec4s(const tsvm_gemm *job, const tsvm_matrix *matrix, int64_t lines,
                             int64_t line_stride, int64_t depth_stride) {
-    return tsvm_is_quad_aligned(matrix->data, job->dtype) &&
+    return tsvm_is_vec4_aligned(matrix->data, job->dtype) &&
            (matrix->batch_stride[0] | matrix->batch_stride[1]) % 4 == 0 &&
            (depth_stride == 1 ? line_stride % 4 == 0
                               : line_stride == 1 && (lines | depth_stride) % 4 == 0);
@@ -22,8 +22,8 @@ static tsvm_status *launch_tiles(tsvm_queue *queue, const tsvm_gemm *job) {
         job->m,
         job->n,
         job->k,
-        has_whole_quads(job, a, job->m, a->row_stride, a->column_stride) &&
-            has_whole_quads(job, b, job->n, b->column_stride, b->row_stride)};
+        has_whole_vec4s(job, a, job->m, a->row_stride, a->column_stride) &&
+            has_whole_vec4s(job, b, job->n, b->column_stride, b->row_stride)};
     tsvm_gemm_plan plan = {*job};
     tsvm_grid grid;
     TSVM_TRY(tsvm_plan_tiles(queue, &sizes, &plan.tiling, &grid));

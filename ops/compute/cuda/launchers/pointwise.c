@@ -1,26 +1,26 @@
 /* Launches the primitives that make each element on its own. */
 #include "ops/compute/cuda/kernels/pointwise.h"
 
-#include "ops/compute/cuda/launchers/quads.h"
+#include "ops/compute/cuda/launchers/vec4.h"
 #include "ops/dispatch/session.h"
 
 static tsvm_grid grid_of(const tsvm_queue *queue, const tsvm_loop *loop) {
     return tsvm_grid_of_threads(queue, tsvm_loop_length(loop));
 }
 
-static tsvm_status *launch_quads(tsvm_queue *queue, const tsvm_loop *loop,
-                                 const tsvm_quad_chain *chain) {
-    return tsvm_launch_quad_chain(queue, loop->operand[0].dtype,
-                                  tsvm_grid_of_threads(queue, chain->quads), chain);
+static tsvm_status *launch_vec4s(tsvm_queue *queue, const tsvm_loop *loop,
+                                 const tsvm_vec4_chain *chain) {
+    return tsvm_launch_vec4_chain(queue, loop->operand[0].dtype,
+                                  tsvm_grid_of_threads(queue, chain->vec4s), chain);
 }
 
 tsvm_status *tsvm_cuda_copy(tsvm_queue *queue, const tsvm_copy *job) {
     bool same = job->loop.operand[0].dtype == job->loop.operand[1].dtype;
-    tsvm_quad_chain chain;
+    tsvm_vec4_chain chain;
     /* A half type would lose the bits of a NaN on its way through a float. */
     if (same && job->loop.operand[0].dtype == TSVM_FLOAT32 &&
-        tsvm_quads_of_formula(TSVM_MAP_IDENTITY, &job->loop, &chain))
-        return launch_quads(queue, &job->loop, &chain);
+        tsvm_vec4s_of_formula(TSVM_MAP_IDENTITY, &job->loop, &chain))
+        return launch_vec4s(queue, &job->loop, &chain);
     tsvm_copy tidy = *job;
     tsvm_tidy_loop(&tidy.loop);
     return (same ? tsvm_launch_copy : tsvm_launch_cast)(queue, grid_of(queue, &job->loop), &tidy);
@@ -40,9 +40,9 @@ static tsvm_status *check_divisors(tsvm_queue *queue, const tsvm_loop *loop) {
 }
 
 tsvm_status *tsvm_cuda_pointwise(tsvm_queue *queue, const tsvm_pointwise *job) {
-    tsvm_quad_chain chain;
-    if (job->dtype == TSVM_FLOAT32 && tsvm_quads_of_formula(job->formula, &job->loop, &chain))
-        return launch_quads(queue, &job->loop, &chain);
+    tsvm_vec4_chain chain;
+    if (job->dtype == TSVM_FLOAT32 && tsvm_vec4s_of_formula(job->formula, &job->loop, &chain))
+        return launch_vec4s(queue, &job->loop, &chain);
     tsvm_pointwise tidy = *job;
     tsvm_tidy_loop(&tidy.loop);
     job = &tidy;
@@ -59,9 +59,9 @@ tsvm_status *tsvm_cuda_pointwise(tsvm_queue *queue, const tsvm_pointwise *job) {
 }
 
 tsvm_status *tsvm_cuda_chain(tsvm_queue *queue, const tsvm_chain *job) {
-    tsvm_quad_chain chain;
-    if (tsvm_quads_of_chain(&job->program, &job->loop, &chain))
-        return launch_quads(queue, &job->loop, &chain);
+    tsvm_vec4_chain chain;
+    if (tsvm_vec4s_of_chain(&job->program, &job->loop, &chain))
+        return launch_vec4s(queue, &job->loop, &chain);
     tsvm_chain tidy = *job;
     tsvm_tidy_loop(&tidy.loop);
     job = &tidy;

@@ -18,6 +18,8 @@ static const char *advice_on(CUresult result) {
     switch (result) {
     case CUDA_ERROR_STUB_LIBRARY:
         return ": libcuda.so.1 is the toolkit's stub, and not a driver";
+    case CUDA_ERROR_NOT_INITIALIZED: /* tsvm always initialises, so only a fork undoes that */
+        return ": " TSVM_FORK_ADVICE;
     case CUDA_ERROR_NO_DEVICE:
         return ": no GPU is visible";
     case CUDA_ERROR_UNSUPPORTED_PTX_VERSION:

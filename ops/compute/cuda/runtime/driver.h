@@ -17,6 +17,8 @@
     X(cuDevicePrimaryCtxRetain)                                                                    \
     X(cuDevicePrimaryCtxRelease)                                                                   \
     X(cuCtxGetCurrent)                                                                             \
+    X(cuCtxGetId)                                                                                  \
+    X(cuThreadExchangeStreamCaptureMode)                                                           \
     X(cuCtxSetCurrent)                                                                             \
     X(cuModuleLoadData)                                                                            \
     X(cuModuleUnload)                                                                              \
@@ -40,6 +42,9 @@
     X(cuMemcpyDtoDAsync)                                                                           \
     X(cuMemcpyPeerAsync)                                                                           \
     X(cuMemsetD8Async)                                                                             \
+    X(cuStreamIsCapturing)                                                                         \
+    X(cuGraphCreate)                                                                               \
+    X(cuGraphAddKernelNode)                                                                        \
     X(cuStreamBeginCapture)                                                                        \
     X(cuStreamGetCaptureInfo)                                                                      \
     X(cuStreamEndCapture)                                                                          \
@@ -55,6 +60,10 @@ typedef struct {
 
 /* Loads and initialises the driver, which then stays for the life of the process. */
 tsvm_status *tsvm_driver_open(tsvm_driver *driver);
+
+#define TSVM_FORK_ADVICE                                                                           \
+    "CUDA can't be used in a process that was forked after CUDA had started; fork first and open " \
+    "the module in each child, or start the children with exec"
 
 /* NULL for CUDA_SUCCESS. */
 tsvm_status *tsvm_driver_check(const tsvm_driver *driver, const char *function, CUresult result);

@@ -1,6 +1,7 @@
 /* Opens a GPU, binds it, and loads kernels onto it. */
 #include "ops/compute/cuda/runtime/gpu.h"
 
+#include <unistd.h>
 #include <zlib.h>
 
 enum { LEAST_CAPABILITY = 75 };
@@ -9,21 +10,27 @@ tsvm_status *tsvm_gpu_bind(const tsvm_gpu *gpu) {
     return TSVM_CU(&gpu->driver, cuCtxSetCurrent, gpu->context);
 }
 
-CUcontext tsvm_gpu_borrow_thread(const tsvm_gpu *gpu) {
-    CUcontext previous = NULL;
-    gpu->driver.cuCtxGetCurrent(&previous);
+tsvm_status *tsvm_gpu_check_process(const tsvm_gpu *gpu) {
+    return gpu->process == getpid() ? NULL : tsvm_status_new(TSVM_ERR_DEVICE, TSVM_FORK_ADVICE);
+}
+
+tsvm_thread_state tsvm_gpu_borrow_thread(const tsvm_gpu *gpu) {
+    tsvm_thread_state previous = {NULL, CU_STREAM_CAPTURE_MODE_RELAXED};
+    gpu->driver.cuThreadExchangeStreamCaptureMode(&previous.capture_mode);
+    gpu->driver.cuCtxGetCurrent(&previous.context);
     gpu->driver.cuCtxSetCurrent(gpu->context);
     return previous;
 }
 
-void tsvm_gpu_return_thread(const tsvm_gpu *gpu, CUcontext previous) {
-    gpu->driver.cuCtxSetCurrent(previous);
+void tsvm_gpu_return_thread(const tsvm_gpu *gpu, tsvm_thread_state previous) {
+    gpu->driver.cuCtxSetCurrent(previous.context);
+    gpu->driver.cuThreadExchangeStreamCaptureMode(&previous.capture_mode);
 }
 
 static void close_gpu(void *payload) {
     tsvm_gpu *gpu = payload;
     if (gpu->context) {
-        CUcontext previous = tsvm_gpu_borrow_thread(gpu);
+        tsvm_thread_state previous = tsvm_gpu_borrow_thread(gpu);
         for (size_t i = 0; i < gpu->images.count; i++)
             gpu->driver.cuModuleUnload(gpu->images.items[i].module);
         if (gpu->service_stream)
@@ -35,7 +42,6 @@ static void close_gpu(void *payload) {
         tsvm_free(gpu->images.items[i].fatbin);
     tsvm_free(gpu->images.items);
     pthread_mutex_destroy(&gpu->lock);
-    pthread_rwlock_destroy(&gpu->capturing);
 }
 
 static tsvm_status *ask(const tsvm_gpu *gpu, CUdevice_attribute attribute, int *out) {
@@ -63,9 +69,9 @@ static tsvm_status *start(tsvm_gpu *gpu) {
     CUcontext context;
     TSVM_TRY(TSVM_CU(&gpu->driver, cuDevicePrimaryCtxRetain, &context, gpu->handle));
     gpu->context = context;
-    CUcontext previous = tsvm_gpu_borrow_thread(gpu);
+    tsvm_thread_state previous = tsvm_gpu_borrow_thread(gpu);
     CUstream stream;
-    tsvm_status *status = TSVM_CU(&gpu->driver, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+    tsvm_status *status = TSVM_CU(&gpu->driver, cuStreamCreate, &stream, CU_STREAM_DEFAULT);
     gpu->service_stream = status ? NULL : stream;
     tsvm_gpu_return_thread(gpu, previous);
     return status;
@@ -79,7 +85,7 @@ tsvm_status *tsvm_gpu_open(tsvm_device device, tsvm_gpu **out) {
     gpu->ref = value.ref;
     gpu->device = (tsvm_device){TSVM_CUDA, device.index};
     pthread_mutex_init(&gpu->lock, NULL);
-    pthread_rwlock_init(&gpu->capturing, NULL);
+    gpu->process = getpid();
     tsvm_status *status = start(gpu);
     if (status) {
         tsvm_release(value);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <sys/types.h>
 
 #include "ops/compute/cuda/runtime/driver.h"
 #include "vm/value/containers.h"
@@ -24,12 +25,12 @@ typedef struct {
     tsvm_device device;
     CUdevice handle;
     CUcontext context;
-    /* For the copies that the host asks for between calls. */
+    /* For the copies that the host asks for between calls. It is a blocking stream, so it follows
+     * the default stream. An event on it does too, and unlike one on the default stream it neither
+     * waits for the host's other streams nor spoils their captures. */
     CUstream service_stream;
     int multiprocessors;
-
-    /* Captures share it. What may wait for the whole device, and so spoil them, takes it alone. */
-    pthread_rwlock_t capturing;
+    pid_t process; /* that opened it */
 
     pthread_mutex_t lock; /* over `images` */
     TSVM_ARRAY(tsvm_loaded_image) images;
@@ -41,10 +42,20 @@ tsvm_status *tsvm_gpu_open(tsvm_device device, tsvm_gpu **out);
 /* Makes the GPU's context the thread's current one. */
 tsvm_status *tsvm_gpu_bind(const tsvm_gpu *gpu);
 
-/* Around work that may come on any thread, with any binding, and can't report a failure to bind:
- * the calls in between report it instead. */
-CUcontext tsvm_gpu_borrow_thread(const tsvm_gpu *gpu);
-void tsvm_gpu_return_thread(const tsvm_gpu *gpu, CUcontext previous);
+/* Fails in the child of a fork, where the driver is of no use. */
+tsvm_status *tsvm_gpu_check_process(const tsvm_gpu *gpu);
+
+/* What the driver keeps for each thread. */
+typedef struct {
+    CUcontext context;
+    CUstreamCaptureMode capture_mode;
+} tsvm_thread_state;
+
+/* Around all work on a host's thread. It binds the GPU, and relaxes the capture mode, in which
+ * allocating and waiting are allowed while the host captures a graph. A failure to bind is reported
+ * by the calls in between. */
+tsvm_thread_state tsvm_gpu_borrow_thread(const tsvm_gpu *gpu);
+void tsvm_gpu_return_thread(const tsvm_gpu *gpu, tsvm_thread_state previous);
 
 /* Loads the image on first need. The GPU must be bound. */
 tsvm_status *tsvm_gpu_find_kernel(tsvm_gpu *gpu, tsvm_kernel_image image, const char *name,

@@ -1,7 +1,7 @@
 /* Sizes grids, finds kernels, and hands their launches to a queue. */
 #include "ops/compute/cuda/runtime/launch.h"
 
-#include "ops/compute/cuda/kernels/kernel.h"
+#include "ops/compute/cuda/runtime/threads.h"
 
 /* A few times what a multiprocessor holds at once. More would only add the cost of starting them.
  */

@@ -2,8 +2,8 @@
  * declares it with TSVM_KERNEL, so that the compiler checks that struct on both sides. */
 #pragma once
 
+#include "ops/compute/cuda/runtime/launchers.h"
 #include "ops/compute/primitives/loop.h"
-#include "ops/dispatch/backend.h"
 
 /* For a kernel whose threads step through `count` items, or whose warps or blocks do. It may hold
  * fewer than that, and for no items it is empty, which launches nothing. */

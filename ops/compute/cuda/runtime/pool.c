@@ -67,12 +67,21 @@ static tsvm_gpu_block *merge(tsvm_gpu_block *a, tsvm_gpu_block *b) {
     return top;
 }
 
+/* A wait for an idle stream would return at once, so the service stream is given work. */
+static void wait_for_default_stream(const tsvm_gpu *gpu, const tsvm_gpu_block *block) {
+    if (block->address)
+        gpu->driver.cuMemsetD8Async(block->address, 0, 1, gpu->service_stream);
+    gpu->driver.cuStreamSynchronize(gpu->service_stream);
+}
+
 static void free_blocks(const tsvm_gpu *gpu, tsvm_gpu_block *block) {
     if (!block)
         return;
-    CUcontext previous = tsvm_gpu_borrow_thread(gpu);
+    tsvm_thread_state previous = tsvm_gpu_borrow_thread(gpu);
     for (tsvm_gpu_block *rest; block; block = rest) {
         rest = merge(block->younger[0], block->younger[1]);
+        if (block->is_shared)
+            wait_for_default_stream(gpu, block);
         if (block->address)
             gpu->driver.cuMemFree(block->address);
         tsvm_free(block);

@@ -1,5 +1,6 @@
 /* Device memory for one stream. A block that is given back is reused at once, with no event, since
- * the stream runs in order. Work on any other stream must have finished with it by then.
+ * the stream runs in order. Only a block that the host has had a pointer to may still be in
+ * use elsewhere.
  *
  * Of the blocks of a size it gives the oldest, so a call that repeats gets the addresses that it
  * had before, and its graph still fits.
@@ -18,6 +19,9 @@ struct tsvm_gpu_block {
     CUdeviceptr address;
     size_t bytes;
     uint64_t serial;
+    /* The host has had a pointer to it, and so may have work on it in the default stream. */
+    atomic_bool is_shared;
+    uint64_t generation;        /* the exec's, when it was last taken */
     tsvm_gpu_block *younger[2]; /* while it lies in the pool */
 };
 

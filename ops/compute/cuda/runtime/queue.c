@@ -1,9 +1,7 @@
 /* A context's stream on one GPU. */
 #include "ops/compute/cuda/runtime/queue.h"
 
-#include "ops/compute/cuda/vendors/vendor.h"
-
-/* Bounds the tape's memory, and how long the GPU idles while the interpreter fills it. */
+/* Bounds the launch list's memory, and how long the GPU idles while the interpreter fills it. */
 enum { MOST_COMMANDS = 2048 };
 
 /* The driver may leave anything in a handle that it failed to make, so each goes through a local.
@@ -41,9 +39,8 @@ tsvm_status *tsvm_queue_new(tsvm_exec *exec, tsvm_gpu *gpu, tsvm_cuda_options op
 }
 
 void tsvm_queue_free(tsvm_queue *queue) {
-    CUcontext previous = tsvm_gpu_borrow_thread(queue->gpu);
+    tsvm_thread_state previous = tsvm_gpu_borrow_thread(queue->gpu);
     tsvm_graphs_clear(queue);
-    tsvm_vendors_close(queue);
     if (queue->tickets)
         queue->driver->cuMemFree(queue->tickets);
     if (queue->pool)
@@ -59,20 +56,20 @@ void tsvm_queue_free(tsvm_queue *queue) {
     tsvm_gpu_return_thread(queue->gpu, previous);
     tsvm_ref_release(queue->gpu->ref);
     tsvm_map_free(&queue->kernels);
-    tsvm_tape_free(&queue->tape);
+    tsvm_launch_list_free(&queue->launches);
     tsvm_free(queue->checks.items);
     tsvm_free(queue);
 }
 
 /* A graph holds the addresses of the pool's blocks, so they go together. */
 void tsvm_queue_trim(tsvm_queue *queue) {
-    CUcontext previous = tsvm_gpu_borrow_thread(queue->gpu);
+    tsvm_thread_state previous = tsvm_gpu_borrow_thread(queue->gpu);
     tsvm_graphs_clear(queue);
     tsvm_gpu_pool_trim(queue->pool);
     tsvm_gpu_return_thread(queue->gpu, previous);
 }
 
-tsvm_status *tsvm_queue_allocate(tsvm_queue *queue, size_t bytes, tsvm_gpu_block **out) {
+static tsvm_status *take_block(tsvm_queue *queue, size_t bytes, tsvm_gpu_block **out) {
     tsvm_status *status = tsvm_gpu_pool_take(queue->pool, bytes, out);
     if (tsvm_status_code(status) != TSVM_ERR_MEMORY || !tsvm_gpu_pool_keeps_any(queue->pool))
         return status;
@@ -82,9 +79,37 @@ tsvm_status *tsvm_queue_allocate(tsvm_queue *queue, size_t bytes, tsvm_gpu_block
     return tsvm_gpu_pool_take(queue->pool, bytes, out);
 }
 
+tsvm_status *tsvm_queue_allocate(tsvm_queue *queue, size_t bytes, tsvm_gpu_block **out) {
+    TSVM_TRY(take_block(queue, bytes, out));
+    tsvm_gpu_block *block = *out;
+    if (!block->is_shared)
+        return NULL;
+    tsvm_status *status = tsvm_queue_follow_default_stream(queue);
+    block->is_shared = status != NULL;
+    if (status)
+        tsvm_gpu_pool_give_back(block);
+    return status;
+}
+
+/* A call waits for its stream, which would spoil the capture, and none of its work would run. */
+static tsvm_status *expect_no_capture(const tsvm_queue *queue) {
+    CUstreamCaptureStatus state;
+    CUresult result = queue->driver->cuStreamIsCapturing(queue->stream, &state);
+    if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
+        (result == CUDA_SUCCESS && state != CU_STREAM_CAPTURE_STATUS_NONE))
+        return tsvm_error(TSVM_ERR_DEVICE,
+                          "the host's capture covers the context's stream on %s, and a call can't "
+                          "be captured; give the context another stream",
+                          tsvm_device_name(queue->gpu->device));
+    return tsvm_driver_check(queue->driver, "cuStreamIsCapturing", result);
+}
+
 static tsvm_status *use_stream(tsvm_queue *queue) {
+    TSVM_TRY(tsvm_gpu_bind(queue->gpu));
+    if (!queue->busy && queue->stream != queue->own_stream)
+        TSVM_TRY(expect_no_capture(queue));
     queue->busy = true;
-    return tsvm_gpu_bind(queue->gpu);
+    return NULL;
 }
 
 tsvm_status *tsvm_queue_submit(tsvm_queue *queue, const tsvm_command *command, const void *job) {
@@ -93,17 +118,17 @@ tsvm_status *tsvm_queue_submit(tsvm_queue *queue, const tsvm_command *command, c
         tsvm_exec_tally(queue->exec, TSVM_GPU_LAUNCHES);
         return tsvm_command_issue(queue, command, job, queue->stream);
     }
-    TSVM_TRY(tsvm_tape_add(&queue->tape, command, job));
-    return queue->tape.commands.count < MOST_COMMANDS ? NULL : tsvm_queue_flush(queue);
+    TSVM_TRY(tsvm_launch_list_add(&queue->launches, command, job));
+    return queue->launches.commands.count < MOST_COMMANDS ? NULL : tsvm_queue_flush(queue);
 }
 
 tsvm_status *tsvm_queue_flush(tsvm_queue *queue) {
-    if (!queue->tape.commands.count)
+    if (!queue->launches.commands.count)
         return NULL;
     tsvm_status *status = use_stream(queue);
     if (!status)
         status = tsvm_graphs_play(queue);
-    queue->tape.commands.count = queue->tape.jobs.count = 0;
+    queue->launches.commands.count = queue->launches.jobs.count = 0;
     queue->lost_work |= status != NULL;
     return status;
 }
@@ -135,6 +160,15 @@ tsvm_status *tsvm_queue_follow(tsvm_queue *queue, tsvm_queue *other) {
     TSVM_TRY(TSVM_CU(other->driver, cuEventRecord, other->event, other->stream));
     TSVM_TRY(tsvm_queue_begin(queue));
     return TSVM_CU(queue->driver, cuStreamWaitEvent, queue->stream, other->event, 0);
+}
+
+/* Launches that are held back may wait too, so it needs no flush. */
+tsvm_status *tsvm_queue_follow_default_stream(tsvm_queue *queue) {
+    TSVM_TRY(use_stream(queue));
+    TSVM_TRY(TSVM_CU(queue->driver, cuEventRecord, queue->event, queue->gpu->service_stream));
+    TSVM_TRY(TSVM_CU(queue->driver, cuStreamWaitEvent, queue->stream, queue->event, 0));
+    queue->follows_default_stream = true;
+    return NULL;
 }
 
 /* The host's memory may be pinned, and then the driver would read it only when the copy runs. */

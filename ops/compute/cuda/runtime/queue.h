@@ -1,11 +1,11 @@
 /* What one context has on one GPU: a stream, with the memory and the checks that go with it. */
 #pragma once
 
-#include "ops/compute/cuda/kernels/bad_index.h"
+#include "ops/compute/cuda/runtime/bad_index.h"
 #include "ops/compute/cuda/runtime/graphs.h"
+#include "ops/compute/cuda/runtime/options.h"
 #include "ops/compute/cuda/runtime/pool.h"
 #include "ops/compute/primitives/indexing.h"
-#include "ops/dispatch/load.h"
 #include "vm/runtime/machine.h"
 
 /* Makes the error for what a kernel has reported. */
@@ -38,10 +38,12 @@ struct tsvm_queue {
     CUstream own_stream;
     CUevent event;
     tsvm_gpu_pool *pool;
-    tsvm_map kernels; /* CUfunctions by name */
-    bool busy;        /* work may be queued */
+    tsvm_map kernels;            /* CUfunctions by name */
+    bool follows_default_stream; /* since this call began */
+    bool busy;                   /* work may be queued */
 
-    tsvm_tape tape; /* what has yet to reach the stream; it stays empty with graphs off */
+    /* What has yet to reach the stream. It stays empty with graphs off. */
+    tsvm_launch_list launches;
     bool lost_work; /* in this call, so that it fails even where the error was swallowed */
     tsvm_graphs graphs;
     struct tsvm_vendor *vendors[TSVM_VENDOR_COUNT]; /* made on first need */
@@ -60,7 +62,7 @@ struct tsvm_queue {
 /* Leaves the GPU bound. */
 tsvm_status *tsvm_queue_new(tsvm_exec *exec, tsvm_gpu *gpu, tsvm_cuda_options options,
                             tsvm_queue **out);
-/* For these two it must be idle. */
+/* For these two it must be idle, and to be freed it must have no vendors. */
 void tsvm_queue_free(tsvm_queue *queue);
 void tsvm_queue_trim(tsvm_queue *queue);
 
@@ -72,12 +74,14 @@ tsvm_status *tsvm_queue_submit(tsvm_queue *queue, const tsvm_command *command, c
 tsvm_status *tsvm_queue_flush(tsvm_queue *queue);
 /* Comes before anything else is put on the stream: flushes, binds the GPU, and notes the work. */
 tsvm_status *tsvm_queue_begin(tsvm_queue *queue);
-/* Fills memory that nothing on the tape touches, and so needs no flush. */
+/* Fills memory that nothing on the launch list touches, and so needs no flush. */
 tsvm_status *tsvm_queue_preset(tsvm_queue *queue, CUdeviceptr target, uint8_t byte, size_t count);
 /* Waits for the stream, and for nothing else. */
 tsvm_status *tsvm_queue_wait(tsvm_queue *queue);
 /* Makes what `queue` does from now on wait for what `other` holds so far. */
 tsvm_status *tsvm_queue_follow(tsvm_queue *queue, tsvm_queue *other);
+/* The same for what the host has put on the default stream. */
+tsvm_status *tsvm_queue_follow_default_stream(tsvm_queue *queue);
 /* `source` may be freed or changed on return. */
 tsvm_status *tsvm_queue_upload(tsvm_queue *queue, CUdeviceptr target, const void *source,
                                size_t bytes);

@@ -18,20 +18,21 @@ typedef struct {
     CUfunction kernel;
     tsvm_grid grid;
     tsvm_issue_fn *issue;
-    size_t bytes, offset; /* of its job, among a tape's */
+    size_t bytes, offset; /* of its job, among a launch list's */
 } tsvm_command;
 
 /* All zeros is an empty one. */
 typedef struct {
     TSVM_ARRAY(tsvm_command) commands;
     TSVM_ARRAY(char) jobs;
-} tsvm_tape;
+} tsvm_launch_list;
 
-tsvm_status *tsvm_tape_add(tsvm_tape *tape, const tsvm_command *command, const void *job);
-void tsvm_tape_free(tsvm_tape *tape);
+tsvm_status *tsvm_launch_list_add(tsvm_launch_list *launches, const tsvm_command *command,
+                                  const void *job);
+void tsvm_launch_list_free(tsvm_launch_list *launches);
 
-static inline void *tsvm_tape_job(const tsvm_tape *tape, size_t at) {
-    return tape->jobs.items + tape->commands.items[at].offset;
+static inline void *tsvm_launch_list_job(const tsvm_launch_list *launches, size_t at) {
+    return launches->jobs.items + launches->commands.items[at].offset;
 }
 
 tsvm_status *tsvm_command_issue(tsvm_queue *queue, const tsvm_command *command, const void *job,

@@ -1,21 +1,21 @@
 /* Runs a chain on four neighbouring elements at a time, all in registers. Every thread takes the
  * same steps, so interpreting them costs no divergence. */
-#include "ops/compute/cuda/kernels/quads.h"
+#include "ops/compute/cuda/kernels/vec4.h"
 
-#include "ops/compute/cuda/kernels/quad.cuh"
+#include "ops/compute/cuda/kernels/vec4.cuh"
 #include "ops/compute/portable/formulas.h"
 
-DEVICE quad<float> apply(int formula, const quad<float> (&sources)[TSVM_QUAD_SOURCES]) {
+DEVICE vec4<float> apply(int formula, const vec4<float> (&sources)[TSVM_VEC4_SOURCES]) {
     using real = float;
-    quad<float> result = {};
+    vec4<float> result = {};
 #define REAL(name) name##_f32
 #define MATH(name) name##f
     switch (formula) {
 #define FORMULA(name, inputs, parameters, rules, of_reals, of_integers)                            \
     case TSVM_MAP_##name:                                                                          \
-        FOR_QUAD(i) {                                                                              \
+        FOR_VEC4(i) {                                                                              \
             float a = sources[0].at[i], b = sources[1].at[i], c = sources[2].at[i], d = 0;         \
-            result.at[i] = tsvm_is_quad_formula(TSVM_MAP_##name) ? (real)(of_reals) : 0;           \
+            result.at[i] = tsvm_is_vec4_formula(TSVM_MAP_##name) ? (real)(of_reals) : 0;           \
         }                                                                                          \
         break;
 #include "ops/compute/primitives/formulas.def"
@@ -25,34 +25,34 @@ DEVICE quad<float> apply(int formula, const quad<float> (&sources)[TSVM_QUAD_SOU
     return result;
 }
 
-template <class T> DEVICE void quad_chain(const tsvm_quad_chain &job) {
-    FOR_THREAD(thread, job.quads) {
-        uint32_t at[TSVM_QUAD_RANK];
-        at[TSVM_QUAD_RANK - 1] = thread;
+template <class T> DEVICE void vec4_chain(const tsvm_vec4_chain &job) {
+    FOR_THREAD(thread, job.vec4s) {
+        uint32_t at[TSVM_VEC4_RANK];
+        at[TSVM_VEC4_RANK - 1] = thread;
 #pragma unroll
-        for (int d = 0; d < TSVM_QUAD_RANK - 1; d++)
-            at[d] = take_digit(at[TSVM_QUAD_RANK - 1], job.size[d]);
+        for (int d = 0; d < TSVM_VEC4_RANK - 1; d++)
+            at[d] = take_digit(at[TSVM_VEC4_RANK - 1], job.size[d]);
         at[0] *= 4;
         int count = job.row_length - at[0];
         auto place_in = [&](int operand) {
             int32_t offset = 0;
 #pragma unroll
-            for (int d = 0; d < TSVM_QUAD_RANK; d++)
+            for (int d = 0; d < TSVM_VEC4_RANK; d++)
                 offset += at[d] * job.operand[operand].stride[d];
             return (T *)job.operand[operand].data + offset;
         };
-        quad<float> result = {}, kept[TSVM_KEPT_STEPS] = {};
-        auto read = [&](int source) -> quad<float> {
+        vec4<float> result = {}, kept[TSVM_KEPT_STEPS] = {};
+        auto read = [&](int source) -> vec4<float> {
             if (source >= TSVM_FROM_INPUT && source < TSVM_FROM_CONSTANT)
-                return load_quad(place_in(source), job.operand[source].stride[0], count);
+                return load_vec4(place_in(source), job.operand[source].stride[0], count);
             if (source >= TSVM_FROM_CONSTANT && source < TSVM_FROM_STEP) {
                 float constant = job.constant[source - TSVM_FROM_CONSTANT];
                 return {constant, constant, constant, constant};
             }
-            quad<float> x = result;
+            vec4<float> x = result;
 #pragma unroll
             for (int k = 0; k < TSVM_KEPT_STEPS; k++)
-                FOR_QUAD(i)
+                FOR_VEC4(i)
                     x.at[i] = source == TSVM_FROM_KEPT + k ? kept[k].at[i] : x.at[i];
             return x;
         };
@@ -63,11 +63,11 @@ template <class T> DEVICE void quad_chain(const tsvm_quad_chain &job) {
                 apply(job.step[step].formula, {read(source[0]), read(source[1]), read(source[2])});
 #pragma unroll
             for (int k = 0; k < TSVM_KEPT_STEPS; k++)
-                FOR_QUAD(i)
+                FOR_VEC4(i)
                     kept[k].at[i] =
                         job.step[step].kept_as == TSVM_FROM_KEPT + k ? result.at[i] : kept[k].at[i];
         }
-        store_quad(place_in(0), job.operand[0].stride[0], count, result);
+        store_vec4(place_in(0), job.operand[0].stride[0], count, result);
     }
 }
-TYPED_KERNELS(quad_chain, tsvm_quad_chain, TSVM_FLOATS)
+TYPED_KERNELS(vec4_chain, tsvm_vec4_chain, TSVM_FLOATS)

@@ -1,21 +1,21 @@
-/* See quads.h. */
-#include "ops/compute/cuda/launchers/quads.h"
+/* See vec4.h. */
+#include "ops/compute/cuda/launchers/vec4.h"
 
 #include <stdlib.h>
 
 #include "ops/compute/portable/element.h"
 
-static bool take_loop(const tsvm_loop *loop, tsvm_quad_chain *out) {
+static bool take_loop(const tsvm_loop *loop, tsvm_vec4_chain *out) {
     tsvm_dtype dtype = loop->operand[0].dtype;
-    if ((dtype != TSVM_FLOAT32 && !tsvm_dtype_is_half(dtype)) || loop->rank > TSVM_QUAD_RANK ||
+    if ((dtype != TSVM_FLOAT32 && !tsvm_dtype_is_half(dtype)) || loop->rank > TSVM_VEC4_RANK ||
         loop->size[0] < 4 || tsvm_loop_length(loop) > INT32_MAX)
         return false;
     out->row_length = (uint32_t)loop->size[0];
-    out->quads = 1;
-    for (int d = 0; d < TSVM_QUAD_RANK; d++) {
+    out->vec4s = 1;
+    for (int d = 0; d < TSVM_VEC4_RANK; d++) {
         int64_t size = d >= loop->rank ? 1 : tsvm_ceil_div(loop->size[d], d == 0 ? 4 : 1);
-        out->quads *= size;
-        if (d < TSVM_QUAD_RANK - 1)
+        out->vec4s *= size;
+        if (d < TSVM_VEC4_RANK - 1)
             out->size[d] = tsvm_divisor_of(size);
     }
     for (int i = 0; i < loop->count; i++) {
@@ -35,11 +35,11 @@ static bool take_loop(const tsvm_loop *loop, tsvm_quad_chain *out) {
 typedef struct {
     const tsvm_chain_program *program;
     const tsvm_loop *loop;
-    tsvm_quad_chain *out;
+    tsvm_vec4_chain *out;
     int constants, kept;
 } translation;
 
-/* These give a source of the quad kernel, or 0 where it has run out of room. */
+/* These give a source of the vec4 kernel, or 0 where it has run out of room. */
 static int add_constant(translation *state, float number) {
     if (state->constants == TSVM_CHAIN_CONSTANTS)
         return 0;
@@ -63,14 +63,14 @@ static int translate_source(translation *state, int step, int source) {
     return *kept_as;
 }
 
-bool tsvm_quads_of_chain(const tsvm_chain_program *program, const tsvm_loop *loop,
-                         tsvm_quad_chain *out) {
+bool tsvm_vec4s_of_chain(const tsvm_chain_program *program, const tsvm_loop *loop,
+                         tsvm_vec4_chain *out) {
     memset(out, 0, sizeof *out);
     translation state = {program, loop, out};
     out->step_count = program->step_count;
     for (int step = 0; step < program->step_count; step++) {
         uint8_t formula = out->step[step].formula = program->step[step].formula;
-        if (!tsvm_is_quad_formula(formula))
+        if (!tsvm_is_vec4_formula(formula))
             return false;
         for (int i = 0; i < tsvm_formulas[formula].inputs + tsvm_formulas[formula].parameters;
              i++) {
@@ -83,7 +83,7 @@ bool tsvm_quads_of_chain(const tsvm_chain_program *program, const tsvm_loop *loo
     return take_loop(loop, out);
 }
 
-bool tsvm_quads_of_formula(tsvm_formula formula, const tsvm_loop *loop, tsvm_quad_chain *out) {
+bool tsvm_vec4s_of_formula(tsvm_formula formula, const tsvm_loop *loop, tsvm_vec4_chain *out) {
     tsvm_chain_program program = {1, {{formula, {1, 2, 3, 4}}}};
-    return tsvm_quads_of_chain(&program, loop, out);
+    return tsvm_vec4s_of_chain(&program, loop, out);
 }

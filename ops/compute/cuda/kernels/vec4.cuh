@@ -35,50 +35,50 @@ struct bfloat16 {
 /* What an element of type T is computed as. */
 template <class T> using number = std::conditional_t<sizeof(T) == 2, float, T>;
 
-template <class T> struct alignas(sizeof(T) == 2 ? 8 : 16) quad { T at[4]; };
+template <class T> struct alignas(sizeof(T) == 2 ? 8 : 16) vec4 { T at[4]; };
 
-#define FOR_QUAD(i) _Pragma("unroll") for (int i = 0; i < 4; i++)
+#define FOR_VEC4(i) _Pragma("unroll") for (int i = 0; i < 4; i++)
 
-template <class T, class Int> DEVICE bool is_whole_quad(const T *first, int64_t stride, Int count) {
-    return stride == 1 && count >= 4 && (uintptr_t)first % alignof(quad<T>) == 0;
+template <class T, class Int> DEVICE bool is_whole_vec4(const T *first, int64_t stride, Int count) {
+    return stride == 1 && count >= 4 && (uintptr_t)first % alignof(vec4<T>) == 0;
 }
 
 /* `first` must be aligned. */
-template <class T> DEVICE quad<number<T>> load_quad(const T *first) {
-    quad<T> stored = *(const quad<T> *)first;
+template <class T> DEVICE vec4<number<T>> load_vec4(const T *first) {
+    vec4<T> stored = *(const vec4<T> *)first;
     return {stored.at[0], stored.at[1], stored.at[2], stored.at[3]};
 }
 
 /* Only the first `count` exist, which may be more than 4 or less than 0. The others read as 0. */
 template <class T, class Int>
-DEVICE quad<number<T>> load_quad(const T *first, int64_t stride, Int count) {
-    if (is_whole_quad(first, stride, count))
-        return load_quad(first);
-    quad<number<T>> x = {};
-    FOR_QUAD(i)
+DEVICE vec4<number<T>> load_vec4(const T *first, int64_t stride, Int count) {
+    if (is_whole_vec4(first, stride, count))
+        return load_vec4(first);
+    vec4<number<T>> x = {};
+    FOR_VEC4(i)
         if (i < count)
             x.at[i] = first[i * stride];
     return x;
 }
 
 template <class T, class Int>
-DEVICE void store_quad(T *first, int64_t stride, Int count, const quad<number<T>> &x) {
-    if (is_whole_quad(first, stride, count)) {
-        *(quad<T> *)first = {x.at[0], x.at[1], x.at[2], x.at[3]};
+DEVICE void store_vec4(T *first, int64_t stride, Int count, const vec4<number<T>> &x) {
+    if (is_whole_vec4(first, stride, count)) {
+        *(vec4<T> *)first = {x.at[0], x.at[1], x.at[2], x.at[3]};
         return;
     }
-    FOR_QUAD(i)
+    FOR_VEC4(i)
         if (i < count)
             first[i * stride] = x.at[i];
 }
 
-template <class T> DEVICE void operator+=(quad<T> &sum, const quad<T> &x) {
-    FOR_QUAD(i)
+template <class T> DEVICE void operator+=(vec4<T> &sum, const vec4<T> &x) {
+    FOR_VEC4(i)
         sum.at[i] += x.at[i];
 }
 
-template <class T> DEVICE T dot(const quad<T> &a, const quad<T> &b, T sum) {
-    FOR_QUAD(i)
+template <class T> DEVICE T dot(const vec4<T> &a, const vec4<T> &b, T sum) {
+    FOR_VEC4(i)
         sum += a.at[i] * b.at[i];
     return sum;
 }
