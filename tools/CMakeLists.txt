@@ -4,34 +4,22 @@
 file(GLOB_RECURSE runmodel_sources CONFIGURE_DEPENDS runmodel/*.c)
 list(FILTER runmodel_sources EXCLUDE REGEX "/main\\.c$")
 
-# runmodel opens a format's library only when a file needs it, so it is not linked. Where it is
-# missing, formats/absent.c takes the format's place.
-function(add_format format header library package)
-  string(TOUPPER ${format} upper)
-  find_path(TSVM_${upper}_INCLUDE_DIR ${header})
-  find_library(TSVM_${upper}_LIBRARY ${library})
-  get_filename_component(file "${TSVM_${upper}_LIBRARY}" REALPATH)
-  if(TSVM_${upper}_INCLUDE_DIR AND file MATCHES "([^/]+\\.so(\\.[0-9]+)?)[^/]*$")
-    set_source_files_properties(runmodel/formats/${format}.c PROPERTIES
-      INCLUDE_DIRECTORIES ${TSVM_${upper}_INCLUDE_DIR}
-      COMPILE_DEFINITIONS "LIBRARY_FILE=\"${CMAKE_MATCH_1}\";LIBRARY_PACKAGE=\"${package}\"")
-  else()
-    message(STATUS "runmodel will lack ${format} files: install ${package}")
-    list(FILTER runmodel_sources EXCLUDE REGEX "/formats/${format}\\.c$")
-    set(runmodel_sources ${runmodel_sources} PARENT_SCOPE)
-    set_property(SOURCE runmodel/formats/absent.c APPEND PROPERTY
-      COMPILE_DEFINITIONS "LACKS_${upper}=\"${package}\"")
-  endif()
-endfunction()
-add_format(png png.h png libpng-dev)
-add_format(jpeg jpeglib.h jpeg libjpeg-dev)
-add_format(audio sndfile.h sndfile libsndfile1-dev)
-add_format(json jansson.h jansson libjansson-dev)
-add_format(npz zip.h zip libzip-dev)
+find_package(PNG)
+find_package(JPEG)
+find_path(SNDFILE_INCLUDE_DIR sndfile.h)
+find_library(SNDFILE_LIBRARY sndfile)
+find_path(ZIP_INCLUDE_DIR zip.h)
+find_library(ZIP_LIBRARY zip)
+if(NOT (PNG_FOUND AND JPEG_FOUND AND SNDFILE_INCLUDE_DIR AND SNDFILE_LIBRARY AND ZIP_INCLUDE_DIR AND ZIP_LIBRARY))
+  message(FATAL_ERROR "runmodel needs libpng, libjpeg, libsndfile and libzip, with their headers. "
+    "tools/scripts/install-packages installs them, and -DTSVM_BUILD_TOOLS=OFF builds the library alone.")
+endif()
 
 add_library(runmodel_parts STATIC ${runmodel_sources})
-target_include_directories(runmodel_parts PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(runmodel_parts PUBLIC tsvm_static Threads::Threads m ${CMAKE_DL_LIBS})
+target_include_directories(runmodel_parts
+  PUBLIC ${PROJECT_SOURCE_DIR} ${JSON_C_INCLUDE_DIR} PRIVATE ${SNDFILE_INCLUDE_DIR} ${ZIP_INCLUDE_DIR})
+target_link_libraries(runmodel_parts PUBLIC tsvm_static Threads::Threads m
+  PRIVATE PNG::PNG JPEG::JPEG ${SNDFILE_LIBRARY} ${ZIP_LIBRARY} ${JSON_C_LIBRARY})
 
 # The static library spares each run the time of loading a shared one.
 add_executable(runmodel runmodel/main.c)

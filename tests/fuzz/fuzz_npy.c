@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "tests/fuzz/harness.h"
-#include "tools/runmodel/npy.h"
+#include "tools/runmodel/formats/npy.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     tsvm_value *tensor, *again;

@@ -27,14 +27,18 @@ foreach(program plain_cuda plain_driver)
   set_target_properties(${program} PROPERTIES SKIP_BUILD_RPATH ON)
 endforeach()
 
+# runmodel's libraries stay off LD_LIBRARY_PATH, where Python would take them for its own. An RPATH,
+# unlike a RUNPATH, also serves the libraries that they need in turn.
+add_executable(plain_runmodel EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/tools/runmodel/main.c)
+target_link_libraries(plain_runmodel PRIVATE runmodel_parts)
+target_link_options(plain_runmodel PRIVATE -Wl,--gc-sections -Wl,--disable-new-dtags)
+set_target_properties(plain_runmodel PROPERTIES
+  BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/lib/runmodel")
+
 set(fixtures ${PROJECT_SOURCE_DIR}/tests/fixtures)
 set(scripts ${PROJECT_SOURCE_DIR}/tools/scripts)
 set(copy ${CMAKE_COMMAND} -E copy)
-foreach(library ${MSGPACK_LIBRARY} ${JSON_C_LIBRARY})
-  get_filename_component(file ${library} REALPATH)
-  string(REGEX MATCH "[^/]+\\.so\\.[0-9]+" soname ${file})
-  list(APPEND copy_libraries COMMAND ${copy} ${file} ${folder}/lib/${soname})
-endforeach()
+set(copy_libraries ${CMAKE_COMMAND} -P ${PROJECT_SOURCE_DIR}/tools/cmake/CopyLibraries.cmake)
 add_custom_target(gpu-check VERBATIM
   COMMAND ${CMAKE_COMMAND} -E rm -rf ${folder}
   COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}/examples ${folder}/lib ${folder}/models
@@ -44,8 +48,10 @@ add_custom_target(gpu-check VERBATIM
           $<TARGET_FILE:example_cuda_operator> ${folder}/examples
   COMMAND ${copy} ${PROJECT_SOURCE_DIR}/models/digits.pt ${folder}/models
   COMMAND ${copy} $<TARGET_SONAME_FILE:tsvm> ${folder}/lib
-  ${copy_libraries}
-  COMMAND ${copy} $<TARGET_FILE:plain_cuda> $<TARGET_FILE:plain_driver> $<TARGET_FILE:runmodel>
+  COMMAND ${copy_libraries} $<TARGET_FILE:tsvm> ${folder}/lib
+  COMMAND ${copy} $<TARGET_FILE:plain_runmodel> ${folder}/runmodel
+  COMMAND ${copy_libraries} $<TARGET_FILE:plain_runmodel> ${folder}/lib/runmodel
+  COMMAND ${copy} $<TARGET_FILE:plain_cuda> $<TARGET_FILE:plain_driver>
           ${PROJECT_SOURCE_DIR}/tools/gpu-check ${scripts}/gpu_benchmark.py ${scripts}/networks.py
           ${folder})
-add_dependencies(gpu-check plain_cuda plain_driver runmodel examples)
+add_dependencies(gpu-check plain_cuda plain_driver plain_runmodel examples)

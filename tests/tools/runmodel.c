@@ -76,9 +76,9 @@ Test(runmodel, replays_a_converted_model_on_one_instance) {
 
 Test(runmodel, bench_prints_its_figures) {
     expect_run("bench --workers 2 --seconds 0 --json --calls" QUOTED("calls.pt") FEATURES, 0,
-               "\"calls\": 2}\n");
-    const char *const keys[] = {"{\"load_ms\": ", "\"first_ms\": ", "\"median_ms\": ",
-                                "\"p99_ms\": ", "\"calls_per_second\": "};
+               "\"calls\":2}\n");
+    const char *const keys[] = {
+        "{\"load_ms\":", "\"first_ms\":", "\"median_ms\":", "\"p99_ms\":", "\"calls_per_second\":"};
     for (size_t i = 0; i < TSVM_COUNT_OF(keys); i++)
         cr_assert(file_holds("out", keys[i]), "%s", keys[i]);
 }

@@ -73,13 +73,30 @@ Test(runmodel_files, reads_audio_whole_and_in_chunks) {
 Test(runmodel_files, json_follows_the_parameters_types) {
     PUT("all.json", "\xEF\xBB\xBF{\"a\": {\"7\": [1.5]},\r\n\"b\": [\"s\", [1]], \"c\": [[true]]}");
     expect_run(TYPED "--method nested all.json --json", 0,
-               "{\"result\": [{\"7\": {\"dtype\": \"float32\", \"shape\": [1], \"data\": [1.5]}}, "
-               "[\"s\", [1.0]], [{\"dtype\": \"bool\", \"shape\": [1], \"data\": [true]}]]}\n");
-    expect_run(ECHO "'[0.1,nan,-inf]' --cast float64 --json", 0, "[0.1, \"NaN\", \"-Infinity\"]");
+               "{\"result\":[{\"7\":{\"dtype\":\"float32\",\"shape\":[1],\"data\":[1.5]}},"
+               "[\"s\",[1.0]],[{\"dtype\":\"bool\",\"shape\":[1],\"data\":[true]}]]}\n");
+    expect_run(ECHO "'[0.1,nan,-inf]' --cast float64 --json", 0, "[0.1,\"NaN\",\"-Infinity\"]");
     cr_assert_eq(rename("out", "printed.json"), 0);
     expect_run(ECHO "printed.json", 0, "float64[3]  [0.1, nan, -inf]");
     PUT("bad.json", "[1,\n2,]");
     expect_run(ECHO "bad.json", 1, "line 2");
+    PUT("bad.json", "[1] [2]");
+    expect_run(ECHO "bad.json", 1, "column 5");
+    PUT("bad.json", "[{\"a\": \"\\\":\", \"a\": 2}]");
+    expect_run(ECHO "bad.json", 1, "duplicate key");
+    PUT("wide.json", "[9223372036854775807, -9223372036854775807]");
+    expect_run(ECHO "wide.json --json", 0, "[9223372036854775807,-9223372036854775807]");
+    PUT("bad.json", "[9223372036854775808]");
+    expect_run(ECHO "bad.json", 1, "does not fit");
+    PUT("bad.json", "[-9223372036854775809]");
+    expect_run(ECHO "bad.json", 1, "does not fit");
+}
+
+Test(runmodel_files, text_stays_text_in_json) {
+    expect_run("--method several --json" ECHO "1 2 '\"\u00E9\xC2\x9B\xFF/' []", 0,
+               "\"\\\"\u00E9\\u009b\\ufffd/\"");
+    PUT("names.txt", "caf\xE9\n");
+    expect_run(ECHO "[1] --labels names.txt", 1, "not UTF-8");
 }
 
 Test(runmodel_files, arguments_by_name) {
@@ -106,7 +123,7 @@ Test(runmodel_files, ranks_classes) {
                "    6.0000      0  cat\n    4.0000      1  dog\n");
     PUT("names.txt", "a\r\nb\r\nc\r\n");
     expect_run(ECHO "'[[0.,9,9]]' --top 1 --softmax --labels names.txt --json", 0,
-               "{\"top\": [[{\"index\": 1, \"score\": 0.4999");
+               "{\"top\":[[{\"index\":1,\"score\":0.4999");
     expect_run(ECHO "[1,2] --labels names.txt", 1, "2 classes, but there are 3 labels");
 }
 
@@ -116,7 +133,7 @@ Test(runmodel_files, many_inputs_keep_their_order_and_survive_a_failure) {
     expect_run(ECHO "--each a.csv missing.csv b.csv --workers 3 -o '{}.npy'", 1, "1 of 3 inputs");
     cr_assert(file_holds("out", "a.csv: float32[1, 1]  [[1]]\nb.csv: float32[1, 1]  [[2]]\n"));
     cr_assert(!file_holds("err", "\033"));
-    expect_run(ECHO "--each b.npy --json", 0, "{\"input\": \"b.npy\", \"result\": {\"dtype\"");
+    expect_run(ECHO "--each b.npy --json", 0, "{\"input\":\"b.npy\",\"result\":{\"dtype\"");
     expect_run(ECHO "--each a.csv a.npy -o '{}.pt'", 2, "both be saved as a.pt");
     expect_run(ECHO "--each a.csv -o one.pt", 2, "needs {}");
 }

@@ -15,7 +15,7 @@ Test(runmodel_reports, check_lists_everything_at_once) {
     SHOWS("x = torch.dropout(x, 0.5, True)");
     SHOWS("--eval can't switch");
     expect_run("check --json" TROUBLED, 1, "needs 2 things");
-    SHOWS("{\"unsupported\": [{\"message\": ");
+    SHOWS("{\"unsupported\":[{\"message\":");
 }
 
 Test(runmodel_reports, training_mode_is_no_failure) {
@@ -31,7 +31,7 @@ Test(runmodel_reports, info_describes_the_model) {
     SHOWS(" buffer ");
     SHOWS(" 8 bytes\n");
     expect_run("info --json" FEATURES, 0,
-               "\"extra_files\": [{\"name\": \"labels.txt\", \"bytes\": 8}]}\n");
+               "\"extra_files\":[{\"name\":\"labels.txt\",\"bytes\":8}]}\n");
 }
 
 Test(runmodel_reports, names_never_steer_the_terminal) {
@@ -45,7 +45,7 @@ Test(runmodel_reports, dis_shows_source_lines) {
     expect_run("dis --method twice" ECHO, 0, "return x.mul_(2)\n");
     SHOWS("aten::mul_");
     cr_assert(!file_holds("out", "several"));
-    expect_run("dis --json" ECHO, 0, "{\"bytecode\": [{\"function\": \"Echo.");
+    expect_run("dis --json" ECHO, 0, "{\"bytecode\":[{\"function\":\"Echo.");
     expect_run("dis --method thrice" ECHO, 1, "no function named 'thrice'");
 }
 
@@ -53,9 +53,9 @@ Test(runmodel_reports, profile_counts_operators_and_lines) {
     expect_run("profile --seconds 0 --method twice --trace trace.json" ECHO "[1.]", 0,
                "100.0%        1           aten::mul_\n");
     SHOWS("/home/author/model.py:");
-    cr_assert(file_holds("trace.json", "{\"name\": \"aten::mul_\", \"ph\": \"X\""));
+    cr_assert(file_holds("trace.json", "{\"name\":\"aten::mul_\",\"ph\":\"X\""));
     expect_run("profile --seconds 0 --json --calls" QUOTED("calls.pt") FEATURES, 0,
-               "], \"lines\": [{\"file\": ");
+               "],\"lines\":[{\"file\":");
 }
 
 Test(runmodel_reports, info_counts_tied_weights_once) {

@@ -59,7 +59,6 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-# runmodel opens the first five when a file needs them, and the static library needs the last three.
-string(JOIN ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS libpng16-16 "libjpeg62-turbo | libjpeg-turbo8"
-  libsndfile1 libjansson4 "libzip4 | libzip5" zlib1g-dev "libmsgpack-c-dev | libmsgpack-dev" libjson-c-dev)
+# For clients of the static library.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "zlib1g-dev, libmsgpack-c-dev | libmsgpack-dev, libjson-c-dev")
 include(CPack)

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "tools/runmodel/arguments.h"
+#include "tools/runmodel/inputs/arguments.h"
 
 void call_free(call *prepared) {
     values_free(&prepared->args);

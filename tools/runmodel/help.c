@@ -4,8 +4,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "tools/runmodel/outputs/text.h"
 #include "tools/runmodel/request.h"
-#include "tools/runmodel/text.h"
 
 static const struct {
     const char *name;

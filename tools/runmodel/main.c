@@ -5,7 +5,7 @@
 
 #include "tools/runmodel/commands/commands.h"
 #include "tools/runmodel/help.h"
-#include "tools/runmodel/text.h"
+#include "tools/runmodel/outputs/text.h"
 
 enum { EXIT_USAGE = 2 };
 
@@ -56,13 +56,13 @@ static tsvm_status *dispatch(request asked) {
     if (asked.operand_count < chosen->least || asked.operand_count > chosen->most)
         return failure(ERR_USAGE, "expected %s, but got %zu operand%s", chosen->operands,
                        asked.operand_count, plural(asked.operand_count));
-    if (chosen->load_option)
-        request_prepend_option(&asked, chosen->load_option);
+    asked.load_option = chosen->load_option;
     return chosen->run(&asked);
 }
 
 int main(int argc, char **argv) {
     signal(SIGXFSZ, SIG_IGN); /* a write past the limit on file size then fails like any other */
+    use_utf8();
     request asked;
     tsvm_status *status = request_parse(argv + 1, argc > 1 ? (size_t)argc - 1 : 0, &asked);
     if (!status)

@@ -3,10 +3,9 @@
 
 #include <ctype.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { TO_LOAD = 1, TO_CONTEXT = 2, TO_SAVE = 4, TO_CASTS = 8, TO_BOTH = TO_LOAD | TO_CONTEXT };
 
 const flag_row flag_table[] = {
 #define FLAG(id, ...) {__VA_ARGS__},
@@ -14,45 +13,17 @@ const flag_row flag_table[] = {
 #undef FLAG
 };
 
-enum { LISTS = 5, LONGEST_OPTION = 32 };
-
-/* One block holds the lists, and then the text of the options, where `*text` points. */
-static tsvm_status *allocate(request *out, char *const *words, size_t count, char **text) {
-    size_t list_bytes = LISTS * (count + 1) * sizeof(char *), bytes = list_bytes;
-    for (size_t i = 0; i < count; i++)
-        bytes += LONGEST_OPTION + strlen(words[i]) + 1;
-    out->memory = calloc(1, bytes);
-    if (!out->memory)
-        return out_of_memory();
-    out->operands = out->memory;
-    out->load_options = out->operands + count + 1;
-    out->context_options = out->load_options + count + 1;
-    out->save_options = out->context_options + count + 1;
-    out->casts = out->save_options + count + 1;
-    *text = (char *)out->memory + list_bytes;
-    return NULL;
-}
-
-static void append(const char **list, const char *item) {
-    while (*list)
-        list++;
-    *list = item;
-}
-
-static void set_flag(request *out, flag_id flag, const char *operand, char **text) {
+static tsvm_status *set_flag(request *out, flag_id flag, const char *operand) {
     out->flags[flag] = operand;
     if (!flag_table[flag].goes_to)
-        return;
-    const char *option = *text;
-    *text = stpcpy(stpcpy(*text, flag_table[flag].option), operand) + 1;
-    if (flag_table[flag].goes_to & TO_LOAD)
-        append(out->load_options, option);
-    if (flag_table[flag].goes_to & TO_CONTEXT)
-        append(out->context_options, option);
-    if (flag_table[flag].goes_to & TO_SAVE)
-        append(out->save_options, option);
-    if (flag_table[flag].goes_to & TO_CASTS)
-        append(out->casts, option);
+        return NULL;
+    char *text;
+    if (asprintf(&text, "%s%s", flag_table[flag].option, operand) < 0)
+        return out_of_memory();
+    tsvm_status *status = APPEND(&out->settings, (setting){flag_table[flag].goes_to, text});
+    if (status)
+        free(text);
+    return status;
 }
 
 /* A lone dash and a negative number are operands. */
@@ -72,9 +43,9 @@ static tsvm_status *find_flag(const char *word, size_t length, flag_id *out) {
 }
 
 tsvm_status *request_parse(char *const *words, size_t count, request *out) {
-    *out = (request){0};
-    char *text = NULL;
-    TRY(allocate(out, words, count, &text));
+    *out = (request){.operands = calloc(count + 1, sizeof *out->operands)};
+    if (!out->operands)
+        return out_of_memory();
     bool only_operands = false;
     for (size_t i = 0; i < count; i++) {
         const char *word = words[i];
@@ -96,17 +67,29 @@ tsvm_status *request_parse(char *const *words, size_t count, request *out) {
         const char *operand = !flag_table[flag].operand ? ""
                               : word[length]            ? word + length + 1
                                                         : words[++i];
-        set_flag(out, flag, operand, &text);
+        TRY(set_flag(out, flag, operand));
     }
     return NULL;
 }
 
 void request_free(request *asked) {
-    free(asked->memory);
+    for (size_t i = 0; i < asked->settings.count; i++)
+        free(asked->settings.items[i].text);
+    free(asked->settings.items);
+    free(asked->operands);
 }
 
-void request_prepend_option(request *asked, const char *option) {
-    *--asked->load_options = option;
+tsvm_status *request_options(const request *asked, unsigned purpose, const char *first,
+                             const char ***out) {
+    const char **next = *out = calloc(asked->settings.count + 2, sizeof **out);
+    if (!next)
+        return out_of_memory();
+    if (first)
+        *next++ = first;
+    for (size_t i = 0; i < asked->settings.count; i++)
+        if (asked->settings.items[i].goes_to & purpose)
+            *next++ = asked->settings.items[i].text;
+    return NULL;
 }
 
 tsvm_status *request_check_flags(const request *asked, unsigned command, const char *name) {

@@ -1,7 +1,7 @@
 /* The command line, parsed. Flags may come before, between or after the operands. */
 #pragma once
 
-#include "tools/runmodel/errors.h"
+#include "tools/runmodel/array.h"
 
 /* A bit for each command, and the sets of them that flags apply to. */
 enum {
@@ -35,22 +35,29 @@ typedef struct {
 
 extern const flag_row flag_table[];
 
+/* Where the operand of a flag goes, each time that it is given. */
+enum { TO_LOAD = 1, TO_CONTEXT = 2, TO_SAVE = 4, TO_CASTS = 8, TO_BOTH = TO_LOAD | TO_CONTEXT };
+
+typedef struct {
+    unsigned goes_to;
+    char *text; /* the row's `option`, and then the operand */
+} setting;
+
 typedef struct {
     /* The last operand that each flag was given, "" for one that takes none, or NULL. */
     const char *flags[FLAG_COUNT];
     const char **operands;
     size_t operand_count;
-    /* For the library, each ended by NULL. */
-    const char **load_options, **context_options, **save_options;
-    const char **casts; /* the operand of each --cast, and then NULL */
-    void *memory;
+    ARRAY(setting) settings;
+    const char *load_option; /* the command's own, which the user's follow; or NULL */
 } request;
 
 /* `words` leave out the program's name. Free the request whether this succeeds or not. */
 tsvm_status *request_parse(char *const *words, size_t count, request *out);
 void request_free(request *asked);
-/* Puts a load option in front of those that the user gave. There is room for one. */
-void request_prepend_option(request *asked, const char *option);
+/* The library's options for one purpose, after `first` unless that is NULL. Free only the array. */
+tsvm_status *request_options(const request *asked, unsigned purpose, const char *first,
+                             const char ***out);
 /* Refuses the flags that do not apply to a command. */
 tsvm_status *request_check_flags(const request *asked, unsigned command, const char *name);
 

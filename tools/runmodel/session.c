@@ -5,7 +5,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "tools/runmodel/text.h"
+#include "tools/runmodel/outputs/text.h"
 
 /* A signal handler can reach nothing but globals. */
 static session *_Atomic current;
@@ -49,14 +49,22 @@ static void print_message(void *user, tsvm_log_kind kind, const char *message) {
     funlockfile(stderr);
 }
 
+tsvm_status *session_open(const session *opened, const char *option, tsvm_module **out) {
+    const char **options;
+    TRY(request_options(opened->asked, TO_LOAD, option, &options));
+    tsvm_status *status =
+        tsvm_loader_open(opened->loader, opened->asked->operands[0], options, out);
+    free(options);
+    return blame_flags(status);
+}
+
 static tsvm_status *open_model(session *opened) {
     TRY(tsvm_loader_new(&opened->loader));
     tsvm_loader_set_log(opened->loader, print_message, NULL);
     current = opened;
     catch_interrupts();
     double start = now();
-    TRY(blame_flags(tsvm_loader_open(opened->loader, opened->asked->operands[0],
-                                     opened->asked->load_options, &opened->module)));
+    TRY(session_open(opened, opened->asked->load_option, &opened->module));
     opened->load_seconds = now() - start;
     return check_interrupt();
 }
@@ -75,7 +83,11 @@ tsvm_status *with_session(const request *asked, session_work *work) {
 }
 
 tsvm_status *session_new_context(session *opened, tsvm_context **out) {
-    TRY(blame_flags(tsvm_context_new(opened->module, opened->asked->context_options, out)));
+    const char **options;
+    TRY(request_options(opened->asked, TO_CONTEXT, NULL, &options));
+    tsvm_status *status = tsvm_context_new(opened->module, options, out);
+    free(options);
+    TRY(blame_flags(status));
     opened->contexts[opened->context_count] = *out;
     opened->context_count++;
     return NULL;

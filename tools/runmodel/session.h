@@ -20,6 +20,8 @@ typedef tsvm_status *session_work(session *opened);
 
 /* Opens the model that the first operand names, does the work, and frees everything. */
 tsvm_status *with_session(const request *asked, session_work *work);
+/* Opens the model once more, with `option` in front of the user's own unless it is NULL. */
+tsvm_status *session_open(const session *opened, const char *option, tsvm_module **out);
 /* The context belongs to the session. */
 tsvm_status *session_new_context(session *opened, tsvm_context **out);
 /* An error once Ctrl-C has been pressed. A loop asks between its calls. */

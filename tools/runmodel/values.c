@@ -150,10 +150,9 @@ tsvm_status *path_of_item(const char *path, const tsvm_value *container, size_t 
 }
 
 tsvm_status *check_depth(int depth) {
-    enum { DEEPEST = 100 };
-    return depth < DEEPEST
+    return depth < DEEPEST_VALUE
                ? NULL
-               : failure(TSVM_ERR_LIMIT, "values are nested more than %d deep", DEEPEST);
+               : failure(TSVM_ERR_LIMIT, "values are nested more than %d deep", DEEPEST_VALUE);
 }
 
 shown show_sizes(const tsvm_value *tensor) {

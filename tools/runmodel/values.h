@@ -46,6 +46,8 @@ bool same_layout(const tsvm_value *a, const tsvm_value *b);
 /* `path`, a dot unless that is empty, and the item's key or index. From malloc. */
 tsvm_status *path_of_item(const char *path, const tsvm_value *container, size_t index, char **out);
 
+enum { DEEPEST_VALUE = 100 };
+
 /* For a function that recurses into containers, since one may hold itself. */
 tsvm_status *check_depth(int depth);
 

@@ -1,25 +1,22 @@
 /* One input's way through `run`. */
 #include "tools/runmodel/commands/answer.h"
 
-#include "tools/runmodel/arguments.h"
 #include "tools/runmodel/commands/chunks.h"
 #include "tools/runmodel/formats/formats.h"
-#include "tools/runmodel/json_output.h"
-#include "tools/runmodel/summary.h"
-#include "tools/runmodel/text.h"
+#include "tools/runmodel/inputs/arguments.h"
+#include "tools/runmodel/outputs/json_output.h"
+#include "tools/runmodel/outputs/summary.h"
+#include "tools/runmodel/outputs/text.h"
 
 static tsvm_status *print_as_json(FILE *stream, const question *q, const tsvm_value *result) {
-    fputc('{', stream);
-    if (q->input) {
-        fputs("\"input\": ", stream);
-        print_json_text(stream, q->input);
-        fputs(", ", stream);
-    }
-    fputs(q->ranked->top ? "\"top\": " : "\"result\": ", stream);
-    TRY(q->ranked->top ? print_ranking(stream, q->ranked, result, true)
-                       : print_json(stream, result));
-    fputs("}\n", stream);
-    return NULL;
+    document d = document_new();
+    if (q->input)
+        add_text(&d, d.root, "input", q->input);
+    if (q->ranked->top)
+        add_ranking(&d, q->ranked, result);
+    else
+        add_value(&d, d.root, "result", result);
+    return document_print(&d, stream);
 }
 
 static tsvm_status *present(FILE *stream, const question *q, const tsvm_value *result) {
@@ -31,7 +28,7 @@ static tsvm_status *present(FILE *stream, const question *q, const tsvm_value *r
         print_name(stream, q->input, 0);
         fputs(q->ranked->top ? ":\n" : ": ", stream);
     }
-    return q->ranked->top ? print_ranking(stream, q->ranked, result, false)
+    return q->ranked->top ? print_ranking(stream, q->ranked, result)
                           : print_summary(stream, result);
 }
 

@@ -5,6 +5,7 @@
 #include "tools/runmodel/array.h"
 #include "tools/runmodel/call.h"
 #include "tools/runmodel/commands/commands.h"
+#include "tools/runmodel/outputs/json_output.h"
 #include "tools/runmodel/threads.h"
 
 /* On a GPU, the third call captures the graph that the others replay. */
@@ -62,7 +63,7 @@ static int by_time(const void *a, const void *b) {
     return (x > y) - (x < y);
 }
 
-static void report(const session *opened, timings *all, double first, double elapsed) {
+static tsvm_status *report(const session *opened, timings *all, double first, double elapsed) {
     qsort(all->items, all->count, sizeof *all->items, by_time);
     const struct {
         const char *name;
@@ -75,14 +76,17 @@ static void report(const session *opened, timings *all, double first, double ela
         {"p99_ms", 1e3 * all->items[all->count * 99 / 100]},
         {"calls_per_second", (double)all->count / elapsed},
     };
-    bool json = opened->asked->flags[FLAG_JSON];
-    for (size_t i = 0; i < COUNT_OF(figures); i++) {
-        if (json)
-            printf("%s\"%s\": %.6g", i == 0 ? "{" : ", ", figures[i].name, figures[i].figure);
-        else
-            printf("%-18s%.6g\n", figures[i].name, figures[i].figure);
+    if (opened->asked->flags[FLAG_JSON]) {
+        document d = document_new();
+        for (size_t i = 0; i < COUNT_OF(figures); i++)
+            add_float(&d, d.root, figures[i].name, figures[i].figure);
+        add_int(&d, d.root, "calls", (int64_t)all->count);
+        return document_print(&d, stdout);
     }
-    printf(json ? ", \"calls\": %zu}\n" : "calls             %zu\n", all->count);
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        printf("%-18s%.6g\n", figures[i].name, figures[i].figure);
+    printf("calls             %zu\n", all->count);
+    return NULL;
 }
 
 static tsvm_status *measure(session *opened, worker *workers, size_t count, double seconds) {
@@ -102,8 +106,7 @@ static tsvm_status *measure(session *opened, worker *workers, size_t count, doub
     for (size_t i = 1; i < count; i++)
         for (size_t at = 0; at < workers[i].times.count; at++)
             TRY(APPEND(&workers[0].times, workers[i].times.items[at]));
-    report(opened, &workers[0].times, first, elapsed);
-    return NULL;
+    return report(opened, &workers[0].times, first, elapsed);
 }
 
 static tsvm_status *bench(session *opened) {

@@ -3,7 +3,7 @@
 
 #include "tools/runmodel/commands/commands.h"
 #include "tools/runmodel/commands/report.h"
-#include "tools/runmodel/text.h"
+#include "tools/runmodel/outputs/text.h"
 
 enum { UNSUPPORTED, TRANSFERS, TRAINING, MODULES };
 static const char *const topics[] = {"unsupported", "transfers", "training", "modules", NULL};
@@ -71,9 +71,9 @@ static void print_text(tsvm_value *const *rows) {
 
 static tsvm_status *print_all(const session *opened, tsvm_value *const *rows) {
     if (opened->asked->flags[FLAG_JSON]) {
-        putchar('{');
-        TRY(print_topics_as_json(topics, rows));
-        puts("}");
+        document d = document_new();
+        add_topics(&d, topics, rows);
+        TRY(document_print(&d, stdout));
     } else {
         print_text(rows);
     }
@@ -94,13 +94,10 @@ static tsvm_status *add_transfers(const tsvm_value *rows, bool copies, values *o
 /* On the CPU the optimiser removes a copy to the CPU, so the copies come from a load without it. */
 static tsvm_status *find_all_transfers(const session *opened, const tsvm_value *optimised,
                                        tsvm_value **out) {
-    request plain = *opened->asked;
-    request_prepend_option(&plain, "optimise=false");
     tsvm_module *module = NULL;
     tsvm_value *rows = NULL;
     values all = {0};
-    tsvm_status *status =
-        tsvm_loader_open(opened->loader, plain.operands[0], plain.load_options, &module);
+    tsvm_status *status = session_open(opened, "optimise=false", &module);
     if (!status)
         status = tsvm_module_inspect(module, "transfers", &rows);
     if (!status)

@@ -7,8 +7,7 @@
 #include <unistd.h>
 
 #include "tools/runmodel/formats/formats.h"
-#include "tools/runmodel/json_output.h"
-#include "tools/runmodel/text.h"
+#include "tools/runmodel/outputs/text.h"
 #include "tools/runmodel/values.h"
 
 static tsvm_status *split_lines(char *text, tsvm_value **out) {
@@ -25,6 +24,8 @@ static tsvm_status *parse_labels(buffer content, const char *name, tsvm_value **
     char *text;
     const char *dot = strrchr(name, '.');
     tsvm_status *status = decode_text(content, &text);
+    if (!status && !is_utf8(text))
+        status = failure(TSVM_ERR_FORMAT, "the text is not UTF-8; save it as that");
     if (!status)
         status =
             dot && strcasecmp(dot, ".json") == 0 ? json_decode(text, out) : split_lines(text, out);
@@ -88,43 +89,24 @@ static void rank_row(const elements *all, size_t start, entry *row, size_t class
         row[i].score /= sum;
 }
 
-static void print_entry(FILE *stream, const ranking *how, entry shown_entry, bool json) {
-    const char *label =
-        how->labels ? as_text(tsvm_value_item(how->labels, shown_entry.index)) : NULL;
-    if (!json) {
-        fprintf(stream, "%10.4f  %5zu%s", shown_entry.score, shown_entry.index, label ? "  " : "");
-        print_name(stream, label ? label : "", 0);
-        fputc('\n', stream);
-        return;
-    }
-    fprintf(stream, "{\"index\": %zu, \"score\": ", shown_entry.index);
-    print_json_number(stream, (float)shown_entry.score, true);
-    if (label) {
-        fputs(", \"label\": ", stream);
-        print_json_text(stream, label);
-    }
-    fputc('}', stream);
+static const char *label_of(const ranking *how, entry e) {
+    return as_text(tsvm_value_item(how->labels, e.index));
 }
 
-static tsvm_status *print_rows(FILE *stream, const ranking *how, const elements *all,
-                               size_t classes, bool json) {
-    entry *row = calloc(classes, sizeof *row);
-    if (!row)
-        return out_of_memory();
-    for (size_t start = 0; start < all->count; start += classes) {
-        rank_row(all, start, row, classes, how->softmax);
-        if (json)
-            fputs(start == 0 ? "[[" : "], [", stream);
-        else if (all->count > classes)
-            fprintf(stream, "row %zu:\n", start / classes);
-        for (size_t i = 0; i < how->top && i < classes; i++) {
-            fputs(json && i > 0 ? ", " : "", stream);
-            print_entry(stream, how, row[i], json);
-        }
-    }
-    fputs(json ? "]]" : "", stream);
-    free(row);
-    return NULL;
+/* The best entries of each row, one row after another. */
+typedef struct {
+    entry *entries;
+    size_t rows, width;
+} podium;
+
+static tsvm_status *rank_rows(const ranking *how, const elements *all, size_t classes,
+                              podium *out) {
+    *out = (podium){NULL, all->count / classes, how->top < classes ? how->top : classes};
+    /* A row is sorted whole where it belongs, and the next one takes the place of its losers. */
+    out->entries = calloc(out->rows * out->width + classes, sizeof *out->entries);
+    for (size_t i = 0; out->entries && i < out->rows; i++)
+        rank_row(all, i * classes, out->entries + i * out->width, classes, how->softmax);
+    return out->entries ? NULL : out_of_memory();
 }
 
 static tsvm_status *find_scores(const tsvm_value *result, size_t least_rank,
@@ -138,7 +120,7 @@ static tsvm_status *find_scores(const tsvm_value *result, size_t least_rank,
                    least_rank, tsvm_dtype_name(dtype), show_sizes(*out).text);
 }
 
-tsvm_status *print_ranking(FILE *stream, const ranking *how, const tsvm_value *result, bool json) {
+static tsvm_status *rank_result(const ranking *how, const tsvm_value *result, podium *out) {
     const tsvm_value *scores;
     TRY(find_scores(result, 1, &scores));
     size_t classes = (size_t)tsvm_value_sizes(scores)[tsvm_value_rank(scores) - 1];
@@ -148,9 +130,40 @@ tsvm_status *print_ranking(FILE *stream, const ranking *how, const tsvm_value *r
     elements all;
     tsvm_status *status = read_elements(scores, &all);
     if (!status)
-        status = print_rows(stream, how, &all, classes, json);
+        status = rank_rows(how, &all, classes, out);
     free(all.data);
     return status;
+}
+
+tsvm_status *print_ranking(FILE *stream, const ranking *how, const tsvm_value *result) {
+    podium best = {0};
+    TRY(rank_result(how, result, &best));
+    for (size_t i = 0; i < best.rows * best.width; i++) {
+        entry e = best.entries[i];
+        if (best.rows > 1 && i % best.width == 0)
+            fprintf(stream, "row %zu:\n", i / best.width);
+        fprintf(stream, "%10.4f  %5zu%s", e.score, e.index, how->labels ? "  " : "");
+        print_name(stream, how->labels ? label_of(how, e) : "", 0);
+        fputc('\n', stream);
+    }
+    free(best.entries);
+    return NULL;
+}
+
+void add_ranking(document *d, const ranking *how, const tsvm_value *result) {
+    podium best = {0};
+    json_object *rows = add_array(d, d->root, "top"), *row = NULL;
+    if (d->status || (d->status = rank_result(how, result, &best)))
+        return;
+    for (size_t i = 0; i < best.rows * best.width; i++) {
+        row = i % best.width == 0 ? add_array(d, rows, NULL) : row;
+        json_object *object = add_object(d, row, NULL);
+        add_int(d, object, "index", (int64_t)best.entries[i].index);
+        add_float(d, object, "score", best.entries[i].score);
+        if (how->labels)
+            add_text(d, object, "label", label_of(how, best.entries[i]));
+    }
+    free(best.entries);
 }
 
 tsvm_status *best_classes(const tsvm_value *result, tsvm_value **out) {

@@ -1,6 +1,7 @@
 /* Reads a result's first tensor as the scores of classes. */
 #pragma once
 
+#include "tools/runmodel/outputs/json_output.h"
 #include "tools/runmodel/session.h"
 
 /* What --top, --labels and --softmax ask for. */
@@ -13,7 +14,9 @@ typedef struct {
 /* Free the labels whether this succeeds or not. */
 tsvm_status *ranking_from_flags(const session *opened, ranking *out);
 /* The best classes along the last dimension, for each row. */
-tsvm_status *print_ranking(FILE *stream, const ranking *how, const tsvm_value *result, bool json);
+tsvm_status *print_ranking(FILE *stream, const ranking *how, const tsvm_value *result);
+/* The same as the document's "top". */
+void add_ranking(document *d, const ranking *how, const tsvm_value *result);
 
 /* The best class of each pixel: [..., classes, height, width] gives int64 [..., 1, height, width].
  */

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "tools/runmodel/files.h"
-#include "tools/runmodel/summary.h"
+#include "tools/runmodel/outputs/summary.h"
 
 typedef struct {
     double relative, absolute;

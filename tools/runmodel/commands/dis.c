@@ -4,8 +4,7 @@
 
 #include "tools/runmodel/commands/commands.h"
 #include "tools/runmodel/commands/report.h"
-#include "tools/runmodel/json_output.h"
-#include "tools/runmodel/text.h"
+#include "tools/runmodel/outputs/text.h"
 
 static bool is_wanted(const tsvm_value *row, const char *method) {
     const char *function = text_at(row, "function"), *dot = strrchr(function, '.');
@@ -28,6 +27,15 @@ static void print_instruction(const tsvm_value *row, const tsvm_value *previous)
     putchar('\n');
 }
 
+static tsvm_status *print_as_json(const tsvm_value *rows, const char *method) {
+    document d = document_new();
+    json_object *list = add_array(&d, d.root, "bytecode");
+    for (size_t i = 0; i < tsvm_value_count(rows); i++)
+        if (is_wanted(tsvm_value_item(rows, i), method))
+            add_value(&d, list, NULL, tsvm_value_item(rows, i));
+    return document_print(&d, stdout);
+}
+
 static tsvm_status *report(const session *opened, tsvm_value *const *rows) {
     const char *method = opened->asked->flags[FLAG_METHOD];
     bool json = opened->asked->flags[FLAG_JSON];
@@ -36,19 +44,13 @@ static tsvm_status *report(const session *opened, tsvm_value *const *rows) {
         const tsvm_value *row = tsvm_value_item(rows[0], i);
         if (!is_wanted(row, method))
             continue;
-        if (json) {
-            fputs(previous ? ", " : "{\"bytecode\": [", stdout);
-            TRY(print_json(stdout, row));
-        } else {
+        if (!json)
             print_instruction(row, previous);
-        }
         previous = row;
     }
     if (!previous && method)
         return failure(TSVM_ERR_NOT_FOUND, "the model has no function named '%s'", method);
-    if (json)
-        puts(previous ? "]}" : "{\"bytecode\": []}");
-    return NULL;
+    return json ? print_as_json(rows[0], method) : NULL;
 }
 
 static tsvm_status *dis(session *opened) {

@@ -1,12 +1,12 @@
 /* `run --each`: many inputs in one run, spread over threads and printed in order. */
 #include <pthread.h>
 
-#include "tools/runmodel/arguments.h"
 #include "tools/runmodel/array.h"
 #include "tools/runmodel/commands/answer.h"
 #include "tools/runmodel/files.h"
-#include "tools/runmodel/overwrite.h"
-#include "tools/runmodel/text.h"
+#include "tools/runmodel/inputs/arguments.h"
+#include "tools/runmodel/outputs/overwrite.h"
+#include "tools/runmodel/outputs/text.h"
 
 typedef struct {
     const char *input;

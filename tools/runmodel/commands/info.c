@@ -4,7 +4,7 @@
 
 #include "tools/runmodel/commands/commands.h"
 #include "tools/runmodel/commands/report.h"
-#include "tools/runmodel/text.h"
+#include "tools/runmodel/outputs/text.h"
 
 enum { MODULES, ATTRIBUTES };
 static const char *const topics[] = {"modules", "attributes", NULL};
@@ -95,42 +95,43 @@ static void print_state(const tsvm_value *attributes) {
         printf("  ... and %zu more, which --json lists\n", count - MOST_STATE);
 }
 
-static tsvm_status *print_extra_files(const tsvm_module *module, bool json) {
-    for (size_t i = 0; i < tsvm_module_extra_file_count(module); i++) {
-        const char *name = tsvm_module_extra_file_name(module, i), *bytes;
-        size_t size;
-        TRY(tsvm_module_extra_file(module, name, &bytes, &size));
-        if (json) {
-            printf("%s{\"name\": ", i > 0 ? ", " : "");
-            print_json_text(stdout, name);
-            printf(", \"bytes\": %zu}", size);
-            continue;
-        }
+static size_t extra_file_size(const tsvm_module *module, const char *name) {
+    const char *bytes;
+    size_t size = 0;
+    tsvm_status_free(tsvm_module_extra_file(module, name, &bytes, &size));
+    return size;
+}
+
+static void print_extra_files(const tsvm_module *module) {
+    const char *name;
+    for (size_t i = 0; (name = tsvm_module_extra_file_name(module, i)); i++) {
         if (i == 0)
             print_heading(BOLD, "\nExtra files");
         fputs("  ", stdout);
         print_name(stdout, name, NAME_WIDTH);
+        size_t size = extra_file_size(module, name);
         printf(" %zu byte%s\n", size, plural(size));
     }
-    return NULL;
 }
 
 static tsvm_status *report_json(const session *opened, tsvm_value *const *rows) {
-    fputs("{\"methods\": [", stdout);
+    document d = document_new();
+    json_object *list = add_array(&d, d.root, "methods");
     const tsvm_method *method;
     for (size_t i = 0; (method = tsvm_module_method_at(opened->module, i)); i++) {
-        printf("%s{\"name\": ", i > 0 ? ", " : "");
-        print_json_text(stdout, tsvm_method_name(method));
-        fputs(", \"signature\": ", stdout);
-        print_json_text(stdout, tsvm_method_signature(method));
-        putchar('}');
+        json_object *object = add_object(&d, list, NULL);
+        add_text(&d, object, "name", tsvm_method_name(method));
+        add_text(&d, object, "signature", tsvm_method_signature(method));
     }
-    fputs("], ", stdout);
-    TRY(print_topics_as_json(topics, rows));
-    fputs(", \"extra_files\": [", stdout);
-    TRY(print_extra_files(opened->module, true));
-    puts("]}");
-    return NULL;
+    add_topics(&d, topics, rows);
+    list = add_array(&d, d.root, "extra_files");
+    const char *name;
+    for (size_t i = 0; (name = tsvm_module_extra_file_name(opened->module, i)); i++) {
+        json_object *object = add_object(&d, list, NULL);
+        add_text(&d, object, "name", name);
+        add_int(&d, object, "bytes", (int64_t)extra_file_size(opened->module, name));
+    }
+    return document_print(&d, stdout);
 }
 
 static tsvm_status *report_text(const session *opened, tsvm_value *const *rows) {
@@ -144,7 +145,8 @@ static tsvm_status *report_text(const session *opened, tsvm_value *const *rows) 
     print_tree(rows[MODULES]);
     print_dtypes(rows[ATTRIBUTES]);
     print_state(rows[ATTRIBUTES]);
-    return print_extra_files(opened->module, false);
+    print_extra_files(opened->module);
+    return NULL;
 }
 
 static tsvm_status *info(session *opened) {

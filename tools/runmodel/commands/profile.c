@@ -5,8 +5,9 @@
 #include "tools/runmodel/call.h"
 #include "tools/runmodel/commands/commands.h"
 #include "tools/runmodel/files.h"
-#include "tools/runmodel/overwrite.h"
-#include "tools/runmodel/text.h"
+#include "tools/runmodel/outputs/json_output.h"
+#include "tools/runmodel/outputs/overwrite.h"
+#include "tools/runmodel/outputs/text.h"
 
 enum { WARM_UP_CALLS = 2, MOST_EVENTS = 1 << 20 };
 
@@ -116,18 +117,22 @@ static size_t merge(site *rows, size_t count, int (*order)(const void *, const v
     return kept;
 }
 
-static void print_row(const recording *r, const site *row, bool lines, bool json) {
+/* Adds it to the document's `list` where there is a document, and else prints it. */
+static void show_row(const recording *r, const site *row, bool lines, document *d,
+                     json_object *list) {
     double nanoseconds = row->spent.nanoseconds, runs = row->spent.runs / r->calls;
     double ms = nanoseconds / r->calls / 1e6,
            share = nanoseconds ? nanoseconds / r->nanoseconds : 0;
     double gflops = nanoseconds ? row->spent.flops / nanoseconds : 0;
-    if (json) {
-        fputs(lines ? "{\"file\": " : "{\"operator\": ", stdout);
-        print_json_text(stdout, lines ? row->file : row->name);
+    if (d) {
+        json_object *object = add_object(d, list, NULL);
+        add_text(d, object, lines ? "file" : "operator", lines ? row->file : row->name);
         if (lines)
-            printf(", \"line\": %" PRId64, row->line);
-        printf(", \"ms\": %.6g, \"share\": %.6g, \"runs\": %.6g, \"gflops\": %.6g}", ms, share,
-               runs, gflops);
+            add_int(d, object, "line", row->line);
+        add_float(d, object, "ms", ms);
+        add_float(d, object, "share", share);
+        add_float(d, object, "runs", runs);
+        add_float(d, object, "gflops", gflops);
         return;
     }
     printf("%10.4f %6.1f%% %8.6g ", ms, 100 * share, runs);
@@ -136,67 +141,72 @@ static void print_row(const recording *r, const site *row, bool lines, bool json
     printf(lines && row->line ? ":%" PRId64 "\n" : "\n", row->line);
 }
 
-static tsvm_status *print_table(const recording *r, const request *asked, bool lines) {
-    bool json = asked->flags[FLAG_JSON];
-    size_t most = json ? SIZE_MAX : 20;
-    TRY(request_count(asked, FLAG_TOP, INT32_MAX, &most));
-    site *rows = calloc(r->all.count + 1, sizeof *rows);
-    if (!rows)
-        return out_of_memory();
+/* `rows` has space for every site. `d` may be NULL. */
+static void show_table(const recording *r, site *rows, size_t most, bool lines, document *d) {
     for (size_t i = 0; i < r->all.count; i++)
         rows[i] = r->all.items[i];
     size_t count = merge(rows, r->all.count, lines ? by_line : by_name);
-    if (json)
-        printf(", \"%s\": [", lines ? "lines" : "operators");
-    else
+    json_object *list = d ? add_array(d, d->root, lines ? "lines" : "operators") : NULL;
+    if (!d)
         print_heading(BOLD, "\n        ms   share     runs  GFLOP/s  %s",
                       lines ? "line" : "operator");
-    for (size_t i = 0; i < count && i < most; i++) {
-        fputs(json && i > 0 ? ", " : "", stdout);
-        print_row(r, &rows[i], lines, json);
-    }
-    if (json)
-        putchar(']');
-    else if (count > most)
+    for (size_t i = 0; i < count && i < most; i++)
+        show_row(r, &rows[i], lines, d, list);
+    if (!d && count > most)
         printf("%37s... and %zu more\n", "", count - most);
-    free(rows);
-    return NULL;
 }
 
-/* In the Trace Event Format, whose times are in microseconds. */
+static tsvm_status *print_tables(const recording *r, site *rows, size_t most, bool json) {
+    double ms = r->nanoseconds / r->calls / 1e6;
+    document d = json ? document_new() : (document){0};
+    if (json) {
+        add_int(&d, d.root, "calls", (int64_t)r->calls);
+        add_float(&d, d.root, "operators_ms", ms);
+    } else {
+        printf("Calls: %.0f. In each, operators took %.6g ms.\n", r->calls, ms);
+    }
+    show_table(r, rows, most, false, json ? &d : NULL);
+    show_table(r, rows, most, true, json ? &d : NULL);
+    return json ? document_print(&d, stdout) : NULL;
+}
+
+/* In the Trace Event Format, whose times are in microseconds. Each event is a document of its own,
+ * since there may be a million. */
 static tsvm_status *print_trace(FILE *stream, const void *recorded) {
     const recording *r = recorded;
-    fputs("{\"traceEvents\": [", stream);
+    fputs("{\"traceEvents\":[\n", stream);
     for (size_t i = 0; i < r->events.count; i++) {
         const event *each = &r->events.items[i];
         const site *at = &r->all.items[each->site];
-        fprintf(stream, "%s\n{\"name\": ", i > 0 ? "," : "");
-        print_json_text(stream, at->name);
-        fprintf(
-            stream,
-            ", \"ph\": \"X\", \"pid\": 1, \"tid\": 1, \"ts\": %.3f, \"dur\": %.3f, \"args\": {\"file\": ",
-            1e-3 * (double)(each->start_ns - r->events.items[0].start_ns),
-            1e-3 * (double)each->duration_ns);
-        print_json_text(stream, at->file);
-        fprintf(stream, ", \"line\": %" PRId64 "}}", at->line);
+        document d = document_new();
+        add_text(&d, d.root, "name", at->name);
+        add_text(&d, d.root, "ph", "X");
+        add_int(&d, d.root, "pid", 1);
+        add_int(&d, d.root, "tid", 1);
+        add_double(&d, d.root, "ts", (double)(each->start_ns - r->events.items[0].start_ns) / 1e3);
+        add_double(&d, d.root, "dur", (double)each->duration_ns / 1e3);
+        json_object *args = add_object(&d, d.root, "args");
+        add_text(&d, args, "file", at->file);
+        add_int(&d, args, "line", at->line);
+        fputs(i > 0 ? "," : "", stream);
+        TRY(document_print(&d, stream));
     }
-    fputs("\n]}\n", stream);
+    fputs("]}\n", stream);
     return NULL;
 }
 
 static tsvm_status *report(const recording *r, const request *asked) {
-    bool json = asked->flags[FLAG_JSON];
-    printf(json ? "{\"calls\": %.0f, \"operators_ms\": %.6g"
-                : "Calls: %.0f. In each, operators took %.6g ms.\n",
-           r->calls, r->nanoseconds / r->calls / 1e6);
-    TRY(print_table(r, asked, false));
-    TRY(print_table(r, asked, true));
-    fputs(json ? "}\n" : "", stdout);
+    size_t most = asked->flags[FLAG_JSON] ? SIZE_MAX : 20;
+    TRY(request_count(asked, FLAG_TOP, INT32_MAX, &most));
+    site *rows = calloc(r->all.count + 1, sizeof *rows);
+    tsvm_status *status =
+        rows ? print_tables(r, rows, most, asked->flags[FLAG_JSON]) : out_of_memory();
+    free(rows);
     const char *path = asked->flags[FLAG_TRACE];
-    if (!path)
-        return NULL;
+    if (status || !path)
+        return status;
     buffer trace;
-    tsvm_status *status = print_to_buffer(print_trace, r, &trace);
+    status = print_to_buffer(print_trace, r, &trace);
     return write_and_free(status, path, trace);
 }
 

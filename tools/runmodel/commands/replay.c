@@ -5,8 +5,8 @@
 #include "tools/runmodel/call.h"
 #include "tools/runmodel/commands/commands.h"
 #include "tools/runmodel/commands/compare.h"
-#include "tools/runmodel/overwrite.h"
-#include "tools/runmodel/text.h"
+#include "tools/runmodel/outputs/overwrite.h"
+#include "tools/runmodel/outputs/text.h"
 
 typedef struct {
     const session *opened;

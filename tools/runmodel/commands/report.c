@@ -4,8 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "tools/runmodel/json_output.h"
-#include "tools/runmodel/text.h"
+#include "tools/runmodel/outputs/text.h"
 
 tsvm_status *with_topics(const session *opened, const char *const *topics, reporter *report) {
     values all = {0};
@@ -22,12 +21,9 @@ tsvm_status *with_topics(const session *opened, const char *const *topics, repor
     return status;
 }
 
-tsvm_status *print_topics_as_json(const char *const *topics, tsvm_value *const *rows) {
-    for (size_t i = 0; topics[i]; i++) {
-        printf("%s\"%s\": ", i > 0 ? ", " : "", topics[i]);
-        TRY(print_json(stdout, rows[i]));
-    }
-    return NULL;
+void add_topics(document *d, const char *const *topics, tsvm_value *const *rows) {
+    for (size_t i = 0; topics[i]; i++)
+        add_value(d, d->root, topics[i], rows[i]);
 }
 
 bool same_line(const tsvm_value *row, const tsvm_value *other) {

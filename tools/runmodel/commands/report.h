@@ -1,6 +1,7 @@
 /* What the commands that describe a model share. */
 #pragma once
 
+#include "tools/runmodel/outputs/json_output.h"
 #include "tools/runmodel/session.h"
 #include "tools/runmodel/values.h"
 
@@ -9,8 +10,7 @@ typedef tsvm_status *reporter(const session *opened, tsvm_value *const *rows);
 
 /* `topics` ends with NULL. */
 tsvm_status *with_topics(const session *opened, const char *const *topics, reporter *report);
-/* `"topic": rows, ...`, without the braces. */
-tsvm_status *print_topics_as_json(const char *const *topics, tsvm_value *const *rows);
+void add_topics(document *d, const char *const *topics, tsvm_value *const *rows);
 
 bool same_line(const tsvm_value *row, const tsvm_value *other);
 /* "FILE:LINE  SOURCE" and a newline, or nothing where the row has no line. */

@@ -3,15 +3,6 @@
 
 #include "tools/runmodel/array.h"
 #include "tools/runmodel/formats/formats.h"
-#include "tools/runmodel/formats/library.h"
-
-#define FUNCTIONS(X)                                                                               \
-    X(sf_open_virtual)                                                                             \
-    X(sf_readf_float)                                                                              \
-    X(sf_error)                                                                                    \
-    X(sf_strerror)                                                                                 \
-    X(sf_close)
-DEFINE_LIBRARY(FUNCTIONS)
 
 typedef struct {
     buffer content;
@@ -45,15 +36,14 @@ static sf_count_t read_bytes(void *target, sf_count_t count, void *user) {
 }
 
 /* To the end, since a recorder that writes to a pipe can't put the length in the header. */
-static tsvm_status *read_samples(const library *lib, SNDFILE *file, int channels, samples *out) {
+static tsvm_status *read_samples(SNDFILE *file, int channels, samples *out) {
     float block[4096];
     for (sf_count_t frames;
-         (frames = lib->sf_readf_float(file, block, (int)COUNT_OF(block) / channels)) > 0;)
+         (frames = sf_readf_float(file, block, (int)COUNT_OF(block) / channels)) > 0;)
         for (sf_count_t i = 0; i < frames * channels; i++)
             TRY(APPEND(out, block[i]));
-    return lib->sf_error(file)
-               ? failure(TSVM_ERR_FORMAT, "the audio is damaged: %s", lib->sf_strerror(file))
-               : NULL;
+    return sf_error(file) ? failure(TSVM_ERR_FORMAT, "the audio is damaged: %s", sf_strerror(file))
+                          : NULL;
 }
 
 static tsvm_status *to_tensor(const samples *all, size_t channels, bool mono, tsvm_value **out) {
@@ -71,26 +61,24 @@ static tsvm_status *to_tensor(const samples *all, size_t channels, bool mono, ts
 }
 
 tsvm_status *audio_decode(buffer content, const reading *how, tsvm_value **out) {
-    library lib;
     size_t rate = 0;
     TRY(request_count(how->asked, FLAG_SAMPLE_RATE, INT32_MAX, &rate));
-    TRY(load_library(&lib));
     SF_VIRTUAL_IO io = {get_length, seek, read_bytes, NULL, tell};
     SF_INFO info = {0};
     cursor position = {content};
-    SNDFILE *file = lib.sf_open_virtual(&io, SFM_READ, &info, &position);
+    SNDFILE *file = sf_open_virtual(&io, SFM_READ, &info, &position);
     if (!file)
-        return failure(TSVM_ERR_FORMAT, "cannot read the audio: %s", lib.sf_strerror(NULL));
+        return failure(TSVM_ERR_FORMAT, "cannot read the audio: %s", sf_strerror(NULL));
     samples all = {0};
     tsvm_status *status =
         rate && rate != (size_t)info.samplerate
             ? failure(TSVM_ERR_VALUE,
                       "expected %zu samples a second, but got %d; resample the file", rate,
                       info.samplerate)
-            : read_samples(&lib, file, info.channels, &all);
+            : read_samples(file, info.channels, &all);
     if (!status)
         status = to_tensor(&all, (size_t)info.channels, how->asked->flags[FLAG_MONO], out);
-    lib.sf_close(file);
+    sf_close(file);
     free(all.items);
     return status;
 }

@@ -1,15 +1,15 @@
 /* The kinds of file that runmodel reads and writes, each in a source file of its name. */
 #pragma once
 
-#include "tools/runmodel/conform.h"
 #include "tools/runmodel/files.h"
+#include "tools/runmodel/inputs/conform.h"
 #include "tools/runmodel/request.h"
 
 /* What an input is read for. */
 typedef struct {
     const request *asked;
-    const char *type; /* the parameter's */
-    tsvm_dtype cast;  /* what --cast asks for, or NO_CAST */
+    const tsvm_type *type; /* the parameter's */
+    tsvm_dtype cast;       /* what --cast asks for, or NO_CAST */
 } reading;
 
 /* Tells the format by its content, and for text by its name too. `path` may be "-". */

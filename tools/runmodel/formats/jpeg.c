@@ -8,23 +8,10 @@
 #include <jerror.h>
 
 #include "tools/runmodel/formats/formats.h"
-#include "tools/runmodel/formats/library.h"
-
-#define FUNCTIONS(X)                                                                               \
-    X(jpeg_std_error)                                                                              \
-    X(jpeg_CreateDecompress)                                                                       \
-    X(jpeg_mem_src)                                                                                \
-    X(jpeg_save_markers)                                                                           \
-    X(jpeg_read_header)                                                                            \
-    X(jpeg_start_decompress)                                                                       \
-    X(jpeg_read_scanlines)                                                                         \
-    X(jpeg_destroy_decompress)
-DEFINE_LIBRARY(FUNCTIONS)
 
 typedef struct {
     struct jpeg_decompress_struct jpeg; /* first, so that the callbacks find the rest */
     struct jpeg_error_mgr errors;
-    library lib;
     tsvm_status *status;
     jmp_buf escape;
 } decoder;
@@ -55,12 +42,11 @@ static void cmyk_to_rgba(uint8_t *pixel, int64_t count) {
 
 static tsvm_status *read_picture(decoder *d, buffer content, picture *out) {
     static const char exif[] = "Exif\0";
-    const library *lib = &d->lib;
     j_decompress_ptr jpeg = &d->jpeg;
-    lib->jpeg_CreateDecompress(jpeg, JPEG_LIB_VERSION, sizeof *jpeg);
-    lib->jpeg_mem_src(jpeg, content.bytes, content.size);
-    lib->jpeg_save_markers(jpeg, JPEG_APP0 + 1, 0xFFFF);
-    lib->jpeg_read_header(jpeg, TRUE);
+    jpeg_create_decompress(jpeg);
+    jpeg_mem_src(jpeg, content.bytes, content.size);
+    jpeg_save_markers(jpeg, JPEG_APP0 + 1, 0xFFFF);
+    jpeg_read_header(jpeg, TRUE);
     bool cmyk = jpeg->num_components == 4;
     jpeg->out_color_space = cmyk ? JCS_CMYK : JCS_RGB;
     *out = (picture){jpeg->image_width, jpeg->image_height, cmyk ? 4 : 3};
@@ -69,10 +55,10 @@ static tsvm_status *read_picture(decoder *d, buffer content, picture *out) {
         if (at->data_length >= sizeof exif && memcmp(at->data, exif, sizeof exif) == 0)
             out->orientation =
                 exif_orientation(at->data + sizeof exif, at->data_length - sizeof exif);
-    lib->jpeg_start_decompress(jpeg);
+    jpeg_start_decompress(jpeg);
     for (int64_t y = 0; y < out->height; y++) {
         JSAMPROW row = (JSAMPROW)out->samples + y * out->width * out->channels;
-        lib->jpeg_read_scanlines(jpeg, &row, 1);
+        jpeg_read_scanlines(jpeg, &row, 1);
     }
     if (cmyk)
         cmyk_to_rgba(out->samples, out->width * out->height);
@@ -86,11 +72,10 @@ static void read_or_escape(decoder *d, buffer content, picture *out) {
 
 tsvm_status *jpeg_decode(buffer content, picture *out) {
     decoder d = {0};
-    TRY(load_library(&d.lib));
-    d.jpeg.err = d.lib.jpeg_std_error(&d.errors);
+    d.jpeg.err = jpeg_std_error(&d.errors);
     d.errors.error_exit = fail;
     d.errors.emit_message = refuse_truncation;
     read_or_escape(&d, content, out);
-    d.lib.jpeg_destroy_decompress(&d.jpeg);
+    jpeg_destroy_decompress(&d.jpeg);
     return d.status;
 }

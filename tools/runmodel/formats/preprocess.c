@@ -220,7 +220,7 @@ tsvm_status *picture_to_tensor(const picture *image, const reading *how, tsvm_va
     crop[WIDTH] = r.crop[WIDTH] ? r.crop[WIDTH] : r.crop[HEIGHT] ? r.crop[HEIGHT] : size[WIDTH];
     /* Detectors take a list of pictures in place of a batch, and integers keep the file's levels.
      */
-    size_t skipped = strcmp(how->type, "List[Tensor]") == 0;
+    size_t skipped = is_list_of_tensors(how->type);
     bool levels = how->cast != NO_CAST && widened(how->cast) == TSVM_INT64;
     float white = !levels                                  ? (float)white_of(image)
                   : image->deep && how->cast == TSVM_UINT8 ? 257

@@ -142,7 +142,7 @@ static tsvm_status *to_tensor(const table *t, tsvm_dtype dtype, tsvm_value **out
                                        (int64_t[]){(int64_t)(all.count / width), (int64_t)width}, 2,
                                        all.data, &exact);
     if (!status)
-        status = conform(exact, "Tensor", dtype, out);
+        status = conform_tensor(exact, dtype, out);
     tsvm_value_free(exact);
     free(all.data);
     return status;

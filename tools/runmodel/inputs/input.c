@@ -1,5 +1,5 @@
 /* Turns an operand of the command line into a value. */
-#include "tools/runmodel/input.h"
+#include "tools/runmodel/inputs/input.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -52,7 +52,7 @@ static tsvm_status *make_tensor(const char *word, const reading *how, tsvm_value
         fill_random(data, count, widened(dtype) == TSVM_INT64, how->asked->flags[FLAG_SEED]);
     for (size_t i = 0; *word == 'o' && i < count; i++)
         data[i] = 1;
-    tsvm_status *status = conform(floats, "Tensor", dtype, out);
+    tsvm_status *status = conform_tensor(floats, dtype, out);
     tsvm_value_free(floats);
     return status;
 }
@@ -151,10 +151,10 @@ static tsvm_status *parse(parser *p, int depth, tsvm_value **out) {
 }
 
 tsvm_status *read_input(const char *text, const reading *how, tsvm_value **out) {
-    bool none = strcmp(text, "None") == 0 && strncmp(how->type, "Optional[", 9) == 0;
-    if (is_type(how->type, "str") && !none)
+    bool none = strcmp(text, "None") == 0 && tsvm_type_kind_of(how->type) == TSVM_OPTIONAL;
+    if (is_type(how->type, TSVM_STRING) && !none)
         return tsvm_value_new_string(text, strlen(text), out);
-    if (is_type(how->type, "Device") && !none)
+    if (is_type(how->type, TSVM_DEVICE) && !none)
         return tsvm_value_new_device(text, out);
     if (!*text || !strchr("[({\"'", *text) || access(text, F_OK) == 0)
         return read_word(text, how, out);

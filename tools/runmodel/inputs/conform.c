@@ -1,34 +1,26 @@
 /* Gives a value from a file or a literal the type that its parameter has. */
-#include "tools/runmodel/conform.h"
+#include "tools/runmodel/inputs/conform.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "tools/runmodel/values.h"
 
-static const char *without_optional(const char *type) {
-    return strncmp(type, "Optional[", 9) == 0 ? type + 9 : type;
+static const tsvm_type *without_optional(const tsvm_type *type) {
+    return tsvm_type_kind_of(type) == TSVM_OPTIONAL ? tsvm_type_item(type, 0) : type;
 }
 
-bool is_type(const char *type, const char *name) {
-    type = without_optional(type);
-    return strncmp(type, name, strlen(name)) == 0 && strchr("[],", type[strlen(name)]);
+bool is_type(const tsvm_type *type, tsvm_kind kind) {
+    return tsvm_type_kind_of(without_optional(type)) == kind;
 }
 
-/* The type after this one in a list of them, or "". */
-static const char *next_type(const char *at) {
-    for (int depth = 0; *at && depth >= 0; at++) {
-        if (*at == ',' && depth == 0)
-            return at + 1 + strspn(at + 1, " ");
-        depth += (*at == '[') - (*at == ']');
-    }
-    return "";
+/* NULL, which is Any, past the end. */
+static const tsvm_type *inner_type(const tsvm_type *type, size_t index) {
+    return tsvm_type_item(without_optional(type), index);
 }
 
-static const char *inner_type(const char *type) {
-    type = without_optional(type);
-    type += strcspn(type, "[],");
-    return *type == '[' ? type + 1 : "";
+bool is_list_of_tensors(const tsvm_type *type) {
+    return is_type(type, TSVM_LIST) && is_type(inner_type(type, 0), TSVM_TENSOR);
 }
 
 tsvm_status *parse_dtype_name(const char *name, tsvm_dtype *out) {
@@ -124,10 +116,10 @@ static tsvm_status *to_tensor(const tsvm_value *value, tsvm_dtype cast, int dept
     return tensor_from_numbers(data, cast, out);
 }
 
-static tsvm_status *conform_at(const tsvm_value *value, const char *type, tsvm_dtype cast,
+static tsvm_status *conform_at(const tsvm_value *value, const tsvm_type *type, tsvm_dtype cast,
                                int depth, tsvm_value **out);
 
-static tsvm_status *add_item(values *items, const tsvm_value *value, const char *type,
+static tsvm_status *add_item(values *items, const tsvm_value *value, const tsvm_type *type,
                              tsvm_dtype cast, int depth) {
     tsvm_value *item;
     TRY(check_depth(depth));
@@ -135,52 +127,76 @@ static tsvm_status *add_item(values *items, const tsvm_value *value, const char 
     return values_add(items, item);
 }
 
-static tsvm_status *add_key(values *keys, const tsvm_value *key, const char *type) {
+static tsvm_status *add_key(values *keys, const tsvm_value *key, const tsvm_type *type) {
     const char *text = as_text(key);
     char *end = NULL;
-    int64_t whole = is_type(type, "int") ? strtoll(text, &end, 10) : 0;
-    double real = is_type(type, "float") ? strtod(text, &end) : 0;
+    int64_t whole = is_type(type, TSVM_INT) ? strtoll(text, &end, 10) : 0;
+    double real = is_type(type, TSVM_FLOAT) ? strtod(text, &end) : 0;
     if (!end || end == text || *end)
         return values_add_shared(keys, key);
     tsvm_value *number;
-    TRY(is_type(type, "int") ? tsvm_value_new_int(whole, &number)
-                             : tsvm_value_new_float(real, &number));
+    TRY(is_type(type, TSVM_INT) ? tsvm_value_new_int(whole, &number)
+                                : tsvm_value_new_float(real, &number));
     return values_add(keys, number);
 }
 
 static tsvm_status *add_items(values *keys, values *items, const tsvm_value *value,
-                              const char *type, tsvm_dtype cast, int depth) {
-    const char *inner = inner_type(type);
+                              const tsvm_type *type, tsvm_dtype cast, int depth) {
     for (size_t i = 0; i < tsvm_value_count(value); i++) {
         if (keys)
-            TRY(add_key(keys, tsvm_value_key(value, i), inner));
-        TRY(add_item(items, tsvm_value_item(value, i), keys ? next_type(inner) : inner, cast,
-                     depth));
-        inner = is_type(type, "Tuple") ? next_type(inner) : inner;
+            TRY(add_key(keys, tsvm_value_key(value, i), inner_type(type, 0)));
+        size_t which = keys ? 1 : is_type(type, TSVM_TUPLE) ? i : 0;
+        TRY(add_item(items, tsvm_value_item(value, i), inner_type(type, which), cast, depth));
     }
     return NULL;
 }
 
-static tsvm_status *conform_at(const tsvm_value *value, const char *type, tsvm_dtype cast,
+/* A named tuple may come as a dict of its fields. */
+static tsvm_status *add_fields(values *items, const tsvm_value *dict, const tsvm_type *type,
+                               tsvm_dtype cast, int depth) {
+    const char *name;
+    for (size_t i = 0; (name = tsvm_type_field_name(type, i)); i++) {
+        const tsvm_value *field = tsvm_value_find(dict, name);
+        if (!field)
+            return failure(TSVM_ERR_TYPE, "the field '%s' is missing", name);
+        TRY(add_item(items, field, tsvm_type_item(type, i), cast, depth));
+    }
+    return items->count == tsvm_value_count(dict)
+               ? NULL
+               : failure(TSVM_ERR_TYPE, "expected the %zu fields of %s, but got %zu", items->count,
+                         tsvm_type_class_name(type), tsvm_value_count(dict));
+}
+
+static tsvm_status *conform_at(const tsvm_value *value, const tsvm_type *type, tsvm_dtype cast,
                                int depth, tsvm_value **out) {
     values keys = {0}, items = {0};
     tsvm_kind kind = tsvm_value_kind(value);
-    if (is_type(type, "Tensor") && kind != TSVM_NONE)
+    if (is_type(type, TSVM_TENSOR) && kind != TSVM_NONE)
         return to_tensor(value, cast, depth, out);
-    if (is_type(type, "float") && kind == TSVM_INT)
+    if (is_type(type, TSVM_FLOAT) && kind == TSVM_INT)
         return tsvm_value_new_float(as_float(value), out);
-    if (is_type(type, "List") && is_type(inner_type(type), "Tensor") && kind == TSVM_TENSOR)
-        return values_to_list(add_item(&items, value, "Tensor", cast, depth), &items, out);
-    if (is_type(type, "List") && is_sequence(value))
+    if (is_list_of_tensors(type) && kind == TSVM_TENSOR)
+        return values_to_list(add_item(&items, value, inner_type(type, 0), cast, depth), &items,
+                              out);
+    if (is_type(type, TSVM_LIST) && is_sequence(value))
         return values_to_list(add_items(NULL, &items, value, type, cast, depth), &items, out);
-    if (is_type(type, "Tuple") && is_sequence(value))
+    if (is_type(type, TSVM_TUPLE) && is_sequence(value))
         return values_to_tuple(add_items(NULL, &items, value, type, cast, depth), &items, out);
-    if (is_type(type, "Dict") && kind == TSVM_DICT)
+    if (is_type(type, TSVM_TUPLE) && tsvm_type_class_name(without_optional(type)) &&
+        kind == TSVM_DICT)
+        return values_to_tuple(add_fields(&items, value, without_optional(type), cast, depth),
+                               &items, out);
+    if (is_type(type, TSVM_DICT) && kind == TSVM_DICT)
         return values_to_dict(add_items(&keys, &items, value, type, cast, depth), &keys, &items,
                               out);
     return kind == TSVM_TENSOR ? cast_tensor(value, cast, out) : tsvm_value_share(value, out);
 }
 
-tsvm_status *conform(const tsvm_value *value, const char *type, tsvm_dtype cast, tsvm_value **out) {
+tsvm_status *conform(const tsvm_value *value, const tsvm_type *type, tsvm_dtype cast,
+                     tsvm_value **out) {
     return conform_at(value, type, cast, 0, out);
+}
+
+tsvm_status *conform_tensor(const tsvm_value *value, tsvm_dtype cast, tsvm_value **out) {
+    return to_tensor(value, cast, 0, out);
 }

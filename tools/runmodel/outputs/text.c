@@ -1,34 +1,30 @@
 /* Prints text that came from a file, and styles a terminal. */
-#include "tools/runmodel/text.h"
+#include "tools/runmodel/outputs/text.h"
 
+#include <locale.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <uchar.h>
 #include <unistd.h>
 
 /* The bytes of the first character, or 0 where it is not proper UTF-8. */
-static size_t decode(const char *bytes, size_t length, uint32_t *code) {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    const uint8_t *text = (const uint8_t *)bytes;
-    *code = text[0];
-    if (*code < 0x80)
-        return 1;
-    size_t size = *code >= 0xF0 ? 4 : *code >= 0xE0 ? 3 : 2;
-    if (*code < 0xC0 || *code > 0xF4 || size > length)
-        return 0;
-    *code &= 0x7Fu >> size;
-    for (size_t i = 1; i < size; i++) {
-        if ((text[i] & 0xC0) != 0x80)
-            return 0;
-        *code = *code << 6 | (text[i] & 0x3F);
-    }
-    bool surrogate = *code >= 0xD800 && *code < 0xE000;
-    return *code < least[size] || *code > 0x10FFFF || surrogate ? 0 : size;
+static size_t decode(const char *bytes, size_t length, char32_t *code) {
+    size_t size = mbrtoc32(code, bytes, length, &(mbstate_t){0});
+    return size > length || *code > 0x10FFFF ? 0 : size ? size : 1;
+}
+
+void use_utf8(void) {
+    setlocale(LC_CTYPE, "C.UTF-8");
+}
+
+bool is_utf8(const char *text) {
+    return mbstowcs(NULL, text, 0) != (size_t)-1;
 }
 
 /* The C0 and C1 controls, and those that reorder a line. */
-static bool is_control(uint32_t code) {
+static bool is_control(char32_t code) {
     return code < ' ' || (code >= 0x7F && code < 0xA0) || (code >= 0x2028 && code <= 0x202E) ||
            (code >= 0x2066 && code <= 0x2069);
 }
@@ -37,7 +33,7 @@ static bool is_control(uint32_t code) {
 static int print_escaped(FILE *stream, const char *bytes, size_t length, bool one_line) {
     int written = 0;
     for (size_t at = 0, size; at < length; at += size ? size : 1) {
-        uint32_t code;
+        char32_t code;
         size = decode(bytes + at, length - at, &code);
         if (size == 0)
             written += fprintf(stream, "\\x%02x", (uint8_t)bytes[at]);
@@ -58,33 +54,31 @@ void print_name(FILE *stream, const char *name, int width) {
         fputc(' ', stream);
 }
 
-void print_json_string(FILE *stream, const char *bytes, size_t length) {
-    fputc('"', stream);
-    for (size_t at = 0, size; at < length; at += size ? size : 1) {
-        uint32_t code;
-        size = decode(bytes + at, length - at, &code);
-        if (size == 0 || is_control(code))
-            fprintf(stream, "\\u%04x", size ? code : 0xFFFD);
-        else if (code == '"' || code == '\\')
-            fprintf(stream, "\\%c", (char)code);
-        else
-            fwrite(bytes + at, size, 1, stream);
+void print_json_safely(FILE *stream, const char *json, size_t length) {
+    const char *end = json + length, *clean = json;
+    for (size_t size; json < end; json += size ? size : 1) {
+        char32_t code = (unsigned char)*json;
+        size = code < 0x80 ? 1 : decode(json, (size_t)(end - json), &code);
+        if (size > 0 && !is_control(code))
+            continue;
+        fwrite(clean, 1, (size_t)(json - clean), stream);
+        fprintf(stream, "\\u%04x", size ? code : 0xFFFD);
+        clean = json + (size ? size : 1);
     }
-    fputc('"', stream);
+    fwrite(clean, 1, (size_t)(end - clean), stream);
 }
 
-void print_json_text(FILE *stream, const char *text) {
-    print_json_string(stream, text, strlen(text));
-}
-
-void print_float(FILE *stream, double number, bool single) {
-    char text[40];
-    for (int digits = single ? 6 : 15; digits <= 17; digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, number);
-        if ((single ? strtof(text, NULL) : strtod(text, NULL)) == number)
+digits show_float(double number, bool single) {
+    digits shown;
+    int length = 0;
+    for (int count = single ? 6 : 15; count <= 17; count++) {
+        length = snprintf(shown.text, sizeof shown.text, "%.*g", count, number);
+        if ((single ? strtof(shown.text, NULL) : strtod(shown.text, NULL)) == number)
             break;
     }
-    fprintf(stream, "%s%s", text, text[strspn(text, "-0123456789")] ? "" : ".0");
+    if (!shown.text[strspn(shown.text, "-0123456789")])
+        memcpy(shown.text + length, ".0", sizeof ".0");
+    return shown;
 }
 
 bool is_terminal(FILE *stream) {

@@ -1,11 +1,11 @@
 /* Keeps a command from writing over a file that it reads. */
-#include "tools/runmodel/overwrite.h"
+#include "tools/runmodel/outputs/overwrite.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "tools/runmodel/array.h"
-#include "tools/runmodel/input.h"
+#include "tools/runmodel/inputs/input.h"
 
 typedef struct {
     dev_t device;

@@ -1,12 +1,12 @@
 /* Shows values to a person. */
-#include "tools/runmodel/summary.h"
+#include "tools/runmodel/outputs/summary.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/runmodel/text.h"
+#include "tools/runmodel/outputs/text.h"
 
 enum {
     MOST_ELEMENTS = 16, /* of a tensor that is shown whole */
@@ -27,22 +27,22 @@ static void print_element(FILE *stream, const elements *all, size_t at) {
 }
 
 static void print_nested(FILE *stream, const elements *all, element_printer *print,
-                         const int64_t *sizes, size_t rank, size_t *at) {
+                         const char *comma, const int64_t *sizes, size_t rank, size_t *at) {
     if (rank == 0) {
         print(stream, all, (*at)++);
         return;
     }
     fputc('[', stream);
     for (int64_t i = 0; i < sizes[0] && all->count > 0; i++) {
-        fputs(i > 0 ? ", " : "", stream);
-        print_nested(stream, all, print, sizes + 1, rank - 1, at);
+        fputs(i > 0 ? comma : "", stream);
+        print_nested(stream, all, print, comma, sizes + 1, rank - 1, at);
     }
     fputc(']', stream);
 }
 
-void print_grid(FILE *stream, const tsvm_value *tensor, const elements *all,
-                element_printer *print) {
-    print_nested(stream, all, print, tsvm_value_sizes(tensor), tsvm_value_rank(tensor),
+void print_grid(FILE *stream, const tsvm_value *tensor, const elements *all, element_printer *print,
+                const char *comma) {
+    print_nested(stream, all, print, comma, tsvm_value_sizes(tensor), tsvm_value_rank(tensor),
                  &(size_t){0});
 }
 
@@ -66,7 +66,7 @@ static void print_statistics(FILE *stream, const elements *all) {
 static void print_elements(FILE *stream, const tsvm_value *tensor, const elements *all, int depth) {
     if (all->count <= MOST_ELEMENTS) {
         fputs("  ", stream);
-        print_grid(stream, tensor, all, print_element);
+        print_grid(stream, tensor, all, print_element, ", ");
         return;
     }
     if (widened(all->dtype) != TSVM_COMPLEX128)
@@ -108,7 +108,7 @@ static tsvm_status *print_plain(FILE *stream, const tsvm_value *value) {
         return NULL;
     case TSVM_FLOAT:
         TRY(tsvm_value_get_float(value, &real));
-        print_float(stream, real, false);
+        fputs(show_float(real, false).text, stream);
         return NULL;
     case TSVM_COMPLEX:
         TRY(tsvm_value_get_complex(value, &real, &imaginary));

@@ -1,11 +1,11 @@
 /* Matches the operands of the command line with a method's parameters. */
-#include "tools/runmodel/arguments.h"
+#include "tools/runmodel/inputs/arguments.h"
 
 #include <ctype.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "tools/runmodel/input.h"
+#include "tools/runmodel/inputs/input.h"
 
 static bool find_parameter(const tsvm_method *method, const char *name, size_t length,
                            size_t *out) {
@@ -39,14 +39,17 @@ static tsvm_status *check_not_misnamed(const tsvm_method *method, const char *op
 /* A --cast that names the parameter wins over one that names none. */
 static tsvm_status *reading_for(const request *asked, const tsvm_method *method, size_t parameter,
                                 reading *out) {
-    *out = (reading){asked, tsvm_method_parameter_type(method, parameter), NO_CAST};
+    *out = (reading){asked, tsvm_method_type_of_parameter(method, parameter), NO_CAST};
     bool named = false;
-    for (const char **cast = asked->casts; *cast; cast++) {
+    for (size_t i = 0; i < asked->settings.count; i++) {
+        if (asked->settings.items[i].goes_to != TO_CASTS)
+            continue;
+        const char *cast = asked->settings.items[i].text;
         size_t which = 0;
         tsvm_dtype dtype;
-        const char *name = named_value(method, *cast, &which);
-        TRY(name ? NULL : check_not_misnamed(method, *cast));
-        TRY(parse_dtype_name(name ? name : *cast, &dtype));
+        const char *name = named_value(method, cast, &which);
+        TRY(name ? NULL : check_not_misnamed(method, cast));
+        TRY(parse_dtype_name(name ? name : cast, &dtype));
         if (name ? which == parameter : !named) {
             out->cast = dtype;
             named = name;
@@ -71,8 +74,8 @@ static bool parameter_of_item(const call *c, const tsvm_value *dict, size_t inde
 }
 
 /* Whether an unnamed operand is a dict of arguments by name. */
-static bool holds_arguments(const call *c, const tsvm_value *value, const char *type) {
-    size_t least = is_type(type, "Dict") ? 2 : 1;
+static bool holds_arguments(const call *c, const tsvm_value *value, const tsvm_type *type) {
+    size_t least = is_type(type, TSVM_DICT) ? 2 : 1;
     bool all = tsvm_value_kind(value) == TSVM_DICT && tsvm_value_count(value) >= least;
     for (size_t i = 0, parameter; all && i < tsvm_value_count(value); i++)
         all = parameter_of_item(c, value, i, &parameter);
@@ -84,7 +87,7 @@ static tsvm_status *add_operand(const request *asked, call *c, size_t parameter,
     reading how;
     tsvm_value *value = NULL;
     TRY(reading_for(asked, c->method, parameter, &how));
-    if (!named && !is_type(how.type, "str"))
+    if (!named && !is_type(how.type, TSVM_STRING))
         TRY(check_not_misnamed(c->method, text));
     TRY(read_input(text, &how, &value));
     bool spread = !named && holds_arguments(c, value, how.type);

@@ -4,16 +4,24 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+/* Has the C library read all text as UTF-8, whatever the user's locale. The rest relies on it. */
+void use_utf8(void);
+bool is_utf8(const char *text);
+
 /* Control characters but newline and tab, and bytes that are not UTF-8, become escapes. */
 void print_safely(FILE *stream, const char *bytes, size_t length);
 /* The same on one line, and then spaces up to `width` characters. */
 void print_name(FILE *stream, const char *name, int width);
-/* With its quotes. A byte that is not UTF-8 becomes U+FFFD. */
-void print_json_string(FILE *stream, const char *bytes, size_t length);
-void print_json_text(FILE *stream, const char *text);
-/* With the fewest digits that give the number back, as a float if `single`, and never like an int.
- */
-void print_float(FILE *stream, double number, bool single);
+/* For one line of JSON. json-c leaves bytes that are not UTF-8 as they are, and the controls beyond
+ * ASCII: the first become U+FFFD here, and the others escapes. */
+void print_json_safely(FILE *stream, const char *json, size_t length);
+
+typedef struct {
+    char text[40];
+} digits;
+
+/* The fewest that give the number back, as a float if `single`, and never like an int. */
+digits show_float(double number, bool single);
 
 typedef enum { BOLD = 1, FAINT = 2, RED = 31, YELLOW = 33, PLAIN = 0 } style;
 

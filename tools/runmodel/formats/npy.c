@@ -1,5 +1,5 @@
 /* NumPy's .npy files: a short header in the form of a Python dict, and then the elements. */
-#include "tools/runmodel/npy.h"
+#include "tools/runmodel/formats/npy.h"
 
 #include <ctype.h>
 #include <inttypes.h>
