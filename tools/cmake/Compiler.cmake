@@ -10,6 +10,14 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototy
                     -Wno-missing-field-initializers)
 # TorchScript's integers wrap, and nothing reads errno after a mathematical function.
 add_compile_options(-fwrapv -fno-math-errno)
+# A frame that is larger than a page touches each page, so that it can't step over a guard page.
+add_compile_options(-fstack-clash-protection)
+# A call must fit in 32 KB of stack, so no frame of the library's may take much over half of that.
+# Sanitizers and unoptimised builds lay frames out far more loosely.
+set(tsvm_frame_limit "")
+if(NOT TSVM_SANITIZE)
+  set(tsvm_frame_limit $<$<CONFIG:Release,RelWithDebInfo,MinSizeRel>:-Wframe-larger-than=18432>)
+endif()
 if(TSVM_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()

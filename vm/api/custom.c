@@ -2,6 +2,7 @@
 #include "vm/api/custom.h"
 
 #include "vm/api/handles.h"
+#include "vm/base/stack.h"
 #include "vm/operator/tensors.h"
 
 static tsvm_status *return_checked(tsvm_op_call *call, tsvm_value given) {
@@ -21,14 +22,26 @@ static tsvm_status *return_checked(tsvm_op_call *call, tsvm_value given) {
     return NULL;
 }
 
+typedef struct {
+    tsvm_op_call *call;
+    const tsvm_value **args;
+    tsvm_value **out;
+} custom_use;
+
+static tsvm_status *call_host(void *argument) {
+    const custom_use *use = argument;
+    const tsvm_operator *op = use->call->op;
+    return op->custom(op->custom_user, (tsvm_custom_call *)use->call, use->args,
+                      use->call->arg_count, use->out);
+}
+
 tsvm_status *tsvm_op_custom(tsvm_op_call *call) {
     const tsvm_value **args;
     TSVM_TRY(tsvm_scratch(call->exec, call->arg_count, sizeof *args, &args));
     for (size_t i = 0; i < call->arg_count; i++)
         args[i] = &call->args[i];
     tsvm_value *given = NULL;
-    tsvm_status *status = call->op->custom(call->op->custom_user, (tsvm_custom_call *)call, args,
-                                           call->arg_count, &given);
+    tsvm_status *status = tsvm_with_host_stack(call_host, &(custom_use){call, args, &given});
     if (!status)
         status = return_checked(call, given ? *given : tsvm_none());
     tsvm_value_free(given);

@@ -7,10 +7,11 @@
 #include "ops/compute/primitives/primitives.h"
 
 enum {
-    TILE_BYTES = 4096,
+    STACK_FOR_TILES = 16384, /* bytes, which all of a block's tiles share */
+    TILE_BYTES = 4096,       /* at most */
     UNTILED_ELEMENTS = 8192,
     SCALAR_GRAIN = 4096,
-    CHAIN_TILE = 512,
+    CHAIN_TILE_BYTES = 2048, /* at most */
     SHORT_ROW = 8
 };
 
@@ -101,6 +102,20 @@ static bool needs_tile(const operand_form *form, const tsvm_block *block, int64_
            (form->packed && block->row_stride != columns * block->column_stride);
 }
 
+static bool needs_tiles(const operand_form *form, const tsvm_loop *loop) {
+    bool found = form->packed;
+    for (int k = 0; k < loop->count; k++) {
+        tsvm_block block = tsvm_first_block(&loop->operand[k]);
+        found |= needs_tile(form, &block, loop->size[0]);
+    }
+    return found;
+}
+
+/* The size of each of `count` tiles, in whole cache lines. */
+static size_t tile_bytes_for(int count, size_t most) {
+    return count * most <= STACK_FOR_TILES ? most : (size_t)STACK_FOR_TILES / count / 64 * 64;
+}
+
 /* Copies each input that needs it to its tile, and points its block there. A repeated row is copied
  * once. Gives the block that the result is to be written to. */
 static tsvm_block stage(const operand_form *form, tsvm_block *blocks, int count, char *tiles,
@@ -121,6 +136,7 @@ typedef struct {
     const tsvm_pointwise *job;
     operand_form form;
     tsvm_formula_kernel *kernel;
+    size_t tile_bytes;
     atomic_bool *divided_by_zero; /* NULL unless it could */
 } pointwise_run;
 
@@ -145,9 +161,10 @@ static void run_in_place(const void *context, tsvm_block *blocks, int64_t rows, 
 
 static void run_in_tiles(const void *context, tsvm_block *blocks, int64_t rows, int64_t columns) {
     const pointwise_run *run = context;
-    _Alignas(64) char tiles[(1 + TSVM_MAX_OPERANDS) * TILE_BYTES];
+    _Alignas(64) char tiles[STACK_FOR_TILES];
     tsvm_block out = blocks[0];
-    blocks[0] = stage(&run->form, blocks, run->job->loop.count, tiles, TILE_BYTES, rows, columns);
+    blocks[0] =
+        stage(&run->form, blocks, run->job->loop.count, tiles, run->tile_bytes, rows, columns);
     run_in_place(run, blocks, run->form.packed ? 1 : rows,
                  run->form.packed ? rows * columns : columns);
     if (blocks[0].data != out.data)
@@ -162,12 +179,9 @@ tsvm_status *tsvm_cpu_pointwise(tsvm_exec *exec, const tsvm_pointwise *job) {
     if (job->dtype == TSVM_INT64 && tsvm_formulas[job->formula].rules & TSVM_RULE_DIVIDES)
         run.divided_by_zero = &divided_by_zero;
     run.form = form_for(exec, &job->loop, job->dtype, run.kernel);
-    bool tiled = run.form.packed;
-    for (int k = 0; k < job->loop.count; k++) {
-        tsvm_block block = tsvm_first_block(&job->loop.operand[k]);
-        tiled |= needs_tile(&run.form, &block, job->loop.size[0]);
-    }
-    int64_t elements = tiled ? TILE_BYTES / tsvm_element_size(job->dtype) : UNTILED_ELEMENTS;
+    bool tiled = needs_tiles(&run.form, &job->loop);
+    run.tile_bytes = tile_bytes_for(job->loop.count, TILE_BYTES);
+    int64_t elements = tiled ? run.tile_bytes / tsvm_element_size(job->dtype) : UNTILED_ELEMENTS;
     tsvm_for_blocks(exec, &job->loop, elements, run.kernel ? TSVM_STREAM_GRAIN : SCALAR_GRAIN,
                     tiled ? run_in_tiles : run_in_place, &run);
     if (divided_by_zero)
@@ -181,22 +195,25 @@ typedef struct {
     const tsvm_formula_kernels *kernels;
     /* The tile of each step's result. A step takes over one that is no longer read. */
     uint8_t tile_of[TSVM_CHAIN_STEPS];
+    int result_tiles; /* those of the operands follow them */
+    size_t tile_bytes;
 } chain_run;
 
-static void run_steps(const chain_run *run, const tsvm_block *blocks, int64_t rows,
+static void run_steps(const chain_run *run, const tsvm_block *blocks, char *tiles, int64_t rows,
                       int64_t columns) {
     const tsvm_chain_program *program = &run->job->program;
-    _Alignas(64) float results[TSVM_CHAIN_STEPS][CHAIN_TILE];
     tsvm_block operands[1 + TSVM_MAX_OPERANDS];
     for (int s = 0; s < program->step_count; s++) {
         tsvm_formula formula = program->step[s].formula;
-        operands[0] = (tsvm_block){results[run->tile_of[s]], TSVM_FLOAT32, columns, 1};
+        operands[0] =
+            (tsvm_block){tiles + run->tile_of[s] * run->tile_bytes, TSVM_FLOAT32, columns, 1};
         for (int k = 0; k < operand_count(formula); k++) {
             int source = program->step[s].source[k];
             tsvm_block *operand = &operands[1 + k];
             if (source >= TSVM_FROM_STEP)
-                *operand = (tsvm_block){results[run->tile_of[source - TSVM_FROM_STEP]],
-                                        TSVM_FLOAT32, columns, 1};
+                *operand =
+                    (tsvm_block){tiles + run->tile_of[source - TSVM_FROM_STEP] * run->tile_bytes,
+                                 TSVM_FLOAT32, columns, 1};
             else if (source >= TSVM_FROM_CONSTANT)
                 *operand = (tsvm_block){(void *)&program->constant[source - TSVM_FROM_CONSTANT],
                                         TSVM_FLOAT32, 0, 0};
@@ -214,11 +231,11 @@ static void run_steps(const chain_run *run, const tsvm_block *blocks, int64_t ro
 
 static void run_chain(const void *context, tsvm_block *blocks, int64_t rows, int64_t columns) {
     const chain_run *run = context;
-    _Alignas(64) float tiles[TSVM_LOOP_OPERANDS][CHAIN_TILE];
+    _Alignas(64) char tiles[STACK_FOR_TILES];
     tsvm_block out = blocks[0];
-    blocks[0] = stage(&run->form, blocks, run->job->loop.count, (char *)tiles, sizeof *tiles, rows,
-                      columns);
-    run_steps(run, blocks, run->form.packed ? 1 : rows,
+    blocks[0] = stage(&run->form, blocks, run->job->loop.count,
+                      tiles + run->result_tiles * run->tile_bytes, run->tile_bytes, rows, columns);
+    run_steps(run, blocks, tiles, run->form.packed ? 1 : rows,
               run->form.packed ? rows * columns : columns);
     if (blocks[0].data != out.data)
         tsvm_convert_block(run->form.isa, &out, &blocks[0], rows, columns);
@@ -247,6 +264,11 @@ tsvm_status *tsvm_cpu_chain(tsvm_exec *exec, const tsvm_chain *job) {
     chain_run run = {job, form_for(exec, &job->loop, TSVM_FLOAT32, true),
                      TSVM_SIMD_PICK(exec, tsvm_formula_kernels_for)};
     assign_tiles(&job->program, run.tile_of);
-    tsvm_for_blocks(exec, &job->loop, CHAIN_TILE, TSVM_STREAM_GRAIN / 2, run_chain, &run);
+    for (int s = 0; s < job->program.step_count; s++)
+        run.result_tiles = (int)tsvm_max(run.result_tiles, run.tile_of[s] + 1);
+    int operand_tiles = needs_tiles(&run.form, &job->loop) ? job->loop.count : 0;
+    run.tile_bytes = tile_bytes_for(run.result_tiles + operand_tiles, CHAIN_TILE_BYTES);
+    tsvm_for_blocks(exec, &job->loop, (int64_t)(run.tile_bytes / sizeof(float)),
+                    TSVM_STREAM_GRAIN / 2, run_chain, &run);
     return NULL;
 }
