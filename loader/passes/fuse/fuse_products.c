@@ -41,7 +41,7 @@ static tsvm_status *transpose(tsvm_optimiser *opt, const tsvm_tensor **matrix) {
 static tsvm_status *read_linear(tsvm_optimiser *opt, const tsvm_node *node, tsvm_op_role role,
                                 product *p) {
     bool is_addmm = role == TSVM_IS_ADDMM;
-    uint32_t count = role == TSVM_IS_MATMUL ? 2 : is_addmm ? 5 : 3;
+    uint32_t count = role == TSVM_IS_LINEAR ? 3 : is_addmm ? 5 : 2;
     if (node->input_count != count || node->op->written ||
         (is_addmm && !(tsvm_is_constant_int(tsvm_input(node, 3), 1) &&
                        tsvm_is_constant_int(tsvm_input(node, 4), 1))))
