@@ -7,23 +7,29 @@
 #include "vm/base/stack.h"
 
 typedef struct {
+    const tsvm_loader *loader;
+    const char *path; /* or else the file */
+    tsvm_file *file;
     const char *const *options;
+    tsvm_module **out;
     bool optimise;
-} plan;
+} request;
 
-static tsvm_status *configure(tsvm_module *module, const tsvm_loader *loader, const tsvm_file *file,
-                              plan *chosen) {
+static tsvm_status *configure(tsvm_module *module, request *asked) {
+    const tsvm_loader *loader = asked->loader;
+    asked->optimise = true;
     tsvm_settings *settings = &module->settings;
     settings->winograd = true;
     settings->log = loader->log;
     settings->log_user = loader->log_user;
-    tsvm_origin origin = {.file = file, .customs = loader->customs, .verify = true};
+    tsvm_origin origin = {asked->file, asked->path, .customs = loader->customs, .verify = true};
     tsvm_device_options devices = TSVM_DEVICE_DEFAULTS;
     const char *isa = NULL;
     const tsvm_option known[] = {
-        {"optimise", TSVM_OPTION_BOOL, &chosen->optimise},
+        {"optimise", TSVM_OPTION_BOOL, &asked->optimise},
         {"winograd", TSVM_OPTION_BOOL, &settings->winograd},
         {"verify", TSVM_OPTION_BOOL, &origin.verify},
+        {"mmap", TSVM_OPTION_BOOL, &origin.maps},
         {"isa", TSVM_OPTION_TEXT, &isa},
         {"eval", TSVM_OPTION_BOOL, &origin.eval},
         {"settable", TSVM_OPTION_MANY, NULL},
@@ -31,9 +37,9 @@ static tsvm_status *configure(tsvm_module *module, const tsvm_loader *loader, co
         {"max_memory", TSVM_OPTION_BYTES, &origin.memory_limit},
         TSVM_DEVICE_OPTIONS(devices),
     };
-    TSVM_TRY(tsvm_options_parse(chosen->options, known, TSVM_COUNT_OF(known)));
+    TSVM_TRY(tsvm_options_parse(asked->options, known, TSVM_COUNT_OF(known)));
     TSVM_TRY(tsvm_isa_choose(isa, &settings->isa));
-    TSVM_TRY(tsvm_devices_configure(&devices, chosen->options, settings));
+    TSVM_TRY(tsvm_devices_configure(&devices, asked->options, settings));
     return tsvm_origin_new(&origin, &module->origin);
 }
 
@@ -53,45 +59,28 @@ static tsvm_status *list_settable(tsvm_program *program, const char *const *opti
 
 static tsvm_status *prepare(tsvm_module *module, tsvm_registry *registry, tsvm_exec *exec,
                             const void *user) {
-    const plan *chosen = user;
+    const request *asked = user;
     tsvm_program *program = &module->program;
-    TSVM_TRY(list_settable(program, chosen->options));
+    TSVM_TRY(list_settable(program, asked->options));
     TSVM_TRY(tsvm_devices_mark_boundaries(program, registry, exec));
-    if (chosen->optimise)
+    if (asked->optimise)
         TSVM_TRY(tsvm_optimise(program, registry, exec));
     TSVM_TRY(tsvm_devices_move_weights(program, exec));
     return tsvm_module_finish(module);
 }
 
-typedef struct {
-    const tsvm_loader *loader;
-    const tsvm_file *file;
-    const char *const *options;
-    tsvm_module **out;
-} request;
-
 static tsvm_status *open_module(void *argument) {
-    const request *asked = argument;
-    plan chosen = {asked->options, .optimise = true};
+    request *asked = argument;
     tsvm_module *module = NULL;
     tsvm_status *status = tsvm_module_new(&module);
     if (!status)
-        status = configure(module, asked->loader, asked->file, &chosen);
+        status = configure(module, asked);
     if (!status)
-        status = tsvm_read_origin(module, &asked->loader->interrupts, prepare, &chosen);
+        status = tsvm_read_origin(module, &asked->loader->interrupts, prepare, asked);
     if (status)
         tsvm_module_free(module);
     else
         *asked->out = module;
-    return status;
-}
-
-/* Takes `file`. */
-static tsvm_status *open_file(const tsvm_loader *loader, const tsvm_file *file,
-                              const char *const *options, tsvm_module **out) {
-    request asked = {loader, file, options, out};
-    tsvm_status *status = tsvm_with_stack(TSVM_STACK_FOR_CODE, NULL, open_module, &asked);
-    tsvm_ref_release(file->ref);
     return status;
 }
 
@@ -100,10 +89,8 @@ tsvm_status *tsvm_loader_open(tsvm_loader *loader, const char *path, const char 
     TSVM_TRY(tsvm_clear_out(out));
     TSVM_TRY(tsvm_check_given(loader, "loader"));
     TSVM_TRY(tsvm_check_given(path, "path"));
-    tsvm_file *file;
-    tsvm_status *status = tsvm_file_open(path, &file);
-    if (!status)
-        status = open_file(loader, file, options, out);
+    request asked = {loader, path, NULL, options, out};
+    tsvm_status *status = tsvm_with_stack(TSVM_STACK_FOR_CODE, NULL, open_module, &asked);
     bool about_options = tsvm_status_code(status) == TSVM_ERR_ARGUMENT;
     return about_options ? status : tsvm_status_prefix(status, "%s: ", path);
 }
@@ -115,7 +102,10 @@ tsvm_status *tsvm_loader_open_memory(tsvm_loader *loader, const void *bytes, siz
     TSVM_TRY(size > 0 ? tsvm_check_given(bytes, "bytes") : NULL);
     tsvm_file *file;
     TSVM_TRY(tsvm_file_copy(bytes, size, &file));
-    return open_file(loader, file, options, out);
+    request asked = {loader, NULL, file, options, out};
+    tsvm_status *status = tsvm_with_stack(TSVM_STACK_FOR_CODE, NULL, open_module, &asked);
+    tsvm_ref_release(file->ref);
+    return status;
 }
 
 tsvm_status *tsvm_module_open(const char *path, const char *const *options, tsvm_module **out) {

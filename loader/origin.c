@@ -7,7 +7,8 @@
 
 static void finish_origin(void *payload) {
     tsvm_origin *origin = payload;
-    tsvm_ref_release(origin->file->ref);
+    if (origin->file)
+        tsvm_ref_release(origin->file->ref);
     tsvm_customs_free(&origin->customs);
 }
 
@@ -18,17 +19,14 @@ tsvm_status *tsvm_origin_new(const tsvm_origin *origin, tsvm_value *out) {
     tsvm_origin *copy = tsvm_opaque_payload(*out, &origin_class);
     *copy = *origin;
     copy->customs = (tsvm_customs){0};
-    tsvm_ref_retain(copy->file->ref);
+    if (copy->file)
+        tsvm_ref_retain(copy->file->ref);
     tsvm_status *status = NULL;
     for (size_t i = 0; i < origin->customs.defs.count && !status; i++)
         status = tsvm_customs_add(&copy->customs, origin->customs.defs.items[i]);
     if (status)
         tsvm_assign(out, tsvm_none());
     return status;
-}
-
-const tsvm_origin *tsvm_origin_of(const tsvm_module *module) {
-    return tsvm_opaque_payload(module->origin, &origin_class);
 }
 
 static tsvm_status *wrong_file(tsvm_file_kind kind) {
@@ -59,6 +57,23 @@ static tsvm_status *read_file(const tsvm_origin *origin, tsvm_load *load, tsvm_r
     return status;
 }
 
+/* No other thread knows the file yet, so what is decoded from it may take its source's place. */
+static tsvm_status *read_first_time(tsvm_origin *origin, tsvm_load *load, tsvm_registry *registry,
+                                    tsvm_program *program) {
+    if (!origin->file) {
+        tsvm_file *file;
+        tsvm_file_options options = {origin->maps, origin->memory_limit, tsvm_load_exec(load)};
+        TSVM_TRY(tsvm_file_open_with(origin->path, options, &file));
+        origin->file = file;
+        origin->path = NULL;
+    }
+    origin->file->policy = TSVM_SOURCE_REPLACED;
+    tsvm_status *status = read_file(origin, load, registry, program);
+    origin->file->policy = TSVM_SOURCE_STAYS;
+    origin->was_read = true;
+    return status;
+}
+
 /* As Module.eval() does: to the root, and to the modules among each module's attributes. */
 static tsvm_status *set_eval_mode(tsvm_object *root) {
     TSVM_ARRAY(tsvm_object *) pending = {0};
@@ -85,7 +100,7 @@ static tsvm_status *set_eval_mode(tsvm_object *root) {
 
 tsvm_status *tsvm_read_origin(tsvm_module *module, const atomic_uint *interrupts,
                               tsvm_after_reading *after, const void *user) {
-    const tsvm_origin *origin = tsvm_origin_of(module);
+    tsvm_origin *origin = tsvm_opaque_payload(module->origin, &origin_class);
     tsvm_program *program = &module->program;
     tsvm_load_limits limits = {origin->time_limit, origin->memory_limit, interrupts};
     tsvm_load *load;
@@ -94,7 +109,8 @@ tsvm_status *tsvm_read_origin(tsvm_module *module, const atomic_uint *interrupts
     tsvm_status *status = tsvm_registry_new(program, origin->customs.defs.items,
                                             origin->customs.defs.count, &registry);
     if (!status)
-        status = read_file(origin, load, registry, program);
+        status = origin->was_read ? read_file(origin, load, registry, program)
+                                  : read_first_time(origin, load, registry, program);
     if (!status && origin->eval)
         status = set_eval_mode(program->root.object);
     if (!status)

@@ -6,16 +6,17 @@
 #include "vm/runtime/module.h"
 
 typedef struct {
-    const tsvm_file *file;
+    tsvm_file *file;
+    const char *path; /* while there is no file: the first reading opens it */
     tsvm_customs customs;
-    bool verify, eval;
+    bool maps, verify, eval;
     double time_limit;
     size_t memory_limit;
+    bool was_read;
 } tsvm_origin;
 
-/* Makes the value for module->origin. It retains the file, and copies the custom operators. */
+/* Makes the value for module->origin. It retains any file, and copies the custom operators. */
 tsvm_status *tsvm_origin_new(const tsvm_origin *origin, tsvm_value *out);
-const tsvm_origin *tsvm_origin_of(const tsvm_module *module);
 
 /* What is done with a program once it is read, still under the load's limits. */
 typedef tsvm_status *tsvm_after_reading(tsvm_module *module, tsvm_registry *registry,

@@ -4,6 +4,7 @@
 #include "vm/api/handles.h"
 #include "vm/base/options.h"
 #include "vm/base/stack.h"
+#include "vm/value/eviction.h"
 
 typedef struct {
     const tsvm_module *module;
@@ -19,6 +20,13 @@ static tsvm_status *write_archive(tsvm_module *module, tsvm_registry *registry, 
     return tsvm_status_prefix(status, "%s: ", to->path);
 }
 
+/* Packed weights have given back their parts of the file's bytes. */
+static void for_each_constant(const tsvm_module *module, void (*visit)(const tsvm_storage *)) {
+    for (size_t i = 0; i < module->sealed.count; i++)
+        if (module->sealed.items[i]->kind == TSVM_STORAGE)
+            visit((const tsvm_storage *)module->sealed.items[i]);
+}
+
 static tsvm_status *read_and_write(void *argument) {
     const target *to = argument;
     /* Its settings are the portable kernels on the CPU, so that what __setstate__ computes does not
@@ -26,8 +34,10 @@ static tsvm_status *read_and_write(void *argument) {
     tsvm_module *again;
     TSVM_TRY(tsvm_module_new(&again));
     again->origin = tsvm_retain(to->module->origin);
+    for_each_constant(to->module, tsvm_storage_pin);
     tsvm_status *status = tsvm_read_origin(again, NULL, write_archive, to);
     tsvm_module_free(again);
+    for_each_constant(to->module, tsvm_storage_unpin);
     return status;
 }
 

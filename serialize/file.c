@@ -1,4 +1,4 @@
-/* A whole file in memory: mapped where the system allows it, and else read. */
+/* A whole file in memory: a copy of its own, or on request a mapping. */
 #include "serialize/file.h"
 
 #include <errno.h>
@@ -8,10 +8,16 @@
 #include <unistd.h>
 
 #include "serialize/crc32.h"
+#include "vm/base/portable.h"
 #include "vm/value/containers.h"
+#include "vm/value/eviction.h"
 
 static void finish_file(void *payload) {
     tsvm_file *file = payload;
+    for (size_t i = 0; i < file->replacements.count; i++)
+        tsvm_ref_release(&file->replacements.items[i]->ref);
+    tsvm_free(file->replacements.items);
+    tsvm_map_free(&file->replacement_at);
     if (file->mapped)
         munmap((void *)file->bytes, file->size);
     else
@@ -53,13 +59,27 @@ tsvm_status *tsvm_io_error(const char *verb) {
     return tsvm_error(TSVM_ERR_IO, "cannot %s the file: %s", verb, reason);
 }
 
-static tsvm_status *read_to_end(int descriptor, tsvm_file *file) {
-    enum { LEAST_ROOM = 1 << 16 };
+static tsvm_status *check_size(size_t size, size_t limit) {
+    if (limit == 0 || size <= limit)
+        return NULL;
+    return tsvm_error(TSVM_ERR_MEMORY,
+                      "the memory limit of %zu bytes is reached: the file alone has %zu or more",
+                      limit, size);
+}
+
+/* `expected` only saves growing the buffer, since a pipe states no size. */
+static tsvm_status *read_to_end(int descriptor, size_t expected, tsvm_file_options options,
+                                tsvm_file *file) {
+    enum { FIRST_GUESS = 1 << 16, BETWEEN_POLLS = 16 << 20 };
     TSVM_ARRAY(uint8_t) all = {0};
     for (;;) {
-        TSVM_TRY(TSVM_RESERVE(&all, file->size + LEAST_ROOM));
+        size_t least = file->size > expected ? file->size : expected;
+        TSVM_TRY(check_size(least, options.memory_limit));
+        TSVM_TRY(options.exec ? tsvm_exec_poll(options.exec) : NULL);
+        TSVM_TRY(TSVM_RESERVE(&all, least > 0 ? least + 1 : FIRST_GUESS));
         file->bytes = all.items;
-        ssize_t got = read(descriptor, all.items + file->size, all.capacity - file->size);
+        ssize_t got = read(descriptor, all.items + file->size,
+                           (size_t)tsvm_min((int64_t)(all.capacity - file->size), BETWEEN_POLLS));
         if (got == 0)
             return NULL;
         if (got > 0)
@@ -69,7 +89,30 @@ static tsvm_status *read_to_end(int descriptor, tsvm_file *file) {
     }
 }
 
-static tsvm_status *map_or_read(int descriptor, tsvm_file *file) {
+/* Huge pages make the reading fast. Afterwards the system must not make more of them, which would
+ * fill in the pages that packed weights have given back. */
+static void freeze_page_sizes(const tsvm_file *file) {
+#ifdef MADV_NOHUGEPAGE
+    enum { HUGE_PAGE = 2 << 20 };
+    size_t before = (uintptr_t)file->bytes % (uintptr_t)sysconf(_SC_PAGESIZE);
+    if (file->size >= HUGE_PAGE)
+        madvise((void *)(file->bytes - before), before + file->size, MADV_NOHUGEPAGE);
+#else
+    (void)file;
+#endif
+}
+
+static tsvm_status *check_unchanged(int descriptor, const struct stat *before) {
+    struct stat after;
+    if (fstat(descriptor, &after) != 0)
+        return tsvm_io_error("read");
+    if (after.st_size == before->st_size && after.st_mtim.tv_sec == before->st_mtim.tv_sec &&
+        after.st_mtim.tv_nsec == before->st_mtim.tv_nsec)
+        return NULL;
+    return tsvm_error(TSVM_ERR_IO, "the file changed while it was being read; open it again");
+}
+
+static tsvm_status *map_or_read(int descriptor, tsvm_file_options options, tsvm_file *file) {
     struct stat facts;
     if (fstat(descriptor, &facts) != 0)
         return tsvm_io_error("read");
@@ -78,24 +121,31 @@ static tsvm_status *map_or_read(int descriptor, tsvm_file *file) {
                                        "it, or the .pt file that it was unzipped from");
     if (S_ISCHR(facts.st_mode) || S_ISBLK(facts.st_mode))
         return tsvm_error(TSVM_ERR_IO, "expected a file or a pipe, but this is a device");
-    if (S_ISREG(facts.st_mode) && facts.st_size > 0) {
-        void *bytes = mmap(NULL, (size_t)facts.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    size_t size = S_ISREG(facts.st_mode) ? (size_t)facts.st_size : 0;
+    if (options.maps && size > 0) {
+        void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
         if (bytes != MAP_FAILED) {
-            *file = (tsvm_file){file->ref, bytes, (size_t)facts.st_size, .mapped = true};
+            *file = (tsvm_file){file->ref, bytes, size, .mapped = true};
             return NULL;
         }
         if (errno == ENOMEM)
             return tsvm_out_of_memory();
     }
-    return read_to_end(descriptor, file);
+    /* A heap would count the bytes for good, though packed weights give theirs back. */
+    tsvm_heap *heap = tsvm_heap_enter(NULL);
+    tsvm_status *status = read_to_end(descriptor, size, options, file);
+    tsvm_heap_enter(heap);
+    TSVM_TRY(status);
+    freeze_page_sizes(file);
+    return S_ISREG(facts.st_mode) ? check_unchanged(descriptor, &facts) : NULL;
 }
 
-tsvm_status *tsvm_file_open(const char *path, tsvm_file **out) {
+tsvm_status *tsvm_file_open_with(const char *path, tsvm_file_options options, tsvm_file **out) {
     TSVM_TRY(new_file(out));
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return release_on_failure(*out, tsvm_io_error("open"));
-    tsvm_status *status = map_or_read(descriptor, *out);
+    tsvm_status *status = map_or_read(descriptor, options, *out);
     close(descriptor);
     return release_on_failure(*out, status);
 }
@@ -106,11 +156,56 @@ tsvm_status *tsvm_file_copy(const void *bytes, size_t size, tsvm_file **out) {
     TSVM_TRY(release_on_failure(*out, tsvm_alloc(size, &copy)));
     (*out)->bytes = size > 0 ? memcpy(copy, bytes, size) : copy;
     (*out)->size = size;
+    freeze_page_sizes(*out);
     return NULL;
 }
 
 static void release_file(void *file) {
     tsvm_ref_release(((tsvm_file *)file)->ref);
+}
+
+tsvm_status *tsvm_file_recall(const tsvm_file *file, size_t at, tsvm_storage **out) {
+    tsvm_storage *part = tsvm_map_get(&file->replacement_at, file->bytes + at, TSVM_BY_ADDRESS);
+    *out = NULL;
+    return part ? tsvm_storage_borrow(part->data, part->bytes, &part->ref, out) : NULL;
+}
+
+tsvm_status *tsvm_file_replace(const tsvm_file *file, size_t at, size_t bytes,
+                               tsvm_storage **part) {
+    enum { WORTH_REPLACING = 16 << 10 };
+    if (file->mapped || file->policy == TSVM_SOURCE_STAYS || bytes < WORTH_REPLACING)
+        return NULL;
+    if (file->policy == TSVM_SOURCE_REPLACED) {
+        /* Code and debug records inflate far more than weights do, and are soon freed. */
+        if ((*part)->bytes / 2 > bytes)
+            return NULL;
+        tsvm_file *own = (tsvm_file *)file;
+        tsvm_storage *borrowed;
+        TSVM_TRY(TSVM_RESERVE(&own->replacements, own->replacements.count + 1));
+        TSVM_TRY(tsvm_storage_borrow((*part)->data, (*part)->bytes, &(*part)->ref, &borrowed));
+        tsvm_storage *kept = own->replacements.items[own->replacements.count++] = *part;
+        *part = borrowed;
+        TSVM_TRY(tsvm_map_put(&own->replacement_at, file->bytes + at, TSVM_BY_ADDRESS, kept));
+    }
+    tsvm_discard_pages(file->bytes + at, bytes);
+    return NULL;
+}
+
+static tsvm_status *copy_part(const tsvm_file *file, size_t at, size_t bytes, tsvm_storage **out) {
+    enum { PIECE = 16 << 20 };
+    TSVM_TRY(tsvm_storage_new(bytes, out));
+    for (size_t done = 0; done < bytes; done += PIECE) {
+        size_t size = bytes - done < PIECE ? bytes - done : PIECE;
+        memcpy((char *)(*out)->data + done, file->bytes + at + done, size);
+        if (file->policy == TSVM_SOURCE_DISCARDED && done + size < bytes)
+            tsvm_discard_pages(file->bytes + at + done, size);
+    }
+    tsvm_status *status = tsvm_file_replace(file, at, bytes, out);
+    if (status) {
+        tsvm_ref_release(&(*out)->ref);
+        *out = NULL;
+    }
+    return status;
 }
 
 tsvm_status *tsvm_file_part(const tsvm_file *file, size_t at, size_t bytes, tsvm_storage **out) {
@@ -121,13 +216,16 @@ tsvm_status *tsvm_file_part(const tsvm_file *file, size_t at, size_t bytes, tsvm
         (*out)->copy_on_write = true;
         return NULL;
     }
-    TSVM_TRY(tsvm_storage_new(bytes, out));
-    memcpy((*out)->data, data, bytes);
-    return NULL;
+    TSVM_TRY(tsvm_file_recall(file, at, out));
+    return *out ? NULL : copy_part(file, at, bytes, out);
+}
+
+bool tsvm_is_mapped(const tsvm_storage *storage) {
+    return storage->release == release_file && ((const tsvm_file *)storage->owner)->mapped;
 }
 
 void tsvm_drop_pages(const tsvm_storage *storage, size_t at, size_t bytes) {
-    if (storage->release != release_file || !((const tsvm_file *)storage->owner)->mapped)
+    if (!tsvm_is_mapped(storage))
         return;
     uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE), start = (uintptr_t)storage->data + at;
     uintptr_t first = (start + page - 1) / page * page, end = (start + bytes) / page * page;

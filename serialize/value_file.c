@@ -4,6 +4,7 @@
 #include "serialize/pickle.h"
 #include "serialize/unpickle.h"
 #include "vm/api/handles.h"
+#include "vm/base/stack.h"
 
 static tsvm_status *wrong_file(tsvm_file_kind kind) {
     return tsvm_wrong_file(kind, "a value from torch.save", false);
@@ -19,18 +20,29 @@ static tsvm_status *read_value(const tsvm_zip *zip, tsvm_value **out) {
     return tsvm_handle_new(value, out);
 }
 
+/* The file is not counted, so each tensor gets a copy that the host may write to. */
+typedef struct {
+    tsvm_file file;
+    tsvm_value **out;
+} value_source;
+
+static tsvm_status *load_value(void *argument) {
+    const value_source *source = argument;
+    tsvm_file_kind kind = tsvm_identify(source->file.bytes, source->file.size);
+    if (kind != TSVM_FILE_ZIP)
+        return wrong_file(kind);
+    tsvm_zip *zip;
+    TSVM_TRY(tsvm_zip_open(&source->file, true, &zip));
+    tsvm_status *status = read_value(zip, source->out);
+    tsvm_zip_release(zip);
+    return status;
+}
+
 tsvm_status *tsvm_value_load_memory(const void *bytes, size_t size, tsvm_value **out) {
     TSVM_TRY(tsvm_clear_out(out));
     TSVM_TRY(size > 0 ? tsvm_check_given(bytes, "bytes") : NULL);
-    tsvm_file_kind kind = tsvm_identify(bytes, size);
-    if (kind != TSVM_FILE_ZIP)
-        return wrong_file(kind);
-    tsvm_file file = {.bytes = bytes, .size = size};
-    tsvm_zip *zip;
-    TSVM_TRY(tsvm_zip_open(&file, true, &zip));
-    tsvm_status *status = read_value(zip, out);
-    tsvm_zip_release(zip);
-    return status;
+    value_source source = {{.bytes = bytes, .size = size}, out};
+    return tsvm_with_stack(TSVM_STACK_FOR_VALUES, NULL, load_value, &source);
 }
 
 tsvm_status *tsvm_value_load(const char *path, tsvm_value **out) {
@@ -39,7 +51,9 @@ tsvm_status *tsvm_value_load(const char *path, tsvm_value **out) {
     tsvm_file *file;
     tsvm_status *status = tsvm_file_open(path, &file);
     if (!status) {
-        status = tsvm_value_load_memory(file->bytes, file->size, out);
+        value_source source = {
+            {.bytes = file->bytes, .size = file->size, .policy = TSVM_SOURCE_DISCARDED}, out};
+        status = tsvm_with_stack(TSVM_STACK_FOR_VALUES, NULL, load_value, &source);
         tsvm_ref_release(file->ref);
     }
     return tsvm_status_prefix(status, "%s: ", path);

@@ -123,7 +123,6 @@ static tsvm_status *read_directory(tsvm_zip *zip) {
     TSVM_TRY(find_directory(zip, &found));
     TSVM_TRY(tsvm_arena_alloc(&zip->arena, found.count, sizeof(record), &zip->records));
     uint64_t at = found.at, stored = 0, inflated = 0;
-    bool has_checksums = false;
     for (uint64_t i = 0; i < found.count; i++) {
         record entry = {0};
         TSVM_TRY(read_entry(zip, &at, &entry));
@@ -135,14 +134,11 @@ static tsvm_status *read_directory(tsvm_zip *zip) {
             TSVM_TRY(tsvm_check_inflated_size(entry.size, zip->file->size));
             TSVM_TRY(tsvm_check_inflated_size(inflated += entry.size, zip->file->size));
         }
-        has_checksums |= entry.crc != 0;
         if (entry.name[strlen(entry.name) - 1] != '/' && strncmp(entry.name, "__MACOSX/", 9) != 0)
             zip->records[zip->count++] = entry;
     }
     if (at != found.at + found.size)
         return damaged("its directory is not of the size that it states");
-    /* torch.save can be told to write 0 for every checksum. */
-    zip->verify &= has_checksums;
     return NULL;
 }
 
@@ -278,8 +274,12 @@ static tsvm_status *extract(const tsvm_zip *zip, const record *entry, tsvm_stora
     TSVM_TRY(find_data(zip, entry, &at));
     if (entry->method == ZIP_STORED)
         return tsvm_file_part(zip->file, at, entry->size, out);
+    TSVM_TRY(tsvm_file_recall(zip->file, at, out));
+    if (*out)
+        return NULL;
     TSVM_TRY(tsvm_storage_new(entry->size, out));
-    return tsvm_inflate(zip->file->bytes + at, entry->stored_size, (*out)->data, entry->size);
+    TSVM_TRY(tsvm_inflate(zip->file->bytes + at, entry->stored_size, (*out)->data, entry->size));
+    return tsvm_file_replace(zip->file, at, entry->stored_size, out);
 }
 
 tsvm_status *tsvm_zip_read(const tsvm_zip *zip, const char *name, tsvm_storage **out) {
@@ -289,7 +289,8 @@ tsvm_status *tsvm_zip_read(const tsvm_zip *zip, const char *name, tsvm_storage *
         return tsvm_error(TSVM_ERR_FORMAT, "the archive lacks the record %s", name);
     tsvm_storage *storage = NULL;
     tsvm_status *status = extract(zip, entry, &storage);
-    if (!status && zip->verify && tsvm_storage_crc32(storage) != entry->crc)
+    /* PyTorch writes 0 for each checksum that it skips, and may skip only some. */
+    if (!status && zip->verify && entry->crc != 0 && tsvm_storage_crc32(storage) != entry->crc)
         status = tsvm_error(TSVM_ERR_FORMAT, "damaged: its checksum does not match its bytes");
     if (!status)
         *out = storage;

@@ -1,5 +1,5 @@
 /* The order of the passes. */
-#include "loader/passes/passes.h"
+#include "loader/passes/fuse/weight_uses.h"
 #include "vm/base/portable.h"
 
 /* Each round leaves a correct program, so stopping early only costs speed. */
@@ -61,6 +61,7 @@ static tsvm_status *fuse_program(tsvm_optimiser *opt) {
     static pass_fn *const layouts[] = {tsvm_choose_layouts,     tsvm_extend_cats,
                                        tsvm_convolve_into_cats, tsvm_pair_convolutions,
                                        tsvm_remove_dead_code,   NULL};
+    TSVM_TRY(tsvm_count_weight_uses(opt));
     TSVM_TRY(run_passes(opt, opt->units.count, fusions));
     TSVM_TRY(analyse(opt));
     TSVM_TRY(run_passes(opt, opt->units.count, shuffles));
@@ -88,6 +89,7 @@ tsvm_status *tsvm_optimise(tsvm_program *program, tsvm_registry *registry, tsvm_
     tsvm_map_free(&opt.unit_of);
     tsvm_map_free(&opt.facts_of_class);
     tsvm_map_free(&opt.packed_weights);
+    tsvm_map_free(&opt.weight_uses);
     tsvm_arena_free(&opt.arena);
     if (opt.folding_heap)
         tsvm_heap_close(opt.folding_heap);

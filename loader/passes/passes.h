@@ -64,7 +64,7 @@ typedef struct {
 
     size_t nodes_inlined, bytes_folded;
     tsvm_heap *folding_heap;
-    tsvm_map packed_weights;
+    tsvm_map packed_weights, weight_uses;
     TSVM_ARRAY(tsvm_value) held; /* released when the passes end */
 } tsvm_optimiser;
 

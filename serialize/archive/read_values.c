@@ -45,12 +45,24 @@ static tsvm_status *define_storage(tsvm_reader *r, tsvm_storage **out) {
     if (planes == 0 ? size != stored_size : size % planes != 0)
         return tsvm_archive_invalid("a storage's sizes disagree");
     TSVM_TRY(tsvm_exec_poll(r->exec));
+    size_t at = r->stored_end + tsvm_archive_padding(r->stored_end);
+    *out = NULL;
+    if (planes > 0 && at < r->file->size)
+        TSVM_TRY(tsvm_file_recall(r->file, at, out));
+    if (*out) {
+        r->stored_end = at + stored_size;
+        return NULL;
+    }
     TSVM_TRY(next_stored(r, stored_size, (uint32_t)crc, out));
     if (planes == 0)
         return NULL;
     tsvm_storage *stored = *out;
     tsvm_status *status = inflate_planes(r, stored, size, planes, out);
     tsvm_ref_release(&stored->ref);
+    TSVM_TRY(status);
+    status = tsvm_file_replace(r->file, at, stored_size, out);
+    if (status)
+        tsvm_ref_release(&(*out)->ref);
     return status;
 }
 

@@ -69,13 +69,15 @@ Test(zip, no_changed_bit_and_no_cut_gives_other_bytes) {
     tsvm_text_free(&bytes);
 }
 
-Test(zip, checksums_may_be_skipped_or_all_be_zero) {
-    tsvm_text bytes = ZIP_OF("m/a");
+Test(zip, checksums_may_be_skipped_or_be_zero) {
+    tsvm_text bytes = ZIP_OF("m/a", "m/b");
     bytes.bytes[64] = 'M';
     FAILS(expect_record(bytes, true, "a", "M/a"), TSVM_ERR_FORMAT, "checksum");
     OK(expect_record(bytes, false, "a", "M/a"));
     memset(directory_entry(bytes) + 16, 0, 4);
     OK(expect_record(bytes, true, "a", "M/a"));
+    bytes.bytes[128] = 'M';
+    FAILS(expect_record(bytes, true, "b", "M/b"), TSVM_ERR_FORMAT, "checksum");
     tsvm_text_free(&bytes);
 }
 
@@ -87,7 +89,7 @@ Test(zip, a_huge_inflated_size_is_refused_before_any_work) {
     tsvm_text_free(&bytes);
 }
 
-Test(zip, a_stored_record_is_mapped_and_outlives_the_zip) {
+Test(zip, a_stored_record_is_not_copied_and_outlives_the_zip) {
     tsvm_file *file;
     tsvm_zip *zip;
     tsvm_storage *record;
@@ -107,7 +109,7 @@ Test(zip, dropping_pages_never_loses_bytes) {
     memset(ones, 1, sizeof ones);
     put_file("ones", ones, sizeof ones);
     tsvm_file *files[2];
-    OK(tsvm_file_open("ones", &files[0]));
+    OK(tsvm_file_open_with("ones", (tsvm_file_options){.maps = true}, &files[0]));
     OK(tsvm_file_copy(ones, sizeof ones, &files[1]));
     for (size_t i = 0; i < TSVM_COUNT_OF(files); i++) {
         tsvm_storage *part;

@@ -1,6 +1,7 @@
 /* Copying, exporting and sealing graphs of values. */
 #include "vm/value/copy.h"
 
+#include "vm/value/eviction.h"
 #include "vm/value/future.h"
 #include "vm/value/tensor.h"
 
@@ -146,7 +147,10 @@ static tsvm_status *copy_view(const tsvm_tensor *tensor, tsvm_value *out) {
     tsvm_storage reached = {.data = tsvm_data(tensor)};
     TSVM_TRY(tsvm_layout_bytes(tensor->dtype, tensor->rank, tensor->size, tensor->stride,
                                &reached.bytes));
-    TSVM_TRY(tsvm_storage_duplicate(&reached, reached.bytes, &copy));
+    tsvm_storage_pin(tensor->storage);
+    tsvm_status *status = tsvm_storage_duplicate(&reached, reached.bytes, &copy);
+    tsvm_storage_unpin(tensor->storage);
+    TSVM_TRY(status);
     return tensor_like(tensor, copy, 0, out);
 }
 

@@ -1,6 +1,6 @@
 /* Storages: who owns their bytes, and how they get bytes of their own. */
 #include "vm/device/backend.h"
-#include "vm/value/tensor.h"
+#include "vm/value/eviction.h"
 
 tsvm_status *tsvm_storage_wrap(void *data, size_t bytes, tsvm_release_fn *release, void *owner,
                                tsvm_storage **out) {
@@ -48,8 +48,10 @@ tsvm_status *tsvm_storage_duplicate(const tsvm_storage *source, size_t bytes, ts
         return source->backend->duplicate(source, bytes, out);
     TSVM_TRY(tsvm_storage_new(bytes, out));
     size_t kept = source->bytes < bytes ? source->bytes : bytes;
+    tsvm_storage_pin(source);
     if (kept)
         memcpy((*out)->data, source->data, kept);
+    tsvm_storage_unpin(source);
     memset((char *)(*out)->data + kept, 0, bytes - kept);
     return NULL;
 }

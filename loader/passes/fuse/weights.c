@@ -1,6 +1,7 @@
 /* Scales and packs constant weights. A weight that several nodes use alike is packed once. */
 #include "loader/passes/fuse/fusion.h"
-#include "ops/compute/cpu/product/packing.h"
+#include "loader/passes/fuse/weight_uses.h"
+#include "ops/compute/cpu/product/unpacking.h"
 #include "serialize/file.h"
 
 static tsvm_status *new_floats(tsvm_optimiser *opt, int rank, const int64_t *size,
@@ -99,25 +100,43 @@ static tsvm_status *pack(tsvm_optimiser *opt, const tsvm_tensor *weight,
     return NULL;
 }
 
+/* Frees the weight's own memory, so that a module takes little more than one copy of its weights. A
+ * device's weights are uploaded from that memory later on. */
+static tsvm_status *release_source(tsvm_optimiser *opt, const tsvm_tensor *weight,
+                                   const tsvm_conv_geometry *geometry, const float *scale,
+                                   tsvm_value packed) {
+    if (tsvm_is_mapped(weight->storage)) {
+        size_t bytes;
+        TSVM_TRY(
+            tsvm_layout_bytes(weight->dtype, weight->rank, weight->size, weight->stride, &bytes));
+        tsvm_drop_pages(weight->storage, weight->offset * tsvm_element_size(weight->dtype), bytes);
+        return NULL;
+    }
+    if (!tsvm_retire_weight_use(opt, weight) || weight->storage->seen_by_host ||
+        opt->exec->settings->backend)
+        return NULL;
+    /* This seals it, whatever later passes do with the node. */
+    TSVM_TRY(TSVM_PUSH(&opt->program->shared, tsvm_retain(tsvm_of_tensor(weight))));
+    tsvm_ncdhw layout = tsvm_ncdhw_of(weight, weight->rank - 2);
+    return tsvm_cpu_evict_weight(opt->exec, weight, &layout, geometry, scale, packed);
+}
+
 tsvm_status *tsvm_pack_weight(tsvm_optimiser *opt, const tsvm_tensor *weight,
                               const tsvm_conv_geometry *geometry, const float *scale,
                               tsvm_plan *plan) {
     packing *wanted;
     size_t key_bytes;
     TSVM_TRY(describe_packing(opt, weight, geometry, scale, &wanted, &key_bytes));
-    const packing *earlier = tsvm_map_get(&opt->packed_weights, &wanted->weight, key_bytes);
-    if (earlier)
-        return tsvm_plan_add_weights(plan, earlier->packed);
-
-    int64_t extent;
-    size_t bytes = tsvm_element_size(weight->dtype);
-    TSVM_TRY(tsvm_exec_poll(opt->exec));
-    TSVM_TRY(tsvm_layout_extent(weight->rank, weight->size, weight->stride, &extent));
-    /* While the weight lives, no other can come to lie at the address in the key. */
-    TSVM_TRY(tsvm_hold(opt, tsvm_retain(tsvm_of_tensor(weight))));
-    TSVM_TRY(pack(opt, weight, geometry, scale, &wanted->packed));
-    TSVM_TRY(tsvm_hold(opt, wanted->packed));
-    tsvm_drop_pages(weight->storage, weight->offset * bytes, extent * bytes);
-    TSVM_TRY(tsvm_map_put(&opt->packed_weights, &wanted->weight, key_bytes, wanted));
-    return tsvm_plan_add_weights(plan, wanted->packed);
+    const packing *found = tsvm_map_get(&opt->packed_weights, &wanted->weight, key_bytes);
+    if (!found) {
+        TSVM_TRY(tsvm_exec_poll(opt->exec));
+        /* While the weight lives, no other can come to lie at the address in the key. */
+        TSVM_TRY(tsvm_hold(opt, tsvm_retain(tsvm_of_tensor(weight))));
+        TSVM_TRY(pack(opt, weight, geometry, scale, &wanted->packed));
+        TSVM_TRY(tsvm_hold(opt, wanted->packed));
+        TSVM_TRY(tsvm_map_put(&opt->packed_weights, &wanted->weight, key_bytes, wanted));
+        found = wanted;
+    }
+    TSVM_TRY(release_source(opt, weight, geometry, scale, found->packed));
+    return tsvm_plan_add_weights(plan, found->packed);
 }

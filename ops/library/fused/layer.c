@@ -2,8 +2,10 @@
 #include "ops/library/fused/plan.h"
 #include "ops/library/nn/attention.h"
 #include "ops/library/nn/recurrent.h"
+#include "vm/value/eviction.h"
 
 enum { RECURRENT, MULTI_HEAD, ENCODER };
+enum { QKV_WEIGHT = 5 };
 
 /* The layer's own arguments follow the plan. */
 static tsvm_status *op_layer(tsvm_op_call *call) {
@@ -13,6 +15,10 @@ static tsvm_status *op_layer(tsvm_op_call *call) {
     call->op = plan->layer;
     call->args++;
     call->arg_count--;
+    /* Attention to other keys multiplies by thirds of the first matrix, which are not packed. */
+    if (fused->variant == MULTI_HEAD && (tsvm_arg_tensor(call, 0) != tsvm_arg_tensor(call, 1) ||
+                                         tsvm_arg_tensor(call, 0) != tsvm_arg_tensor(call, 2)))
+        tsvm_storage_restore(tsvm_arg_tensor(call, QKV_WEIGHT)->storage);
     const tsvm_packed *const *packed = plan->packed.items;
     tsvm_status *status = fused->variant == RECURRENT ? tsvm_recur(call, call->op->variant, packed)
                           : fused->variant == MULTI_HEAD ? tsvm_multi_head_attention(call, packed)

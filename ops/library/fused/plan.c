@@ -2,6 +2,7 @@
 #include "ops/library/fused/plan.h"
 
 #include "ops/compute/cpu/product/packing.h"
+#include "vm/value/eviction.h"
 
 static void finish_plan(void *payload) {
     tsvm_plan *plan = payload;
@@ -56,6 +57,8 @@ static tsvm_status *run_step(tsvm_op_call *call, const tsvm_step *step, const ts
             args[a] = results[position];
         else
             args[a] = position == 0 && input ? tsvm_of_tensor(input) : call->args[position];
+        if (args[a].kind == TSVM_TENSOR)
+            tsvm_storage_restore(args[a].tensor->storage);
     }
     TSVM_TRY(tsvm_op_run(call->exec, step->op, args, step->count, out));
     return tsvm_is_counted(*out) ? tsvm_exec_hold(call->exec, out->ref) : NULL;

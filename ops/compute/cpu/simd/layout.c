@@ -48,9 +48,11 @@ static void fill_lanes(const tsvm_panel_fill *fill, int64_t column, int64_t firs
         VEC_FOR (int i = 0; i < VEC_LANES; i++) {
             if (k + i >= end)
                 break;
-            vec_store(channel + tap * tap_stride, rows[i] * scale);
+            /* Even a scale of 1 could flush a subnormal number, which unpacking must find. */
+            vec row = fill->scale ? rows[i] * scale : rows[i];
+            vec_store(channel + tap * tap_stride, row);
             if (fill->largest)
-                largest = vec_max(vec_abs(rows[i] * scale), largest);
+                largest = vec_max(vec_abs(row), largest);
             if (++tap == taps)
                 tap = 0, channel += width;
         }

@@ -1,0 +1,10 @@
+/* Finds the weights that running code reads only in their packed form. */
+#pragma once
+
+#include "loader/passes/passes.h"
+
+/* Before any weight is packed: counts the uses that all units make of each constant tensor. */
+tsvm_status *tsvm_count_weight_uses(tsvm_optimiser *opt);
+/* Notes that one use of the weight now reads a packed form. Says whether no use is left that could
+ * read the weight's own memory. */
+bool tsvm_retire_weight_use(tsvm_optimiser *opt, const tsvm_tensor *weight);

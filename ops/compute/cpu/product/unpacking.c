@@ -1,0 +1,201 @@
+/* Rebuilds a weight from its packed form.
+ *
+ * Packing only moves elements, unless it folds a scale in. The rounded product over the scale lies
+ * less than one unit in the last place from the weight, so the weight's lowest bit tells which of
+ * the quotient's two neighbours it was. That bit is kept. Where a product may have underflowed or
+ * overflowed, its run of the weight is kept whole. */
+#include "ops/compute/cpu/product/unpacking.h"
+
+#include <float.h>
+
+#include "ops/compute/cpu/product/conv.h"
+#include "vm/value/containers.h"
+#include "vm/value/eviction.h"
+
+enum { SMALLEST_EVICTED = 16 << 10, LANES = 4, BLOCK = 32 * LANES };
+typedef int32_t words __attribute__((vector_size(LANES * sizeof(int32_t))));
+typedef uint32_t unsigned_words __attribute__((vector_size(sizeof(words))));
+
+typedef struct {
+    tsvm_ncdhw weight; /* dense */
+    int64_t count, element_size, groups;
+    bool transposed;
+    tsvm_value packed;
+
+    /* With a scale: the weight's memory is runs of one output channel each, in turn. */
+    int64_t run_length, channels;
+    float *scale;          /* for each channel */
+    uint32_t *lowest_bits; /* of element i: word i / BLOCK * LANES + i % LANES */
+    TSVM_ARRAY(int64_t) kept_runs;
+    float *kept;
+} recipe;
+
+static void finish_recipe(void *payload) {
+    recipe *r = payload;
+    tsvm_release(r->packed);
+    tsvm_free(r->scale);
+    tsvm_free(r->lowest_bits);
+    tsvm_free(r->kept_runs.items);
+    tsvm_free(r->kept);
+}
+
+/* Where weight[first, second, tap] lies among the panels. */
+static int64_t packed_index(const recipe *r, const tsvm_packed *packed, int64_t first,
+                            int64_t second, int64_t tap) {
+    int64_t group_size = r->weight.size[0] / r->groups;
+    int64_t row = first % group_size, column = tap * r->weight.size[1] + second;
+    if (!r->transposed)
+        row = column, column = first % group_size;
+    return first / group_size * packed->group_stride +
+           column / packed->width * packed->panel_stride + row * packed->width +
+           column % packed->width;
+}
+
+static void unpack_row(const recipe *r, int64_t first, int64_t tap) {
+    const tsvm_packed *packed = tsvm_packed_of(r->packed);
+    const int64_t *size = r->weight.size, *stride = r->weight.stride;
+    int64_t to = first * stride[0] + tap / (size[3] * size[4]) * stride[2] +
+                 tap / size[4] % size[3] * stride[3] + tap % size[4] * stride[4];
+    int64_t start = packed_index(r, packed, first, 0, tap);
+    for (int64_t second = 0; second < size[1]; second++, to += stride[1]) {
+        int64_t from = r->transposed ? packed_index(r, packed, first, second, tap)
+                                     : start + second * packed->width;
+        if (r->element_size == sizeof(uint32_t))
+            ((uint32_t *)r->weight.data)[to] = ((const uint32_t *)packed->data)[from];
+        else
+            ((uint64_t *)r->weight.data)[to] = ((const uint64_t *)packed->data)[from];
+    }
+}
+
+static int32_t bits_of(float number) {
+    int32_t bits;
+    memcpy(&bits, &number, sizeof bits);
+    return bits;
+}
+
+static void unscale_run(const recipe *r, int64_t run) {
+    double scale = r->scale[run % r->channels];
+    for (int64_t i = run * r->run_length; i < (run + 1) * r->run_length; i++) {
+        char *element = (char *)r->weight.data + i * sizeof(float);
+        float product;
+        memcpy(&product, element, sizeof product);
+        double quotient = product / scale;
+        int32_t bits = bits_of((float)quotient);
+        uint32_t lowest = r->lowest_bits[i / BLOCK * LANES + i % LANES] >> i % BLOCK / LANES;
+        if ((bits ^ lowest) & 1)
+            bits += fabs(quotient) > fabsf((float)quotient) ? 1 : -1;
+        memcpy(element, &bits, sizeof bits);
+    }
+}
+
+static void rebuild(const void *payload) {
+    const recipe *r = payload;
+    for (int64_t first = 0; first < r->weight.size[0]; first++)
+        for (int64_t tap = 0; tap < tsvm_ncdhw_area(&r->weight); tap++)
+            unpack_row(r, first, tap);
+    size_t kept = 0;
+    for (int64_t run = 0; r->scale && run < r->count / r->run_length; run++) {
+        if (kept < r->kept_runs.count && r->kept_runs.items[kept] == run)
+            memcpy((float *)r->weight.data + run * r->run_length, r->kept + kept++ * r->run_length,
+                   r->run_length * sizeof(float));
+        else
+            unscale_run(r, run);
+    }
+}
+
+/* Those past the end are 0. */
+static words load_words(const float *from, int64_t left) {
+    words loaded = {0};
+    if (left >= LANES)
+        memcpy(&loaded, from, sizeof loaded);
+    else
+        memcpy(&loaded, from, left * sizeof *from);
+    return loaded;
+}
+
+static void note_lowest_bits(const recipe *r) {
+    const float *elements = r->weight.data;
+    for (int64_t start = 0; start < r->count; start += BLOCK) {
+        unsigned_words bits = {0};
+        for (int64_t i = start; i < start + BLOCK; i += LANES) {
+            bits >>= 1;
+            if (i < r->count)
+                bits |= (unsigned_words)load_words(elements + i, r->count - i) << 31;
+        }
+        memcpy(r->lowest_bits + start / BLOCK * LANES, &bits, sizeof bits);
+    }
+}
+
+/* Whether each element is 0, or is a normal number whose product with the scale is one too. */
+static bool can_unscale(const float *run, int64_t length, float scale) {
+    if (!isnormal(scale))
+        return false;
+    double size = fabsf(scale);
+    int32_t least = bits_of((float)(4.0 * FLT_MIN / (size < 1 ? size : 1)));
+    int32_t most = bits_of((float)(FLT_MAX / 4.0 / (size > 1 ? size : 1)));
+    words outside = {0};
+    for (int64_t i = 0; i < length; i += LANES) {
+        words magnitude = load_words(run + i, length - i) & INT32_MAX;
+        outside |= (magnitude > most) | ((magnitude < least) & (magnitude > 0));
+    }
+    return !(outside[0] | outside[1] | outside[2] | outside[3]);
+}
+
+static bool rounds_to_nearest(void) {
+    volatile float one = 1, tiny = FLT_EPSILON / 8;
+    return one + tiny == one && one - tiny == one;
+}
+
+static tsvm_status *note_scale(recipe *r, const float *scale) {
+    const float *elements = r->weight.data;
+    r->channels = r->weight.size[r->transposed];
+    r->run_length = r->channels > 1 ? r->weight.stride[r->transposed] : r->count;
+    TSVM_TRY(tsvm_alloc(r->channels * sizeof *scale, &r->scale));
+    memcpy(r->scale, scale, r->channels * sizeof *scale);
+    TSVM_TRY(tsvm_alloc(tsvm_ceil_div(r->count, BLOCK) * sizeof(words), &r->lowest_bits));
+    note_lowest_bits(r);
+
+    bool is_nearest = rounds_to_nearest();
+    for (int64_t run = 0; run < r->count / r->run_length; run++)
+        if (!is_nearest ||
+            !can_unscale(elements + run * r->run_length, r->run_length, scale[run % r->channels]))
+            TSVM_TRY(TSVM_PUSH(&r->kept_runs, run));
+    return NULL;
+}
+
+static tsvm_status *evict(tsvm_storage *storage, tsvm_value holder, recipe *r, const float *scale) {
+    if (scale)
+        TSVM_TRY(note_scale(r, scale));
+    size_t bytes = r->count * r->element_size, run_bytes = r->run_length * sizeof(float);
+    if (r->kept_runs.count * (run_bytes + sizeof(int64_t)) > bytes / 2)
+        return NULL;
+    TSVM_TRY(tsvm_alloc(r->kept_runs.count * run_bytes, &r->kept));
+    for (size_t i = 0; i < r->kept_runs.count; i++)
+        memcpy(r->kept + i * r->run_length,
+               (const float *)r->weight.data + r->kept_runs.items[i] * r->run_length, run_bytes);
+    return tsvm_storage_evict(storage, r->weight.data, bytes, rebuild, holder);
+}
+
+tsvm_status *tsvm_cpu_evict_weight(const tsvm_exec *exec, const tsvm_tensor *weight,
+                                   const tsvm_ncdhw *layout, const tsvm_conv_geometry *geometry,
+                                   const float *scale, tsvm_value packed) {
+    static const tsvm_opaque_class recipe_class = {"recipe for a weight", finish_recipe};
+    static const tsvm_conv_geometry of_matrix = {.groups = 1};
+    if (!geometry)
+        geometry = &of_matrix;
+    int64_t count = tsvm_numel(weight), element_size = (int64_t)tsvm_element_size(weight->dtype);
+    /* Depthwise weights are small. A grouped transposed weight's channels don't come in turn. */
+    if (count * element_size < SMALLEST_EVICTED || !tsvm_is_dense(weight) ||
+        tsvm_conv_form_of(exec->settings->isa, weight->dtype, layout, geometry) ==
+            TSVM_CONV_DEPTHWISE ||
+        (scale && geometry->transposed && geometry->groups > 1))
+        return NULL;
+    tsvm_value holder;
+    TSVM_TRY(tsvm_opaque_new(&recipe_class, sizeof(recipe), &holder));
+    recipe *r = tsvm_opaque_payload(holder, &recipe_class);
+    *r = (recipe){
+        *layout, count, element_size, geometry->groups, geometry->transposed, tsvm_retain(packed)};
+    tsvm_status *status = evict(weight->storage, holder, r, scale);
+    tsvm_release(holder);
+    return status;
+}
