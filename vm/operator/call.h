@@ -87,6 +87,11 @@ tsvm_status *tsvm_return_undefined(tsvm_op_call *call);
 /* Gives a new list of `count` Nones as the next result, for the handler to fill with references. */
 tsvm_status *tsvm_return_new_list(tsvm_op_call *call, size_t count, tsvm_list **out);
 
+/* For an operator that the optimiser made: one of the model's own, which it stands for, has failed.
+ * The error then names that one and its line. Consumes `status`. `site` is a tsvm_site. */
+tsvm_status *tsvm_blame_step(tsvm_exec *exec, const tsvm_operator *op, const tsvm_value *args,
+                             size_t count, uint32_t site, tsvm_status *status);
+
 /* Runs a method of an object, which must be among its class's dynamic methods. */
 tsvm_status *tsvm_call_dynamic_method(tsvm_op_call *call, const char *name, const tsvm_value *args,
                                       size_t count, tsvm_value *out);

@@ -20,12 +20,25 @@ static tsvm_status *note_arguments(tsvm_status *status, const tsvm_operator *op,
         return status;
     tsvm_text shown = {0};
     for (size_t i = 0; i < count; i++) {
-        tsvm_text_add(&shown, ", ", i ? 2 : 0);
+        /* Of what the optimiser passes, only tensors mean anything to the model's author. */
+        if (op->flags & TSVM_OP_INTERNAL && args[i].kind != TSVM_TENSOR)
+            continue;
+        tsvm_text_add(&shown, ", ", shown.length ? 2 : 0);
         tsvm_text_add_brief(&shown, args[i]);
     }
     status = tsvm_status_note(status, "in %s(%s)", op->schema.name, tsvm_text_string(&shown));
     tsvm_text_free(&shown);
     return status;
+}
+
+tsvm_status *tsvm_blame_step(tsvm_exec *exec, const tsvm_operator *op, const tsvm_value *args,
+                             size_t count, uint32_t site, tsvm_status *status) {
+    tsvm_machine *machine = exec->machine;
+    if (!status || !machine || !machine->frame || machine->step_failed)
+        return status;
+    machine->step_failed = true;
+    machine->step_site = site;
+    return note_arguments(status, op, args, count);
 }
 
 typedef struct {
@@ -65,7 +78,7 @@ tsvm_status *tsvm_do_call_op(tsvm_machine *machine) {
     machine->exec.flops = 0;
     tsvm_status *status = tsvm_op_run_last(&machine->exec, op, args, count, results);
     if (status)
-        return note_arguments(status, op, args, count);
+        return machine->step_failed ? status : note_arguments(status, op, args, count);
     pop(frame, count);
     for (size_t i = 0; i < op->schema.result_count; i++)
         *frame->top++ = results[i];

@@ -214,6 +214,8 @@ static tsvm_status *unwind(tsvm_machine *machine, const tsvm_frame *base, tsvm_s
     for (int shown = 0; machine->frame != base; shown++) {
         tsvm_frame *frame = machine->frame;
         tsvm_site site = frame->code->sites.items[frame->at - frame->code->instructions.items];
+        site = machine->step_failed ? machine->step_site : site;
+        machine->step_failed = false;
         while (frame->top > frame->slots)
             tsvm_release(*--frame->top);
         tsvm_frame_leave(machine);

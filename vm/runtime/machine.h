@@ -30,6 +30,9 @@ typedef struct tsvm_machine {
     int depth;   /* of frames */
     int nesting; /* of tsvm_machine_run, which uses the C stack */
     TSVM_ARRAY(tsvm_guard) guards;
+    /* Set by tsvm_blame_step, until the frame is unwound. */
+    bool step_failed;
+    tsvm_site step_site;
     tsvm_trace_fn *trace;
     void *trace_user;
 } tsvm_machine;

@@ -2,6 +2,7 @@
 #include "loader/passes/fuse/fusion.h"
 
 #include <assert.h>
+#include <stdio.h>
 
 tsvm_node *tsvm_next_in_run(const tsvm_fusion_group *run) {
     tsvm_node *last = tsvm_last_of(run), *user = tsvm_only_user(last->outputs);
@@ -119,6 +120,29 @@ static void record_argument(const tsvm_fusion_group *run, tsvm_ssa *const *input
     step->from[at].position = (uint8_t)position;
 }
 
+tsvm_status *tsvm_rename_node(tsvm_optimiser *opt, tsvm_node *node, const char *prefix,
+                              const char *name) {
+    tsvm_operator *copy;
+    size_t length = strlen(prefix) + strlen(name);
+    TSVM_TRY(tsvm_arena_alloc(&opt->program->arena, 1, sizeof *copy + length + 1, &copy));
+    *copy = *node->op;
+    copy->schema.name = (char *)(copy + 1);
+    stpcpy(stpcpy((char *)(copy + 1), prefix), name);
+    node->op = copy;
+    return NULL;
+}
+
+static tsvm_status *name_after_steps(tsvm_optimiser *opt, tsvm_node *node,
+                                     const tsvm_fusion_group *run) {
+    char later[TSVM_MAX_STEPS * 32] = "";
+    for (size_t i = 1, length = 0; i < run->count && length < sizeof later; i++) {
+        const char *name = run->nodes[i]->op->schema.name;
+        length +=
+            (size_t)snprintf(later + length, sizeof later - length, "+%s", strrchr(name, ':') + 1);
+    }
+    return tsvm_rename_node(opt, node, run->nodes[0]->op->schema.name, later);
+}
+
 tsvm_status *tsvm_fuse_run(tsvm_optimiser *opt, const tsvm_fusion_group *run, tsvm_plan *plan,
                            const char *full_name, tsvm_ssa *const *inputs, size_t count,
                            tsvm_site site) {
@@ -126,13 +150,14 @@ tsvm_status *tsvm_fuse_run(tsvm_optimiser *opt, const tsvm_fusion_group *run, ts
     for (size_t i = 0; i < run->count; i++) {
         const tsvm_node *node = run->nodes[i];
         tsvm_step *step = &plan->steps.items[plan->steps.count++];
-        *step = (tsvm_step){node->op};
+        *step = (tsvm_step){node->op, .site = node->site};
         for (uint32_t a = 0; a < node->input_count; a++)
             record_argument(run, inputs, count, tsvm_input(node, a), step);
     }
     tsvm_ssa *fused;
     TSVM_TRY(tsvm_emit(opt, tsvm_last_of(run), full_name, inputs, count, &fused));
     fused->node->site = site;
+    TSVM_TRY(name_after_steps(opt, fused->node, run));
     tsvm_replace_uses(tsvm_last_of(run)->outputs, fused);
     for (size_t i = run->count; i > 0; i--)
         tsvm_remove(opt, run->nodes[i - 1]);

@@ -50,8 +50,12 @@ tsvm_status *tsvm_hold(tsvm_optimiser *opt, tsvm_value value);
 /* An empty plan, as a constant in front of `before`. */
 tsvm_status *tsvm_emit_plan(tsvm_optimiser *opt, tsvm_node *before, tsvm_plan **plan,
                             tsvm_ssa **out);
+/* Gives an operator of the optimiser's the name that errors and profiles show. */
+tsvm_status *tsvm_rename_node(tsvm_optimiser *opt, tsvm_node *node, const char *prefix,
+                              const char *name);
 /* Records the run in `plan`, and puts the named operator in the place of its last node. `inputs`
- * must hold all that the run reads, except constants. Errors name the line of `site`. */
+ * must hold all that the run reads, except constants. It is called after its steps, as in
+ * "aten::conv2d+relu", and counts towards the line of `site`. */
 tsvm_status *tsvm_fuse_run(tsvm_optimiser *opt, const tsvm_fusion_group *run, tsvm_plan *plan,
                            const char *full_name, tsvm_ssa *const *inputs, size_t count,
                            tsvm_site site);

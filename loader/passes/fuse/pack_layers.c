@@ -54,6 +54,7 @@ static tsvm_status *emit_layer(tsvm_optimiser *opt, tsvm_node *node, const char 
     for (size_t i = 0; i < weights->count; i++)
         TSVM_TRY(tsvm_pack_weight(opt, weights->items[i], NULL, NULL, plan));
     TSVM_TRY(tsvm_emit(opt, node, name, inputs, node->input_count + 1, &results));
+    TSVM_TRY(tsvm_rename_node(opt, results->node, "", node->op->schema.name));
     for (uint32_t i = 0; i < node->output_count; i++)
         tsvm_replace_uses(&node->outputs[i], &results[i]);
     tsvm_remove(opt, node);

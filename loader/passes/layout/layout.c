@@ -87,7 +87,10 @@ static tsvm_status *emit_restore(const layout *l, tsvm_node *before, tsvm_ssa *v
     if (!may_stay)
         TSVM_TRY(tsvm_emit_constant(l->opt, before, tsvm_of_bool(false), &may_stay));
     tsvm_ssa *inputs[] = {value, flag_of(l, value), may_stay};
-    return tsvm_emit(l->opt, before, "tsvm::restore", inputs, 3, out);
+    TSVM_TRY(tsvm_emit(l->opt, before, "tsvm::restore", inputs, 3, out));
+    const tsvm_node *maker = value->node;
+    return tsvm_rename_node(l->opt, (*out)->node, "layout copy after ",
+                            maker->kind == TSVM_NODE_OPERATOR ? maker->op->schema.name : "a split");
 }
 
 /* Flags a node's result, and hands a restored copy to the users that need one. */
@@ -123,6 +126,7 @@ static tsvm_status *find_flag(const layout *l, tsvm_node *before, tsvm_ssa *valu
         return NULL;
     }
     TSVM_TRY(tsvm_emit(l->opt, before, "tsvm::is_row_major", &value, 1, out));
+    TSVM_TRY(tsvm_rename_node(l->opt, (*out)->node, "", "layout test"));
     if (facts)
         facts->row_major = *out;
     return NULL;
@@ -177,7 +181,9 @@ static tsvm_status *relay_cat(const layout *l, tsvm_node *cat, tsvm_ssa *flag) {
     TSVM_TRY(tsvm_emit_constant(l->opt, cat, tsvm_of_int(0), &inputs[1]));
     TSVM_TRY(tsvm_emit_constant(l->opt, cat, tsvm_of_bool(false), &inputs[2]));
     TSVM_TRY(tsvm_node_set_inputs(l->opt->unit->graph, cat, inputs, 4));
+    const char *name = cat->op->schema.name;
     cat->op = op;
+    TSVM_TRY(tsvm_rename_node(l->opt, cat, "", name));
     return publish(l, cat->outputs, flag);
 }
 

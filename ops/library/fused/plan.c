@@ -60,7 +60,8 @@ static tsvm_status *run_step(tsvm_op_call *call, const tsvm_step *step, const ts
         if (args[a].kind == TSVM_TENSOR)
             tsvm_storage_restore(args[a].tensor->storage);
     }
-    TSVM_TRY(tsvm_op_run(call->exec, step->op, args, step->count, out));
+    TSVM_TRY(tsvm_blame_step(call->exec, step->op, args, step->count, step->site,
+                             tsvm_op_run(call->exec, step->op, args, step->count, out)));
     return tsvm_is_counted(*out) ? tsvm_exec_hold(call->exec, out->ref) : NULL;
 }
 

@@ -15,7 +15,7 @@ typedef enum { TSVM_PLAN_CONSTANT, TSVM_PLAN_ARGUMENT, TSVM_PLAN_STEP } tsvm_pla
 /* One of the original operators. It has one result. */
 typedef struct {
     const tsvm_operator *op;
-    uint32_t count;
+    uint32_t count, site;
     struct {
         uint8_t origin, position; /* among the fused operator's arguments, or the steps */
     } from[TSVM_MAX_STEP_ARGUMENTS];

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "ops/compute/primitives/primitives.h"
+#include "vm/api/context.h"
 #include "vm/value/containers.h"
 
 static const char noise[] =
@@ -20,7 +21,10 @@ static void require(tsvm_status *status) {
 static void note_operator(void *user, const char *name, const char *file, int64_t line,
                           int64_t start_ns, int64_t duration_ns, int64_t flops) {
     (void)file, (void)line, (void)start_ns, (void)duration_ns, (void)flops;
-    tsvm_text_printf(user, " %.*s ", (int)strcspn(name, "."), name);
+    twins *both = user;
+    tsvm_text_printf(&both->shown, " %s ", name);
+    name = tsvm_exec_backtrace(&both->context[1]->machine.exec).op->schema.full_name;
+    tsvm_text_printf(&both->ran, " %.*s ", (int)strcspn(name, "."), name);
 }
 
 twins *twins_open(twin_source source) {
@@ -43,7 +47,7 @@ twins *twins_open(twin_source source) {
                            .definitions = tsvm_text_string(&definitions), .options = options});
         require(tsvm_context_new(both->module[i], NULL, &both->context[i]));
     }
-    require(tsvm_context_set_trace(both->context[1], note_operator, &both->ran));
+    require(tsvm_context_set_trace(both->context[1], note_operator, both));
     tsvm_text_free(&definitions);
     return both;
 }
@@ -54,6 +58,7 @@ void twins_close(twins *both) {
         tsvm_module_free(both->module[i]);
     }
     tsvm_text_free(&both->ran);
+    tsvm_text_free(&both->shown);
     tsvm_text_free(&both->source);
     free(both);
 }
@@ -124,6 +129,7 @@ bool twins_call(twins *both, twin_input input) {
     tsvm_value *x[2], *result[2] = {0};
     tsvm_status *status[2];
     tsvm_text_free(&both->ran);
+    tsvm_text_free(&both->shown);
     for (int i = 0; i < 2; i++) {
         const tsvm_method *forward;
         x[i] = twins_make_input(input);
@@ -134,6 +140,10 @@ bool twins_call(twins *both, twin_input input) {
     cr_assert_eq(tsvm_status_code(status[0]), tsvm_status_code(status[1]),
                  "plain: %s\noptimised: %s\n%s", tsvm_status_message(status[0]),
                  tsvm_status_message(status[1]), source);
+    const char *message = tsvm_status_message(status[1]);
+    cr_assert(!strstr(message, "tsvm::") && !strstr(message, "<plan>"), "%s", message);
+    if (both->compares_errors)
+        cr_assert_str_eq(message, tsvm_status_message(status[0]));
     const char *difference = status[0] ? NULL : compare(*result[0], *result[1]);
     cr_assert_null(difference, "the results' %s differ, for input %s%s:\n%s", difference,
                    tsvm_show_tensor(x[0]->tensor).text, input.channels_last ? " channels-last" : "",

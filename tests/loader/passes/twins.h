@@ -16,7 +16,9 @@ typedef struct {
     tsvm_module *module[2];
     tsvm_context *context[2]; /* the second is the optimised one */
     tsvm_text ran;            /* its operators in the latest call, each between spaces */
+    tsvm_text shown;          /* the same by the names that a profile shows */
     tsvm_text source;
+    bool compares_errors; /* word for word, and not only by their codes */
 } twins;
 
 typedef struct {
