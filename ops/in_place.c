@@ -7,6 +7,11 @@ tsvm_status *tsvm_op_in_place(tsvm_op_call *call) {
     const tsvm_operator *op = call->op;
     tsvm_tensor *self = tsvm_arg_tensor(call, 0);
     TSVM_TRY(tsvm_expect_no_self_overlap(self));
+    bool elementwise =
+        op->row->gives == TSVM_GIVES_BROADCAST || op->row->gives == TSVM_GIVES_PREDICATE;
+    for (uint32_t at = 1; elementwise && at < call->arg_count; at++)
+        if (call->args[at].kind == TSVM_TENSOR)
+            TSVM_TRY(tsvm_expect_no_partial_overlap(self, call->args[at].tensor));
     /* A second reference keeps the handler from taking `self` for a dying buffer to reshape. */
     tsvm_ref_retain(&self->ref);
     call->op = op->functional;

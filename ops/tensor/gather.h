@@ -42,6 +42,12 @@ static inline int64_t tsvm_broadcast_stride(const tsvm_tensor *x, int rank, int 
     return dim < 0 || x->size[dim] == 1 ? 0 : x->stride[dim];
 }
 
+/* Whether slices along `dim` exist but are empty. Most of PyTorch's operators then read no index.
+ */
+static inline bool tsvm_has_empty_slices(const tsvm_tensor *x, int dim) {
+    return tsvm_numel(x) == 0 && x->size[dim] > 0;
+}
+
 typedef enum { TSVM_FROM_START, TSVM_FROM_EITHER_END } tsvm_index_rule;
 
 tsvm_status *tsvm_expect_index_dtype(const tsvm_tensor *index);

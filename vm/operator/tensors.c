@@ -171,6 +171,20 @@ tsvm_status *tsvm_expect_sizes(const tsvm_tensor *tensor, const char *what, int 
                       tsvm_show_ints(size, (size_t)rank).text, tsvm_show_sizes(tensor).text);
 }
 
+tsvm_status *tsvm_expect_no_partial_overlap(const tsvm_tensor *target, const tsvm_tensor *source) {
+    if (target->storage != source->storage || target == source ||
+        !tsvm_may_overlap(target, source) || !tsvm_is_dense(target) || !tsvm_is_dense(source))
+        return NULL;
+    bool same = tsvm_data(target) == tsvm_data(source) && tsvm_same_sizes(target, source);
+    for (int d = 0; same && d < target->rank; d++)
+        same = target->size[d] == 1 || target->stride[d] == source->stride[d];
+    if (same)
+        return NULL;
+    return tsvm_error(
+        TSVM_ERR_VALUE,
+        "some elements of the written tensor and of an input lie at the same memory location; clone the input first");
+}
+
 tsvm_status *tsvm_expect_no_self_overlap(const tsvm_tensor *tensor) {
     for (int d = 0; d < tensor->rank; d++)
         if (tensor->stride[d] == 0 && tensor->size[d] > 1 && tsvm_numel(tensor) > 0)

@@ -56,3 +56,6 @@ tsvm_status *tsvm_expect_sizes(const tsvm_tensor *tensor, const char *what, int 
                                const int64_t *size);
 /* A tensor that is written may not hold one memory location twice, as an expanded one does. */
 tsvm_status *tsvm_expect_no_self_overlap(const tsvm_tensor *tensor);
+/* Nor may it share only some of its elements with an operand. PyTorch sees that just where both are
+ * dense; elsewhere its result is undefined, and ours is as if the operand had been copied. */
+tsvm_status *tsvm_expect_no_partial_overlap(const tsvm_tensor *target, const tsvm_tensor *source);

@@ -73,10 +73,20 @@ static tsvm_status *arrange(tsvm_op_call *call, const tsvm_term *term, const tsv
     return tsvm_as_strided(call, x, order->count, size, stride, x->offset, out);
 }
 
+static void sort_labels(const label_table *table, tsvm_labels *labels) {
+    const tsvm_labels unsorted = *labels;
+    for (int i = 0, placed = 0; placed < unsorted.count; i++)
+        if (position_of(&unsorted, table->order[i]) >= 0)
+            labels->at[placed++] = table->order[i];
+}
+
 /* Sums over the labels that nothing else has. */
 static tsvm_status *sum_lone_labels(tsvm_op_call *call, label_table *table, tsvm_term *term) {
+    const tsvm_term unsorted = *term;
     uint32_t dims = 0;
     int kept = 0;
+    sort_labels(table, &term->labels);
+    TSVM_TRY(arrange(call, &unsorted, &term->labels, &term->tensor));
     for (int d = 0; d < term->labels.count; d++) {
         if (table->uses[term->labels.at[d]] == 1)
             dims |= 1U << d;
@@ -137,7 +147,7 @@ static tsvm_status *multiply_pair(tsvm_op_call *call, label_table *table, tsvm_t
     tsvm_labels roles[ROLE_COUNT] = {0};
     TSVM_TRY(sum_lone_labels(call, table, &a));
     TSVM_TRY(sum_lone_labels(call, table, &b));
-    if (assign_roles(table, &a, &b, roles))
+    if (assign_roles(table, &a, &b, roles) && roles[INNER].count > 0)
         return multiply_pair(call, table, b, a, out);
     if (roles[BATCH].count + tsvm_max(roles[ROWS].count + roles[COLUMNS].count, 2) > TSVM_MAX_RANK)
         return tsvm_error(TSVM_ERR_LIMIT, "a partial product has more than %d dimensions",
@@ -150,6 +160,7 @@ static tsvm_status *multiply_pair(tsvm_op_call *call, label_table *table, tsvm_t
     count_uses(table, &out->labels, 1);
     tsvm_tensor *left, *right;
     if (roles[INNER].count == 0) {
+        sort_labels(table, &out->labels);
         TSVM_TRY(arrange(call, &a, &out->labels, &left));
         TSVM_TRY(arrange(call, &b, &out->labels, &right));
         return tsvm_binary(call, TSVM_MAP_MUL, left, right, &out->tensor);
@@ -184,8 +195,16 @@ static tsvm_status *follow_path(tsvm_op_call *call, label_table *table, tsvm_ter
     return NULL;
 }
 
+static bool drops_a_label(const tsvm_labels *from, const tsvm_labels *to) {
+    for (int d = 0; d < from->count; d++)
+        if (position_of(to, from->at[d]) < 0)
+            return true;
+    return false;
+}
+
 tsvm_status *tsvm_contract(tsvm_op_call *call, tsvm_term *terms, size_t count,
                            const tsvm_labels *result, const tsvm_value *path, tsvm_tensor **out) {
+    const tsvm_tensor *first = terms[0].tensor;
     label_table table = {0};
     memcpy(table.order, result->at, result->count);
     for (int label = 0, placed = result->count; label < TSVM_LABEL_LIMIT; label++) {
@@ -194,6 +213,7 @@ tsvm_status *tsvm_contract(tsvm_op_call *call, tsvm_term *terms, size_t count,
             table.order[placed++] = (uint8_t)label;
     }
     count_uses(&table, result, 1);
+    bool only_sums = count == 1 && drops_a_label(&terms[0].labels, result);
     for (size_t i = 0; i < count; i++)
         TSVM_TRY(simplify(call, &table, &terms[i]));
     if (path)
@@ -201,5 +221,8 @@ tsvm_status *tsvm_contract(tsvm_op_call *call, tsvm_term *terms, size_t count,
     for (size_t i = 1; i < count && !path; i++)
         TSVM_TRY(multiply_pair(call, &table, terms[0], terms[i], &terms[0]));
     TSVM_TRY(sum_lone_labels(call, &table, &terms[0]));
-    return arrange(call, &terms[0], result, out);
+    TSVM_TRY(arrange(call, &terms[0], result, out));
+    /* A sum over a size of 1 was skipped, but must not give a view. */
+    return only_sums && (*out)->storage == first->storage ? tsvm_contiguous_copy(call, *out, out)
+                                                          : NULL;
 }

@@ -127,20 +127,30 @@ tsvm_status *tsvm_convolution_read(const tsvm_operator *op, const tsvm_value *ar
     return NULL;
 }
 
-/* Along one of depth, height and width; below 1 where the input is too small or too large. */
+/* Along one of depth, height and width; negative where the input is too small or too large. */
 static int64_t output_extent(const tsvm_convolution *conv, int d, int64_t input, int64_t kernel) {
     const tsvm_conv_geometry *geometry = &conv->geometry;
     int64_t span = geometry->dilation[d] * (kernel - 1) + 1, extent;
     int64_t padding = geometry->padding[d] + conv->padding_behind[d];
     if (!geometry->transposed) {
         if (__builtin_add_overflow(input, padding - span, &extent) || extent < 0)
-            return 0;
+            return -1;
         return extent / geometry->stride[d] + 1;
     }
     if (__builtin_mul_overflow(input - 1, geometry->stride[d], &extent) ||
         __builtin_add_overflow(extent, span - padding, &extent))
-        return 0;
+        return -1;
     return extent;
+}
+
+/* Whether PyTorch leaves the work to oneDNN, which alone keeps the format in three dimensions and
+ * allows an empty transposed result. */
+static bool uses_onednn(const tsvm_convolution *conv, const tsvm_tensor *input) {
+    const tsvm_tensor *weight = conv->weight;
+    const int64_t *plane = weight->size + weight->rank - 2;
+    return tsvm_dtype_to_real(input->dtype) == TSVM_FLOAT32 &&
+           (conv->geometry.groups > 1 || (weight->rank > 3 && plane[0] > 3 && plane[1] > 3) ||
+            (input->rank == weight->rank && input->size[0] > 1) || tsvm_numel(input) > 20480);
 }
 
 tsvm_status *tsvm_convolution_shape(const tsvm_convolution *conv, const tsvm_tensor *input,
@@ -161,7 +171,8 @@ tsvm_status *tsvm_convolution_shape(const tsvm_convolution *conv, const tsvm_ten
     for (int d = 0; d < rank; d++) {
         int64_t extent = input->size[channel_dim + 1 + d];
         int64_t made = output_extent(conv, 3 - rank + d, extent, weight->size[2 + d]);
-        if (made < 1 || (extent == 0 && has_planes))
+        if (made < 0 || (made == 0 && has_planes && !uses_onednn(conv, input)) ||
+            (extent == 0 && has_planes))
             return tsvm_error(TSVM_ERR_SHAPE,
                               "input %s with weight %s and padding %s gives no output",
                               tsvm_show_sizes(input).text, tsvm_show_sizes(weight).text,
@@ -171,20 +182,23 @@ tsvm_status *tsvm_convolution_shape(const tsvm_convolution *conv, const tsvm_ten
     return NULL;
 }
 
-/* PyTorch has a three-dimensional kernel that keeps the format, for large float32 work only. */
-static bool is_large_3d_work(const tsvm_convolution *conv, const tsvm_tensor *input) {
-    const int64_t *size = conv->weight->size;
-    return input->dtype == TSVM_FLOAT32 &&
-           (conv->geometry.groups > 1 || (size[3] > 3 && size[4] > 3) ||
-            (input->rank == 5 && input->size[0] > 1) || tsvm_numel(input) > 20480);
+/* PyTorch gives a one-dimensional weight a height of 1 before it asks. */
+static bool weight_suggests_channels_last(tsvm_tensor weight) {
+    if (weight.rank == 3) {
+        weight.size[weight.rank] = weight.size[2];
+        weight.stride[weight.rank++] = weight.stride[2];
+        weight.stride[2] *= weight.size[2];
+        weight.size[2] = 1;
+    }
+    return tsvm_suggests_channels_last(&weight);
 }
 
 bool tsvm_convolution_gives_channels_last(const tsvm_convolution *conv, const tsvm_tensor *input) {
     int rank = conv->weight->rank - 2;
-    if (input->rank != rank + 2 || rank == 1 || (rank == 3 && !is_large_3d_work(conv, input)))
+    if (input->rank != rank + 2 || (rank == 3 && !uses_onednn(conv, input)))
         return false;
     return tsvm_suggests_channels_last(input) ||
-           (!conv->weight_is_channels_last && tsvm_suggests_channels_last(conv->weight));
+           (!conv->weight_is_channels_last && weight_suggests_channels_last(*conv->weight));
 }
 
 tsvm_ncdhw tsvm_ncdhw_of(const tsvm_tensor *tensor, int spatial_rank) {
@@ -212,12 +226,22 @@ static tsvm_status *convolve_parts(tsvm_op_call *call, const void *whole, const 
 static tsvm_status *convolve_complex(tsvm_op_call *call, const tsvm_convolution *conv,
                                      const tsvm_tensor *input, tsvm_tensor **out) {
     TSVM_TRY(tsvm_complex_product(call, convolve_parts, conv, input, conv->weight, out));
+    if (tsvm_convolution_gives_channels_last(conv, input))
+        TSVM_TRY(tsvm_channels_last(call, *out, out));
     if (!conv->bias)
         return NULL;
     tsvm_tensor *bias;
     TSVM_TRY(
         tsvm_reshape(call, conv->bias, conv->weight->rank - 1, (int64_t[]){-1, 1, 1, 1}, &bias));
     return tsvm_binary(call, TSVM_MAP_ADD, *out, bias, out);
+}
+
+/* As in PyTorch, whose result then has the format of a batch of one. */
+static tsvm_status *convolve_as_batch(tsvm_op_call *call, const tsvm_convolution *conv,
+                                      const tsvm_tensor *input, tsvm_tensor **out) {
+    TSVM_TRY(tsvm_unsqueeze(call, input, 0, out));
+    TSVM_TRY(tsvm_convolve(call, conv, *out, NULL, out));
+    return tsvm_squeeze(call, *out, 0, out);
 }
 
 static tsvm_status *run_convolution(tsvm_op_call *call, const tsvm_convolution *conv,
@@ -251,6 +275,8 @@ tsvm_status *tsvm_convolve(tsvm_op_call *call, const tsvm_convolution *conv,
     static const tsvm_fusion no_fusion;
     tsvm_ints shape;
     TSVM_TRY(tsvm_convolution_shape(conv, input, &shape));
+    if (input->rank < conv->weight->rank && !fusion)
+        return convolve_as_batch(call, conv, input, out);
     if (tsvm_dtype_is_complex(input->dtype))
         return convolve_complex(call, conv, input, out);
     if (!fusion)

@@ -35,6 +35,9 @@ static tsvm_status *op_autocast(tsvm_op_call *call) {
 }
 
 static tsvm_status *op_copy(tsvm_op_call *call) {
+    if (call->op->written && call->args[1].kind == TSVM_TENSOR)
+        TSVM_TRY(
+            tsvm_expect_no_partial_overlap(tsvm_arg_tensor(call, 0), tsvm_arg_tensor(call, 1)));
     return return_written(call, call->args[1]);
 }
 

@@ -73,7 +73,7 @@ static tsvm_status *find_selection(tsvm_op_call *call, const tsvm_tensor *x, ind
     TSVM_TRY(tsvm_check_sizes(shape.count, shape.at, &count));
     tsvm_tensor *sum = NULL, *offsets;
     for (int d = first; count > 0 && d <= last; d++) {
-        if (!indices->at[d])
+        if (!indices->at[d] || tsvm_has_empty_slices(x, d))
             continue;
         TSVM_TRY(tsvm_offsets_along(call, x, d, indices->at[d], TSVM_FROM_EITHER_END, &offsets));
         if (sum)

@@ -38,15 +38,18 @@ static tsvm_status *op_embedding_renorm(tsvm_op_call *call) {
     return tsvm_return(call, call->args[0]);
 }
 
-/* Which bag each index goes to. Those in no bag go to an extra one, numbered `bags`. */
+/* Which bag each index goes to. Those in no bag go to an extra one, numbered `bags`; so do those
+ * past a last offset, unless `extends_last_bag`. */
 static tsvm_status *assign_bags(tsvm_op_call *call, const tsvm_tensor *index, int64_t bags,
-                                tsvm_tensor **out) {
+                                bool extends_last_bag, tsvm_tensor **out) {
     tsvm_tensor *starts = tsvm_arg_tensor(call, 2), *positions, *checked;
     /* A bag may start at any position, or at the end. */
     TSVM_TRY(tsvm_arange(call, 0, 1, index->size[0] + 1, &positions));
     TSVM_TRY(tsvm_status_prefix(
         tsvm_offsets_along(call, positions, -1, starts, TSVM_FROM_START, &checked), "offsets: "));
     TSVM_TRY(tsvm_narrow(call, positions, 0, 0, index->size[0], &positions));
+    if (extends_last_bag && bags > 0)
+        TSVM_TRY(tsvm_narrow(call, starts, 0, 0, bags, &starts));
     TSVM_TRY(tsvm_search_sorted(call, starts, positions, true, out));
     TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_SUB, *out, tsvm_of_int(starts->size[0] > 0), out));
     if (call->arg_count <= 8 || tsvm_arg_is_none(call, 8))
@@ -76,6 +79,29 @@ static tsvm_status *weigh_rows(tsvm_op_call *call, tsvm_merge merge, tsvm_tensor
     return tsvm_binary(call, TSVM_MAP_MUL, *rows, weights, rows);
 }
 
+/* With include_last_offset, PyTorch adds the indices past that offset to the last bag, except in
+ * the kernel that it has for the commonest sums and means. A mean counts them even there. */
+static bool stops_at_last_offset(const tsvm_op_call *call, tsvm_merge merge) {
+    const tsvm_tensor *weight = tsvm_arg_tensor(call, 0),
+                      *scales = tsvm_arg_optional_tensor(call, 6);
+    bool pads = call->arg_count > 8 && !tsvm_arg_is_none(call, 8) &&
+                (call->op->variant || tsvm_arg_int(call, 8) >= 0);
+    return tsvm_arg_bool(call, 7) && merge != TSVM_MERGE_AMAX && !pads &&
+           weight->dtype != TSVM_FLOAT64 && weight->stride[1] == 1 &&
+           (!scales || scales->stride[0] == 1);
+}
+
+static tsvm_status *divide_by_extended_sizes(tsvm_op_call *call, const tsvm_tensor *index,
+                                             tsvm_tensor **sums) {
+    tsvm_tensor *bag_of, *sizes;
+    TSVM_TRY(assign_bags(call, index, (*sums)->size[0] - 1, true, &bag_of));
+    TSVM_TRY(tsvm_zeros(call, TSVM_INT64, 1, (*sums)->size, &sizes));
+    TSVM_TRY(tsvm_tally(call, sizes, bag_of, NULL));
+    TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_MAXIMUM, sizes, tsvm_of_int(1), &sizes));
+    TSVM_TRY(tsvm_unsqueeze(call, sizes, 1, &sizes));
+    return tsvm_binary(call, TSVM_MAP_DIV, *sums, sizes, sums);
+}
+
 /* The variant says whether a negative padding_idx counts from the end, or stands for none. */
 static tsvm_status *op_embedding_bag(tsvm_op_call *call) {
     static const tsvm_merge merges[] = {TSVM_MERGE_SUM, TSVM_MERGE_MEAN, TSVM_MERGE_AMAX};
@@ -94,12 +120,16 @@ static tsvm_status *op_embedding_bag(tsvm_op_call *call) {
     TSVM_TRY(tsvm_flatten(call, tsvm_arg_tensor(call, 1), 0, -1, &index));
     TSVM_TRY(look_up(call, index, TSVM_FROM_START, &selection, &rows));
     TSVM_TRY(weigh_rows(call, merges[mode], &rows));
-    TSVM_TRY(assign_bags(call, index, bags, &bag_of));
+    bool stops = stops_at_last_offset(call, merges[mode]);
+    tsvm_merge merge = stops ? TSVM_MERGE_SUM : merges[mode];
+    TSVM_TRY(assign_bags(call, index, bags, !stops, &bag_of));
     TSVM_TRY(tsvm_zeros(call, rows->dtype, 2, (int64_t[]){bags + 1, rows->size[1]}, &result));
     TSVM_TRY(
         tsvm_status_prefix(tsvm_select_slices(call, result, 0, bag_of, TSVM_FROM_START, &selection),
                            "expected the first offset to be 0: "));
-    TSVM_TRY(tsvm_merge_into(call, &selection, rows, merges[mode], mode == 0, &result));
+    TSVM_TRY(tsvm_merge_into(call, &selection, rows, merge, merge == TSVM_MERGE_SUM, &result));
+    if (merge != merges[mode])
+        TSVM_TRY(divide_by_extended_sizes(call, index, &result));
     TSVM_TRY(tsvm_narrow(call, result, 0, 0, bags, &result));
     TSVM_TRY(tsvm_cast(call, result, weight->dtype, &result));
     TSVM_TRY(tsvm_return_tensor(call, result));

@@ -1,6 +1,7 @@
 /* Operators that read by index along one dimension. */
 #include "ops/tensor/gather.h"
 #include "ops/tensor/copy.h"
+#include "ops/tensor/map.h"
 #include "ops/tensor/views.h"
 
 static tsvm_status *op_index_select(tsvm_op_call *call) {
@@ -31,6 +32,10 @@ static tsvm_status *op_take_along_dim(tsvm_op_call *call) {
     int dim;
     TSVM_TRY(tsvm_expect_rank(index, "indices", x->rank, x->rank));
     TSVM_TRY(tsvm_wrap_dim(tsvm_arg_int_or(call, 2, 0), x->rank, &dim));
+    /* Along a named dimension, PyTorch wraps any index into range. */
+    if (!tsvm_arg_is_none(call, 2) && tsvm_size_along(x, dim) > 0)
+        TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_REMAINDER, index,
+                                    tsvm_of_int(tsvm_size_along(x, dim)), &index));
     /* The two broadcast in every other dimension. */
     int64_t size[TSVM_MAX_RANK];
     for (int d = 0; d < x->rank; d++)
@@ -38,7 +43,7 @@ static tsvm_status *op_take_along_dim(tsvm_op_call *call) {
     TSVM_TRY(tsvm_expand(call, x, x->rank, size, &x));
     TSVM_TRY(tsvm_expand(call, index, x->rank, size, &index));
     tsvm_pairs selection;
-    TSVM_TRY(tsvm_select_elements(call, x, dim, index, TSVM_FROM_EITHER_END, &selection));
+    TSVM_TRY(tsvm_select_elements(call, x, dim, index, TSVM_FROM_START, &selection));
     TSVM_TRY(tsvm_gather_new(call, &selection, &x));
     return tsvm_return_tensor(call, x);
 }

@@ -30,6 +30,8 @@ static tsvm_status *begin_slices(tsvm_op_call *call, tsvm_combine combine, tsvm_
     int dim;
     TSVM_TRY(tsvm_wrap_dim(tsvm_arg_int(call, 1), x->rank, &dim));
     TSVM_TRY(tsvm_index_as_vector(call, x, tsvm_arg_tensor(call, 2), &index));
+    if (tsvm_has_empty_slices(x, dim))
+        TSVM_TRY(tsvm_zeros(call, index->dtype, index->rank, index->size, &index));
     TSVM_TRY(tsvm_begin_writing(call, combine, &w->source, &w->target));
     return tsvm_select_slices(call, w->target, dim, index, rule, &w->selection);
 }

@@ -49,6 +49,8 @@ tsvm_status *tsvm_return_narrowed(tsvm_op_call *call, const tsvm_tensor *x);
 
 /* Of square matrices, with their dtype. A singular one is an error. */
 tsvm_status *tsvm_invert(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out);
+/* The same, but a singular one gets infinities or NaNs. */
+tsvm_status *tsvm_invert_unchecked(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out);
 
 /* Of the last two dimensions, from the largest. They are found on the host. */
 tsvm_status *tsvm_singular_values(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out);

@@ -1,5 +1,6 @@
 /* Norms of vectors and of matrices. */
 #include "ops/library/linalg/matrices.h"
+#include "ops/tensor/indexing.h"
 #include "ops/tensor/map.h"
 #include "ops/tensor/reduce.h"
 #include "ops/tensor/views.h"
@@ -133,10 +134,9 @@ static tsvm_status *op_matrix_norm(tsvm_op_call *call) {
     return tsvm_return_tensor(call, x);
 }
 
-/* Where the norm needs an inverse, a singular matrix is an error. */
 static tsvm_status *op_cond(tsvm_op_call *call) {
     static const tsvm_ints last_two = {2, {-2, -1}};
-    tsvm_tensor *x = tsvm_arg_tensor(call, 0), *norm, *other;
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0), *norm, *other, *singular;
     matrix_order by;
     TSVM_TRY(arg_matrix_order(call, &by));
     if (tsvm_numel(x) == 0) {
@@ -144,13 +144,25 @@ static tsvm_status *op_cond(tsvm_op_call *call) {
         return tsvm_return_tensor(call, norm);
     }
     TSVM_TRY(matrix_norm(call, x, by, &last_two, false, &norm));
-    bool ratio = fabs(by.order) == 2;
-    if (ratio)
+    if (fabs(by.order) == 2) {
         by.order = -by.order;
-    else
-        TSVM_TRY(tsvm_invert(call, x, &x));
+        TSVM_TRY(matrix_norm(call, x, by, &last_two, false, &other));
+        TSVM_TRY(tsvm_binary(call, TSVM_MAP_DIV, norm, other, &norm));
+        return tsvm_return_tensor(call, norm);
+    }
+    if (by.kind == NUCLEAR) {
+        TSVM_TRY(tsvm_expect_matrices(x, true));
+        TSVM_TRY(tsvm_singular_values(call, x, &other));
+        TSVM_TRY(tsvm_unary(call, TSVM_MAP_RECIPROCAL, other, &other));
+        TSVM_TRY(tsvm_sum(call, other, 1U << (other->rank - 1), false, &other));
+        TSVM_TRY(tsvm_binary(call, TSVM_MAP_MUL, norm, other, &norm));
+        return tsvm_return_tensor(call, norm);
+    }
+    TSVM_TRY(tsvm_invert_unchecked(call, x, &x));
     TSVM_TRY(matrix_norm(call, x, by, &last_two, false, &other));
-    TSVM_TRY(tsvm_binary(call, ratio ? TSVM_MAP_DIV : TSVM_MAP_MUL, norm, other, &norm));
+    TSVM_TRY(tsvm_binary(call, TSVM_MAP_MUL, norm, other, &norm));
+    TSVM_TRY(tsvm_unary(call, TSVM_MAP_ISNAN, norm, &singular));
+    TSVM_TRY(tsvm_where(call, singular, tsvm_of_float(INFINITY), tsvm_of_tensor(norm), &norm));
     return tsvm_return_tensor(call, norm);
 }
 

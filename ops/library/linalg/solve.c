@@ -145,6 +145,12 @@ tsvm_status *tsvm_invert(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor *
     return tsvm_cast(call, *out, x->dtype, out);
 }
 
+tsvm_status *tsvm_invert_unchecked(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out) {
+    tsvm_tensor *failures;
+    TSVM_TRY(invert_each(call, x, out, &failures));
+    return tsvm_cast(call, *out, x->dtype, out);
+}
+
 static tsvm_status *op_inverse(tsvm_op_call *call) {
     tsvm_tensor *inverse, *failures;
     TSVM_TRY(invert_each(call, tsvm_arg_tensor(call, 0), &inverse, &failures));

@@ -40,6 +40,15 @@ static tsvm_status *op_rot90(tsvm_op_call *call) {
     return tsvm_return_tensor(call, x);
 }
 
+/* PyTorch joins the two parts that a shift makes, and keeps a format only if both suggest it. */
+static bool parts_suggest_channels_last(tsvm_tensor part, int dim, int64_t shift) {
+    int64_t size = part.size[dim];
+    part.size[dim] = (shift % size + size) % size;
+    bool first = tsvm_suggests_channels_last(&part);
+    part.size[dim] = size - part.size[dim];
+    return first && tsvm_suggests_channels_last(&part);
+}
+
 static tsvm_status *op_roll(tsvm_op_call *call) {
     tsvm_tensor *x = tsvm_arg_tensor(call, 0), *rolled;
     tsvm_ints shifts, dims;
@@ -56,12 +65,16 @@ static tsvm_status *op_roll(tsvm_op_call *call) {
         return tsvm_return_tensor(call, rolled);
     }
     int64_t total[TSVM_MAX_RANK] = {0};
+    bool keeps_format = true;
     for (int i = 0; i < dims.count && tsvm_numel(x) > 0; i++) {
         int dim;
         TSVM_TRY(tsvm_existing_dim(x, dims.at[i], &dim));
         total[dim] += shifts.at[i] % x->size[dim];
+        keeps_format &= parts_suggest_channels_last(*x, dim, shifts.at[i]);
     }
     TSVM_TRY(tsvm_roll(call, x, total, &rolled));
+    if (!keeps_format)
+        TSVM_TRY(tsvm_contiguous(call, rolled, &rolled));
     return tsvm_return_tensor(call, rolled);
 }
 

@@ -6,9 +6,9 @@
 #include "ops/tensor/indexing.h"
 #include "ops/tensor/views.h"
 
-/* A bin is sampled about once for each pixel, inside the image or not, so a region must be of a
- * size that an image could have. */
-enum { MAX_COORDINATE = 1 << 15, MAX_SAMPLING = 1 << 8 };
+/* Without a sampling ratio, a region is sampled about once for each pixel, inside the image or
+ * not. PyTorch takes 32 bytes for each point. */
+enum { MAX_COORDINATE = INT32_MAX, MAX_POINTS = 1 << 30 };
 
 static tsvm_status *expect_rows_of(const tsvm_tensor *matrix, const char *what, int64_t columns) {
     TSVM_TRY(tsvm_expect_rank(matrix, what, 2, 2));
@@ -39,6 +39,16 @@ static tsvm_status *op_nms(tsvm_op_call *call) {
     return tsvm_return_tensor(call, kept);
 }
 
+static double count_points(const tsvm_roi_align *job, const double *box) {
+    double count = 1;
+    for (int axis = 0; axis < 2; axis++) {
+        double bins = (double)(axis ? job->height : job->width);
+        double length = (box[2 + axis] - box[axis]) * job->scale;
+        count *= bins * (job->sampling ? (double)job->sampling : fmax(ceil(length / bins), 1));
+    }
+    return count;
+}
+
 static tsvm_status *check_regions(tsvm_op_call *call, const tsvm_tensor *regions,
                                   const tsvm_roi_align *job) {
     tsvm_tensor *on_host;
@@ -56,6 +66,11 @@ static tsvm_status *check_regions(tsvm_op_call *call, const tsvm_tensor *regions
                                   "expected scaled coordinates within %d, but region %" PRId64
                                   " has %g",
                                   MAX_COORDINATE, i, region[corner] * job->scale);
+        if (!job->argmax && count_points(job, region + 1) > MAX_POINTS)
+            return tsvm_error(TSVM_ERR_LIMIT,
+                              "region %" PRId64
+                              " would be sampled at %g points, but the limit is %d",
+                              i, count_points(job, region + 1), MAX_POINTS);
     }
     return NULL;
 }
@@ -92,9 +107,6 @@ static tsvm_status *op_roi(tsvm_op_call *call) {
         .sampling = takes_maxima ? 0 : tsvm_max(tsvm_arg_int(call, 5), 0),
         .aligned = !takes_maxima && tsvm_arg_bool(call, 6),
     };
-    if (job.sampling > MAX_SAMPLING)
-        return tsvm_error(TSVM_ERR_LIMIT, "expected a sampling ratio up to %d, but got %" PRId64,
-                          MAX_SAMPLING, job.sampling);
     int64_t size[] = {job.count, input->size[1], job.height, job.width};
     tsvm_tensor *out, *argmax = NULL;
     TSVM_TRY(tsvm_empty(call, job.dtype, 4, size, &out));

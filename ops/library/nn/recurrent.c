@@ -4,6 +4,7 @@
 #include "ops/compute/primitives/primitives.h"
 #include "ops/compute/primitives/rnn_cell.h"
 #include "ops/library/nn/sequences.h"
+#include "ops/tensor/indexing.h"
 #include "ops/tensor/map.h"
 #include "ops/tensor/random.h"
 #include "ops/tensor/views.h"
@@ -115,6 +116,8 @@ static tsvm_status *run_one_step(tsvm_op_call *call, tsvm_cell_kind kind,
                                    tsvm_data(made[HIDDEN]), tsvm_data(made[count - 1])}));
     for (int i = 0; i < count; i++) {
         TSVM_TRY(tsvm_cast(call, made[i], dtype, &made[i]));
+        if (kind == TSVM_CELL_GRU)
+            TSVM_TRY(tsvm_laid_out_like(call, made[i], tsvm_arg_tensor(call, 1), &made[i]));
         TSVM_TRY(tsvm_return_tensor(call, made[i]));
     }
     return NULL;

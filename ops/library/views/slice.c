@@ -40,10 +40,20 @@ static tsvm_status *overwrite(tsvm_op_call *call, part_fn *part, const tsvm_tens
     return tsvm_return_tensor(call, copy);
 }
 
+/* With any gaps between its elements, unless it was expanded. */
+static tsvm_status *clone_with_strides(tsvm_op_call *call, const tsvm_tensor *x,
+                                       tsvm_tensor **out) {
+    for (int d = 0; d < x->rank; d++)
+        if (x->stride[d] == 0 && x->size[d] > 1)
+            return tsvm_clone(call, x, out);
+    TSVM_TRY(tsvm_empty_strided(call, x->dtype, x->rank, x->size, x->stride, out));
+    return tsvm_copy_into(call, *out, x);
+}
+
 static inline tsvm_status *return_part(tsvm_op_call *call, part_fn *part) {
     tsvm_tensor *x = tsvm_arg_tensor(call, 0);
     if (call->op->variant == TSVM_FORM_SCATTER) {
-        TSVM_TRY(tsvm_clone(call, x, &x));
+        TSVM_TRY(clone_with_strides(call, x, &x));
         return overwrite(call, part, x);
     }
     TSVM_TRY(part(call, x, 1, &x));

@@ -38,7 +38,7 @@ Test(nn_errors, values_that_index) {
                  "in image 1, but there are 1");
     expect_error("return ops.torchvision.roi_align(" IMAGE
                  ", torch.tensor([[0., 0., 0., 1e9, 1.]]), 1., 2, 2, -1, False)",
-                 "scaled coordinates");
+                 "would be sampled at 2e+09 points");
     expect_error(
         "return torch._pad_packed_sequence(torch.ones([3]), torch.tensor([2, 2]), False, 0., 0)",
         "add up to 3");
