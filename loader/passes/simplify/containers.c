@@ -128,10 +128,11 @@ static tsvm_status *simplify_length(tsvm_simplifier *s, tsvm_node *node) {
     return tsvm_replace_node(s->opt, node, rank);
 }
 
-/* Where nothing else holds the list, later nodes can read a new and longer one. */
+/* Where nothing else holds the list, not even the list itself, later nodes can read a new and
+ * longer one. */
 static tsvm_status *simplify_append(tsvm_simplifier *s, tsvm_node *node) {
     tsvm_ssa *list = tsvm_input(node, 0), **items;
-    if (!is_private(s, list) || list->node->kind != TSVM_NODE_LIST ||
+    if (!is_private(s, list) || tsvm_input(node, 1) == list || list->node->kind != TSVM_NODE_LIST ||
         list->node->block != node->block || list->node->input_count >= LONGEST_LIST_REBUILT)
         return NULL;
     tsvm_node *longer;

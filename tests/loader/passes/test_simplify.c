@@ -176,3 +176,35 @@ Test(inlining, stops_short_of_exponential_growth) {
                      SIZES(3), "");
     tsvm_text_free(&functions);
 }
+
+Test(containers, that_come_to_hold_themselves_stay_whole) {
+    static const char *const edits[] = {
+        "torch.append(items, items)",
+        "torch.append(items, items)\ntorch.append(items, items)",
+        "torch.append(torch.append(items, 1), items)",
+        "torch.append(items, torch.append(items, 1))",
+        "torch.append(items, (items, 1))",
+        "torch.append(items, annotate(List[Any], [items]))",
+        "torch.append(items, annotate(Dict[str, Any], {\"a\": items}))",
+        "torch.append(items, unchecked_cast(Any, items))",
+        "torch.insert(items, 1, items)",
+        "torch.append(items, 1)\ntorch._set_item(items, 1, items)",
+        "torch.extend(items, items)\ntorch.append(items, items)",
+        "if torch.eq(torch.dim(x), 1):\n  torch.append(items, items)",
+        "for i in range(2):\n  torch.append(items, items)",
+    };
+    for (size_t i = 0; i < TSVM_COUNT_OF(edits); i++) {
+        tsvm_text body = {0};
+        tsvm_text_printf(
+            &body,
+            "items = annotate(List[Any], [])\ntorch.append(items, torch.mul(x, 2))\n%s\n"
+            "last = items[-1]\ntorch.append(items, 5)\ninner = -1\n"
+            "if isinstance(last, List[Any]):\n"
+            "  inner = torch.len(unchecked_cast(List[Any], last))\n"
+            "result = (torch.len(items), inner, torch.__is__(last, items))\n"
+            "torch.clear(items)\nreturn result",
+            edits[i]);
+        expect_operators(BODY(tsvm_text_string(&body)), SIZES(2), "aten::clear=1");
+        tsvm_text_free(&body);
+    }
+}
