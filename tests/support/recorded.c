@@ -22,14 +22,19 @@ static const char *differs(const char *what, const char *got, const char *want) 
 static double tolerance_of(tsvm_dtype dtype) {
     switch (tsvm_dtype_to_real(dtype)) {
     case TSVM_FLOAT64:
-        return 1e-7;
+        return 1e-12;
     case TSVM_FLOAT16:
-        return 1e-2;
+        return 4e-3;
     case TSVM_BFLOAT16:
-        return 6e-2;
+        return 3e-2;
     default:
         return 1e-4;
     }
+}
+
+/* A number that a float32 can hold may have been read from one. */
+static double tolerance_of_number(double want) {
+    return (float)want == want ? 1e-6 : tolerance_of(TSVM_FLOAT64);
 }
 
 static bool is_close(double got, double want, double allowed) {
@@ -45,11 +50,14 @@ static void *elements_of(const tsvm_value *tensor, bool exact) {
     return elements;
 }
 
-/* An element may be off by the tolerance, relative to itself plus a tenth of the tensor's peak. */
+/* An element may be off by the tolerance, relative to itself plus a tenth of the tensor's peak.
+ * Only float32's peak has a floor, for what its fast kernels lose in cancellation; with the wide
+ * tolerances of the half types, one would let zeros pass. */
 static const char *element_difference(const tsvm_value *got, const tsvm_value *want) {
     bool exact = tsvm_dtype_category(want->tensor->dtype) <= 1;
     size_t count = tsvm_value_count(want) * (exact ? 1 : 2);
-    double *ours = elements_of(got, exact), *theirs = elements_of(want, exact), peak = 1;
+    double *ours = elements_of(got, exact), *theirs = elements_of(want, exact);
+    double peak = tsvm_dtype_to_real(want->tensor->dtype) == TSVM_FLOAT32 ? 1 : 0;
     const char *found =
         exact && memcmp(ours, theirs, count * sizeof(int64_t)) != 0 ? "elements differ" : NULL;
     for (size_t i = 0; !exact && i < count; i++)
@@ -58,8 +66,8 @@ static const char *element_difference(const tsvm_value *got, const tsvm_value *w
         if (is_close(ours[i], theirs[i],
                      tolerance_of(want->tensor->dtype) * (fabs(theirs[i]) + peak / 10)))
             continue;
-        snprintf(difference, sizeof difference, "element %zu is %g, but PyTorch has %g", i / 2,
-                 ours[i], theirs[i]);
+        snprintf(difference, sizeof difference, "element %zu is %.17g, but PyTorch has %.17g",
+                 i / 2, ours[i], theirs[i]);
         found = difference;
     }
     free(ours);
@@ -83,9 +91,10 @@ static bool looks_the_same(tsvm_value got, tsvm_value want, size_t got_count, si
     if (got.kind != want.kind || got_count != want_count)
         return false;
     if (got.kind == TSVM_FLOAT)
-        return is_close(got.f, want.f, 1e-6 * fabs(want.f));
+        return is_close(got.f, want.f, tolerance_of_number(want.f) * fabs(want.f));
     if (got.kind == TSVM_COMPLEX)
-        return hypot(got.z->real - want.z->real, got.z->imaginary - want.z->imaginary) < 1e-9;
+        return hypot(got.z->real - want.z->real, got.z->imaginary - want.z->imaginary) <=
+               tolerance_of(TSVM_FLOAT64) * hypot(want.z->real, want.z->imaginary);
     return got.kind >= TSVM_TUPLE || tsvm_key_equal(got, want);
 }
 
@@ -109,6 +118,18 @@ const char *value_difference(const tsvm_value *got, const tsvm_value *want, bool
     return found;
 }
 
+static const char *error_difference(const tsvm_status *status, const char *theirs) {
+    tsvm_code wanted = code_of_pytorch_error(theirs);
+    if (wanted == TSVM_OK)
+        return differs("tests/support/error_codes.c has", "no code for this error", theirs);
+    if (tsvm_status_code(status) == wanted)
+        return NULL;
+    snprintf(difference, sizeof difference, "the code is %d (%.200s), but should be %d for: %.250s",
+             tsvm_status_code(status), status ? tsvm_status_message(status) : "no error", wanted,
+             theirs);
+    return difference;
+}
+
 static void replay_call(tsvm_module *module, tsvm_context *context, const tsvm_value *call,
                         const char *name, size_t number) {
     const char *method_name = tsvm_value_find(call, "method")->string->bytes;
@@ -122,14 +143,13 @@ static void replay_call(tsvm_module *module, tsvm_context *context, const tsvm_v
         args[i] = &given->list->items[i];
 
     tsvm_status *status = tsvm_call(context, NULL, method, args, given->list->count, &result);
-    tsvm_code code = tsvm_status_code(status);
-    const char *fault = NULL;
-    if (status && (expected || code == TSVM_ERR_UNSUPPORTED || code == TSVM_ERR_INTERNAL))
+    const char *fault;
+    if (!expected)
+        fault = error_difference(status, tsvm_value_find(call, "error")->string->bytes);
+    else if (status)
         fault = tsvm_status_message(status);
-    else if (expected)
+    else
         fault = value_difference(result, expected, tsvm_value_find(call, "any_strides"));
-    else if (!status)
-        fault = differs("there is", "no error", tsvm_value_find(call, "error")->string->bytes);
     if (fault)
         cr_expect_fail("%s, call %zu (%s): %s", name, number, method_name, fault);
     tsvm_status_free(status);
@@ -137,13 +157,18 @@ static void replay_call(tsvm_module *module, tsvm_context *context, const tsvm_v
     tsvm_value_free(given);
 }
 
-void recorded_replay(const char *name, const char *const *options) {
+tsvm_module *recorded_open(const char *name, const char *const *options) {
     char path[4096];
     tsvm_module *module;
-    tsvm_context *context;
-    tsvm_value *calls;
     snprintf(path, sizeof path, FOLDER "%s.pt", name);
     OK(tsvm_module_open(path, options, &module));
+    return module;
+}
+
+void recorded_replay_on(tsvm_module *module, const char *name) {
+    char path[4096];
+    tsvm_context *context;
+    tsvm_value *calls;
     snprintf(path, sizeof path, FOLDER "%s" CALLS, name);
     OK(tsvm_value_load(path, &calls));
     OK(tsvm_context_new(module, NULL, &context));
@@ -152,6 +177,11 @@ void recorded_replay(const char *name, const char *const *options) {
         replay_call(module, context, tsvm_value_item(calls, i), name, i);
     tsvm_context_free(context);
     tsvm_value_free(calls);
+}
+
+void recorded_replay(const char *name, const char *const *options) {
+    tsvm_module *module = recorded_open(name, options);
+    recorded_replay_on(module, name);
     tsvm_module_free(module);
 }
 
