@@ -159,11 +159,9 @@ static void find_unsupported(report *r, const place *p) {
 }
 
 static void find_transfers(report *r, const place *p) {
-    static const char *const copies[] = {"aten::cpu", "aten::cuda", "tsvm::move"};
     const tsvm_operator *op = operator_at(p);
-    for (size_t i = 0; op && i < TSVM_COUNT_OF(copies); i++)
-        if (strcmp(op->schema.name, copies[i]) == 0)
-            add_finding(r, p, "kind", "copy");
+    if (op && op->row->role == TSVM_IS_TRANSFER)
+        add_finding(r, p, "kind", "copy");
     if (op && op->flags & (TSVM_OP_HOST_ONLY | TSVM_OP_SYNCHRONISES))
         add_finding(r, p, "kind",
                     op->flags & TSVM_OP_HOST_ONLY ? "host fallback" : "synchronisation");
@@ -182,11 +180,12 @@ static bool is_given_true(const place *p, size_t index) {
 
 static void find_training(report *r, const place *p) {
     const tsvm_operator *op = operator_at(p);
-    for (size_t i = 0; op && i < op->schema.argument_count; i++) {
-        const char *name = op->schema.arguments[i].name;
-        if ((strcmp(name, "train") == 0 || strcmp(name, "training") == 0) && is_given_true(p, i))
-            add_finding(r, p, "argument", name);
-    }
+    if (!op || !op->training)
+        return;
+    size_t at = (size_t)__builtin_ctzll(op->training);
+    /* An instance norm with no running statistics uses the input's in eval mode too. */
+    if (op->row->role != TSVM_IS_INSTANCE_NORM && is_given_true(p, at))
+        add_finding(r, p, "argument", op->schema.arguments[at].name);
 }
 
 static void describe_instruction(report *r, const place *p) {
