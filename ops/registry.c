@@ -158,12 +158,14 @@ static tsvm_status *derive(tsvm_program *program, const row *source,
     TSVM_TRY(parse_row(program, source, out));
     tsvm_operator *op = *out;
     tsvm_schema *schema = &op->schema;
-    size_t length = strlen(schema->name), full_length = strlen(schema->full_name);
+    size_t length = strlen(schema->name);
+    const char *overload =
+        op->row->in_place_overload ? op->row->in_place_overload : schema->full_name + length;
     char *full_name;
-    TSVM_TRY(tsvm_arena_alloc(&program->arena, full_length + 2, 1, &full_name));
-    memcpy(full_name, schema->full_name, length);
+    TSVM_TRY(tsvm_arena_alloc(&program->arena, length + strlen(overload) + 2, 1, &full_name));
+    memcpy(full_name, schema->name, length);
     full_name[length] = '_';
-    memcpy(full_name + length + 1, schema->full_name + length, full_length - length);
+    memcpy(full_name + length + 1, overload, strlen(overload) + 1);
     schema->full_name = full_name;
     schema->arguments[0].alias = schema->results[0].alias = 'a';
     schema->arguments[0].written = schema->results[0].written = true;

@@ -116,11 +116,30 @@ static tsvm_status *add_missing_operator(builder *b, const tsvm_cursor *at, cons
     return NULL;
 }
 
+/* Version 1 gave each in-place form the overload of its functional form, which PyTorch does not. */
+const char *tsvm_archive_operator_name(uint32_t version, const char *name) {
+    static const char *const renamed[][2] = {
+        {"aten::pow_.Tensor_Tensor", "aten::pow_.Tensor"},
+        {"aten::pow_.Tensor_Scalar", "aten::pow_.Scalar"},
+        {"aten::float_power_.Tensor_Tensor", "aten::float_power_.Tensor"},
+        {"aten::float_power_.Tensor_Scalar", "aten::float_power_.Scalar"},
+        {"aten::floor_divide_", "aten::floor_divide_.Tensor"},
+        {"aten::ldexp_.Tensor", "aten::ldexp_"},
+    };
+    for (size_t i = 0; version == 1 && i < TSVM_COUNT_OF(renamed); i++)
+        if (strcmp(name, renamed[i][0]) == 0)
+            return renamed[i][1];
+    return name;
+}
+
 static tsvm_status *take_operator(builder *b, const tsvm_cursor *at) {
     tsvm_archive_name *name;
     TSVM_TRY(tsvm_take_name(b->r, &name));
     const tsvm_operator *op = name->op;
-    tsvm_status *missing = op ? NULL : tsvm_registry_find(b->r->registry, name->text, &op);
+    tsvm_status *missing =
+        op ? NULL
+           : tsvm_registry_find(b->r->registry,
+                                tsvm_archive_operator_name(b->r->version, name->text), &op);
     if (tsvm_status_code(missing) == TSVM_ERR_UNSUPPORTED) {
         tsvm_status *status = add_missing_operator(b, at, tsvm_status_message(missing));
         tsvm_status_free(missing);

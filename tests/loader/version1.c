@@ -72,7 +72,8 @@ Test(version1, every_operator_that_a_file_may_name_is_found) {
     /* NOLINTNEXTLINE(cert-err34-c) */
     for (; fscanf(list, "%199s %u %u", name, &arguments, &results) == 3; count++) {
         const tsvm_operator *op;
-        tsvm_status *status = tsvm_registry_find(registry, name, &op);
+        tsvm_status *status =
+            tsvm_registry_find(registry, tsvm_archive_operator_name(1, name), &op);
         cr_expect(!status && takes(&op->schema, arguments, results), "%s", name);
         tsvm_status_free(status);
     }

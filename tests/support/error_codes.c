@@ -20,7 +20,7 @@ static const struct {
     {TSVM_ERR_VALUE, "Invalid number of data points|should be between|non-positive values"},
     {TSVM_ERR_VALUE, "bicubic interpolation only|maximum size for tensor at|stft\\(torch"},
 
-    {TSVM_ERR_INDEX, "out of (range|bounds)|KeyError|pop from empty|invalid max index"},
+    {TSVM_ERR_INDEX, "out of (range|bounds|DATA)|KeyError|pop from empty|invalid max index"},
     {TSVM_ERR_INDEX, "but tensor has no dimensions|does not have a field|basic_string::at"},
     {TSVM_ERR_INDEX, "exceeds dimension size"},
 

@@ -71,6 +71,8 @@ typedef struct {
     /* The dtypes that reach the handler, or 0 for all. Any other is refused as unsupported. */
     uint32_t dtypes;
     tsvm_autocast_policy autocast;
+    /* The overload of its in-place form, such as ".Scalar", where that differs from its own. */
+    const char *in_place_overload;
 } tsvm_op_def;
 
 /* A row with its schema parsed. A program owns it. */
