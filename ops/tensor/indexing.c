@@ -38,7 +38,8 @@ tsvm_status *tsvm_where(tsvm_op_call *call, const tsvm_tensor *condition, tsvm_v
     return tsvm_elementwise(call, TSVM_MAP_WHERE, operands, 3, out);
 }
 
-tsvm_status *tsvm_comparable(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out) {
+/* A contiguous tensor of a dtype that sort and search take, with the order that `x` has. */
+static tsvm_status *comparable(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out) {
     if (tsvm_dtype_is_complex(x->dtype))
         return tsvm_error(TSVM_ERR_TYPE, "expected numbers that have an order, but got %s",
                           tsvm_show_tensor(x).text);
@@ -166,7 +167,7 @@ tsvm_status *tsvm_search_sorted(tsvm_op_call *call, const tsvm_tensor *sorted,
     tsvm_dtype dtype = tsvm_result_dtype(both, 2);
     for (int i = 0; i < 2; i++) {
         TSVM_TRY(tsvm_cast(call, both[i].tensor, dtype, &both[i].tensor));
-        TSVM_TRY(tsvm_comparable(call, both[i].tensor, &both[i].tensor));
+        TSVM_TRY(comparable(call, both[i].tensor, &both[i].tensor));
     }
     TSVM_TRY(tsvm_empty(call, TSVM_INT64, values->rank, values->size, out));
     int64_t total = tsvm_numel(values), count = last > 0 ? values->size[last] : total;
@@ -189,7 +190,7 @@ tsvm_status *tsvm_order_along(tsvm_op_call *call, const tsvm_tensor *x, int64_t 
     tsvm_tensor *rows = (tsvm_tensor *)x;
     if (at != last)
         TSVM_TRY(tsvm_transpose(call, x, at, last, &rows));
-    TSVM_TRY(tsvm_comparable(call, rows, &rows));
+    TSVM_TRY(comparable(call, rows, &rows));
     int64_t size[TSVM_MAX_RANK];
     memcpy(size, rows->size, sizeof size);
     size[last] = kept;

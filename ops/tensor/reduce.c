@@ -111,12 +111,6 @@ tsvm_status *tsvm_sum(tsvm_op_call *call, const tsvm_tensor *x, uint32_t dims, b
     return tsvm_accumulate(call, TSVM_REDUCE_SUM, x, dims, keep, tsvm_sum_dtype(x->dtype), 1, out);
 }
 
-tsvm_status *tsvm_prod(tsvm_op_call *call, const tsvm_tensor *x, uint32_t dims, bool keep,
-                       tsvm_tensor **out) {
-    return tsvm_accumulate(call, TSVM_REDUCE_PRODUCT, x, dims, keep, tsvm_sum_dtype(x->dtype), 1,
-                           out);
-}
-
 static tsvm_status *expect_inexact(const tsvm_tensor *x) {
     return tsvm_dtype_is_complex(x->dtype) ? NULL : tsvm_expect_floating(x, "the input");
 }

@@ -11,8 +11,6 @@ tsvm_status *tsvm_sum(tsvm_op_call *call, const tsvm_tensor *x, uint32_t dims, b
                       tsvm_tensor **out);
 tsvm_status *tsvm_mean(tsvm_op_call *call, const tsvm_tensor *x, uint32_t dims, bool keep,
                        tsvm_tensor **out);
-tsvm_status *tsvm_prod(tsvm_op_call *call, const tsvm_tensor *x, uint32_t dims, bool keep,
-                       tsvm_tensor **out);
 tsvm_status *tsvm_amax(tsvm_op_call *call, const tsvm_tensor *x, uint32_t dims, bool keep,
                        tsvm_tensor **out);
 tsvm_status *tsvm_amin(tsvm_op_call *call, const tsvm_tensor *x, uint32_t dims, bool keep,

@@ -33,7 +33,7 @@ tsvm_status *tsvm_flatten(tsvm_op_call *call, const tsvm_tensor *x, int64_t firs
                           tsvm_tensor **out);
 tsvm_status *tsvm_unflatten(tsvm_op_call *call, const tsvm_tensor *x, int64_t dim, int count,
                             const int64_t *sizes, tsvm_tensor **out);
-/* With "ij" indexing. `grids` has room for TSVM_MAX_RANK. */
+/* With "ij" indexing. `grids` has space for TSVM_MAX_RANK. */
 tsvm_status *tsvm_meshgrid(tsvm_op_call *call, const tsvm_value *vectors, size_t count,
                            tsvm_value *grids);
 /* real or imag. The real part of a real tensor is that tensor. */

@@ -106,7 +106,7 @@ static tsvm_status *reach(tsvm_optimiser *opt, tsvm_function *function) {
     return TSVM_PUSH(&opt->units, unit);
 }
 
-static tsvm_status *survey_node(tsvm_optimiser *opt, tsvm_node *node, void *context) {
+static tsvm_status *reach_from_node(tsvm_optimiser *opt, tsvm_node *node, void *context) {
     (void)context;
     tsvm_class_facts *facts;
     switch (node->kind) {
@@ -168,6 +168,6 @@ tsvm_status *tsvm_find_reachable_code(tsvm_optimiser *opt) {
     for (size_t i = 0; i < program->settable.count; i++)
         mark_settable(opt, program->settable.items[i]);
     for (size_t i = 0; i < opt->units.count; i++)
-        TSVM_TRY(tsvm_visit_nodes(opt, opt->units.items[i]->graph->body, survey_node, NULL));
+        TSVM_TRY(tsvm_visit_nodes(opt, opt->units.items[i]->graph->body, reach_from_node, NULL));
     return NULL;
 }

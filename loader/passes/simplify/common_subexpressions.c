@@ -1,4 +1,4 @@
-/* Common subexpressions: an operator that repeats an earlier one gives way to it. */
+/* Common subexpressions: an operator equal to an earlier one is replaced by it. */
 #include <string.h>
 
 #include "loader/passes/passes.h"
@@ -18,7 +18,7 @@ static tsvm_value identity_of(const tsvm_ssa *value) {
     return constant->kind == TSVM_NONE ? tsvm_none() : *constant;
 }
 
-static bool is_repeatable(tsvm_optimiser *opt, const tsvm_node *node) {
+static bool is_mergeable(tsvm_optimiser *opt, const tsvm_node *node) {
     if (node->kind != TSVM_NODE_OPERATOR || !tsvm_is_pure(node))
         return false;
     unsigned harmful =
@@ -40,7 +40,7 @@ static bool encloses(const tsvm_block *outer, const tsvm_block *inner) {
     return inner == outer;
 }
 
-static bool repeats(const tsvm_node *node, const tsvm_node *earlier) {
+static bool is_duplicate(const tsvm_node *node, const tsvm_node *earlier) {
     if (!earlier || earlier->op != node->op || earlier->input_count != node->input_count)
         return false;
     for (uint32_t i = 0; i < node->input_count; i++) {
@@ -55,7 +55,7 @@ static bool repeats(const tsvm_node *node, const tsvm_node *earlier) {
 }
 
 static tsvm_status *merge_node(tsvm_optimiser *opt, tsvm_node *node, void *context) {
-    if (!is_repeatable(opt, node))
+    if (!is_mergeable(opt, node))
         return NULL;
     /* Addresses stay out of the hash, so that every load merges the same nodes. */
     const char *name = node->op->schema.full_name;
@@ -65,7 +65,7 @@ static tsvm_status *merge_node(tsvm_optimiser *opt, tsvm_node *node, void *conte
         hash = tsvm_hash_word(hash + (tsvm_is_counted(identity) ? 0 : (uint64_t)identity.i));
     }
     tsvm_node **earlier = &((earlier_nodes *)context)->buckets[hash % BUCKET_COUNT];
-    if (!repeats(node, *earlier)) {
+    if (!is_duplicate(node, *earlier)) {
         *earlier = node;
         return NULL;
     }

@@ -84,7 +84,7 @@ tsvm_status *tsvm_evaluate(tsvm_optimiser *opt, tsvm_node *node, const tsvm_valu
     TSVM_TRY(tsvm_exec_poll(opt->exec));
     tsvm_status *status = run_bounded(opt, node, args, results, &bytes);
     if (status) {
-        /* The node stays, and fails when it is reached, or has the room that it needs then. */
+        /* The node stays, and fails when it is reached, or has the memory that it needs then. */
         if (tsvm_status_is_fatal(status) && tsvm_status_code(status) != TSVM_ERR_MEMORY)
             return status;
         tsvm_status_free(status);

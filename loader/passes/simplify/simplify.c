@@ -6,7 +6,7 @@
 static tsvm_status *walk(tsvm_simplifier *s, tsvm_block *block, tsvm_node *after,
                          const tsvm_node *end);
 
-static tsvm_status *make_room_for_facts(tsvm_simplifier *s) {
+static tsvm_status *grow_facts(tsvm_simplifier *s) {
     size_t count = s->opt->unit->graph->value_count;
     if (count <= s->facts.count)
         return NULL;
@@ -80,14 +80,14 @@ static tsvm_status *apply_rules(tsvm_simplifier *s, tsvm_node *node) {
 /* Sets *again where the walk must go back to what a rule left in the node's place. */
 static tsvm_status *visit(tsvm_simplifier *s, tsvm_node *node, bool *again) {
     *again = false;
-    TSVM_TRY(make_room_for_facts(s));
+    TSVM_TRY(grow_facts(s));
     follow_successors(s, node);
     TSVM_TRY(node->kind == TSVM_NODE_CALL ? visit_call(s, node) : apply_rules(s, node));
     if (!node->block) {
         *again = node->kind != TSVM_NODE_CALL;
         return NULL;
     }
-    TSVM_TRY(make_room_for_facts(s));
+    TSVM_TRY(grow_facts(s));
     if (tsvm_block_count(node) > 0)
         TSVM_TRY(visit_blocks(s, node));
     TSVM_TRY(tsvm_infer(s, node));
@@ -109,7 +109,7 @@ static tsvm_status *walk(tsvm_simplifier *s, tsvm_block *block, tsvm_node *after
 }
 
 static tsvm_status *simplify_unit(tsvm_simplifier *s) {
-    TSVM_TRY(make_room_for_facts(s));
+    TSVM_TRY(grow_facts(s));
     tsvm_note_parameters(s);
     return walk(s, s->opt->unit->graph->body, NULL, NULL);
 }

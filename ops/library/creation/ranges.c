@@ -133,7 +133,7 @@ static tsvm_status *shape_kaiser(tsvm_op_call *call, tsvm_tensor **x) {
     return tsvm_binary(call, TSVM_MAP_DIV, *x, peak, x);
 }
 
-/* Turns places from -1 to 1 into the window's values there. */
+/* Turns positions from -1 to 1 into the window's values there. */
 static tsvm_status *shape_window(tsvm_op_call *call, tsvm_tensor **x) {
     int kind = call->op->variant;
     if (kind == KAISER)

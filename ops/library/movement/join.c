@@ -34,14 +34,14 @@ static tsvm_status *each_at_least(tsvm_op_call *call, int rank, tsvm_value **par
 typedef enum { HORIZONTAL = 1, VERTICAL = 2, IN_DEPTH = 3, AS_COLUMNS } direction;
 
 static tsvm_status *op_stack_towards(tsvm_op_call *call) {
-    direction way = call->op->variant;
+    direction axis = call->op->variant;
     tsvm_value *parts;
     size_t count;
-    TSVM_TRY(each_at_least(call, way == AS_COLUMNS ? 1 : way, &parts, &count));
-    for (size_t i = 0; way == AS_COLUMNS && i < count; i++)
+    TSVM_TRY(each_at_least(call, axis == AS_COLUMNS ? 1 : axis, &parts, &count));
+    for (size_t i = 0; axis == AS_COLUMNS && i < count; i++)
         if (parts[i].tensor->rank == 1)
             TSVM_TRY(tsvm_unsqueeze(call, parts[i].tensor, 1, &parts[i].tensor));
-    int dim = way == VERTICAL ? 0 : way == IN_DEPTH ? 2 : parts[0].tensor->rank > 1;
+    int dim = axis == VERTICAL ? 0 : axis == IN_DEPTH ? 2 : parts[0].tensor->rank > 1;
     tsvm_tensor *joined;
     TSVM_TRY(tsvm_cat(call, parts, count, dim, &joined));
     return tsvm_return_tensor(call, joined);

@@ -121,9 +121,9 @@ static tsvm_status *op_ctc_loss(tsvm_op_call *call) {
     TSVM_TRY(tsvm_expect_rank(targets, "targets", 1, 2));
     int64_t batch = scores->rank == 3 ? scores->size[1] : 1,
             classes = scores->size[scores->rank - 1];
-    int64_t room = targets->size[targets->rank - 1];
+    int64_t capacity = targets->size[targets->rank - 1];
     if (targets->rank == 2)
-        TSVM_TRY(tsvm_expect_sizes(targets, "targets", 2, (int64_t[]){batch, room}));
+        TSVM_TRY(tsvm_expect_sizes(targets, "targets", 2, (int64_t[]){batch, capacity}));
     alignment in = {tsvm_data(scores), .step_stride = batch * classes,
                     .blank = tsvm_arg_int(call, 4)};
     TSVM_TRY(check_label(in.blank, 0, classes));
@@ -131,16 +131,16 @@ static tsvm_status *op_ctc_loss(tsvm_op_call *call) {
     TSVM_TRY(read_lengths(call, 2, batch, &steps));
     TSVM_TRY(read_lengths(call, 3, batch, &counts));
     TSVM_TRY(tsvm_empty(call, TSVM_FLOAT64, scores->rank - 2, &batch, &losses));
-    TSVM_TRY(tsvm_scratch(call->exec, room + 1, 2 * sizeof *states, &states));
+    TSVM_TRY(tsvm_scratch(call->exec, capacity + 1, 2 * sizeof *states, &states));
     for (int64_t sample = 0; sample < batch; sample++, in.scores += classes) {
         in.steps = steps[sample];
         in.label_count = counts[sample];
         if (in.steps < 0 || in.steps > scores->size[0] || in.label_count < 0 ||
-            in.label_count > room)
+            in.label_count > capacity)
             return tsvm_error(TSVM_ERR_VALUE,
                               "expected at most %" PRId64 " steps and %" PRId64
                               " labels, but got %" PRId64 " and %" PRId64,
-                              scores->size[0], room, in.steps, in.label_count);
+                              scores->size[0], capacity, in.steps, in.label_count);
         for (int64_t i = 0; i < in.label_count; i++)
             TSVM_TRY(check_label(in.labels[i], 0, classes));
         double loss = -log_likelihood(&in, states);
@@ -148,8 +148,8 @@ static tsvm_status *op_ctc_loss(tsvm_op_call *call) {
             loss /= (double)tsvm_max(in.label_count, 1);
         ((double *)tsvm_data(losses))[sample] =
             loss == INFINITY && tsvm_arg_bool(call, 6) ? 0 : loss;
-        in.labels += targets->rank == 2 ? room : in.label_count;
-        room -= targets->rank == 2 ? 0 : in.label_count;
+        in.labels += targets->rank == 2 ? capacity : in.label_count;
+        capacity -= targets->rank == 2 ? 0 : in.label_count;
         TSVM_TRY(tsvm_exec_poll(call->exec));
     }
     return return_losses(call, losses, 5);

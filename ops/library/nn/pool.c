@@ -117,9 +117,9 @@ static tsvm_status *size_windows(pooling *pool, bool ceil_mode) {
                               "expected padding of at most half the kernel size %" PRId64
                               ", but got %" PRId64,
                               kernel, padding);
-        int64_t room = extent + 2 * padding - job->dilation[axis] * (kernel - 1) - 1 +
-                       (ceil_mode ? stride - 1 : 0);
-        int64_t made = room < 0 ? 0 : room / stride + 1;
+        int64_t slack = extent + 2 * padding - job->dilation[axis] * (kernel - 1) - 1 +
+                        (ceil_mode ? stride - 1 : 0);
+        int64_t made = slack < 0 ? 0 : slack / stride + 1;
         /* The last window must start inside the input, or in the padding before it. */
         if (ceil_mode && (made - 1) * stride >= extent + padding)
             made--;

@@ -1,4 +1,4 @@
-/* The largest and the smallest elements, and their places. Variants are MAX or MIN. */
+/* The largest and the smallest elements, and their indices. Variants are MAX or MIN. */
 #include "ops/tensor/reduce.h"
 #include "ops/tensor/views.h"
 

@@ -62,7 +62,7 @@ static tsvm_status *op_diff(tsvm_op_call *call) {
     return tsvm_return_tensor(call, x);
 }
 
-/* The distances between the places `x` at which `y` was sampled, ready to broadcast with it. */
+/* The distances between the points `x` at which `y` was sampled, ready to broadcast with it. */
 static tsvm_status *widths_of(tsvm_op_call *call, tsvm_tensor *x, const tsvm_tensor *y, int dim,
                               tsvm_tensor **out) {
     bool along_dim = x->rank == 1;

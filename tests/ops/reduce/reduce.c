@@ -60,24 +60,24 @@ Test(reduce, any_dimensions_of_any_layout) {
     for_strided_cases(400, check_any_dims);
 }
 
-static void check_places(strided_case *c) {
+static void check_indices(strided_case *c) {
     tsvm_ints shape = pick_shape(c);
-    tsvm_tensor *x = pick_tensor(c, pick_dtype(c), &shape), *values, *places;
+    tsvm_tensor *x = pick_tensor(c, pick_dtype(c), &shape), *values, *indices;
     tsvm_view view = tsvm_view_of(x);
     for (int64_t left = pick(c, 0, 3); left > 0; left--)
         tsvm_store_f64(x->dtype, view.data, tsvm_view_offset(&view, pick(c, 0, tsvm_numel(x) - 1)),
                        tsvm_dtype_is_floating(x->dtype) && pick(c, 0, 1) ? NAN : 9);
     int dim = (int)pick(c, 0, tsvm_max(x->rank - 1, 0));
     const figures *wanted = gather_plainly(c, x, 1U << dim);
-    must(tsvm_extremes(&c->call, TSVM_REDUCE_MAX, x, dim, false, &values, &places));
+    must(tsvm_extremes(&c->call, TSVM_REDUCE_MAX, x, dim, false, &values, &indices));
     for (int64_t i = 0; i < tsvm_numel(values); i++) {
         expect_near(c, element_within(values, values, i), wanted[i].largest, 0);
-        expect_near(c, element_within(places, values, i), (double)wanted[i].place, 0);
+        expect_near(c, element_within(indices, values, i), (double)wanted[i].place, 0);
     }
 }
 
 Test(reduce, the_first_largest_element_or_nan_is_found) {
-    for_strided_cases(300, check_places);
+    for_strided_cases(300, check_indices);
 }
 
 static void check_long_sums(strided_case *c) {
