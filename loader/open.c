@@ -1,6 +1,7 @@
 /* The public functions that open a module: options, reading, the passes, and finishing. */
 #include "loader/origin.h"
 #include "loader/passes/optimise.h"
+#include "loader/passes/place/place.h"
 #include "ops/compute/cpu/isa.h"
 #include "ops/dispatch/load.h"
 #include "vm/api/handles.h"
@@ -62,10 +63,10 @@ static tsvm_status *prepare(tsvm_module *module, tsvm_registry *registry, tsvm_e
     const request *asked = user;
     tsvm_program *program = &module->program;
     TSVM_TRY(list_settable(program, asked->options));
-    TSVM_TRY(tsvm_devices_mark_boundaries(program, registry, exec));
+    TSVM_TRY(tsvm_mark_boundaries(program, registry, exec));
     if (asked->optimise)
         TSVM_TRY(tsvm_optimise(program, registry, exec));
-    TSVM_TRY(tsvm_devices_move_weights(program, exec));
+    TSVM_TRY(tsvm_place_tensors(program, registry, exec));
     return tsvm_module_finish(module);
 }
 

@@ -79,19 +79,6 @@ static tsvm_status *optimise(tsvm_optimiser *opt) {
 tsvm_status *tsvm_optimise(tsvm_program *program, tsvm_registry *registry, tsvm_exec *exec) {
     tsvm_optimiser opt = {program, registry, exec};
     tsvm_status *status = optimise(&opt);
-    for (size_t i = 0; i < opt.held.count; i++)
-        tsvm_release(opt.held.items[i]);
-    tsvm_free(opt.held.items);
-    tsvm_free(opt.units.items);
-    tsvm_free(opt.state_cells.items);
-    tsvm_free(opt.cells.items);
-    tsvm_free(opt.state_tensors.items);
-    tsvm_map_free(&opt.unit_of);
-    tsvm_map_free(&opt.facts_of_class);
-    tsvm_map_free(&opt.packed_weights);
-    tsvm_map_free(&opt.weight_uses);
-    tsvm_arena_free(&opt.arena);
-    if (opt.folding_heap)
-        tsvm_heap_close(opt.folding_heap);
+    tsvm_optimiser_finish(&opt);
     return status;
 }

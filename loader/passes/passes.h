@@ -68,6 +68,9 @@ typedef struct {
     TSVM_ARRAY(tsvm_value) held; /* released when the passes end */
 } tsvm_optimiser;
 
+/* Frees what the analyses and the passes have made. */
+void tsvm_optimiser_finish(tsvm_optimiser *opt);
+
 /* ---- Analyses ------------------------------------------------------------------------------ */
 
 /* Once, at the start: finds the state's objects and tensors, and what they share. */

@@ -83,3 +83,20 @@ tsvm_status *tsvm_replace_with_constant(tsvm_optimiser *opt, tsvm_node *node, ts
     TSVM_TRY(tsvm_add_constant(&at, tsvm_retain(constant), node->outputs->type, &value));
     return tsvm_replace_node(opt, node, value);
 }
+
+void tsvm_optimiser_finish(tsvm_optimiser *opt) {
+    for (size_t i = 0; i < opt->held.count; i++)
+        tsvm_release(opt->held.items[i]);
+    tsvm_free(opt->held.items);
+    tsvm_free(opt->units.items);
+    tsvm_free(opt->state_cells.items);
+    tsvm_free(opt->cells.items);
+    tsvm_free(opt->state_tensors.items);
+    tsvm_map_free(&opt->unit_of);
+    tsvm_map_free(&opt->facts_of_class);
+    tsvm_map_free(&opt->packed_weights);
+    tsvm_map_free(&opt->weight_uses);
+    tsvm_arena_free(&opt->arena);
+    if (opt->folding_heap)
+        tsvm_heap_close(opt->folding_heap);
+}

@@ -19,14 +19,3 @@ tsvm_status *tsvm_devices_configure(const tsvm_device_options *chosen, const cha
             TSVM_TRY(expect_cpu(strchr(*options, '=') + 1));
     return expect_cpu(chosen->device);
 }
-
-tsvm_status *tsvm_devices_mark_boundaries(tsvm_program *program, tsvm_registry *registry,
-                                          tsvm_exec *exec) {
-    (void)program, (void)registry, (void)exec;
-    return NULL;
-}
-
-tsvm_status *tsvm_devices_move_weights(tsvm_program *program, tsvm_exec *exec) {
-    (void)program, (void)exec;
-    return NULL;
-}

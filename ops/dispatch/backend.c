@@ -7,14 +7,16 @@
 
 static tsvm_status *import(tsvm_exec *exec, tsvm_value arguments, tsvm_value *out) {
     tsvm_session *session = exec->backend_state;
-    session->imports = (tsvm_mirror){exec, exec->device, TSVM_FOR_ARGUMENT, true};
-    TSVM_TRY(tsvm_mirror_value(&session->imports, arguments, &arguments));
+    session->imports =
+        (tsvm_replicator){exec, exec->device, TSVM_FOR_ARGUMENT, TSVM_REPLICATE_FROM_HOST};
+    TSVM_TRY(tsvm_replicate(&session->imports, &arguments, 1, &arguments));
+    exec->generation++;
     *out = tsvm_retain(arguments);
     return NULL;
 }
 
 static tsvm_status *move(tsvm_exec *exec, tsvm_value value, tsvm_device device, tsvm_value *out) {
-    return tsvm_cuda_move(exec, value, device, TSVM_FOR_HOST, out);
+    return tsvm_replicate_once((tsvm_replicator){exec, device, TSVM_FOR_HOST}, value, out);
 }
 
 static tsvm_status *get_stream(tsvm_exec *exec, tsvm_device device, void **out) {
@@ -46,11 +48,30 @@ static tsvm_status *wait_for_stream(tsvm_exec *exec, tsvm_device device) {
     return tsvm_queue_wait(queue);
 }
 
+static tsvm_status *confirm(tsvm_exec *exec) {
+    return tsvm_session_wait(exec->backend_state);
+}
+
+/* A launch that may write state waits for the checks before it, unless it writes nothing once its
+ * own GPU has found a bad index. */
+static tsvm_status *ready_queue(tsvm_exec *exec, tsvm_device device, bool heeds_checks,
+                                tsvm_queue **out) {
+    tsvm_session *session = exec->backend_state;
+    TSVM_TRY(tsvm_session_queue(session, device, out));
+    (*out)->writes_state = session->writes_state;
+    if (!session->writes_state || (heeds_checks && (*out)->checks.count == exec->unconfirmed))
+        return NULL;
+    return tsvm_exec_confirm(exec);
+}
+
+#define HEEDS_CHECKS(job)                                                                          \
+    _Generic(job, const struct tsvm_locate * : true, const struct tsvm_scatter * : true, default : false)
+
 #define PRIMITIVE(name)                                                                            \
     static tsvm_status *run_##name(tsvm_exec *exec, tsvm_device device,                            \
                                    const struct tsvm_##name *job) {                                \
         tsvm_queue *queue;                                                                         \
-        TSVM_TRY(tsvm_session_queue(exec->backend_state, device, &queue));                         \
+        TSVM_TRY(ready_queue(exec, device, HEEDS_CHECKS(job), &queue));                            \
         return tsvm_cuda_##name(queue, job);                                                       \
     }
 #include "ops/compute/primitives/all.def"
@@ -61,6 +82,7 @@ const tsvm_accelerator tsvm_cuda = {
         {
             .enter = tsvm_session_enter,
             .leave = tsvm_session_leave,
+            .confirm = confirm,
             .import = import,
             .trim = tsvm_session_trim,
             .finish = tsvm_session_finish,

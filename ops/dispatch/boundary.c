@@ -1,6 +1,5 @@
-/* The operators that stand at the boundaries of placed submodules: see placement.c. */
-#include "ops/dispatch/mirror.h"
-#include "ops/dispatch/placement.h"
+/* The operators that stand at the boundaries of placed submodules: see loader/passes/place/. */
+#include "ops/dispatch/replica.h"
 #include "ops/dispatch/settings.h"
 #include "vm/operator/call.h"
 
@@ -9,19 +8,26 @@ static tsvm_status *op_enter_device(tsvm_op_call *call) {
     return NULL;
 }
 
+/* A copy would hide a later write from whatever else refers to the value. So of one that may
+ * change, only the parts that nothing else refers to are moved, and operators then go to the rest.
+ */
 static tsvm_status *op_move(tsvm_op_call *call) {
     /* A constant that is folded through here gets its device with the weights. */
     if (tsvm_cuda_settings_of(call->exec->settings)->phase != TSVM_CUDA_READY)
         return tsvm_return(call, call->args[0]);
-    return tsvm_cuda_move(call->exec, call->args[0],
-                          tsvm_exec_device(call->exec, call->args[1].device), TSVM_FOR_BOUNDARY,
-                          tsvm_next_result(call));
+    tsvm_replicator replicator = {call->exec, tsvm_exec_device(call->exec, call->args[1].device),
+                                  TSVM_FOR_BOUNDARY,
+                                  call->args[2].i ? TSVM_REPLICATE_UNSHARED : TSVM_REPLICATE_ALL};
+    tsvm_value moved;
+    TSVM_TRY(tsvm_replicate_once(replicator, call->args[0], &moved));
+    *tsvm_next_result(call) = moved;
+    return NULL;
 }
 
 const tsvm_op_def tsvm_boundary_ops[] = {
-    {TSVM_ENTER_DEVICE "(Device device) -> ()", op_enter_device, TSVM_OP_EFFECT | TSVM_OP_INTERNAL,
+    {"tsvm::enter_device(Device device) -> ()", op_enter_device, TSVM_OP_EFFECT | TSVM_OP_INTERNAL,
      .role = TSVM_IS_ENTER_DEVICE},
-    {TSVM_MOVE "(t value, Device device) -> t", op_move,
+    {"tsvm::move(t value, Device device, bool may_change) -> t", op_move,
      TSVM_OP_ANY_DEVICE | TSVM_OP_MAY_ALIAS_ANY | TSVM_OP_INTERNAL, .role = TSVM_IS_TRANSFER},
     {0},
 };

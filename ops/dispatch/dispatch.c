@@ -47,7 +47,7 @@ static const char *name_of(const tensor_walk *walk) {
 }
 
 static bool is_written(const tensor_walk *walk) {
-    return walk->argument < 64 && walk->call->op->written >> walk->argument & 1;
+    return walk->argument < 64 && tsvm_written_arguments(walk->call) >> walk->argument & 1;
 }
 
 /* As in PyTorch, it goes with tensors on any device. */
@@ -147,14 +147,17 @@ static tsvm_status *run_here(tsvm_op_call *call) {
 }
 
 /* Runs on copies of the arguments that are not on call->device. */
-static tsvm_status *gather_and_run(tsvm_op_call *call, tsvm_mirror *mirror) {
+static tsvm_status *gather_and_run(tsvm_op_call *call, tsvm_replicator *replicator) {
     tsvm_value *gathered;
     TSVM_TRY(tsvm_scratch(call->exec, call->arg_count, sizeof *gathered, &gathered));
-    memcpy(gathered, call->args, call->arg_count * sizeof *gathered);
+    memset(gathered, 0, call->arg_count * sizeof *gathered);
     for (tensor_walk walk = {call}; next_tensor(&walk);)
         if (!is_host_count(&walk))
-            TSVM_TRY(
-                tsvm_mirror_value(mirror, call->args[walk.argument], &gathered[walk.argument]));
+            gathered[walk.argument] = call->args[walk.argument];
+    TSVM_TRY(tsvm_replicate(replicator, gathered, call->arg_count, gathered));
+    for (uint32_t i = 0; i < call->arg_count; i++)
+        if (gathered[i].kind == TSVM_NONE)
+            gathered[i] = call->args[i];
     const tsvm_value *args = call->args;
     call->args = gathered;
     tsvm_status *status = run_here(call);
@@ -165,16 +168,36 @@ static tsvm_status *gather_and_run(tsvm_op_call *call, tsvm_mirror *mirror) {
 static tsvm_status *run_on_device(tsvm_op_call *call, readiness state) {
     if (state == READY)
         return run_here(call);
-    tsvm_mirror mirror = {call->exec, call->device, TSVM_FOR_MODEL};
-    tsvm_status *status = gather_and_run(call, &mirror);
-    tsvm_mirror_clear(&mirror);
+    tsvm_replicator replicator = {call->exec, call->device, TSVM_FOR_MODEL};
+    tsvm_status *status = gather_and_run(call, &replicator);
+    tsvm_replicator_clear(&replicator);
     return status;
 }
 
-static void note_writes(const tsvm_op_call *call, tsvm_mirror *imports) {
-    for (tensor_walk walk = {call}; next_tensor(&walk);)
-        if (is_written(&walk))
-            tsvm_mirror_note_write(imports, tsvm_of_tensor(walk.tensor));
+/* Whether state or the host may refer to it. Nothing can have been stored anywhere since the
+ * generation began. */
+static bool may_outlast_call(const tsvm_session *session, const tsvm_storage *storage) {
+    const tsvm_gpu_block *block = tsvm_cuda_block_of(storage);
+    const tsvm_queue *queue = session->queues[storage->device.index];
+    return !queue || block->pool != queue->pool || block->generation != session->exec->generation;
+}
+
+/* The CPU stops at a bad index, and a GPU finds it late. So whatever would outlast the failure
+ * waits until the indices so far are known to be good. */
+static tsvm_status *prepare_effects(tsvm_session *session, const tsvm_op_call *call) {
+    const tsvm_operator *op = call->op;
+    bool acts_on_host = op->flags & TSVM_OP_EFFECT && !(op->flags & TSVM_OP_INTERNAL);
+    for (uint64_t written = tsvm_written_arguments(call); written; written &= written - 1) {
+        tsvm_value value = call->args[__builtin_ctzll(written)];
+        tsvm_replicator_note_write(&session->imports, value);
+        if (value.kind != TSVM_TENSOR)
+            acts_on_host |= tsvm_is_counted(value);
+        else if (!value.tensor->storage->backend)
+            acts_on_host = true;
+        else if (may_outlast_call(session, value.tensor->storage))
+            *(op->flags & TSVM_OP_RESHAPES ? &acts_on_host : &session->writes_state) = true;
+    }
+    return acts_on_host ? tsvm_exec_prepare_edit(call->exec) : NULL;
 }
 
 /* The passes fold on the host, so what depends on a device must be left for the call. */
@@ -199,8 +222,7 @@ static tsvm_status *dispatch(tsvm_session *session, tsvm_op_call *call) {
         call->device = (tsvm_device){TSVM_CPU};
     if (leader.tensor && !(call->op->flags & TSVM_OP_ANY_DEVICE))
         TSVM_TRY(check_devices(&leader, &state));
-    if (call->op->written)
-        note_writes(call, &session->imports);
+    TSVM_TRY(prepare_effects(session, call));
     if (state == ON_HOST || call->op->flags & TSVM_OP_HOST_ONLY)
         return tsvm_cuda_run_on_host(call);
 
@@ -209,9 +231,11 @@ static tsvm_status *dispatch(tsvm_session *session, tsvm_op_call *call) {
 
 tsvm_status *tsvm_cuda_run(tsvm_op_call *call) {
     tsvm_session *session = call->exec->backend_state;
-    const tsvm_op_call *outer = session->outermost;
-    session->outermost = outer ? outer : call;
+    const tsvm_op_call *outer = call->exec->running;
+    bool outer_writes_state = session->writes_state;
+    call->exec->running = outer ? outer : call;
     tsvm_status *status = dispatch(session, call);
-    session->outermost = outer;
+    call->exec->running = outer;
+    session->writes_state = outer_writes_state;
     return status;
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "ops/compute/cuda/runtime/options.h"
-#include "ops/registry.h"
 #include "vm/base/options.h"
+#include "vm/operator/operator.h"
 
 typedef struct {
     const char *device;
@@ -40,9 +40,3 @@ typedef struct {
  * read here. It sets settings->backend only where a GPU is named. */
 tsvm_status *tsvm_devices_configure(const tsvm_device_options *chosen, const char *const *options,
                                     tsvm_settings *settings);
-
-/* The first comes just before the passes, and the second just after them, even where no pass runs.
- * Weights stay on the host in between. Neither does anything for a module on the CPU. */
-tsvm_status *tsvm_devices_mark_boundaries(tsvm_program *program, tsvm_registry *registry,
-                                          tsvm_exec *exec);
-tsvm_status *tsvm_devices_move_weights(tsvm_program *program, tsvm_exec *exec);

@@ -3,10 +3,10 @@
 #pragma once
 
 #include "ops/compute/cuda/runtime/queue.h"
-#include "ops/dispatch/mirror.h"
+#include "ops/dispatch/replica.h"
 #include "ops/dispatch/settings.h"
 
-enum { TSVM_MAX_GUESTS = 256 };
+enum { TSVM_MAX_HELD = 256 };
 
 typedef struct tsvm_session tsvm_session;
 struct tsvm_session {
@@ -16,14 +16,12 @@ struct tsvm_session {
 
     /* The rest lasts for one call. */
     tsvm_thread_state callers_thread;
-    tsvm_session *outer;           /* where a custom operator makes a call of its own */
-    const tsvm_op_call *outermost; /* the running operator, and not one that it runs in turn */
-    tsvm_mirror imports;
-    /* Storages from elsewhere that queued work may use, held so that their owner can't reuse them.
-     */
-    tsvm_storage *guests[TSVM_MAX_GUESTS];
-    int guest_count;
-    uint64_t check_serial;
+    tsvm_session *outer; /* where a custom operator makes a call of its own */
+    bool writes_state;   /* the running operator writes memory that may outlast the call */
+    tsvm_replicator imports;
+    /* Others' storages that queued work may use, held so that their owners can't reuse them. */
+    tsvm_storage *held[TSVM_MAX_HELD];
+    int held_count;
     tsvm_status *bad_index; /* the first that a GPU has reported */
 };
 
@@ -43,6 +41,3 @@ tsvm_status *tsvm_session_wait(tsvm_session *session);
 tsvm_status *tsvm_session_admit(tsvm_session *session, const tsvm_storage *storage);
 /* Follows any work that is queued on `storage`. */
 tsvm_status *tsvm_session_keep(tsvm_session *session, const tsvm_storage *storage);
-/* Gives a kernel a place to report to. */
-tsvm_status *tsvm_session_add_check(tsvm_queue *queue, tsvm_fault_fn *fault,
-                                    const tsvm_index_range *range, tsvm_check_slot *out);

@@ -18,6 +18,8 @@ typedef enum {
 typedef struct {
     tsvm_cuda_options options;
     tsvm_cuda_phase phase;
+    /* The model has an operator that can reach beyond a tensor's elements, such as as_strided. */
+    bool sees_storages;
     TSVM_ARRAY(tsvm_placement) placements;
     /* The first that the options name. It is opened with the module. */
     tsvm_gpu *first_gpu;

@@ -3,6 +3,7 @@
 
 #include "ops/dispatch/backend.h"
 #include "ops/dispatch/session.h"
+#include "vm/runtime/machine.h"
 
 tsvm_gpu_block *tsvm_cuda_block_of(const tsvm_storage *storage) {
     while (tsvm_storage_keeper(storage))
@@ -40,6 +41,7 @@ tsvm_status *tsvm_cuda_allocate(tsvm_exec *exec, tsvm_device device, size_t byte
     TSVM_TRY(tsvm_session_queue(exec->backend_state, device, &queue));
     tsvm_gpu_block *block;
     TSVM_TRY(tsvm_queue_allocate(queue, bytes, &block));
+    block->generation = exec->generation;
     return storage_over_pooled(block, bytes, out);
 }
 
@@ -157,13 +159,15 @@ static tsvm_status *enqueue_copy(tsvm_session *session, tsvm_storage *target, si
     return tsvm_session_wait(session);
 }
 
-static tsvm_status *copy_bytes(tsvm_exec *exec, tsvm_copy_reason reason, tsvm_storage *target,
-                               size_t target_at, const tsvm_storage *source, size_t source_at,
-                               size_t bytes) {
+tsvm_status *tsvm_cuda_copy_bytes(tsvm_exec *exec, tsvm_copy_reason reason, tsvm_storage *target,
+                                  size_t target_at, const tsvm_storage *source, size_t source_at,
+                                  size_t bytes) {
     if (bytes == 0)
         return NULL;
     tsvm_session *session = exec->backend_state;
     TSVM_TRY(report(exec, reason, target->device, source->device, bytes));
+    if (session->writes_state)
+        TSVM_TRY(tsvm_exec_confirm(exec));
     TSVM_TRY(tsvm_session_admit(session, source));
     TSVM_TRY(tsvm_session_admit(session, target));
     TSVM_TRY(enqueue_copy(session, target, target_at, source, source_at, bytes));
@@ -175,12 +179,7 @@ static tsvm_status *copy_bytes(tsvm_exec *exec, tsvm_copy_reason reason, tsvm_st
 
 tsvm_status *tsvm_cuda_transfer(tsvm_exec *exec, tsvm_storage *target, size_t target_at,
                                 const tsvm_storage *source, size_t source_at, size_t bytes) {
-    return copy_bytes(exec, TSVM_FOR_MODEL, target, target_at, source, source_at, bytes);
-}
-
-tsvm_status *tsvm_cuda_copy_storage(tsvm_exec *exec, tsvm_copy_reason reason, tsvm_storage *target,
-                                    const tsvm_storage *source, size_t bytes) {
-    return copy_bytes(exec, reason, target, 0, source, 0, bytes);
+    return tsvm_cuda_copy_bytes(exec, TSVM_FOR_MODEL, target, target_at, source, source_at, bytes);
 }
 
 /* Waits for the stream even after `status` has failed, since part of the work may be queued. */

@@ -26,6 +26,7 @@ typedef enum {
     TSVM_FOR_HOST, /* which asked for it, so it is not traced either */
 } tsvm_copy_reason;
 
-/* Copies the first `bytes` of a storage into one on another device. */
-tsvm_status *tsvm_cuda_copy_storage(tsvm_exec *exec, tsvm_copy_reason reason, tsvm_storage *target,
-                                    const tsvm_storage *source, size_t bytes);
+/* As tsvm_cuda_transfer, for any reason. */
+tsvm_status *tsvm_cuda_copy_bytes(tsvm_exec *exec, tsvm_copy_reason reason, tsvm_storage *target,
+                                  size_t target_at, const tsvm_storage *source, size_t source_at,
+                                  size_t bytes);

@@ -145,11 +145,7 @@ Test(graphs, follow_state_branches_shapes_and_bad_indices) {
     for (int round = 0; round < 200; round++) {
         int rows = rig_between(&seed, 2, 4),
             index = rig_between(&seed, 0, round > 150 ? rows : rows - 1);
-        /* A call that fails has drawn more random numbers on the GPU, so from then on they are 0.
-         */
         tsvm_value *x = NOISE(&seed, rows, 4);
-        if (round > 150)
-            memset(tsvm_value_data(x), 0, tsvm_value_count(x) * sizeof(float));
         expect_same_call(&cpu, &gpu, ARGS(x, INTS(&cpu, "cpu", 1, index)), "restless");
     }
     cr_expect_gt(rig_statistic(&gpu, "gpu_graph_launches"), 300);

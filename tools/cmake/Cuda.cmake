@@ -1,8 +1,9 @@
 # The CUDA back end. It needs the toolkit to build, and only the driver to run.
 find_package(CUDAToolkit 12 QUIET)
 option(TSVM_CUDA "Build the CUDA back end" ${CUDAToolkit_FOUND})
+set(tsvm_sources_without_cuda ops/dispatch/absent.c loader/passes/place/absent.c)
 if(NOT TSVM_CUDA)
-  tsvm_add_objects(tsvm_cuda ops/dispatch/absent.c)
+  tsvm_add_objects(tsvm_cuda ${tsvm_sources_without_cuda})
   return()
 endif()
 find_package(CUDAToolkit 12 REQUIRED)
@@ -41,7 +42,8 @@ function(tsvm_embed_kernels sources symbol file)
   set(${sources} ${${sources}} ${stem}.c PARENT_SCOPE)
 endfunction()
 
-file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS ops/compute/cuda/*.c ops/dispatch/*.c)
+file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS
+  ops/compute/cuda/*.c ops/dispatch/*.c loader/passes/place/*.c)
 list(FILTER cuda_sources EXCLUDE REGEX "/absent\\.c$")
 # A vendor's library is opened at run time, and only its header is needed here.
 find_path(TSVM_CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS})

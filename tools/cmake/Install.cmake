@@ -44,7 +44,8 @@ endif()
 # The library as a build without CUDA would make it, stripped: what the limit on size is about.
 set(objects_without_cuda ${tsvm_objects})
 list(FILTER objects_without_cuda EXCLUDE REGEX "cuda")
-add_library(tsvm_without_cuda SHARED EXCLUDE_FROM_ALL ${objects_without_cuda} ops/dispatch/absent.c)
+add_library(tsvm_without_cuda SHARED EXCLUDE_FROM_ALL ${objects_without_cuda}
+  ${tsvm_sources_without_cuda})
 target_link_libraries(tsvm_without_cuda PRIVATE
   tsvm_internals ${MSGPACK_LIBRARY} ${JSON_C_LIBRARY} Threads::Threads m)
 target_link_options(tsvm_without_cuda PRIVATE -s -Wl,--gc-sections -Wl,--no-undefined)

@@ -32,7 +32,7 @@ function(tsvm_add_objects name)
 endfunction()
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS vm/*.c ops/*.c serialize/*.c loader/*.c)
-list(FILTER core_sources EXCLUDE REGEX "/ops/(compute/cpu/simd|compute/cuda|dispatch)/[^.]*\\.c$")
+list(FILTER core_sources EXCLUDE REGEX "/(ops/compute/cpu/simd|ops/compute/cuda|ops/dispatch|loader/passes/place)/[^.]*\\.c$")
 tsvm_add_objects(tsvm_core ${core_sources})
 if(CMAKE_C_COMPILER_ID STREQUAL GNU)
   # Otherwise GCC merges the dispatch loop's jumps into one, and keeps its pointers in a vector.

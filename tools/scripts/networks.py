@@ -64,7 +64,7 @@ class Bert(nn.Module):
     def forward(self, tokens: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         places = torch.arange(tokens.size(1), device=tokens.device)
         x = self.norm(self.words(tokens) + self.places(places))
-        mask = (1.0 - mask[:, None, None, :].float()) * torch.finfo(torch.float32).min
+        mask = (1.0 - mask[:, None, None, :].to(x.dtype)) * torch.finfo(x.dtype).min
         for layer in self.layers:
             x = layer(x, mask)
         return x, self.pooler(x[:, 0]).tanh()

@@ -14,6 +14,9 @@ struct tsvm_backend {
      * and restores the caller's binding. */
     tsvm_status *(*enter)(tsvm_exec *exec);
     tsvm_status *(*leave)(tsvm_exec *exec, tsvm_status *status);
+    /* Waits for the checks that exec->unconfirmed counts, and gives the error of the first that
+     * failed. */
+    tsvm_status *(*confirm)(tsvm_exec *exec);
     /* Gives a tuple of a call's arguments, with their tensors where the module wants them. */
     tsvm_status *(*import)(tsvm_exec *exec, tsvm_value arguments, tsvm_value *out);
     /* Gives pooled memory back. Called between calls, and so not entered. */

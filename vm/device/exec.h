@@ -37,6 +37,11 @@ struct tsvm_exec {
     tsvm_copy_policy copies;      /* for copies between devices */
     struct tsvm_machine *machine; /* the interpreter that runs on it, or NULL */
     void *backend_state;
+    /* The operator that the model called, and not one that it runs in turn. A back end sets it. */
+    const tsvm_op_call *running;
+    /* Checks, as of indices, that a device has yet to make. The call may have failed at one. */
+    size_t unconfirmed;
+    uint64_t generation;          /* changes whenever a value may have been stored in state */
     struct tsvm_workers *workers; /* NULL with one thread */
     int thread_count;
 
@@ -68,6 +73,15 @@ int64_t tsvm_now_ns(void);
 
 static inline void tsvm_exec_tally(tsvm_exec *exec, tsvm_event_kind kind) {
     atomic_fetch_add_explicit(&exec->events[kind], 1, memory_order_relaxed);
+}
+
+static inline tsvm_status *tsvm_exec_confirm(tsvm_exec *exec) {
+    return exec->unconfirmed ? exec->settings->backend->confirm(exec) : NULL;
+}
+/* Comes before an object or a container is changed, which must not happen after a failure. */
+static inline tsvm_status *tsvm_exec_prepare_edit(tsvm_exec *exec) {
+    exec->generation++;
+    return tsvm_exec_confirm(exec);
 }
 
 /* Takes a reference, and holds it until the running operator returns. */

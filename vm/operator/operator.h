@@ -45,6 +45,8 @@ enum {
     TSVM_OP_BY_FULL_NAME = 1 << 15,
     /* Takes nested tensors, which every other operator refuses. */
     TSVM_OP_TAKES_NESTED = 1 << 16,
+    /* Can tell where a tensor lies in its storage, or reach the memory around its elements. */
+    TSVM_OP_SEES_STORAGE = 1 << 17,
 };
 
 /* Sets of dtypes, with a bit for each. */

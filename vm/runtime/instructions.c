@@ -232,6 +232,7 @@ tsvm_status *tsvm_do_get_attr(tsvm_machine *machine) {
 tsvm_status *tsvm_do_set_attr(tsvm_machine *machine) {
     tsvm_frame *frame = machine->frame;
     tsvm_value holder = frame->top[-2];
+    TSVM_TRY(tsvm_exec_prepare_edit(&machine->exec));
     TSVM_TRY(tsvm_prepare_write(holder));
     tsvm_assign(&holder.object->attributes[frame->at->a], *--frame->top);
     pop(frame, 1);

@@ -139,6 +139,7 @@ do_GUARD:
     STEP_OUT(tsvm_do_guard(machine));
     NEXT();
 do_UNGUARD:
+    STEP_OUT(tsvm_exec_confirm(&machine->exec));
     tsvm_release(machine->guards.items[--machine->guards.count].arguments);
     NEXT();
 
@@ -201,7 +202,9 @@ do_GET_ITEM:
     NEXT();
 do_SET_ITEM:
     position = (size_t)local[pc->b].i;
-    if (position >= local[pc->a].list->count || local[pc->a].ref->sealed) {
+    if (position >= local[pc->a].list->count || local[pc->a].ref->sealed ||
+        machine->exec.unconfirmed) {
+        STEP_OUT(tsvm_exec_confirm(&machine->exec));
         STEP_OUT(tsvm_prepare_write(local[pc->a]));
         STEP_OUT(tsvm_wrap_index(local[pc->b].i, local[pc->a].list->count, "list", &position));
     }

@@ -137,15 +137,22 @@ typedef struct {
     operand_form form;
     tsvm_formula_kernel *kernel;
     size_t tile_bytes;
-    atomic_bool *divided_by_zero; /* NULL unless it could */
 } pointwise_run;
 
-static bool holds_zero(const tsvm_block *block, int64_t rows, int64_t columns) {
+static void find_zero_divisor(const void *found, tsvm_block *blocks, int64_t rows,
+                              int64_t columns) {
     for (int64_t row = 0; row < rows; row++)
-        for (int64_t i = 0; i < columns; i++)
-            if (*(const int64_t *)tsvm_block_at(block, row, i) == 0)
-                return true;
-    return false;
+        for (int64_t column = 0; column < columns; column++)
+            if (tsvm_load_i64(blocks[2].dtype, tsvm_block_at(&blocks[2], row, column), 0) == 0)
+                atomic_store((atomic_bool *)found, true);
+}
+
+/* Before anything is written, since the result may be state. */
+static tsvm_status *check_divisors(tsvm_exec *exec, const tsvm_loop *loop) {
+    atomic_bool found = false;
+    tsvm_for_blocks(exec, loop, UNTILED_ELEMENTS, SCALAR_GRAIN, find_zero_divisor, &found);
+    return found ? tsvm_error(TSVM_ERR_VALUE, "ZeroDivisionError: an integer divisor is zero")
+                 : NULL;
 }
 
 static void run_in_place(const void *context, tsvm_block *blocks, int64_t rows, int64_t columns) {
@@ -154,8 +161,6 @@ static void run_in_place(const void *context, tsvm_block *blocks, int64_t rows, 
         run->kernel(blocks, rows, columns);
         return;
     }
-    if (run->divided_by_zero && holds_zero(&blocks[2], rows, columns))
-        atomic_store(run->divided_by_zero, true);
     run_by_rows(run->job->formula, blocks, rows, columns);
 }
 
@@ -172,20 +177,17 @@ static void run_in_tiles(const void *context, tsvm_block *blocks, int64_t rows, 
 }
 
 tsvm_status *tsvm_cpu_pointwise(tsvm_exec *exec, const tsvm_pointwise *job) {
-    atomic_bool divided_by_zero = false;
     pointwise_run run = {job};
     if (job->dtype == TSVM_FLOAT32)
         run.kernel = TSVM_SIMD_PICK(exec, tsvm_formula_kernels_for)->kernel[job->formula];
     if (job->dtype == TSVM_INT64 && tsvm_formulas[job->formula].rules & TSVM_RULE_DIVIDES)
-        run.divided_by_zero = &divided_by_zero;
+        TSVM_TRY(check_divisors(exec, &job->loop));
     run.form = form_for(exec, &job->loop, job->dtype, run.kernel);
     bool tiled = needs_tiles(&run.form, &job->loop);
     run.tile_bytes = tile_bytes_for(job->loop.count, TILE_BYTES);
     int64_t elements = tiled ? run.tile_bytes / tsvm_element_size(job->dtype) : UNTILED_ELEMENTS;
     tsvm_for_blocks(exec, &job->loop, elements, run.kernel ? TSVM_STREAM_GRAIN : SCALAR_GRAIN,
                     tiled ? run_in_tiles : run_in_place, &run);
-    if (divided_by_zero)
-        return tsvm_error(TSVM_ERR_VALUE, "ZeroDivisionError: an integer divisor is zero");
     return NULL;
 }
 

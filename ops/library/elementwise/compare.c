@@ -43,12 +43,12 @@ static tsvm_status *op_where(tsvm_op_call *call) {
     return tsvm_return_formula(call, TSVM_MAP_WHERE, call->args);
 }
 
-/* A value on another device is not waited for, and so is not checked. */
+/* A value of the same dtype fits, so a device need not be waited for. */
 static tsvm_status *check_filling(tsvm_op_call *call, tsvm_value value, tsvm_dtype dtype) {
     if (value.kind != TSVM_TENSOR)
         return tsvm_expect_number_fits(value, dtype);
     TSVM_TRY(tsvm_expect_rank(value.tensor, "the value", 0, 0));
-    if (tsvm_device_of(value.tensor).kind != TSVM_CPU)
+    if (value.tensor->dtype == dtype)
         return NULL;
     TSVM_TRY(tsvm_item(call, value.tensor, &value));
     tsvm_status *status = tsvm_expect_number_fits(value, dtype);

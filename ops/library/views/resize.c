@@ -49,7 +49,10 @@ static tsvm_status *op_set_data(tsvm_op_call *call) {
     return NULL;
 }
 
-enum { RESIZES = TSVM_OP_RESHAPES, ADOPTS = RESIZES | TSVM_OP_MAY_ALIAS_ANY };
+enum {
+    RESIZES = TSVM_OP_RESHAPES | TSVM_OP_SEES_STORAGE,
+    ADOPTS = RESIZES | TSVM_OP_MAY_ALIAS_ANY
+};
 
 const tsvm_op_def tsvm_resize_ops[] = {
     {"aten::resize_(Tensor(a!) self, SymInt[] size, *, MemoryFormat? memory_format=None) -> Tensor(a!)",

@@ -22,8 +22,10 @@ KERNEL(gather, tsvm_gather) {
     }
 }
 
-KERNEL(scatter, tsvm_scatter) {
-    const tsvm_pairs &pairs = job.pairs;
+KERNEL(scatter, tsvm_scatter_plan) {
+    if (has_failed(job.checks))
+        return;
+    const tsvm_pairs &pairs = job.scatter.pairs;
     FOR_THREAD(position, tsvm_pair_count(&pairs)) {
         tsvm_pair pair;
         if (tsvm_pair_at(&pairs, position, &pair))
@@ -56,16 +58,18 @@ DEVICE void combine_atomically(tsvm_combine how, int64_t *target, int64_t given)
                             : swap_in<unsigned long long>(how, target, given);
 }
 
-template <class T> DEVICE void combine(const tsvm_scatter &job) {
-    const tsvm_pairs &pairs = job.pairs;
+template <class T> DEVICE void combine(const tsvm_scatter_plan &job) {
+    if (has_failed(job.checks))
+        return;
+    const tsvm_pairs &pairs = job.scatter.pairs;
     FOR_THREAD(position, tsvm_pair_count(&pairs)) {
         tsvm_pair pair;
         if (tsvm_pair_at(&pairs, position, &pair))
-            combine_atomically(job.combine, (T *)pairs.table + pair.table,
+            combine_atomically(job.scatter.combine, (T *)pairs.table + pair.table,
                                ((const T *)pairs.plain)[pair.plain]);
     }
 }
-TYPED_KERNELS(combine, tsvm_scatter, TSVM_NUMBERS)
+TYPED_KERNELS(combine, tsvm_scatter_plan, TSVM_NUMBERS)
 
 /* A bit for each lane: whether the element that far past `first` is true. */
 DEVICE unsigned true_lanes(const tsvm_compact &job, int64_t first) {

@@ -10,6 +10,12 @@ typedef struct {
     tsvm_check_slot slot;
 } tsvm_locate_plan;
 
+/* It writes nothing after a check has failed. */
+typedef struct {
+    tsvm_scatter scatter;
+    const tsvm_bad_index_words *checks;
+} tsvm_scatter_plan;
+
 /* The mask is cut into `pieces` runs, each for one warp. */
 typedef struct {
     tsvm_compact compact;
@@ -35,8 +41,8 @@ TSVM_PORTABLE int64_t tsvm_pair_count(const tsvm_pairs *pairs) {
 
 TSVM_KERNEL(indexing, locate, tsvm_locate_plan)
 TSVM_KERNEL(indexing, gather, tsvm_gather)
-TSVM_KERNEL(indexing, scatter, tsvm_scatter)
-TSVM_TYPED_KERNEL(indexing, combine, tsvm_scatter, TSVM_NUMBERS)
+TSVM_KERNEL(indexing, scatter, tsvm_scatter_plan)
+TSVM_TYPED_KERNEL(indexing, combine, tsvm_scatter_plan, TSVM_NUMBERS)
 TSVM_KERNEL(indexing, count_true, tsvm_compact_plan)
 TSVM_KERNEL(indexing, list_true, tsvm_compact_plan)
 TSVM_KERNEL(indexing, sort_pass, tsvm_sort_pass)

@@ -1,13 +1,13 @@
 /* Launches the primitives that index, compact and sort. */
 #include "ops/compute/cuda/kernels/indexing.h"
 
-#include "ops/dispatch/session.h"
+#include "ops/compute/cuda/runtime/checks.h"
 
 tsvm_status *tsvm_cuda_locate(tsvm_queue *queue, const tsvm_locate *job) {
     tsvm_locate_plan plan = {*job};
     /* Only a message needs these, and what is beyond the rank may be anything. */
     memset(plan.locate.range.index_size, 0, sizeof job->range.index_size);
-    TSVM_TRY(tsvm_session_add_check(queue, tsvm_bad_index, &job->range, &plan.slot));
+    TSVM_TRY(tsvm_checks_add(queue, tsvm_bad_index, &job->range, &plan.slot));
     return tsvm_launch_locate(queue, tsvm_grid_of_threads(queue, job->count), &plan);
 }
 
@@ -23,8 +23,8 @@ tsvm_status *tsvm_cuda_gather(tsvm_queue *queue, const tsvm_gather *job) {
 }
 
 tsvm_status *tsvm_cuda_scatter(tsvm_queue *queue, const tsvm_scatter *job) {
-    tsvm_scatter tidy = *job;
-    tidy_pairs(&tidy.pairs);
+    tsvm_scatter_plan tidy = {*job, tsvm_checks_outcome(queue)};
+    tidy_pairs(&tidy.scatter.pairs);
     tsvm_grid grid = tsvm_grid_of_threads(queue, tsvm_pair_count(&job->pairs));
     if (job->combine == TSVM_COMBINE_ASSIGN)
         return tsvm_launch_scatter(queue, grid, &tidy);

@@ -2,7 +2,7 @@
 #include "ops/compute/cuda/kernels/pointwise.h"
 
 #include "ops/compute/cuda/launchers/vec4.h"
-#include "ops/dispatch/session.h"
+#include "ops/compute/cuda/runtime/checks.h"
 
 static tsvm_grid grid_of(const tsvm_queue *queue, const tsvm_loop *loop) {
     return tsvm_grid_of_threads(queue, tsvm_loop_length(loop));
@@ -35,8 +35,9 @@ static tsvm_status *check_divisors(tsvm_queue *queue, const tsvm_loop *loop) {
     if (!loop->operand[2].data)
         return loop->operand[2].constant.i64 == 0 ? zero_divisor(NULL, 0, 0) : NULL;
     tsvm_divisor_check check = {*loop};
-    TSVM_TRY(tsvm_session_add_check(queue, zero_divisor, &(tsvm_index_range){0}, &check.slot));
-    return tsvm_launch_check_divisors(queue, grid_of(queue, loop), &check);
+    TSVM_TRY(tsvm_checks_add(queue, zero_divisor, &(tsvm_index_range){0}, &check.slot));
+    TSVM_TRY(tsvm_launch_check_divisors(queue, grid_of(queue, loop), &check));
+    return queue->writes_state ? tsvm_exec_confirm(queue->exec) : NULL;
 }
 
 tsvm_status *tsvm_cuda_pointwise(tsvm_queue *queue, const tsvm_pointwise *job) {

@@ -24,6 +24,10 @@ static __device__ inline void report_fault(tsvm_check_slot slot, uint64_t positi
     for (int quarter = 0; quarter < 4; quarter++)
         atomicMin(&slot.words->word[quarter], key | (value >> 16 * quarter & 0xFFFF));
 }
+
+static __device__ inline bool has_failed(const tsvm_bad_index_words *words) {
+    return words && ~words->word[0];
+}
 #endif
 
 /* False where there is none. */

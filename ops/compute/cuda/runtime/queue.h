@@ -5,20 +5,8 @@
 #include "ops/compute/cuda/runtime/graphs.h"
 #include "ops/compute/cuda/runtime/options.h"
 #include "ops/compute/cuda/runtime/pool.h"
-#include "ops/compute/primitives/indexing.h"
-#include "vm/runtime/machine.h"
-
-/* Makes the error for what a kernel has reported. */
-typedef tsvm_status *tsvm_fault_fn(const tsvm_index_range *range, int64_t position, int64_t value);
-
-/* A check of indices, or of divisors, whose outcome has not been read yet. */
-typedef struct {
-    tsvm_fault_fn *fault;
-    tsvm_index_range range;
-    tsvm_backtrace origin;
-    tsvm_text arguments; /* the operator's, as an error shows them */
-    uint64_t serial;     /* orders the checks of all of a context's queues */
-} tsvm_index_check;
+#include "vm/base/map.h"
+#include "vm/device/exec.h"
 
 /* Host memory that the GPU reads and writes without the driver's help. */
 typedef struct {
@@ -56,7 +44,8 @@ struct tsvm_queue {
 
     CUdeviceptr bad_index; /* tsvm_bad_index_words */
     bool bad_index_is_clear;
-    TSVM_ARRAY(tsvm_index_check) checks;
+    TSVM_ARRAY(struct tsvm_index_check) checks;
+    bool writes_state; /* the running primitive may, so nothing may follow a check that failed */
 };
 
 /* Leaves the GPU bound. */

@@ -1,14 +1,7 @@
-/* What the two steps of placing a module share: marking its boundaries, and moving its weights. */
+/* The paths by which options place submodules. */
 #pragma once
 
-#include "vm/operator/operator.h"
-
-#define TSVM_ENTER_DEVICE "tsvm::enter_device"
-#define TSVM_MOVE "tsvm::move"
-
-static inline bool tsvm_is_submodule(tsvm_value value) {
-    return value.kind == TSVM_OBJECT && value.object->class_of->kind == TSVM_CLASS_MODULE;
-}
+#include "ops/dispatch/replica.h"
 
 /* The dotted path of an attribute of the object at `path`, which is "" for the root. */
 static inline tsvm_status *tsvm_attribute_path(tsvm_arena *arena, const char *path,

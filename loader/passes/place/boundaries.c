@@ -4,9 +4,8 @@
  *                                               y = self.encoder.forward(move(x, cuda:1))
  *                                               enter_device(cuda:0)
  *                                               y = move(y, cuda:0) */
-#include "ops/dispatch/placement.h"
-
-#include "ops/dispatch/load.h"
+#include "loader/passes/place/paths.h"
+#include "loader/passes/place/place.h"
 #include "ops/dispatch/settings.h"
 
 typedef struct {
@@ -140,14 +139,17 @@ static bool may_hold_tensors(const tsvm_type *type) {
     return type->kind == TSVM_TYPE_TENSOR || type->kind == TSVM_TYPE_ANY;
 }
 
-/* Adds `op(value, device)`, or `op(device)` with no value. */
+/* Adds `op(value, device, may_change)`, or `op(device)` with no value. */
 static tsvm_status *add_marker(marker *state, const tsvm_cursor *at, const tsvm_operator *op,
                                tsvm_ssa *value, tsvm_device device, tsvm_node **out) {
-    tsvm_ssa *inputs[2] = {value};
-    size_t count = value ? 2 : 1;
+    tsvm_ssa *inputs[3] = {value};
+    size_t count = value ? 3 : 1;
     device.exact = true;
     TSVM_TRY(tsvm_add_constant(at, tsvm_of_device(device), tsvm_type_of_kind(TSVM_TYPE_DEVICE),
-                               &inputs[count - 1]));
+                               &inputs[value ? 1 : 0]));
+    if (value)
+        TSVM_TRY(tsvm_add_constant(at, tsvm_of_bool(true), tsvm_type_of_kind(TSVM_TYPE_BOOL),
+                                   &inputs[2]));
     return tsvm_add_operator(at, &state->program->arena, op, inputs, count, out);
 }
 
@@ -201,8 +203,8 @@ static tsvm_status *check_placement(const marker *state, size_t index) {
 static tsvm_status *mark_all(marker *state, tsvm_registry *registry) {
     tsvm_program *program = state->program;
     size_t count = state->cuda->placements.count;
-    TSVM_TRY(tsvm_registry_find_for_pass(registry, TSVM_ENTER_DEVICE, &state->enter_device));
-    TSVM_TRY(tsvm_registry_find_for_pass(registry, TSVM_MOVE, &state->move));
+    TSVM_TRY(tsvm_registry_find_for_pass(registry, "tsvm::enter_device", &state->enter_device));
+    TSVM_TRY(tsvm_registry_find_for_pass(registry, "tsvm::move", &state->move));
     TSVM_TRY(tsvm_arena_alloc(&state->arena, count, sizeof(bool), &state->reached));
     TSVM_TRY(list_submodules(state, program->root.object, "", 0));
     const submodule *root = tsvm_map_get(&state->submodules, program->root.object, TSVM_BY_ADDRESS);
@@ -218,8 +220,7 @@ static tsvm_status *mark_all(marker *state, tsvm_registry *registry) {
     return NULL;
 }
 
-tsvm_status *tsvm_devices_mark_boundaries(tsvm_program *program, tsvm_registry *registry,
-                                          tsvm_exec *exec) {
+tsvm_status *tsvm_mark_boundaries(tsvm_program *program, tsvm_registry *registry, tsvm_exec *exec) {
     tsvm_cuda_settings *cuda = tsvm_cuda_settings_of(exec->settings);
     cuda->phase = TSVM_CUDA_FOLDING;
     if (cuda->placements.count == 0)

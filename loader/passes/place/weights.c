@@ -1,62 +1,47 @@
 /* Uploads a module's tensors, once, after the passes. State goes where its path says, and a
  * constant where the code that uses it runs. What no code reads any more stays in the file. */
-#include "ops/dispatch/dispatch.h"
-#include "ops/dispatch/load.h"
-#include "ops/dispatch/mirror.h"
-#include "ops/dispatch/placement.h"
+#include "loader/passes/passes.h"
+#include "loader/passes/place/paths.h"
+#include "loader/passes/place/place.h"
 #include "ops/dispatch/settings.h"
 
 typedef struct {
     tsvm_program *program;
     tsvm_exec *exec;
     tsvm_arena arena;
-    TSVM_ARRAY(tsvm_function *) functions; /* that can run; the methods come first */
-    tsvm_map read; /* those, and the attributes and globals that they read */
+    tsvm_map read; /* the attributes and globals that reachable code reads */
     tsvm_map seen; /* functions, containers and storages that are done */
     /* The CPU's, and then each GPU's. Through them constants share storage as they did. */
-    tsvm_mirror mirrors[1 + TSVM_MAX_DEVICES];
+    tsvm_replicator replicators[1 + TSVM_MAX_DEVICES];
     int depth;
 } mover;
-
-static tsvm_status *reach(mover *state, tsvm_function *function) {
-    if (!function->graph || tsvm_map_get(&state->read, function, TSVM_BY_ADDRESS))
-        return NULL;
-    TSVM_TRY(TSVM_PUSH(&state->functions, function));
-    return tsvm_map_put(&state->read, function, TSVM_BY_ADDRESS, function);
-}
 
 static bool has_callee(const tsvm_node *node) {
     return node->kind == TSVM_NODE_CALL || node->kind == TSVM_NODE_FORK ||
            node->kind == TSVM_NODE_AWAITABLE || node->kind == TSVM_NODE_GUARD;
 }
 
-static tsvm_status *note_reads(mover *state, const tsvm_block *block) {
-    for (const tsvm_node *node = block->first; node; node = node->next) {
-        void *what = NULL;
-        if (node->kind == TSVM_NODE_GET_ATTR)
-            what = &tsvm_input(node, 0)->type->class_of->attributes.items[node->index];
-        if (node->kind == TSVM_NODE_GLOBAL)
-            what = &state->program->globals.list->items[node->index];
-        if (what)
-            TSVM_TRY(tsvm_map_put(&state->read, what, TSVM_BY_ADDRESS, what));
-        if (has_callee(node))
-            TSVM_TRY(reach(state, node->callee));
-        for (int i = 0; i < tsvm_block_count(node); i++)
-            TSVM_TRY(note_reads(state, node->blocks[i]));
-    }
-    return NULL;
+static tsvm_status *note_reads(tsvm_optimiser *opt, tsvm_node *node, void *context) {
+    mover *state = context;
+    void *what = NULL;
+    if (node->kind == TSVM_NODE_GET_ATTR)
+        what = &tsvm_input(node, 0)->type->class_of->attributes.items[node->index];
+    if (node->kind == TSVM_NODE_GLOBAL)
+        what = &opt->program->globals.list->items[node->index];
+    if (node->kind == TSVM_NODE_OPERATOR && node->op->flags & TSVM_OP_SEES_STORAGE)
+        tsvm_cuda_settings_of(opt->exec->settings)->sees_storages = true;
+    return what ? tsvm_map_put(&state->read, what, TSVM_BY_ADDRESS, what) : NULL;
 }
 
-/* Inlining leaves functions behind that nothing calls, and what they read does not count. */
-static tsvm_status *survey_code(mover *state) {
-    const tsvm_program *program = state->program;
-    for (size_t i = 0; i < program->methods.count; i++)
-        TSVM_TRY(reach(state, program->methods.items[i]));
-    for (size_t i = 0; i < program->classes.count; i++)
-        for (size_t m = 0; m < program->classes.items[i]->dynamic_methods.count; m++)
-            TSVM_TRY(reach(state, program->classes.items[i]->dynamic_methods.items[m]));
-    for (size_t i = 0; i < state->functions.count; i++)
-        TSVM_TRY(note_reads(state, state->functions.items[i]->graph->body));
+/* Tells a move across a boundary where its value is never written, and so is safe to copy. */
+static tsvm_status *permit_copy(tsvm_optimiser *opt, tsvm_node *node, void *context) {
+    (void)context;
+    if (tsvm_row_of(node)->role != TSVM_IS_TRANSFER || !(node->op->flags & TSVM_OP_INTERNAL) ||
+        tsvm_effects_on(opt, node->outputs) & TSVM_CHANGED)
+        return NULL;
+    tsvm_ssa *may_change;
+    TSVM_TRY(tsvm_emit_constant(opt, node, tsvm_of_bool(false), &may_change));
+    tsvm_use_set(&node->inputs[2], may_change);
     return NULL;
 }
 
@@ -85,7 +70,7 @@ static tsvm_status *move_storage(mover *state, tsvm_storage *storage, tsvm_devic
     tsvm_storage *moved;
     TSVM_TRY(tsvm_exec_allocate(state->exec, device, storage->bytes, &moved));
     tsvm_status *status =
-        tsvm_cuda_copy_storage(state->exec, TSVM_FOR_HOST, moved, storage, storage->bytes);
+        tsvm_cuda_copy_bytes(state->exec, TSVM_FOR_HOST, moved, 0, storage, 0, storage->bytes);
     if (!status)
         swap_bytes(storage, moved);
     tsvm_ref_release(&moved->ref);
@@ -139,11 +124,12 @@ static tsvm_status *move_constant(mover *state, tsvm_graph *graph, tsvm_use *use
     if (!constant || (is_number(*constant) && user->kind == TSVM_NODE_OPERATOR &&
                       user->op->flags & TSVM_OP_HOST_NUMBERS))
         return NULL;
-    tsvm_mirror *mirror = &state->mirrors[device.kind == TSVM_CPU ? 0 : 1 + device.index];
-    if (!mirror->exec)
-        *mirror = (tsvm_mirror){state->exec, device, TSVM_FOR_HOST};
+    tsvm_replicator *replicator =
+        &state->replicators[device.kind == TSVM_CPU ? 0 : 1 + device.index];
+    if (!replicator->exec)
+        *replicator = (tsvm_replicator){state->exec, device, TSVM_FOR_HOST, .whole_storages = true};
     tsvm_value image;
-    TSVM_TRY(tsvm_mirror_value(mirror, *constant, &image));
+    TSVM_TRY(tsvm_replicate(replicator, constant, 1, &image));
     if (!tsvm_is_counted(image) || image.ref == constant->ref)
         return NULL;
     tsvm_ssa *old = use->value, *moved;
@@ -186,26 +172,35 @@ static tsvm_status *move_in_function(mover *state, tsvm_function *function, tsvm
     return NULL;
 }
 
-static tsvm_status *move_all(mover *state) {
-    TSVM_TRY(survey_code(state));
+static tsvm_status *move_all(tsvm_optimiser *opt, mover *state) {
+    TSVM_TRY(tsvm_find_reachable_state(opt));
+    TSVM_TRY(tsvm_find_reachable_code(opt));
+    TSVM_TRY(tsvm_analyse_aliases(opt));
+    for (size_t i = 0; i < opt->units.count; i++) {
+        opt->unit = opt->units.items[i];
+        TSVM_TRY(tsvm_visit_nodes(opt, opt->unit->graph->body, note_reads, state));
+        TSVM_TRY(tsvm_visit_nodes(opt, opt->unit->graph->body, permit_copy, NULL));
+    }
     TSVM_TRY(move_state(state, state->program->root, ""));
     TSVM_TRY(move_globals(state));
-    for (size_t i = 0; i < state->functions.count; i++)
-        TSVM_TRY(move_in_function(state, state->functions.items[i], state->exec->settings->device));
+    for (size_t i = 0; i < opt->units.count; i++)
+        TSVM_TRY(
+            move_in_function(state, opt->units.items[i]->function, state->exec->settings->device));
     return NULL;
 }
 
-tsvm_status *tsvm_devices_move_weights(tsvm_program *program, tsvm_exec *exec) {
+tsvm_status *tsvm_place_tensors(tsvm_program *program, tsvm_registry *registry, tsvm_exec *exec) {
     if (!exec->settings->backend)
         return NULL;
+    tsvm_optimiser opt = {program, registry, exec};
     mover state = {program, exec};
-    tsvm_status *status = move_all(&state);
+    tsvm_status *status = move_all(&opt, &state);
     tsvm_cuda_settings_of(exec->settings)->phase = TSVM_CUDA_READY;
-    for (size_t i = 0; i < TSVM_COUNT_OF(state.mirrors); i++)
-        tsvm_mirror_clear(&state.mirrors[i]);
-    tsvm_free(state.functions.items);
+    for (size_t i = 0; i < TSVM_COUNT_OF(state.replicators); i++)
+        tsvm_replicator_clear(&state.replicators[i]);
     tsvm_map_free(&state.read);
     tsvm_map_free(&state.seen);
     tsvm_arena_free(&state.arena);
+    tsvm_optimiser_finish(&opt);
     return status;
 }
