@@ -76,11 +76,15 @@ static tsvm_status *rebuild_tensor(const tsvm_value *args, size_t count, tsvm_va
                           args[3].list->count);
     TSVM_TRY(read_ints(args[2].list, size));
     TSVM_TRY(read_ints(args[3].list, stride));
+    /* From tsvm_unpickle_sizes. */
+    bool hollow = args[0].tensor->rank == 1 && args[0].tensor->stride[0] == 0;
+    if (hollow)
+        memset(stride, 0, sizeof stride);
     tsvm_storage *storage = NULL;
     TSVM_TRY(apply_lazy_signs(args[0].tensor, count > 6 ? args[6] : tsvm_none(), &storage));
     tsvm_tensor *tensor;
     tsvm_status *status = tsvm_tensor_over(storage, args[0].tensor->dtype, (int64_t)rank, size,
-                                           stride, args[1].i, &tensor);
+                                           stride, hollow ? 0 : args[1].i, &tensor);
     tsvm_ref_release(&storage->ref);
     if (!status)
         *out = tsvm_of_tensor(tensor);

@@ -30,6 +30,7 @@ typedef struct {
     const uint8_t *at, *end;
     const tsvm_zip *zip; /* NULL where there are no storages */
     const char *folder;
+    bool sizes_only; /* its storages are not read */
     const tsvm_unpickle_classes *classes;
     TSVM_ARRAY(thing) things;
     TSVM_ARRAY(uint32_t) stack, marks, memo; /* the memo holds a position plus one, or 0 */
@@ -323,6 +324,17 @@ static tsvm_status *find_storage(machine *m, const tsvm_string *key, tsvm_storag
     return status ? status : tsvm_map_put(&m->storages, key->bytes, key->length, *out);
 }
 
+/* One zero, repeated by a stride of 0. */
+static tsvm_status *push_hollow_storage(machine *m, tsvm_dtype dtype, int64_t count) {
+    tsvm_storage *storage;
+    TSVM_TRY(tsvm_storage_new(tsvm_element_size(dtype), &storage));
+    memset(storage->data, 0, storage->bytes);
+    tsvm_tensor *whole;
+    tsvm_status *status = tsvm_tensor_over(storage, dtype, 1, &count, &(int64_t){0}, 0, &whole);
+    tsvm_ref_release(&storage->ref);
+    return status ? status : push(m, tsvm_of_tensor(whole));
+}
+
 /* ("storage", class, key, device, count) becomes a one-dimensional tensor. */
 static tsvm_status *push_storage(machine *m) {
     static const tsvm_kind kinds[] = {TSVM_STRING, TSVM_INT, TSVM_STRING, TSVM_STRING, TSVM_INT};
@@ -338,6 +350,8 @@ static tsvm_status *push_storage(machine *m) {
     TSVM_TRY(tsvm_dtype_check(parts[1].i));
     tsvm_dtype dtype = (tsvm_dtype)parts[1].i;
     int64_t count = parts[4].i;
+    if (m->sizes_only)
+        return push_hollow_storage(m, dtype, count);
     if (count != 0 && tsvm_string_is(parts[3].string, "meta"))
         return tsvm_error(TSVM_ERR_FORMAT, "a tensor was saved on the meta device, so the file "
                                            "lacks its elements; load the weights before saving");
@@ -447,20 +461,27 @@ static tsvm_status *unpickle(machine m, const void *bytes, size_t size, tsvm_val
     return status;
 }
 
-tsvm_status *tsvm_unpickle_record(const tsvm_zip *zip, const char *name,
-                                  const tsvm_unpickle_classes *classes, tsvm_value *out) {
+static tsvm_status *unpickle_record(machine m, tsvm_value *out) {
     tsvm_text record_name = {0};
-    tsvm_text_printf(&record_name, "%s.pkl", name);
+    tsvm_text_printf(&record_name, "%s.pkl", m.folder);
     tsvm_storage *record = NULL;
     tsvm_status *status = tsvm_text_check(&record_name);
     if (!status)
-        status = tsvm_zip_read(zip, tsvm_text_string(&record_name), &record);
+        status = tsvm_zip_read(m.zip, tsvm_text_string(&record_name), &record);
     tsvm_text_free(&record_name);
     TSVM_TRY(status);
-    machine m = {.zip = zip, .folder = name, .classes = classes};
     status = unpickle(m, record->data, record->bytes, out);
     tsvm_ref_release(&record->ref);
-    return tsvm_status_note(status, "while reading %s.pkl", name);
+    return tsvm_status_note(status, "while reading %s.pkl", m.folder);
+}
+
+tsvm_status *tsvm_unpickle_record(const tsvm_zip *zip, const char *name,
+                                  const tsvm_unpickle_classes *classes, tsvm_value *out) {
+    return unpickle_record((machine){.zip = zip, .folder = name, .classes = classes}, out);
+}
+
+tsvm_status *tsvm_unpickle_sizes(const tsvm_zip *zip, const char *name, tsvm_value *out) {
+    return unpickle_record((machine){.zip = zip, .folder = name, .sizes_only = true}, out);
 }
 
 tsvm_status *tsvm_unpickle_plain(const void *bytes, size_t size, tsvm_value *out) {

@@ -19,5 +19,8 @@ typedef struct {
  * says. With NULL `classes`, an object is an error. */
 tsvm_status *tsvm_unpickle_record(const tsvm_zip *zip, const char *name,
                                   const tsvm_unpickle_classes *classes, tsvm_value *out);
+/* The same with no objects, and without reading NAME/. Each tensor has its dtype and sizes, and
+ * strides of 0 over a single zero. */
+tsvm_status *tsvm_unpickle_sizes(const tsvm_zip *zip, const char *name, tsvm_value *out);
 /* A pickle with no tensors and no objects, such as a debug record. */
 tsvm_status *tsvm_unpickle_plain(const void *bytes, size_t size, tsvm_value *out);

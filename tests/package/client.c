@@ -120,7 +120,7 @@ static void describe(const tsvm_module *module) {
 
 static void use_types(const tsvm_module *module) {
     const tsvm_method *forward, *count;
-    tsvm_value *offset;
+    tsvm_value *offset, *spec;
     OK(tsvm_module_method(module, "forward", &forward));
     OK(tsvm_module_method(module, "count", &count));
     const tsvm_type *pair = tsvm_method_type_of_result(count);
@@ -128,7 +128,11 @@ static void use_types(const tsvm_module *module) {
     EXPECT(!tsvm_type_class_name(pair) && !tsvm_type_field_name(pair, 0));
     OK(tsvm_method_parameter_default(forward, 1, &offset));
     EXPECT(tsvm_value_kind(offset) == tsvm_type_kind_of(tsvm_method_type_of_parameter(forward, 1)));
+    OK(tsvm_method_parameter_spec(forward, 0, &spec));
+    EXPECT(tsvm_value_kind(spec) == TSVM_NONE &&
+           !tsvm_method_parameter_is_keyword_only(forward, 1));
     tsvm_value_free(offset);
+    tsvm_value_free(spec);
 }
 
 static void use_instances(tsvm_module *module) {

@@ -121,9 +121,10 @@ Test(runmodel_files, makes_and_casts_tensors) {
 Test(runmodel_files, ranks_classes) {
     expect_run(FEATURES "'[-1.,0,1]' --labels labels.txt", 0,
                "    6.0000      0  cat\n    4.0000      1  dog\n");
-    PUT("names.txt", "a\r\nb\r\nc\r\n");
+    PUT("names.txt", "a\r\nb \r\nc\r\n \r\n");
     expect_run(ECHO "'[[0.,9,9]]' --top 1 --softmax --labels names.txt --json", 0,
                "{\"top\":[[{\"index\":1,\"score\":0.4999");
+    cr_assert(file_holds("out", "\"label\":\"b\"}"));
     expect_run(ECHO "[1,2] --labels names.txt", 1, "2 classes, but there are 3 labels");
 }
 

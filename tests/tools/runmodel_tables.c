@@ -30,8 +30,7 @@ Test(runmodel_tables, untidy_tables_read_as_clean_ones) {
         "sep=|\n# a \"note\n1.5|-2\n3|4\n",
         "\"sep=;\"\nx;y;\n1,5;-2.0;\n3;4.0;\n",
         "\"x\n\"\"1,2\"\"\",Na\n1.5,-2\n3,4\n",
-        "Gr\xF6\xDF"
-        "e,2nd\nkg,5\" pipes\n1.5,-2\n3,4\n",
+        "L\xE4nge,2nd\nkg,5\" pipes\n1.5,-2\n3,4\n",
         "x,y\n1.5,-2\nx,y\n3,4\n",
         ",x,y\n0,1.5,-2\n1,3,4\n",
         ",0,1\n0,1.5,-2\n1,3,4\n",

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "tools/runmodel/inputs/arguments.h"
+#include "tools/runmodel/inputs/generate.h"
 
 void call_free(call *prepared) {
     values_free(&prepared->args);
@@ -51,11 +52,33 @@ tsvm_status *call_from_record(const session *opened, const tsvm_value *record, c
     return NULL;
 }
 
+/* Those that were not given and have no default, where the archive describes them. */
+static tsvm_status *generate_missing(const request *asked, call *c) {
+    for (size_t i = 0; i < c->args.count; i++) {
+        if (c->args.items[i] || tsvm_method_parameter_has_default(c->method, i))
+            continue;
+        tsvm_value *spec;
+        TRY(tsvm_method_parameter_spec(c->method, i, &spec));
+        tsvm_status *status =
+            is_container(spec)
+                ? generate_argument(asked, spec, &c->args.items[i])
+                : failure(
+                      TSVM_ERR_ARGUMENT,
+                      "the argument '%s' is missing, and the file does not describe it; give an input such as random:1x3x224x224",
+                      tsvm_method_parameter_name(c->method, i));
+        tsvm_value_free(spec);
+        TRY(status);
+    }
+    return NULL;
+}
+
 tsvm_status *call_to_repeat(const session *opened, call *out) {
     const request *asked = opened->asked;
     const char *path = asked->flags[FLAG_CALLS];
-    if (!path)
-        return call_from_operands(opened, NULL, out);
+    if (!path) {
+        TRY(call_from_operands(opened, NULL, out));
+        return generate_missing(asked, out);
+    }
     if (asked->operand_count > 1 || asked->flags[FLAG_METHOD])
         return failure(ERR_USAGE, "--calls names the method and the inputs, so give no others");
     tsvm_value *records;
@@ -83,7 +106,10 @@ static tsvm_status *call_by_name(tsvm_context *context, const call *prepared, ts
 tsvm_status *call_make(tsvm_context *context, const call *prepared, tsvm_value **out) {
     *out = NULL;
     TRY(check_interrupt());
-    if (prepared->names.count > 0)
+    /* A record is held to Python's rules for keywords, and operands are not. */
+    bool needs_name =
+        tsvm_method_parameter_is_keyword_only(prepared->method, prepared->args.count - 1);
+    if (prepared->names.count > 0 || (needs_name && !prepared->from_operands))
         return call_by_name(context, prepared, out);
     tsvm_status *status = tsvm_call(context, prepared->instance, prepared->method,
                                     prepared->args.items, prepared->args.count, out);

@@ -20,7 +20,7 @@ void call_free(call *prepared);
 tsvm_status *load_recorded_calls(const char *path, tsvm_value **out);
 /* `record` is an item of that list. The arguments are shared with it. */
 tsvm_status *call_from_record(const session *opened, const tsvm_value *record, call *out);
-/* The first call of --calls, or else from the operands. */
+/* The first call of --calls, or else from the operands and what the archive knows of its inputs. */
 tsvm_status *call_to_repeat(const session *opened, call *out);
 
 tsvm_status *call_make(tsvm_context *context, const call *prepared, tsvm_value **out);

@@ -24,6 +24,9 @@ static tsvm_status *bind(const tsvm_method *method, tsvm_value *const *args,
             return tsvm_error(TSVM_ERR_ARGUMENT,
                               "expected at most %zu argument%s by position, got more", most,
                               most == 1 ? "" : "s");
+        else if (tsvm_method_parameter_is_keyword_only(method, i))
+            return tsvm_error(TSVM_ERR_ARGUMENT, "the argument '%s' must be given by name",
+                              tsvm_method_parameter_name(method, i));
         if (slots[slot])
             return tsvm_error(TSVM_ERR_ARGUMENT, "the argument '%s' is given twice",
                               tsvm_method_parameter_name(method, slot));

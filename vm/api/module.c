@@ -68,6 +68,10 @@ bool tsvm_method_parameter_has_default(const tsvm_method *method, size_t index) 
     return parameter_at(method, index) && parameter_at(method, index)->has_default;
 }
 
+bool tsvm_method_parameter_is_keyword_only(const tsvm_method *method, size_t index) {
+    return parameter_at(method, index) && parameter_at(method, index)->keyword_only;
+}
+
 tsvm_status *tsvm_method_parameter_default(const tsvm_method *method, size_t index,
                                            tsvm_value **out) {
     TSVM_TRY(tsvm_clear_out(out));

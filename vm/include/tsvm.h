@@ -259,6 +259,12 @@ TSVM_API size_t tsvm_method_parameter_count(const tsvm_method *method);
 TSVM_API const char *tsvm_method_parameter_name(const tsvm_method *method, size_t index);
 TSVM_API const char *tsvm_method_parameter_type(const tsvm_method *method, size_t index);
 TSVM_API bool tsvm_method_parameter_has_default(const tsvm_method *method, size_t index);
+/* Whether Python takes it by name alone. tsvm_call still takes it at its index. */
+TSVM_API bool tsvm_method_parameter_is_keyword_only(const tsvm_method *method, size_t index);
+/* The input's dtypes and sizes as a dict, or None where the archive does not know them.
+ * docs/embedding.md lists the keys. */
+TSVM_API tsvm_status *tsvm_method_parameter_spec(const tsvm_method *method, size_t index,
+                                                 tsvm_value **out);
 /* A copy of the default; TSVM_ERR_NOT_FOUND where there is none. */
 TSVM_API tsvm_status *tsvm_method_parameter_default(const tsvm_method *method, size_t index,
                                                     tsvm_value **out);

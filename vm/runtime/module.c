@@ -57,8 +57,10 @@ static tsvm_status *describe_method(tsvm_module *module, const tsvm_function *fu
     tsvm_text_printf(&text, "%s(", function->name);
     for (size_t i = 0; i < count; i++) {
         const tsvm_parameter *parameter = &function->parameters[i + 1];
-        tsvm_text_printf(&text, "%s%s: %s%s", i ? ", " : "", parameter->name,
-                         method->parameter_types[i], parameter->has_default ? " = " : "");
+        bool starts_keywords = parameter->keyword_only && !parameter[-1].keyword_only;
+        tsvm_text_printf(&text, "%s%s%s: %s%s", i ? ", " : "", starts_keywords ? "*, " : "",
+                         parameter->name, method->parameter_types[i],
+                         parameter->has_default ? " = " : "");
         if (parameter->has_default)
             tsvm_text_add_brief(&text, parameter->default_value);
     }

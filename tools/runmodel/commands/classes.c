@@ -10,13 +10,19 @@
 #include "tools/runmodel/outputs/text.h"
 #include "tools/runmodel/values.h"
 
-static tsvm_status *split_lines(char *text, tsvm_value **out) {
-    for (size_t end = strlen(text); end > 0 && text[end - 1] == '\n'; end--)
+static char *trim_end(char *text) {
+    for (size_t end = strlen(text); end > 0 && strchr(" \t\n", text[end - 1]); end--)
         text[end - 1] = 0;
+    return text;
+}
+
+static tsvm_status *split_lines(char *text, tsvm_value **out) {
+    if (!*trim_end(text))
+        return failure(TSVM_ERR_FORMAT, "the file is empty");
     values lines = {0};
     tsvm_status *status = NULL;
     for (char *line; !status && (line = strsep(&text, "\n"));)
-        status = values_add_text(&lines, line);
+        status = values_add_text(&lines, trim_end(line));
     return values_to_list(status, &lines, out);
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tools/runmodel/commands/commands.h"
+#include "tools/runmodel/commands/methods.h"
 #include "tools/runmodel/commands/report.h"
 #include "tools/runmodel/outputs/text.h"
 
@@ -116,15 +117,9 @@ static void print_extra_files(const tsvm_module *module) {
 
 static tsvm_status *report_json(const session *opened, tsvm_value *const *rows) {
     document d = document_new();
-    json_object *list = add_array(&d, d.root, "methods");
-    const tsvm_method *method;
-    for (size_t i = 0; (method = tsvm_module_method_at(opened->module, i)); i++) {
-        json_object *object = add_object(&d, list, NULL);
-        add_text(&d, object, "name", tsvm_method_name(method));
-        add_text(&d, object, "signature", tsvm_method_signature(method));
-    }
+    add_methods(&d, opened->module);
     add_topics(&d, topics, rows);
-    list = add_array(&d, d.root, "extra_files");
+    json_object *list = add_array(&d, d.root, "extra_files");
     const char *name;
     for (size_t i = 0; (name = tsvm_module_extra_file_name(opened->module, i)); i++) {
         json_object *object = add_object(&d, list, NULL);
@@ -135,13 +130,7 @@ static tsvm_status *report_json(const session *opened, tsvm_value *const *rows) 
 }
 
 static tsvm_status *report_text(const session *opened, tsvm_value *const *rows) {
-    print_heading(BOLD, "Methods");
-    const tsvm_method *method;
-    for (size_t i = 0; (method = tsvm_module_method_at(opened->module, i)); i++) {
-        fputs("  ", stdout);
-        print_name(stdout, tsvm_method_signature(method), 0);
-        putchar('\n');
-    }
+    TRY(print_methods(opened->module));
     print_tree(rows[MODULES]);
     print_dtypes(rows[ATTRIBUTES]);
     print_state(rows[ATTRIBUTES]);

@@ -144,13 +144,24 @@ static tsvm_dtype wanted_dtype(const char *message, tsvm_dtype given) {
     return given == TSVM_FLOAT32 ? TSVM_INT64 : TSVM_FLOAT32;
 }
 
+/* The dtype that the archive has for a parameter that is a tensor, or else NO_CAST. */
+static tsvm_dtype known_dtype(const tsvm_method *method, size_t parameter) {
+    tsvm_value *spec;
+    tsvm_status_free(tsvm_method_parameter_spec(method, parameter, &spec));
+    const tsvm_value *code = spec ? tsvm_value_find(spec, "dtype_code") : NULL;
+    tsvm_dtype dtype = code ? (tsvm_dtype)as_int(code) : NO_CAST;
+    tsvm_value_free(spec);
+    return dtype;
+}
+
 tsvm_status *suggest_cast(const call *made, tsvm_status *status) {
     const char *message = tsvm_status_message(status);
     size_t blamed = SIZE_MAX;
     tsvm_dtype given = NO_CAST;
     for (size_t i = 0; tsvm_status_code(status) == TSVM_ERR_TYPE && i < made->args.count; i++) {
         const tsvm_value *tensor = find_tensor(made->args.items[i]);
-        if (tensor && given != TSVM_FLOAT64 && mentions(message, tsvm_value_dtype(tensor)) &&
+        if (tensor && tsvm_value_dtype(tensor) != known_dtype(made->method, i) &&
+            given != TSVM_FLOAT64 && mentions(message, tsvm_value_dtype(tensor)) &&
             (given == NO_CAST || tsvm_value_dtype(tensor) == TSVM_FLOAT64)) {
             blamed = i;
             given = tsvm_value_dtype(tensor);
@@ -159,9 +170,11 @@ tsvm_status *suggest_cast(const call *made, tsvm_status *status) {
     if (given == NO_CAST)
         return status;
     const char *name = tsvm_method_parameter_name(made->method, blamed);
+    tsvm_dtype known = known_dtype(made->method, blamed);
     tsvm_status *longer =
         failure(TSVM_ERR_TYPE, "%s\nThe input '%s' is %s; --cast %s=%s converts it.", message, name,
-                tsvm_dtype_name(given), name, tsvm_dtype_name(wanted_dtype(message, given)));
+                tsvm_dtype_name(given), name,
+                tsvm_dtype_name(known == NO_CAST ? wanted_dtype(message, given) : known));
     tsvm_status_free(status);
     return longer;
 }

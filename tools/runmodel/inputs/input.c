@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "tools/runmodel/inputs/generate.h"
 #include "tools/runmodel/values.h"
 
 enum { DEEPEST = 16 };
@@ -16,22 +17,6 @@ typedef struct {
     const char *at;
     const reading *how;
 } parser;
-
-/* SplitMix64. */
-static uint64_t next_random(uint64_t *state) {
-    uint64_t z = *state += 0x9E3779B97F4A7C15;
-    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9;
-    z = (z ^ z >> 27) * 0x94D049BB133111EB;
-    return z ^ z >> 31;
-}
-
-/* Floats from 0 to 1, or integers that are 0 or 1, which any index or mask can take. */
-static void fill_random(float *data, size_t count, bool whole, const char *seed) {
-    uint64_t state = seed ? strtoull(seed, NULL, 10) : 0;
-    for (size_t i = 0; i < count; i++)
-        data[i] = whole ? (float)(next_random(&state) >> 63)
-                        : (float)(next_random(&state) >> 40) * 0x1p-24f;
-}
 
 /* As in random:1x3x224x224 and ones:1x16:int64. */
 static tsvm_status *make_tensor(const char *word, const reading *how, tsvm_value **out) {
@@ -44,17 +29,8 @@ static tsvm_status *make_tensor(const char *word, const reading *how, tsvm_value
     if (rank == 0 || (*at && *at != ':'))
         return failure(ERR_USAGE, "expected sizes as in random:1x3x224x224, but got %s", word);
     TRY(*at ? parse_dtype_name(at + 1, &dtype) : NULL);
-    tsvm_value *floats;
-    TRY(tsvm_value_new_tensor(TSVM_FLOAT32, sizes, rank, NULL, &floats));
-    float *data = tsvm_value_data(floats);
-    size_t count = tsvm_value_count(floats);
-    if (*word == 'r')
-        fill_random(data, count, widened(dtype) == TSVM_INT64, how->asked->flags[FLAG_SEED]);
-    for (size_t i = 0; *word == 'o' && i < count; i++)
-        data[i] = 1;
-    tsvm_status *status = conform_tensor(floats, dtype, out);
-    tsvm_value_free(floats);
-    return status;
+    filling fill = *word == 'r' ? RANDOM : *word == 'o' ? ONES : ZEROS;
+    return generate_tensor(how->asked, fill, dtype, sizes, rank, out);
 }
 
 static tsvm_status *load_item(const char *path, const char *key, const reading *how,
