@@ -1,6 +1,7 @@
 /* Loads an archive in PyTorch's order: version, constants, objects, and then the root's methods. */
 #include "loader/torchscript.h"
 
+#include "loader/frontend/extra_files.h"
 #include "loader/script/lower.h"
 #include "loader/script/source_map.h"
 
@@ -82,23 +83,6 @@ static tsvm_status *add_methods(tsvm_script *script) {
     return tsvm_script_compile(script);
 }
 
-static tsvm_status *read_extra_files(tsvm_script *script) {
-    tsvm_program *program = script->program;
-    const size_t prefix = strlen("extra/");
-    for (size_t record = 0; record < tsvm_zip_count(script->zip); record++) {
-        const char *name = tsvm_zip_name(script->zip, record);
-        if (strncmp(name, "extra/", prefix) != 0 || name[strlen(name) - 1] == '/')
-            continue;
-        tsvm_name text;
-        TSVM_TRY(read_text(script, name, &text));
-        TSVM_TRY(TSVM_PUSH(&program->extra_files, (tsvm_extra_file){0}));
-        tsvm_extra_file *file = &program->extra_files.items[program->extra_files.count - 1];
-        TSVM_TRY(tsvm_string_new(name + prefix, strlen(name) - prefix, &file->name));
-        TSVM_TRY(tsvm_string_new(text.bytes, text.length, &file->bytes));
-    }
-    return NULL;
-}
-
 static tsvm_status *load_archive(tsvm_script *script) {
     TSVM_TRY(read_version(script));
     TSVM_TRY(tsvm_debug_map_new(script->zip, &script->program->source_map));
@@ -106,13 +90,25 @@ static tsvm_status *load_archive(tsvm_script *script) {
     TSVM_TRY(read_constants(script));
     TSVM_TRY(read_root(script));
     TSVM_TRY(add_methods(script));
-    return read_extra_files(script);
+    return tsvm_read_extra_files(script->zip, "extra/", script->program);
 }
 
 tsvm_status *tsvm_load_torchscript(tsvm_zip *zip, tsvm_load *load, tsvm_registry *registry,
                                    tsvm_program *program) {
     tsvm_script script = {.zip = zip, .load = load, .registry = registry, .program = program};
     tsvm_status *status = tsvm_script_note_place(&script, load_archive(&script));
+    tsvm_script_finish(&script);
+    return status;
+}
+
+tsvm_status *tsvm_compile_prelude(tsvm_prelude *prelude, tsvm_load *load, tsvm_registry *registry,
+                                  tsvm_program *program) {
+    tsvm_script script = {
+        .load = load, .registry = registry, .program = program, .prelude = *prelude};
+    *prelude = (tsvm_prelude){0};
+    tsvm_status *status = tsvm_script_start(&script);
+    if (!status)
+        status = tsvm_script_compile(&script);
     tsvm_script_finish(&script);
     return status;
 }

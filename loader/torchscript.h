@@ -1,6 +1,7 @@
 /* The front end for the files that torch.jit.save writes. */
 #pragma once
 
+#include "loader/frontend/prelude.h"
 #include "ops/registry.h"
 #include "serialize/zip.h"
 #include "vm/runtime/module.h"
@@ -10,3 +11,6 @@
  * tensor is on the CPU. The source map takes a reference to `zip`. */
 tsvm_status *tsvm_load_torchscript(tsvm_zip *zip, tsvm_load *load, tsvm_registry *registry,
                                    tsvm_program *program);
+/* Makes the graphs of the prelude's functions that another front end has called, and empties it. */
+tsvm_status *tsvm_compile_prelude(tsvm_prelude *prelude, tsvm_load *load, tsvm_registry *registry,
+                                  tsvm_program *program);

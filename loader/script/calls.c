@@ -151,7 +151,7 @@ static tsvm_status *lower_operands(tsvm_lowering *l, const tsvm_syntax *call, ts
     *out = (tsvm_operands){.count = call->count - 1};
     TSVM_TRY(tsvm_arena_alloc(&l->scratch, out->count, sizeof *out->items, &out->items));
     for (size_t at = 0; at < out->count; at++) {
-        tsvm_lowered *operand = &out->items[at];
+        tsvm_call_operand *operand = &out->items[at];
         const tsvm_syntax *syntax = call->items[at + 1];
         if (syntax->kind == TSVM_SYNTAX_KEYWORD) {
             operand->keyword = syntax->name;

@@ -1,5 +1,5 @@
 /* Reads class declarations: modules, plain classes, named tuples, enums and interfaces. */
-#include "loader/script/prelude.h"
+#include "loader/script/native_classes.h"
 
 /* One declaration, while it is read. */
 typedef struct {

@@ -125,8 +125,21 @@ tsvm_status *tsvm_script_method(tsvm_script *script, const tsvm_type *type, tsvm
     return tsvm_script_function(script, member, out);
 }
 
+static tsvm_status *compile_helper(tsvm_script *script, const tsvm_helper *helper) {
+    tsvm_source *source;
+    TSVM_TRY(tsvm_arena_alloc(&script->arena, 1, sizeof *source, &source));
+    *source = (tsvm_source){.bytes = helper->body, .size = (uint32_t)strlen(helper->body)};
+    return tsvm_lower_function(script,
+                               (tsvm_pending_body){helper->function, {source, 0, source->size}});
+}
+
 tsvm_status *tsvm_script_compile(tsvm_script *script) {
-    while (script->bodies.count || script->dynamic_methods.count) {
+    tsvm_prelude *prelude = &script->prelude;
+    while (script->bodies.count || prelude->pending.count || script->dynamic_methods.count) {
+        if (prelude->pending.count) {
+            TSVM_TRY(compile_helper(script, prelude->pending.items[--prelude->pending.count]));
+            continue;
+        }
         if (script->bodies.count) {
             TSVM_TRY(tsvm_lower_function(script, script->bodies.items[--script->bodies.count]));
             continue;

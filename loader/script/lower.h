@@ -5,6 +5,7 @@
  * from a Never is a Never too. */
 #pragma once
 
+#include "loader/frontend/binding.h"
 #include "loader/script/script.h"
 
 /* What a name stands for: a value, a function with the values it captured, or nothing yet. */
@@ -44,20 +45,6 @@ typedef struct {
     TSVM_ARRAY(tsvm_change) history; /* what each assignment replaced */
     size_t stamp;
 } tsvm_lowering;
-
-/* An argument of an operator. A literal list of ints has no value until its use is known, since
- * most can be one constant. */
-typedef struct {
-    tsvm_name keyword;
-    const tsvm_type *type;
-    tsvm_ssa *value;
-    const tsvm_syntax *literal;
-} tsvm_lowered;
-
-typedef struct {
-    tsvm_lowered *items;
-    size_t count, positional;
-} tsvm_operands;
 
 static inline bool tsvm_is_never(const tsvm_ssa *value) {
     return value->type->kind == TSVM_TYPE_NEVER;
@@ -125,6 +112,7 @@ tsvm_status *tsvm_lower_coerce(tsvm_lowering *l, tsvm_ssa *value, const tsvm_typ
 
 /* ---- overloads.c --------------------------------------------------------------------------- */
 
+/* An operand's `literal` is the syntax of a list of ints. Most such lists can be one constant. */
 bool tsvm_schema_accepts(const tsvm_schema *schema, const tsvm_operands *operands, bool lenient);
 /* The inputs for a schema that accepts the operands, in scratch. `reads_only` promises that the
  * callee neither writes to nor keeps a list that its schema does not mark. */

@@ -1,5 +1,5 @@
 /* Makes the objects and enums that the pickles name, and checks them against their classes. */
-#include "loader/script/prelude.h"
+#include "loader/script/native_classes.h"
 #include "serialize/unpickle.h"
 
 static bool may_be_none(const tsvm_type *type) {

@@ -1,6 +1,6 @@
 /* Calls operators by name. Overloads are not saved, so they are chosen again from static types. */
+#include "loader/frontend/missing.h"
 #include "loader/script/lower.h"
-#include "loader/script/prelude.h"
 
 /* All that a name may stand for. */
 typedef struct {
@@ -23,14 +23,15 @@ static tsvm_status *find_family(tsvm_script *script, tsvm_name name, family **ou
     TSVM_TRY(tsvm_arena_alloc(&script->arena, 1, sizeof **out, out));
     TSVM_TRY(
         tsvm_registry_overloads(script->registry, name.bytes, name.length, &(*out)->overloads));
-    TSVM_TRY(tsvm_prelude_helpers(script, name, &(*out)->helpers));
+    TSVM_TRY(tsvm_prelude_helpers(&script->prelude, script->program, name, &(*out)->helpers));
     return tsvm_map_put(&script->operators, name.bytes, name.length, *out);
 }
 
-static tsvm_helper *choose_helper(const family *candidates, bool old_meaning,
+/* Among the old meanings for an archive's `version`, or with 0 among the other helpers. */
+static tsvm_helper *choose_helper(const family *candidates, int version,
                                   const tsvm_operands *operands, bool lenient) {
     for (tsvm_helper *helper = candidates->helpers; helper; helper = helper->next)
-        if (helper->old_meaning == old_meaning &&
+        if ((version ? version <= helper->last_version : !helper->last_version) &&
             tsvm_schema_accepts(&helper->schema, operands, lenient))
             return helper;
     return NULL;
@@ -64,11 +65,11 @@ static bool choose(const tsvm_lowering *l, const family *candidates, const tsvm_
     for (int lenient = 0; lenient < 2; lenient++) {
         *out = (choice){.lenient = lenient};
         if (in_archive)
-            out->helper = choose_helper(candidates, true, operands, lenient);
+            out->helper = choose_helper(candidates, l->script->version, operands, lenient);
         if (!out->helper)
             out->op = choose_overload(candidates, operands, lenient);
         if (!out->helper && !out->op)
-            out->helper = choose_helper(candidates, false, operands, lenient);
+            out->helper = choose_helper(candidates, 0, operands, lenient);
         if (out->helper || out->op)
             return true;
     }
@@ -91,7 +92,8 @@ static tsvm_status *call_chosen(tsvm_lowering *l, choice chosen, const tsvm_oper
     if (chosen.op)
         return tsvm_lower_operator_node(l, chosen.op, inputs, count, out);
     tsvm_function *function;
-    TSVM_TRY(tsvm_prelude_function(l->script, chosen.helper, &function));
+    TSVM_TRY(
+        tsvm_prelude_function(&l->script->prelude, l->script->program, chosen.helper, &function));
     return tsvm_lower_invoke(l, function, inputs, count, out);
 }
 
@@ -113,9 +115,9 @@ static size_t count_destinations(const tsvm_operands *operands) {
  * where the destination stood. */
 static tsvm_status *pass_dtype(tsvm_lowering *l, const family *candidates, tsvm_operands *operands,
                                choice *chosen) {
-    tsvm_lowered *slot = &operands->items[operands->count];
+    tsvm_call_operand *slot = &operands->items[operands->count];
     tsvm_ssa *destination = slot->value;
-    *slot = (tsvm_lowered){tsvm_name_of("dtype"), tsvm_type_of_kind(TSVM_TYPE_INT)};
+    *slot = (tsvm_call_operand){tsvm_name_of("dtype"), tsvm_type_of_kind(TSVM_TYPE_INT)};
     choice with_dtype;
     operands->count++;
     if (!choose(l, candidates, operands, &with_dtype) || with_dtype.lenient != chosen->lenient) {
@@ -159,10 +161,10 @@ static tsvm_status *call_with_destinations(tsvm_lowering *l, const family *candi
  * for these operators, which changes the result's dtype. */
 static tsvm_status *restore_traced_number(tsvm_lowering *l, tsvm_name name,
                                           tsvm_operands *operands) {
-    const tsvm_lowered *first = operands->items;
+    const tsvm_call_operand *first = operands->items;
     if (operands->positional != 2 || first->type->kind != TSVM_TYPE_TENSOR)
         return NULL;
-    tsvm_lowered *second = &operands->items[1];
+    tsvm_call_operand *second = &operands->items[1];
     const tsvm_node *node = second->value ? second->value->node : NULL;
     if (!node || node->kind != TSVM_NODE_GLOBAL || second->type->kind != TSVM_TYPE_TENSOR)
         return NULL;
@@ -184,7 +186,7 @@ static tsvm_status *no_overload(tsvm_name name, const tsvm_operands *operands) {
     enum { MOST_SHOWN = 24 };
     tsvm_text text = {0};
     for (size_t at = 0; at < operands->count && at < MOST_SHOWN; at++) {
-        const tsvm_lowered *operand = &operands->items[at];
+        const tsvm_call_operand *operand = &operands->items[at];
         tsvm_text_add(&text, ", ", at ? 2 : 0);
         if (at >= operands->positional)
             tsvm_text_printf(&text, "%.*s=", TSVM_SHOW_NAME(operand->keyword));
@@ -232,6 +234,6 @@ tsvm_status *tsvm_lower_apply(tsvm_lowering *l, const char *name, tsvm_ssa *cons
     tsvm_operands operands = {.count = count, .positional = count};
     TSVM_TRY(tsvm_arena_alloc(&l->scratch, count, sizeof *operands.items, &operands.items));
     for (size_t at = 0; at < count; at++)
-        operands.items[at] = (tsvm_lowered){.type = values[at]->type, .value = values[at]};
+        operands.items[at] = (tsvm_call_operand){.type = values[at]->type, .value = values[at]};
     return tsvm_lower_operator(l, tsvm_name_of(name), &operands, out);
 }

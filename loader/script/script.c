@@ -97,7 +97,7 @@ static tsvm_status *list_file(tsvm_script *script, size_t record) {
 
 tsvm_status *tsvm_script_start(tsvm_script *script) {
     script->allowance = FIRST_ALLOWANCE;
-    for (size_t record = 0; record < tsvm_zip_count(script->zip); record++)
+    for (size_t record = 0; script->zip && record < tsvm_zip_count(script->zip); record++)
         TSVM_TRY(list_file(script, record));
     return tsvm_script_type_around(script, TSVM_TYPE_LIST, tsvm_type_of_kind(TSVM_TYPE_INT),
                                    &script->int_list);
@@ -119,6 +119,7 @@ void tsvm_script_finish(tsvm_script *script) {
     tsvm_map_free(&script->classes);
     tsvm_map_free(&script->methods);
     tsvm_map_free(&script->operators);
+    tsvm_prelude_finish(&script->prelude);
     tsvm_arena_free(&script->arena);
 }
 

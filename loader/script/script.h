@@ -2,6 +2,7 @@
  * constants. Each is read when it is first named; lower.h turns functions' bodies into graphs. */
 #pragma once
 
+#include "loader/frontend/prelude.h"
 #include "loader/script/outline.h"
 #include "loader/script/syntax.h"
 #include "loader/torchscript.h"
@@ -56,6 +57,7 @@ typedef struct {
     tsvm_map classes;   /* a tsvm_class's address to its tsvm_declared_class */
     tsvm_map methods;   /* by name alone: see functions.c */
     tsvm_map operators; /* by name: see operators.c */
+    tsvm_prelude prelude;
     const tsvm_type *int_list;
     const tsvm_type **constant_types; /* of each global that has been named */
 
@@ -71,7 +73,8 @@ typedef struct {
 
 /* ---- script.c ------------------------------------------------------------------------------ */
 
-/* The archive, load, registry and program must be set. Finish it, even after a failure. */
+/* The load, registry and program must be set, and the archive if there is one. Finish it, even
+ * after a failure. */
 tsvm_status *tsvm_script_start(tsvm_script *script);
 void tsvm_script_finish(tsvm_script *script);
 
