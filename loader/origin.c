@@ -1,6 +1,7 @@
 /* Reads a module's file through the front end that its content calls for. */
 #include "loader/origin.h"
 
+#include "loader/export/export.h"
 #include "loader/torchscript.h"
 #include "serialize/archive/archive.h"
 #include "serialize/identify.h"
@@ -30,15 +31,28 @@ tsvm_status *tsvm_origin_new(const tsvm_origin *origin, tsvm_value *out) {
 }
 
 static tsvm_status *wrong_file(tsvm_file_kind kind) {
-    return tsvm_wrong_file(kind, "a TorchScript or .tsvm model", true);
+    return tsvm_wrong_file(kind, "a TorchScript, torch.export or .tsvm model", true);
+}
+
+static tsvm_status *read_exported(const tsvm_zip *zip, tsvm_load *load, tsvm_registry *registry,
+                                  tsvm_program *program) {
+    tsvm_prelude prelude = {0};
+    tsvm_status *status =
+        tsvm_load_exported(zip, tsvm_load_exec(load), registry, &prelude, program);
+    if (!status)
+        status = tsvm_compile_prelude(&prelude, load, registry, program);
+    tsvm_prelude_finish(&prelude);
+    return status;
 }
 
 static tsvm_status *read_zip(tsvm_zip *zip, tsvm_load *load, tsvm_registry *registry,
                              tsvm_program *program) {
     tsvm_file_kind kind = tsvm_identify_zip(zip);
-    if (kind != TSVM_FILE_TORCHSCRIPT)
+    if (kind != TSVM_FILE_TORCHSCRIPT && kind != TSVM_FILE_EXPORTED)
         return wrong_file(kind);
     TSVM_TRY(tsvm_check_byte_order(zip));
+    if (kind == TSVM_FILE_EXPORTED)
+        return read_exported(zip, load, registry, program);
     return tsvm_load_torchscript(zip, load, registry, program);
 }
 

@@ -18,7 +18,9 @@ static void finish_file(void *payload) {
         tsvm_ref_release(&file->replacements.items[i]->ref);
     tsvm_free(file->replacements.items);
     tsvm_map_free(&file->replacement_at);
-    if (file->mapped)
+    if (file->holder)
+        tsvm_ref_release(&file->holder->ref);
+    else if (file->mapped)
         munmap((void *)file->bytes, file->size);
     else
         tsvm_free((void *)file->bytes);
@@ -157,6 +159,13 @@ tsvm_status *tsvm_file_copy(const void *bytes, size_t size, tsvm_file **out) {
     (*out)->bytes = size > 0 ? memcpy(copy, bytes, size) : copy;
     (*out)->size = size;
     freeze_page_sizes(*out);
+    return NULL;
+}
+
+tsvm_status *tsvm_file_within(tsvm_storage *part, tsvm_file **out) {
+    TSVM_TRY(new_file(out));
+    **out = (tsvm_file){(*out)->ref, part->data, part->bytes, tsvm_is_mapped(part), part};
+    tsvm_ref_retain(&part->ref);
     return NULL;
 }
 

@@ -17,6 +17,7 @@ typedef struct {
     const uint8_t *bytes;
     size_t size;
     bool mapped;
+    tsvm_storage *holder; /* of the bytes of a file within a file; else NULL */
     tsvm_source_policy policy;
     tsvm_map replacement_at;
     TSVM_ARRAY(tsvm_storage *) replacements;
@@ -35,6 +36,8 @@ static inline tsvm_status *tsvm_file_open(const char *path, tsvm_file **out) {
     return tsvm_file_open_with(path, (tsvm_file_options){0}, out);
 }
 tsvm_status *tsvm_file_copy(const void *bytes, size_t size, tsvm_file **out);
+/* A file that another holds, as a part of it. It retains `part`. */
+tsvm_status *tsvm_file_within(tsvm_storage *part, tsvm_file **out);
 
 /* A storage with those of the file's bytes: a copy-on-write one over them where the file is counted
  * and they are aligned to 16, and else a copy. */

@@ -1,11 +1,11 @@
 /* Tells files apart by their content, so that a wrong one gets a message that says what it is. */
 #include "serialize/identify.h"
 
-#define SCRIPT_IT                                                                                  \
-    "in Python, pass the model to torch.jit.script or torch.jit.trace, and the result to "         \
-    "torch.jit.save"
-#define LOAD_AND_SCRIPT_IT                                                                         \
-    "it holds weights but no program, so load them into the model; then, " SCRIPT_IT
+#define EXPORT_IT                                                                                  \
+    "in Python, write the model with torch.export.export and torch.export.save, or with "          \
+    "torch.jit.script or torch.jit.trace and torch.jit.save"
+#define LOAD_AND_EXPORT_IT                                                                         \
+    "it holds weights but no program, so load them into the model; then, " EXPORT_IT
 
 static const struct {
     const char *what;
@@ -14,30 +14,30 @@ static const struct {
 } descriptions[] = {
     [TSVM_FILE_ARCHIVE] = {"a .tsvm model"},
     [TSVM_FILE_TORCHSCRIPT] = {"a TorchScript model"},
-    [TSVM_FILE_CHECKPOINT] = {"a checkpoint from torch.save", NULL, LOAD_AND_SCRIPT_IT},
+    [TSVM_FILE_CHECKPOINT] = {"a checkpoint from torch.save", NULL, LOAD_AND_EXPORT_IT},
     [TSVM_FILE_OLD_CHECKPOINT] = {"a torch.save checkpoint in the format before PyTorch 1.6",
                                   "load it and save it again with a later PyTorch",
-                                  LOAD_AND_SCRIPT_IT},
+                                  LOAD_AND_EXPORT_IT},
     [TSVM_FILE_EMPTY] = {"empty", "copy or download it again"},
     [TSVM_FILE_CUT_SHORT] = {"truncated after its first bytes", "copy or download it again"},
     [TSVM_FILE_LFS_POINTER] = {"a Git LFS pointer", "fetch the real file with `git lfs pull`"},
     [TSVM_FILE_HTML] = {"an HTML page", "download the raw file, and not the page that shows it"},
     [TSVM_FILE_TEXT] = {"text", "if it was downloaded, it may hold the server's error message"},
-    [TSVM_FILE_SAFETENSORS] = {"a safetensors file", NULL, LOAD_AND_SCRIPT_IT},
-    [TSVM_FILE_ONNX] = {"an ONNX model", NULL, "go back to the PyTorch model: " SCRIPT_IT},
-    [TSVM_FILE_GGUF] = {"a GGUF model", NULL, "go back to the PyTorch model: " SCRIPT_IT},
+    [TSVM_FILE_SAFETENSORS] = {"a safetensors file", NULL, LOAD_AND_EXPORT_IT},
+    [TSVM_FILE_ONNX] = {"an ONNX model", NULL, "go back to the PyTorch model: " EXPORT_IT},
+    [TSVM_FILE_GGUF] = {"a GGUF model", NULL, "go back to the PyTorch model: " EXPORT_IT},
     [TSVM_FILE_NUMPY] = {"a NumPy array"},
-    [TSVM_FILE_PICKLE] = {"a Python pickle", NULL, SCRIPT_IT},
+    [TSVM_FILE_PICKLE] = {"a Python pickle", NULL, EXPORT_IT},
     [TSVM_FILE_COMPRESSED] = {"a compressed or tar archive", "unpack it first"},
     [TSVM_FILE_FLATBUFFER] = {"a PyTorch Mobile flatbuffer", NULL,
                               "open it with torch.jit.load, and write it with torch.jit.save"},
-    [TSVM_FILE_EXECUTORCH] = {"an ExecuTorch program", NULL, SCRIPT_IT},
-    [TSVM_FILE_EXPORTED] = {"a torch.export package", NULL, SCRIPT_IT},
+    [TSVM_FILE_EXECUTORCH] = {"an ExecuTorch program", NULL, EXPORT_IT},
+    [TSVM_FILE_EXPORTED] = {"a torch.export model"},
     [TSVM_FILE_FIRST_GENERATION] = {"a first-generation TorchScript archive, with a model.json",
                                     NULL, "load it and save it again with PyTorch 1.3 to 1.13"},
-    [TSVM_FILE_PACKAGE] = {"a torch.package archive, which needs Python", NULL, SCRIPT_IT},
+    [TSVM_FILE_PACKAGE] = {"a torch.package archive, which needs Python", NULL, EXPORT_IT},
     [TSVM_FILE_OTHER_ZIP] = {"a zip file with no data.pkl", "if the file is inside, unzip it"},
-    [TSVM_FILE_UNKNOWN] = {"of no kind that tsvm knows", NULL, SCRIPT_IT},
+    [TSVM_FILE_UNKNOWN] = {"of no kind that tsvm knows", NULL, EXPORT_IT},
 };
 
 #define SIGN(kind, at, text)                                                                       \

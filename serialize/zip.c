@@ -161,8 +161,13 @@ static int by_name(const void *a, const void *b) {
     return order ? order : strcmp(((const record *)a)->name, ((const record *)b)->name);
 }
 
-/* The root is the outermost folder that holds a data.pkl, or else the first record's. Records
- * outside it are dropped. */
+static bool marks_root(const char *name) {
+    return compare_folded(name, "data.pkl") == 0 || strcmp(name, "archive_format") == 0 ||
+           strcmp(name, "serialized_exported_program.json") == 0;
+}
+
+/* The root is the outermost folder that holds a record which marks one, or else the first record's.
+ * Records outside it are dropped. */
 static void enter_root(tsvm_zip *zip) {
     const char *root = zip->records[0].name, *slash = strchr(root, '/');
     zip->root_length = slash ? (size_t)(slash + 1 - root) : 0;
@@ -171,8 +176,7 @@ static void enter_root(tsvm_zip *zip) {
         const char *name = zip->records[i].name;
         slash = strrchr(name, '/');
         size_t length = slash ? (size_t)(slash + 1 - name) : 0;
-        if (compare_folded(name + length, "data.pkl") == 0 &&
-            (!found || length < zip->root_length)) {
+        if (marks_root(name + length) && (!found || length < zip->root_length)) {
             found = true;
             root = name;
             zip->root_length = length;

@@ -103,6 +103,7 @@ static const entry entries[] = {
     GROUP("Arithmetic", arithmetic),
     GROUP("math and cmath", math),
     GROUP("Errors, logging and devices", runtime),
+    GROUP("Assertions on sizes and metadata", assertion),
 };
 
 static tsvm_program program;

@@ -1,0 +1,233 @@
+/* Translates the nodes of a graph in order. */
+#include "loader/export/translator.h"
+
+static const char operator_prefix[] = "torch.ops.",
+                  higher_order_prefix[] = "torch.ops.higher_order.";
+
+/* The `kind` of an input that Python passed by name. Before PyTorch 2.7 no input has one. */
+enum { KEYWORD = 2 };
+
+static bool was_keyword(const json_object *input) {
+    return json_object_get_int64(tsvm_json_find(input, "kind")) == KEYWORD;
+}
+
+/* "torch.ops.aten.add.Tensor" is "aten::add.Tensor", and the overload "default" has no name. */
+static tsvm_status *operator_name(tsvm_translator *t, const char *target, const char **out) {
+    tsvm_name name = tsvm_name_of(target);
+    if (!tsvm_name_starts(name, operator_prefix))
+        return tsvm_error(TSVM_ERR_UNSUPPORTED, "%.200s is not supported", target);
+    name = tsvm_name_after(name, strlen(operator_prefix));
+    tsvm_name overload = tsvm_name_split_last(&name), op = tsvm_name_split_last(&name);
+    if (tsvm_name_is(overload, "default"))
+        overload.length = 0;
+    return tsvm_scratch_text(t, out, "%.*s::%.*s%s%.*s", TSVM_SHOW_NAME(name), TSVM_SHOW_NAME(op),
+                             overload.length ? "." : "", TSVM_SHOW_NAME(overload));
+}
+
+/* The one of that name, or else the first; NULL where the registry has none. */
+static tsvm_status *find_likely_overload(tsvm_translator *t, const char *name,
+                                         const tsvm_operator **out) {
+    TSVM_TRY(tsvm_registry_overloads(t->package->registry, name, strcspn(name, "."), out));
+    for (const tsvm_operator *op = *out; op; op = op->next_overload)
+        if (strcmp(op->schema.full_name, name) == 0)
+            *out = op;
+    return NULL;
+}
+
+/* A host may name the arguments of its own operator as it likes, so those go by position. */
+static tsvm_status *translate_operands(tsvm_translator *t, const json_object *inputs, size_t first,
+                                       bool is_custom, tsvm_operands *out) {
+    *out = (tsvm_operands){.count = tsvm_json_count(inputs) - first};
+    TSVM_TRY(tsvm_arena_alloc(&t->scratch, out->count, sizeof *out->items, &out->items));
+    for (size_t at = 0; at < out->count; at++) {
+        const json_object *input = tsvm_json_item(inputs, first + at);
+        tsvm_call_operand *operand = &out->items[at];
+        const char *name;
+        TSVM_TRY(tsvm_json_get_text(input, "name", &name));
+        TSVM_TRY(tsvm_translate_argument(t, tsvm_json_find(input, "arg"), &operand->value));
+        operand->keyword = tsvm_name_of(name);
+        operand->type = operand->value->type;
+        if (out->positional == at && (!*name || (is_custom && !was_keyword(input))))
+            out->positional++;
+    }
+    return NULL;
+}
+
+/* The graph asserts a dtype in front of nearly every cast. Checked inputs fix every dtype, and the
+ * assertion would only stand in the optimiser's way. */
+static bool asserts_the_known(const char *name, const tsvm_operands *operands) {
+    bool is_known = strcmp(name, "aten::_assert_tensor_metadata") == 0;
+    for (size_t at = 1; is_known && at < operands->count; at++) {
+        const tsvm_call_operand *operand = &operands->items[at];
+        const tsvm_value *constant = tsvm_constant_of(operand->value);
+        is_known = constant && constant->kind != TSVM_LIST;
+        if (is_known && constant->kind == TSVM_INT && tsvm_name_is(operand->keyword, "dtype"))
+            is_known = constant->i == operands->items[0].value->dtype_plus_one - 1;
+    }
+    return is_known;
+}
+
+static bool is_autocast(tsvm_dtype dtype) {
+    return dtype == TSVM_FLOAT32 || tsvm_dtype_is_half(dtype);
+}
+
+static tsvm_status *cast_operand(tsvm_translator *t, tsvm_dtype wanted, tsvm_ssa **value) {
+    tsvm_node *node = (*value)->node;
+    for (size_t at = 0; node && node->kind == TSVM_NODE_LIST && at < node->input_count; at++) {
+        tsvm_ssa *item = tsvm_input(node, at);
+        TSVM_TRY(cast_operand(t, wanted, &item));
+        tsvm_use_set(&node->inputs[at], item);
+        tsvm_node_move_before(node, t->at.before);
+    }
+    tsvm_dtype given = (*value)->dtype_plus_one - 1;
+    if (given == wanted || !is_autocast(given))
+        return NULL;
+    tsvm_ssa *dtype;
+    TSVM_TRY(tsvm_build_int(t, wanted, &dtype));
+    return tsvm_build_apply(t, "aten::to.dtype", TSVM_VALUES(*value, dtype), value);
+}
+
+/* The casts of autocast are not in the graph, but the dtype of each result is. An operator that
+ * merely follows a half input, as a norm does, keeps its float32 weights. */
+static tsvm_status *autocast(tsvm_translator *t, const json_object *node, const tsvm_operator *op,
+                             tsvm_operands *operands) {
+    const json_object *result =
+        tsvm_recorded_tensor(t, tsvm_json_item(tsvm_json_find(node, "outputs"), 0));
+    if (!result || op->custom || op->written || !op->schema.result_count ||
+        op->schema.results[0].alias || !operands->count)
+        return NULL;
+    tsvm_dtype wanted;
+    TSVM_TRY(tsvm_read_dtype(tsvm_json_find(result, "dtype"), &wanted));
+    bool lowers = op->row->autocast == TSVM_AUTOCAST_LOWER ||
+                  op->row->autocast == TSVM_AUTOCAST_LOWER_IN_EAGER;
+    bool follows =
+        !lowers && wanted != TSVM_FLOAT32 && operands->items[0].value->dtype_plus_one - 1 == wanted;
+    for (size_t at = 0; at < operands->count && is_autocast(wanted) && !follows; at++)
+        TSVM_TRY(cast_operand(t, wanted, &operands->items[at].value));
+    return NULL;
+}
+
+/* How many of the last operands receive the results of an `out=` form, which has no row. */
+static size_t count_destinations(const json_object *node, const tsvm_operands *operands) {
+    const json_object *inputs = tsvm_json_find(node, "inputs");
+    size_t count = tsvm_json_count(tsvm_json_find(node, "outputs"));
+    if (count == 0 || count >= operands->count ||
+        (count == 1 && !tsvm_name_is(operands->items[operands->count - 1].keyword, "out")))
+        return 0;
+    for (size_t back = 1; back <= count; back++)
+        if (operands->items[operands->count - back].type->kind != TSVM_TYPE_TENSOR ||
+            !was_keyword(tsvm_json_item(inputs, tsvm_json_count(inputs) - back)))
+            return 0;
+    return count;
+}
+
+tsvm_status *tsvm_translate_operator(tsvm_translator *t, const char *target,
+                                     const json_object *node, size_t first,
+                                     tsvm_ssa_list *results) {
+    const char *name = "";
+    const tsvm_operator *op;
+    tsvm_operands operands;
+    TSVM_TRY(operator_name(t, target, &name));
+    TSVM_TRY(find_likely_overload(t, name, &op));
+    TSVM_TRY(
+        translate_operands(t, tsvm_json_find(node, "inputs"), first, op && op->custom, &operands));
+    *results = (tsvm_ssa_list){0};
+    if (asserts_the_known(name, &operands))
+        return NULL;
+    size_t destinations =
+        op && !op->custom && !op->written ? count_destinations(node, &operands) : 0;
+    operands.count -= destinations;
+    operands.positional = (size_t)tsvm_min((int64_t)operands.positional, (int64_t)operands.count);
+    if (t->autocasts && op && !destinations)
+        TSVM_TRY(autocast(t, node, op, &operands));
+    TSVM_TRY(tsvm_build_call(t, name, &operands, results));
+    for (size_t at = 0; at < destinations && at < results->count; at++)
+        TSVM_TRY(tsvm_build_apply(
+            t, "tsvm::assign_out",
+            TSVM_VALUES(operands.items[operands.count + at].value, results->items[at]),
+            &results->items[at]));
+    return NULL;
+}
+
+static tsvm_status *translate_scalar(tsvm_translator *t, const char *target,
+                                     const json_object *node, tsvm_ssa_list *results) {
+    const json_object *inputs = tsvm_json_find(node, "inputs");
+    tsvm_ssa_list values;
+    TSVM_TRY(tsvm_new_ssa_list(t, tsvm_json_count(inputs), &values));
+    for (size_t at = 0; at < values.count; at++)
+        TSVM_TRY(tsvm_translate_argument(t, tsvm_json_find(tsvm_json_item(inputs, at), "arg"),
+                                         &values.items[at]));
+    TSVM_TRY(tsvm_new_ssa_list(t, 1, results));
+    return tsvm_build_scalar(t, tsvm_name_of(target), values, results->items);
+}
+
+static tsvm_status *bind_results(tsvm_translator *t, const json_object *outputs,
+                                 tsvm_ssa_list results) {
+    size_t count = tsvm_json_count(outputs);
+    for (size_t at = 0; at < count; at++) {
+        const json_object *output = tsvm_json_item(outputs, at);
+        if (at < results.count)
+            TSVM_TRY(tsvm_bind_names(t, output, results.items[at]));
+        else if (!tsvm_json_find(output, "as_none"))
+            return tsvm_error(TSVM_ERR_FORMAT, "it has %zu outputs, but gives %zu", count,
+                              results.count);
+    }
+    return NULL;
+}
+
+static tsvm_status *translate_node(tsvm_translator *t, const json_object *node, const char *target,
+                                   const json_object *outputs) {
+    tsvm_name name = tsvm_name_of(target);
+    tsvm_ssa_list results = {0};
+    if (tsvm_name_starts(name, higher_order_prefix))
+        TSVM_TRY(
+            tsvm_translate_higher_order(t, target + strlen(higher_order_prefix), node, &results));
+    else if (tsvm_name_starts(name, operator_prefix))
+        TSVM_TRY(tsvm_translate_operator(t, target, node, 0, &results));
+    else
+        TSVM_TRY(translate_scalar(t, target, node, &results));
+    return bind_results(t, outputs, results);
+}
+
+static tsvm_status *translate_or_leave_gap(tsvm_translator *t, const json_object *node,
+                                           const char *target) {
+    json_object *inputs, *outputs;
+    tsvm_site site;
+    TSVM_TRY(tsvm_json_get(node, "inputs", json_type_array, &inputs));
+    TSVM_TRY(tsvm_json_get(node, "outputs", json_type_array, &outputs));
+    TSVM_TRY(tsvm_translate_site(t, node, &site));
+    tsvm_cursor outer = t->at;
+    const tsvm_node *last = outer.before->previous;
+    t->at.site = site ? site : outer.site;
+    tsvm_status *status = translate_node(t, node, target, outputs);
+    if (status) {
+        tsvm_undo_since(t, last, outer.before);
+        TSVM_TRY(tsvm_build_gap(t, status));
+        for (size_t at = 0; at < tsvm_json_count(outputs); at++)
+            if (!tsvm_json_find(tsvm_json_item(outputs, at), "as_custom_obj"))
+                TSVM_TRY(tsvm_bind_names(t, tsvm_json_item(outputs, at), NULL));
+    }
+    t->at = outer;
+    return NULL;
+}
+
+tsvm_status *tsvm_translate_graph(tsvm_translator *t, tsvm_ssa_list *outputs) {
+    json_object *nodes, *results;
+    TSVM_TRY(tsvm_json_get(t->scope->graph, "nodes", json_type_array, &nodes));
+    TSVM_TRY(tsvm_json_get(t->scope->graph, "outputs", json_type_array, &results));
+    for (size_t at = 0; at < tsvm_json_count(nodes); at++) {
+        const json_object *node = tsvm_json_item(nodes, at);
+        const char *target;
+        TSVM_TRY(tsvm_exec_poll(t->package->exec));
+        TSVM_TRY(tsvm_json_get_text(node, "target", &target));
+        tsvm_status *status = translate_or_leave_gap(t, node, target);
+        if (status)
+            return tsvm_status_is_fatal(status)
+                       ? status
+                       : tsvm_status_prefix(status, "node %zu, %.200s: ", at, target);
+    }
+    TSVM_TRY(tsvm_new_ssa_list(t, tsvm_json_count(results), outputs));
+    for (size_t at = 0; at < outputs->count; at++)
+        TSVM_TRY(tsvm_translate_argument(t, tsvm_json_item(results, at), &outputs->items[at]));
+    return NULL;
+}
