@@ -113,7 +113,7 @@ tsvm_status *call_make(tsvm_context *context, const call *prepared, tsvm_value *
         return call_by_name(context, prepared, out);
     tsvm_status *status = tsvm_call(context, prepared->instance, prepared->method,
                                     prepared->args.items, prepared->args.count, out);
-    return status && prepared->from_operands ? suggest_cast(prepared, status) : status;
+    return status && prepared->from_operands ? suggest_flag(prepared, status) : status;
 }
 
 tsvm_status *call_and_copy(tsvm_context *context, const call *prepared, tsvm_value **out) {

@@ -124,13 +124,13 @@ static void print_all(unsigned commands, bool roff) {
 }
 
 void print_help(unsigned commands) {
-    puts("runmodel runs TorchScript models. Flags may come before or after the operands.");
+    puts("runmodel runs PyTorch models. Flags may come before or after the operands.");
     print_all(commands, false);
 }
 
 void print_man_page(void) {
     printf(
-        ".TH RUNMODEL 1 \"\" \"tsvm %s\"\n.SH NAME\nrunmodel \\- run, inspect and measure TorchScript models\n",
+        ".TH RUNMODEL 1 \"\" \"tsvm %s\"\n.SH NAME\nrunmodel \\- run, inspect and measure PyTorch models\n",
         tsvm_version());
     print_all(LOADING, true);
 }

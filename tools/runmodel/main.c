@@ -1,4 +1,4 @@
-/* runmodel runs TorchScript models from the command line. This file picks the command. */
+/* runmodel runs PyTorch models from the command line. This file picks the command. */
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>

@@ -2,6 +2,7 @@
 #include "tools/runmodel/inputs/arguments.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -65,7 +66,7 @@ static tsvm_status *set_argument(const request *asked, call *c, size_t parameter
         return failure(TSVM_ERR_ARGUMENT, "got two inputs for '%s'", name);
     reading how;
     TRY(reading_for(asked, c->method, parameter, &how));
-    return about(name, conform(value, how.type, how.cast, &c->args.items[parameter]));
+    return about(name, conform(value, c->method, parameter, how.cast, &c->args.items[parameter]));
 }
 
 static bool parameter_of_item(const call *c, const tsvm_value *dict, size_t index, size_t *out) {
@@ -154,7 +155,7 @@ static tsvm_dtype known_dtype(const tsvm_method *method, size_t parameter) {
     return dtype;
 }
 
-tsvm_status *suggest_cast(const call *made, tsvm_status *status) {
+static tsvm_status *suggest_cast(const call *made, tsvm_status *status) {
     const char *message = tsvm_status_message(status);
     size_t blamed = SIZE_MAX;
     tsvm_dtype given = NO_CAST;
@@ -177,4 +178,42 @@ tsvm_status *suggest_cast(const call *made, tsvm_status *status) {
                 tsvm_dtype_name(known == NO_CAST ? wanted_dtype(message, given) : known));
     tsvm_status_free(status);
     return longer;
+}
+
+/* Whether the input is a batch of pictures, and the model takes only another height or width. */
+static bool needs_resizing(const tsvm_value *input, const tsvm_value *spec, int64_t size[2]) {
+    const tsvm_value *dimensions = tsvm_value_find(spec, "dimensions");
+    if (!is_tensor(input) || tsvm_value_rank(input) != 4 || !dimensions ||
+        tsvm_value_count(dimensions) != 4)
+        return false;
+    for (size_t i = 0; i < 2; i++) {
+        size[i] = int_at(tsvm_value_item(dimensions, 2 + i), "least");
+        if (size[i] != int_at(tsvm_value_item(dimensions, 2 + i), "most"))
+            return false;
+    }
+    return memcmp(size, tsvm_value_sizes(input) + 2, 2 * sizeof *size) != 0;
+}
+
+static tsvm_status *suggest_resize(const call *made, tsvm_status *status) {
+    for (size_t i = 0; tsvm_status_code(status) == TSVM_ERR_SHAPE && i < made->args.count; i++) {
+        tsvm_value *spec;
+        int64_t size[2];
+        tsvm_status_free(tsvm_method_parameter_spec(made->method, i, &spec));
+        bool needed = spec && needs_resizing(made->args.items[i], spec, size);
+        tsvm_value_free(spec);
+        if (!needed)
+            continue;
+        tsvm_status *longer = failure(
+            TSVM_ERR_SHAPE,
+            "%s\nIf '%s' is a picture, --resize %" PRId64 "x%" PRId64 " gives it that size.",
+            tsvm_status_message(status), tsvm_method_parameter_name(made->method, i), size[0],
+            size[1]);
+        tsvm_status_free(status);
+        return longer;
+    }
+    return status;
+}
+
+tsvm_status *suggest_flag(const call *made, tsvm_status *status) {
+    return suggest_resize(made, suggest_cast(made, status));
 }

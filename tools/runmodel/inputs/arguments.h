@@ -8,5 +8,6 @@ const char *named_value(const tsvm_method *method, const char *operand, size_t *
 /* From --method and the operands that follow the model. `only`, unless NULL, takes the place of all
  * those that have no name. */
 tsvm_status *call_from_operands(const session *opened, const char *only, call *out);
-/* Consumes the call's `status`. Where an input's dtype is to blame, adds the flag that casts it. */
-tsvm_status *suggest_cast(const call *made, tsvm_status *status);
+/* Consumes the call's `status`. Where an input's dtype or size is to blame, adds the flag that
+ * changes it. */
+tsvm_status *suggest_flag(const call *made, tsvm_status *status);

@@ -14,13 +14,9 @@ bool is_type(const tsvm_type *type, tsvm_kind kind) {
     return tsvm_type_kind_of(without_optional(type)) == kind;
 }
 
-/* NULL, which is Any, past the end. */
-static const tsvm_type *inner_type(const tsvm_type *type, size_t index) {
-    return tsvm_type_item(without_optional(type), index);
-}
-
 bool is_list_of_tensors(const tsvm_type *type) {
-    return is_type(type, TSVM_LIST) && is_type(inner_type(type, 0), TSVM_TENSOR);
+    return is_type(type, TSVM_LIST) &&
+           is_type(tsvm_type_item(without_optional(type), 0), TSVM_TENSOR);
 }
 
 tsvm_status *parse_dtype_name(const char *name, tsvm_dtype *out) {
@@ -116,14 +112,50 @@ static tsvm_status *to_tensor(const tsvm_value *value, tsvm_dtype cast, int dept
     return tensor_from_numbers(data, cast, out);
 }
 
-static tsvm_status *conform_at(const tsvm_value *value, const tsvm_type *type, tsvm_dtype cast,
-                               int depth, tsvm_value **out);
+/* What a part of an argument should become. Either may be NULL. */
+typedef struct {
+    const tsvm_type *type;
+    const tsvm_value *spec;
+} target;
 
-static tsvm_status *add_item(values *items, const tsvm_value *value, const tsvm_type *type,
-                             tsvm_dtype cast, int depth) {
+/* Where the items of an exported model's dict or list differ, their type is a union, and only the
+ * spec says which member each one is. */
+static const tsvm_type *narrow(target wanted) {
+    const tsvm_type *type = without_optional(wanted.type);
+    if (!wanted.spec || tsvm_type_kind_of(type) != TSVM_UNION)
+        return type;
+    const tsvm_value *items = tsvm_value_find(wanted.spec, "items");
+    tsvm_kind kind = items                                   ? tsvm_value_kind(items)
+                     : tsvm_value_find(wanted.spec, "sizes") ? TSVM_TENSOR
+                                                             : TSVM_NONE;
+    for (size_t i = 0; i < tsvm_type_count(type); i++) {
+        const tsvm_type *member = tsvm_type_item(type, i);
+        if (tsvm_type_kind_of(member) == kind &&
+            (kind != TSVM_TUPLE || tsvm_type_count(member) == tsvm_value_count(items)))
+            return member;
+    }
+    return type;
+}
+
+/* A dict's item goes by its `key` where that is text, and any other by its index. */
+static target target_of_item(target whole, size_t index, const tsvm_value *key) {
+    const tsvm_value *specs = whole.spec ? tsvm_value_find(whole.spec, "items") : NULL;
+    size_t which = is_type(whole.type, TSVM_DICT) ? 1 : is_type(whole.type, TSVM_TUPLE) ? index : 0;
+    target item = {tsvm_type_item(whole.type, which)};
+    if (specs)
+        item.spec =
+            *as_text(key) ? tsvm_value_find(specs, as_text(key)) : tsvm_value_item(specs, index);
+    return item;
+}
+
+static tsvm_status *conform_at(const tsvm_value *value, target wanted, tsvm_dtype cast, int depth,
+                               tsvm_value **out);
+
+static tsvm_status *add_item(values *items, const tsvm_value *value, target wanted, tsvm_dtype cast,
+                             int depth) {
     tsvm_value *item;
     TRY(check_depth(depth));
-    TRY(conform_at(value, type, cast, depth + 1, &item));
+    TRY(conform_at(value, wanted, cast, depth + 1, &item));
     return values_add(items, item);
 }
 
@@ -140,61 +172,66 @@ static tsvm_status *add_key(values *keys, const tsvm_value *key, const tsvm_type
     return values_add(keys, number);
 }
 
-static tsvm_status *add_items(values *keys, values *items, const tsvm_value *value,
-                              const tsvm_type *type, tsvm_dtype cast, int depth) {
+static tsvm_status *add_items(values *keys, values *items, const tsvm_value *value, target wanted,
+                              tsvm_dtype cast, int depth) {
     for (size_t i = 0; i < tsvm_value_count(value); i++) {
-        if (keys)
-            TRY(add_key(keys, tsvm_value_key(value, i), inner_type(type, 0)));
-        size_t which = keys ? 1 : is_type(type, TSVM_TUPLE) ? i : 0;
-        TRY(add_item(items, tsvm_value_item(value, i), inner_type(type, which), cast, depth));
+        const tsvm_value *key = tsvm_value_key(value, i);
+        TRY(keys ? add_key(keys, key, tsvm_type_item(wanted.type, 0)) : NULL);
+        TRY(add_item(items, tsvm_value_item(value, i), target_of_item(wanted, i, key), cast,
+                     depth));
     }
     return NULL;
 }
 
 /* A named tuple may come as a dict of its fields. */
-static tsvm_status *add_fields(values *items, const tsvm_value *dict, const tsvm_type *type,
+static tsvm_status *add_fields(values *items, const tsvm_value *dict, target wanted,
                                tsvm_dtype cast, int depth) {
     const char *name;
-    for (size_t i = 0; (name = tsvm_type_field_name(type, i)); i++) {
+    for (size_t i = 0; (name = tsvm_type_field_name(wanted.type, i)); i++) {
         const tsvm_value *field = tsvm_value_find(dict, name);
         if (!field)
             return failure(TSVM_ERR_TYPE, "the field '%s' is missing", name);
-        TRY(add_item(items, field, tsvm_type_item(type, i), cast, depth));
+        TRY(add_item(items, field, target_of_item(wanted, i, NULL), cast, depth));
     }
     return items->count == tsvm_value_count(dict)
                ? NULL
                : failure(TSVM_ERR_TYPE, "expected the %zu fields of %s, but got %zu", items->count,
-                         tsvm_type_class_name(type), tsvm_value_count(dict));
+                         tsvm_type_class_name(wanted.type), tsvm_value_count(dict));
 }
 
-static tsvm_status *conform_at(const tsvm_value *value, const tsvm_type *type, tsvm_dtype cast,
-                               int depth, tsvm_value **out) {
+static tsvm_status *conform_at(const tsvm_value *value, target wanted, tsvm_dtype cast, int depth,
+                               tsvm_value **out) {
     values keys = {0}, items = {0};
+    const tsvm_type *type = wanted.type = narrow(wanted);
     tsvm_kind kind = tsvm_value_kind(value);
     if (is_type(type, TSVM_TENSOR) && kind != TSVM_NONE)
         return to_tensor(value, cast, depth, out);
     if (is_type(type, TSVM_FLOAT) && kind == TSVM_INT)
         return tsvm_value_new_float(as_float(value), out);
     if (is_list_of_tensors(type) && kind == TSVM_TENSOR)
-        return values_to_list(add_item(&items, value, inner_type(type, 0), cast, depth), &items,
-                              out);
+        return values_to_list(add_item(&items, value, target_of_item(wanted, 0, NULL), cast, depth),
+                              &items, out);
     if (is_type(type, TSVM_LIST) && is_sequence(value))
-        return values_to_list(add_items(NULL, &items, value, type, cast, depth), &items, out);
+        return values_to_list(add_items(NULL, &items, value, wanted, cast, depth), &items, out);
     if (is_type(type, TSVM_TUPLE) && is_sequence(value))
-        return values_to_tuple(add_items(NULL, &items, value, type, cast, depth), &items, out);
-    if (is_type(type, TSVM_TUPLE) && tsvm_type_class_name(without_optional(type)) &&
-        kind == TSVM_DICT)
-        return values_to_tuple(add_fields(&items, value, without_optional(type), cast, depth),
-                               &items, out);
+        return values_to_tuple(add_items(NULL, &items, value, wanted, cast, depth), &items, out);
+    if (is_type(type, TSVM_TUPLE) && tsvm_type_class_name(type) && kind == TSVM_DICT)
+        return values_to_tuple(add_fields(&items, value, wanted, cast, depth), &items, out);
     if (is_type(type, TSVM_DICT) && kind == TSVM_DICT)
-        return values_to_dict(add_items(&keys, &items, value, type, cast, depth), &keys, &items,
+        return values_to_dict(add_items(&keys, &items, value, wanted, cast, depth), &keys, &items,
                               out);
     return kind == TSVM_TENSOR ? cast_tensor(value, cast, out) : tsvm_value_share(value, out);
 }
 
-tsvm_status *conform(const tsvm_value *value, const tsvm_type *type, tsvm_dtype cast,
-                     tsvm_value **out) {
-    return conform_at(value, type, cast, 0, out);
+tsvm_status *conform(const tsvm_value *value, const tsvm_method *method, size_t parameter,
+                     tsvm_dtype cast, tsvm_value **out) {
+    tsvm_value *spec;
+    TRY(tsvm_method_parameter_spec(method, parameter, &spec));
+    target wanted = {tsvm_method_type_of_parameter(method, parameter),
+                     is_container(spec) ? spec : NULL};
+    tsvm_status *status = conform_at(value, wanted, cast, 0, out);
+    tsvm_value_free(spec);
+    return status;
 }
 
 tsvm_status *conform_tensor(const tsvm_value *value, tsvm_dtype cast, tsvm_value **out) {

@@ -14,7 +14,7 @@ tsvm_status *parse_dtype_name(const char *name, tsvm_dtype *out);
 /* Numbers in lists become tensors, lists tuples, and JSON's keys numbers, wherever the type has
  * those; and each tensor gets the dtype `cast`. What does not fit is left for the call to refuse.
  */
-tsvm_status *conform(const tsvm_value *value, const tsvm_type *type, tsvm_dtype cast,
-                     tsvm_value **out);
+tsvm_status *conform(const tsvm_value *value, const tsvm_method *method, size_t parameter,
+                     tsvm_dtype cast, tsvm_value **out);
 /* The same where a tensor is wanted. */
 tsvm_status *conform_tensor(const tsvm_value *value, tsvm_dtype cast, tsvm_value **out);
