@@ -10,7 +10,7 @@ tsvm_status *tsvm_lower_invoke(tsvm_lowering *l, tsvm_function *callee, tsvm_ssa
         return tsvm_error(TSVM_ERR_FORMAT, "%.200s takes %u arguments, but is given %zu",
                           callee->name, wanted, count);
     tsvm_ssa **inputs;
-    TSVM_TRY(tsvm_lower_scratch(l, wanted, &inputs));
+    TSVM_TRY(tsvm_lower_scratch(l, wanted + TSVM_AUTOCAST_PARTS, &inputs));
     for (uint32_t at = 0; at < wanted; at++) {
         const tsvm_parameter *parameter = &callee->parameters[at];
         if (at < count)
@@ -22,9 +22,12 @@ tsvm_status *tsvm_lower_invoke(tsvm_lowering *l, tsvm_function *callee, tsvm_ssa
             return tsvm_error(TSVM_ERR_FORMAT, "a call of %.200s lacks the argument %.200s",
                               callee->name, parameter->name);
     }
+    if (tsvm_is_autocasting(l))
+        TSVM_TRY(tsvm_autocast_call(l, &callee, inputs));
     bool by_name = callee->class_of && callee->class_of->kind == TSVM_CLASS_INTERFACE;
-    TSVM_TRY(tsvm_lower_value(l, by_name ? TSVM_NODE_CALL_METHOD : TSVM_NODE_CALL, inputs, wanted,
-                              callee->result, out));
+    TSVM_TRY(tsvm_lower_value(l, by_name ? TSVM_NODE_CALL_METHOD : TSVM_NODE_CALL, inputs,
+                              callee->parameter_count, callee->result, out));
+    TSVM_TRY(tsvm_lower_layer(l, (*out)->node, callee));
     if (!by_name) {
         (*out)->node->callee = callee;
         return NULL;
@@ -42,7 +45,7 @@ tsvm_status *tsvm_lower_deferred(tsvm_lowering *l, tsvm_node_kind kind, tsvm_fun
                                      callee->result, &type));
     TSVM_TRY(tsvm_lower_value(l, kind, arguments, callee->parameter_count, type, out));
     (*out)->node->callee = callee;
-    return NULL;
+    return tsvm_lower_layer(l, (*out)->node, callee);
 }
 
 /* `receiver` may be NULL, and so may `callee` where the receiver is a Never. */

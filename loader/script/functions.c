@@ -98,6 +98,8 @@ static tsvm_status *read_signature(tsvm_script *script, tsvm_definition *definit
     TSVM_TRY(read_parameters(script, signature, function, !abstract));
     TSVM_TRY(tsvm_script_type(script, signature->items[0], &function->result));
     definition->function = function;
+    definition->body = body;
+    TSVM_TRY(tsvm_map_put(&script->functions, function, TSVM_BY_ADDRESS, definition));
     return abstract ? NULL : TSVM_PUSH(&script->bodies, (tsvm_pending_body){function, body});
 }
 

@@ -33,6 +33,12 @@ typedef struct {
     size_t count;
 } tsvm_changes;
 
+/* What `with torch.autocast` has set: see autocast.c. All NULL outside any such region. */
+enum { TSVM_AUTOCAST_PARTS = 4 };
+typedef struct {
+    tsvm_ssa *parts[TSVM_AUTOCAST_PARTS];
+} tsvm_autocast;
+
 typedef struct {
     tsvm_script *script;
     tsvm_function *function;
@@ -40,6 +46,7 @@ typedef struct {
     uint32_t site_offset; /* the place that at.site stands for */
     const char *gap;      /* the message of the first */
     tsvm_arena scratch;
+    tsvm_autocast autocast;
 
     tsvm_map variables;
     TSVM_ARRAY(tsvm_change) history; /* what each assignment replaced */
@@ -150,6 +157,27 @@ tsvm_status *tsvm_lower_deferred(tsvm_lowering *l, tsvm_node_kind kind, tsvm_fun
                                  tsvm_ssa *const *arguments, tsvm_ssa **out);
 /* A call of a bare name, such as annotate or int. */
 tsvm_status *tsvm_lower_builtin(tsvm_lowering *l, const tsvm_syntax *call, tsvm_ssa **out);
+
+/* ---- autocast.c, layers.c ------------------------------------------------------------------ */
+
+bool tsvm_is_autocast_class(const tsvm_class *class_of);
+/* Changes l->autocast as an object of that class says. The caller restores it. */
+tsvm_status *tsvm_autocast_enter(tsvm_lowering *l, tsvm_ssa *object);
+/* Takes l->autocast from the last parameters of a function that `autocasts`. */
+void tsvm_autocast_inherit(tsvm_lowering *l);
+static inline bool tsvm_is_autocasting(const tsvm_lowering *l) {
+    return l->autocast.parts[0] != NULL;
+}
+/* In a region, this stands for tsvm_lower_operator_node. */
+tsvm_status *tsvm_autocast_operator(tsvm_lowering *l, const tsvm_operator *op, tsvm_ssa **inputs,
+                                    size_t count, tsvm_ssa **out);
+/* In a region, this may replace `callee` by one that takes the state too, and add that to `inputs`.
+ */
+tsvm_status *tsvm_autocast_call(tsvm_lowering *l, tsvm_function **callee, tsvm_ssa **inputs);
+
+/* Gives a node that calls `callee` a site that names the submodule which it runs, if it runs one.
+ */
+tsvm_status *tsvm_lower_layer(tsvm_lowering *l, tsvm_node *call, const tsvm_function *callee);
 
 /* ---- statements.c, hooks.c ----------------------------------------------------------------- */
 

@@ -89,6 +89,8 @@ static tsvm_status *call_chosen(tsvm_lowering *l, choice chosen, const tsvm_oper
     size_t count;
     TSVM_TRY(
         tsvm_lower_arguments(l, schema, operands, chosen.lenient, reads_only, &inputs, &count));
+    if (chosen.op && tsvm_is_autocasting(l))
+        return tsvm_autocast_operator(l, chosen.op, inputs, count, out);
     if (chosen.op)
         return tsvm_lower_operator_node(l, chosen.op, inputs, count, out);
     tsvm_function *function;
@@ -145,7 +147,11 @@ static tsvm_status *call_with_destinations(tsvm_lowering *l, const family *candi
         destinations[at] = operands.items[operands.count + at].value;
     if (count == 1)
         TSVM_TRY(pass_dtype(l, candidates, &operands, &chosen));
+    /* Autocast leaves these forms alone. */
+    tsvm_autocast region = l->autocast;
+    l->autocast = (tsvm_autocast){0};
     TSVM_TRY(call_chosen(l, chosen, &operands, &result));
+    l->autocast = region;
     if (count > 1)
         TSVM_TRY(tsvm_lower_unpack(l, result, count, &results));
     for (size_t at = 0; at < count; at++)

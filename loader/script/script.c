@@ -117,6 +117,7 @@ void tsvm_script_finish(tsvm_script *script) {
     tsvm_free(script->dynamic_methods.items);
     tsvm_map_free(&script->files);
     tsvm_map_free(&script->classes);
+    tsvm_map_free(&script->functions);
     tsvm_map_free(&script->methods);
     tsvm_map_free(&script->operators);
     tsvm_prelude_finish(&script->prelude);

@@ -29,13 +29,15 @@ struct tsvm_definition {
     bool started, is_hook;
     const tsvm_type *type; /* of a class or a constant */
     tsvm_value value;      /* of a constant; borrowed from the script */
-    tsvm_function *function;
+    tsvm_function *function, *autocast_variant;
+    tsvm_source_span body; /* of a def */
 };
 
 /* A function that has its signature and awaits its graph. */
 typedef struct {
     tsvm_function *function;
     tsvm_source_span body;
+    bool autocasts; /* its last parameters are the caller's autocast state */
 } tsvm_pending_body;
 
 typedef struct {
@@ -55,6 +57,7 @@ typedef struct {
 
     tsvm_map files;     /* by dotted name */
     tsvm_map classes;   /* a tsvm_class's address to its tsvm_declared_class */
+    tsvm_map functions; /* a tsvm_function's address to its def */
     tsvm_map methods;   /* by name alone: see functions.c */
     tsvm_map operators; /* by name: see operators.c */
     tsvm_prelude prelude;

@@ -271,6 +271,16 @@ static tsvm_status *exit_arguments(tsvm_lowering *l, const tsvm_function *leave,
     return NULL;
 }
 
+static tsvm_status *lower_autocast(tsvm_lowering *l, const tsvm_syntax *statement,
+                                   tsvm_ssa *object) {
+    tsvm_autocast outside = l->autocast;
+    TSVM_TRY(tsvm_autocast_enter(l, object));
+    TSVM_TRY(bind_value(l, statement->name, object));
+    TSVM_TRY(lower_block(l, statement->items[1]));
+    l->autocast = outside;
+    return NULL;
+}
+
 static tsvm_status *lower_with(tsvm_lowering *l, const tsvm_syntax *statement) {
     tsvm_ssa *object, *result, **arguments;
     TSVM_TRY(tsvm_lower_expression(l, statement->items[0], NULL, &object));
@@ -281,6 +291,8 @@ static tsvm_status *lower_with(tsvm_lowering *l, const tsvm_syntax *statement) {
         TSVM_TRY(bind_value(l, statement->name, result));
         return lower_block(l, statement->items[1]);
     }
+    if (tsvm_is_autocast_class(object->type->class_of))
+        return lower_autocast(l, statement, object);
     tsvm_function *enter, *leave;
     TSVM_TRY(tsvm_script_method(l->script, object->type, tsvm_name_of("__enter__"), &enter));
     TSVM_TRY(tsvm_script_method(l->script, object->type, tsvm_name_of("__exit__"), &leave));
@@ -363,6 +375,8 @@ tsvm_status *tsvm_lower_function(tsvm_script *script, tsvm_pending_body pending)
     tsvm_lowering l;
     const tsvm_syntax *body;
     tsvm_status *status = tsvm_lowering_begin(&l, script, pending.function);
+    if (!status && pending.autocasts)
+        tsvm_autocast_inherit(&l);
     if (!status)
         status = tsvm_parse_body(pending.body, &l.scratch, &script->place, &body);
     if (!status)

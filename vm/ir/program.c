@@ -127,12 +127,11 @@ int64_t tsvm_program_locate_author(const tsvm_program *program, tsvm_site site,
     return tsvm_program_locate(program, site, file_name, line_text);
 }
 
-tsvm_status *tsvm_program_note_site(const tsvm_program *program, tsvm_site site,
-                                    tsvm_status *status) {
+tsvm_status *tsvm_program_note_lines(const tsvm_program *program, tsvm_site site,
+                                     tsvm_status *status) {
     enum { MOST_LINES = 12, LONGEST_LINE = 160 };
     /* A call that ran out of memory should still say where. */
     tsvm_heap *heap = tsvm_heap_enter(NULL);
-    const char *layer = NULL;
     for (int shown = 0; status && site && site <= program->sites.count && shown < MOST_LINES;
          shown++) {
         tsvm_text file = {0}, text = {0};
@@ -144,13 +143,42 @@ tsvm_status *tsvm_program_note_site(const tsvm_program *program, tsvm_site site,
                                       line, *code ? ": " : "", LONGEST_LINE, code);
         tsvm_text_free(&file);
         tsvm_text_free(&text);
-        layer = layer ? layer : program->sites.items[site - 1].layer;
         site = program->sites.items[site - 1].caller;
     }
-    if (layer)
-        status = tsvm_status_note(status, "in the layer %.*s", LONGEST_LINE, layer);
     tsvm_heap_enter(heap);
     return status;
+}
+
+tsvm_status *tsvm_program_note_layer(const tsvm_program *program, const tsvm_site *sites,
+                                     size_t count, bool complete, tsvm_status *status) {
+    /* Filled from its end, since the innermost part comes first. */
+    char path[256], *const end = path + sizeof path, *start = end;
+    bool fits = true;
+    for (size_t i = 0; status && fits && i < count; i++) {
+        tsvm_site site = sites[i];
+        for (int depth = 0;
+             fits && site && site <= program->sites.count && depth < TSVM_MAX_CALL_DEPTH; depth++) {
+            const char *layer = program->sites.items[site - 1].layer;
+            size_t size = layer ? strlen(layer) + 1 : 0;
+            fits = size <= (size_t)(start - path);
+            if (layer && fits) {
+                start -= size;
+                *start = '.';
+                memcpy(start + 1, layer, size - 1);
+            }
+            site = program->sites.items[site - 1].caller;
+        }
+    }
+    if (start == end)
+        return status;
+    return tsvm_status_note(status, "in the layer %s%.*s", complete && fits ? "" : "...",
+                            (int)(end - start - 1), start + 1);
+}
+
+tsvm_status *tsvm_program_note_site(const tsvm_program *program, tsvm_site site,
+                                    tsvm_status *status) {
+    status = tsvm_program_note_layer(program, &site, 1, true, status);
+    return tsvm_program_note_lines(program, site, status);
 }
 
 tsvm_status *tsvm_find_attribute(tsvm_value root, const char *path, tsvm_value **slot,

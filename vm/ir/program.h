@@ -27,7 +27,7 @@ struct tsvm_function {
 typedef struct {
     uint32_t file, offset;
     tsvm_site caller;  /* the call that this was inlined into */
-    const char *layer; /* the dotted path of the submodule that runs it, in the arena; or NULL */
+    const char *layer; /* the submodule that runs it, as a path from its function's own; or NULL */
 } tsvm_site_entry;
 
 /* Turns sites into the author's own lines. It is asked only for errors and reports, perhaps by
@@ -87,8 +87,15 @@ int64_t tsvm_program_locate(const tsvm_program *program, tsvm_site site, tsvm_te
  * failing that for the site itself. */
 int64_t tsvm_program_locate_author(const tsvm_program *program, tsvm_site site,
                                    tsvm_text *file_name, tsvm_text *line_text);
-/* Consumes `status`, and notes the site's line, those of the calls it was inlined into, and the
- * innermost layer among them. */
+/* These consume `status`. The first notes a site's line and those of the calls it was inlined into.
+ */
+tsvm_status *tsvm_program_note_lines(const tsvm_program *program, tsvm_site site,
+                                     tsvm_status *status);
+/* Joins the layers of a stack of sites, innermost first, which is `complete` if it reaches the
+ * root. */
+tsvm_status *tsvm_program_note_layer(const tsvm_program *program, const tsvm_site *sites,
+                                     size_t count, bool complete, tsvm_status *status);
+/* Both, for one site. */
 tsvm_status *tsvm_program_note_site(const tsvm_program *program, tsvm_site site,
                                     tsvm_status *status);
 

@@ -212,8 +212,18 @@ do_SET_ITEM:
     NEXT();
 }
 
-/* Frees the frames above `base`, and notes their lines on `status`. */
+static tsvm_status *note_layer(const tsvm_machine *machine, tsvm_status *status) {
+    tsvm_backtrace trace = tsvm_exec_backtrace(&machine->exec);
+    if (machine->step_failed)
+        trace.sites[0] = machine->step_site;
+    return tsvm_program_note_layer(machine->program, trace.sites, TSVM_COUNT_OF(trace.sites),
+                                   trace.complete, status);
+}
+
+/* Frees the frames above `base`, and notes their layer and their lines on `status`. */
 static tsvm_status *unwind(tsvm_machine *machine, const tsvm_frame *base, tsvm_status *status) {
+    if (status)
+        status = note_layer(machine, status);
     for (int shown = 0; machine->frame != base; shown++) {
         tsvm_frame *frame = machine->frame;
         tsvm_site site = frame->code->sites.items[frame->at - frame->code->instructions.items];
@@ -223,7 +233,7 @@ static tsvm_status *unwind(tsvm_machine *machine, const tsvm_frame *base, tsvm_s
             tsvm_release(*--frame->top);
         tsvm_frame_leave(machine);
         if (shown < MOST_FRAMES_SHOWN)
-            status = tsvm_program_note_site(machine->program, site, status);
+            status = tsvm_program_note_lines(machine->program, site, status);
     }
     return status;
 }

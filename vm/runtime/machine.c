@@ -37,6 +37,7 @@ tsvm_backtrace tsvm_exec_backtrace(const tsvm_exec *exec) {
         origin.op = frame->code->links.items[frame->at->a].op;
     for (size_t i = 0; frame && i < TSVM_COUNT_OF(origin.sites); i++, frame = frame->caller)
         origin.sites[i] = frame->code->sites.items[frame->at - frame->code->instructions.items];
+    origin.complete = !frame;
     return origin;
 }
 
@@ -44,7 +45,12 @@ tsvm_status *tsvm_backtrace_note(const tsvm_exec *exec, const tsvm_backtrace *or
                                  tsvm_status *status) {
     if (origin->op)
         status = tsvm_status_note(status, "in %s", origin->op->schema.name);
-    for (size_t i = 0; exec->machine && i < TSVM_COUNT_OF(origin->sites); i++)
-        status = tsvm_program_note_site(exec->machine->program, origin->sites[i], status);
+    if (!exec->machine)
+        return status;
+    const tsvm_program *program = exec->machine->program;
+    status = tsvm_program_note_layer(program, origin->sites, TSVM_COUNT_OF(origin->sites),
+                                     origin->complete, status);
+    for (size_t i = 0; i < TSVM_COUNT_OF(origin->sites); i++)
+        status = tsvm_program_note_lines(program, origin->sites[i], status);
     return status;
 }

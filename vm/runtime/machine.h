@@ -54,7 +54,8 @@ tsvm_status *tsvm_machine_run(tsvm_machine *machine, const tsvm_function *functi
 /* Where the interpreter is, kept so that a device can report an error after it has moved on. */
 typedef struct {
     const tsvm_operator *op; /* NULL where none is running */
-    tsvm_site sites[4];      /* of the innermost frames */
+    tsvm_site sites[24];     /* of the innermost frames, and then 0 */
+    bool complete;           /* there are no other frames */
 } tsvm_backtrace;
 
 tsvm_backtrace tsvm_exec_backtrace(const tsvm_exec *exec);

@@ -7,7 +7,7 @@ enum {
     /* Of blocks and calls together, which also ends recursion. */
     DEEPEST_INLINING = TSVM_MAX_NESTING / 2,
     /* A callee may hold inlined calls itself; an error then names this many of them. */
-    MOST_SITES_COPIED = 16,
+    MOST_SITES_COPIED = 64,
 };
 
 typedef struct {
