@@ -88,6 +88,15 @@ static tsvm_status *read_first_time(tsvm_origin *origin, tsvm_load *load, tsvm_r
     return status;
 }
 
+/* PyTorch 1.0 and 1.1 keep `training` in a buffer. */
+static tsvm_status *clear_flag_tensor(tsvm_value *slot) {
+    tsvm_tensor *zero;
+    TSVM_TRY(tsvm_tensor_new(TSVM_INT64, 0, slot->tensor->size, NULL, &zero));
+    *(int64_t *)tsvm_data(zero) = 0;
+    tsvm_assign(slot, tsvm_of_tensor(zero));
+    return NULL;
+}
+
 /* As Module.eval() does: to the root, and to the modules among each module's attributes. */
 static tsvm_status *set_eval_mode(tsvm_object *root) {
     TSVM_ARRAY(tsvm_object *) pending = {0};
@@ -103,6 +112,8 @@ static tsvm_status *set_eval_mode(tsvm_object *root) {
             tsvm_value name = module->class_of->attributes.items[i].name;
             if (slot->kind == TSVM_BOOL && tsvm_string_is(name.string, "training"))
                 *slot = tsvm_of_bool(false);
+            else if (slot->kind == TSVM_TENSOR && tsvm_string_is(name.string, "training"))
+                status = clear_flag_tensor(slot);
             else if (slot->kind == TSVM_OBJECT && slot->object->class_of->kind == TSVM_CLASS_MODULE)
                 status = TSVM_PUSH(&pending, slot->object);
         }

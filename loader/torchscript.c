@@ -2,6 +2,7 @@
 #include "loader/torchscript.h"
 
 #include "loader/frontend/extra_files.h"
+#include "loader/model_json.h"
 #include "loader/script/lower.h"
 #include "loader/script/source_map.h"
 
@@ -70,12 +71,13 @@ static tsvm_status *add_methods(tsvm_script *script) {
     if (function)
         TSVM_TRY(TSVM_PUSH(&program->methods, function));
 
-    /* Hooks are left out, and so is what only saving and loading
-     * use: a host that could call __setstate__ would make every weight mutable. */
+    /* Hooks and the bodies of forks are left out, and so is what only saving and loading use: a
+     * host that could call __setstate__ would make every weight mutable. */
     for (tsvm_definition *member = root->first_member; member; member = member->next_member) {
         tsvm_name name = member->clause.name;
         if (member->clause.kind != TSVM_CLAUSE_DEF || member->is_hook ||
-            tsvm_name_is(name, "__setstate__") || tsvm_name_is(name, "__getstate__"))
+            tsvm_name_starts(name, "__forked_function") || tsvm_name_is(name, "__setstate__") ||
+            tsvm_name_is(name, "__getstate__"))
             continue;
         TSVM_TRY(tsvm_script_function(script, member, &function));
         TSVM_TRY(TSVM_PUSH(&program->methods, function));
@@ -83,13 +85,26 @@ static tsvm_status *add_methods(tsvm_script *script) {
     return tsvm_script_compile(script);
 }
 
+/* The first generation lists every weight among them, which would keep it from being freed. */
+static void drop_unnamed_constants(tsvm_script *script) {
+    tsvm_list *globals = script->program->globals.list;
+    for (size_t at = 0; at < globals->count; at++)
+        if (!script->constant_types[at])
+            tsvm_assign(&globals->items[at], tsvm_none());
+}
+
 static tsvm_status *load_archive(tsvm_script *script) {
     TSVM_TRY(read_version(script));
     TSVM_TRY(tsvm_debug_map_new(script->zip, &script->program->source_map));
     TSVM_TRY(tsvm_script_start(script));
-    TSVM_TRY(read_constants(script));
-    TSVM_TRY(read_root(script));
+    if (tsvm_zip_has(script->zip, "model.json")) {
+        TSVM_TRY(tsvm_read_model_json(script));
+    } else {
+        TSVM_TRY(read_constants(script));
+        TSVM_TRY(read_root(script));
+    }
     TSVM_TRY(add_methods(script));
+    drop_unnamed_constants(script);
     return tsvm_read_extra_files(script->zip, "extra/", script->program);
 }
 

@@ -33,8 +33,6 @@ static const struct {
                               "open it with torch.jit.load, and write it with torch.jit.save"},
     [TSVM_FILE_EXECUTORCH] = {"an ExecuTorch program", NULL, EXPORT_IT},
     [TSVM_FILE_EXPORTED] = {"a torch.export model"},
-    [TSVM_FILE_FIRST_GENERATION] = {"a first-generation TorchScript archive, with a model.json",
-                                    NULL, "load it and save it again with PyTorch 1.3 to 1.13"},
     [TSVM_FILE_PACKAGE] = {"a torch.package archive, which needs Python", NULL, EXPORT_IT},
     [TSVM_FILE_OTHER_ZIP] = {"a zip file with no data.pkl", "if the file is inside, unzip it"},
     [TSVM_FILE_UNKNOWN] = {"of no kind that tsvm knows", NULL, EXPORT_IT},
@@ -107,7 +105,7 @@ tsvm_file_kind tsvm_identify_zip(const tsvm_zip *zip) {
         tsvm_zip_has(zip, "serialized_exported_program.json"))
         return TSVM_FILE_EXPORTED;
     if (tsvm_zip_has(zip, "model.json"))
-        return TSVM_FILE_FIRST_GENERATION;
+        return TSVM_FILE_TORCHSCRIPT;
     if (tsvm_zip_has(zip, ".data/extern_modules"))
         return TSVM_FILE_PACKAGE;
     if (!tsvm_zip_has(zip, "data.pkl"))

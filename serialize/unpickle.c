@@ -199,6 +199,17 @@ static tsvm_status *recall(machine *m, uint64_t key) {
     return NULL;
 }
 
+static bool is_first_generation(const machine *m) {
+    return m->classes && m->classes->first_generation;
+}
+
+static bool is_class(const machine *m, const char *name) {
+    if (is_first_generation(m) &&
+        (strncmp(name, "__main__.", 9) == 0 || strcmp(name, TSVM_TENSOR_FROM_ID) == 0))
+        return true;
+    return m->classes && strncmp(name, "__torch__.", 10) == 0;
+}
+
 static tsvm_status *push_global(machine *m, const void *module, size_t module_length,
                                 const void *member, size_t member_length) {
     tsvm_value name;
@@ -207,7 +218,7 @@ static tsvm_status *push_global(machine *m, const void *module, size_t module_le
     memcpy(text, module, module_length);
     text[module_length] = '.';
     memcpy(text + module_length + 1, member, member_length);
-    if (m->classes && strncmp(text, "__torch__.", 10) == 0)
+    if (is_class(m, text))
         return push_thing(m, (thing){.kind = CLASS, .value = name});
     const tsvm_pickle_function *function;
     int64_t number = 0;
@@ -393,7 +404,7 @@ static tsvm_status *step(machine *m, uint8_t opcode) {
     case PICKLE_NONE:             return push(m, tsvm_none());
     case PICKLE_NEWTRUE:          return push(m, tsvm_of_bool(true));
     case PICKLE_NEWFALSE:         return push(m, tsvm_of_bool(false));
-    case PICKLE_BININT1:          return push_int(m, 1, false);
+    case PICKLE_BININT1:          return push_int(m, 1, is_first_generation(m));
     case PICKLE_BININT2:          return push_int(m, 2, false);
     case PICKLE_BININT:           return push_int(m, 4, true);
     case PICKLE_BINFLOAT:         return push_float(m);

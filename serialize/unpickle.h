@@ -13,7 +13,12 @@ typedef struct {
     /* REDUCE on a bare value. */
     tsvm_status *(*build_enum)(void *user, const char *class_name, tsvm_value value,
                                tsvm_value *out);
+    /* The pickle is a first-generation attributes.pkl. Its one-byte ints are signed, and the two
+     * functions also get TSVM_TENSOR_FROM_ID and the classes of `__main__`. */
+    bool first_generation;
 } tsvm_unpickle_classes;
+
+#define TSVM_TENSOR_FROM_ID "torch.jit._pickle.build_tensor_from_id"
 
 /* Reads the record NAME.pkl, whose storages are in NAME/. Tensors are on the CPU whatever their tag
  * says. With NULL `classes`, an object is an error. */

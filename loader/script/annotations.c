@@ -67,6 +67,9 @@ static tsvm_status *read_generic(tsvm_script *script, const tsvm_syntax *subscri
     TSVM_TRY(find_type_name(subscript->items[0], &generic));
     tsvm_arena *arena = &script->program->arena;
     uint32_t count = subscript->count - 1;
+    /* Old releases print Tuple[()] so. */
+    if (!count && generic->kind == TSVM_TYPE_TUPLE)
+        return tsvm_type_new(arena, TSVM_TYPE_TUPLE, NULL, 0, out);
     if (!count || (generic->items != ANY_COUNT && generic->items != (int)count))
         return tsvm_error(TSVM_ERR_FORMAT, "the type %s can't have %u items", generic->name, count);
     const tsvm_syntax *first = subscript->items[1];
@@ -96,6 +99,11 @@ static tsvm_status *read_type(tsvm_script *script, const tsvm_syntax *syntax,
     if (tsvm_syntax_is_name(syntax, "list"))
         return tsvm_script_type_around(script, TSVM_TYPE_LIST, tsvm_type_of_kind(TSVM_TYPE_ANY),
                                        out);
+    tsvm_definition *bare = NULL;
+    if (syntax->kind == TSVM_SYNTAX_NAME && script->version == 1)
+        TSVM_TRY(tsvm_script_find(script, syntax->name, &bare));
+    if (bare)
+        return tsvm_script_class_type(script, syntax->name, out);
     const type_name *plain = NULL;
     TSVM_TRY(find_type_name(syntax, &plain));
     if (plain->items)

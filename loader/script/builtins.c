@@ -94,14 +94,33 @@ static tsvm_status *lower_isinstance(tsvm_lowering *l, const builtin *row, const
     return NULL;
 }
 
+/* The first generation prints fork(self.method, arguments...). */
+static tsvm_status *fork_method(tsvm_lowering *l, const tsvm_syntax *call, tsvm_ssa **out) {
+    const tsvm_syntax *method = call->items[1];
+    tsvm_ssa **arguments;
+    tsvm_function *callee;
+    TSVM_TRY(tsvm_lower_scratch(l, call->count, &arguments));
+    TSVM_TRY(tsvm_lower_expression(l, method->items[0], NULL, arguments));
+    TSVM_TRY(tsvm_script_method(l->script, arguments[0]->type, method->name, &callee));
+    if (!tsvm_type_has_objects(arguments[0]->type) || callee->parameter_count != call->count - 1)
+        return tsvm_error(TSVM_ERR_FORMAT, "%.200s can't be forked with %u arguments", callee->name,
+                          call->count - 2);
+    for (uint32_t at = 1; at < callee->parameter_count; at++)
+        TSVM_TRY(
+            tsvm_lower_as(l, call->items[at + 1], callee->parameters[at].type, &arguments[at]));
+    return tsvm_lower_deferred(l, TSVM_NODE_FORK, callee, arguments, out);
+}
+
 static tsvm_status *lower_deferred(tsvm_lowering *l, const builtin *row, const tsvm_syntax *call,
                                    tsvm_ssa **out) {
-    const tsvm_syntax *name = call->items[1];
+    tsvm_node_kind kind = strcmp(row->name, "fork") == 0 ? TSVM_NODE_FORK : TSVM_NODE_AWAITABLE;
+    const tsvm_syntax *name = call->items[call->count > 1];
+    if (kind == TSVM_NODE_FORK && name->kind == TSVM_SYNTAX_ATTRIBUTE)
+        return fork_method(l, call, out);
     const tsvm_variable *closure =
-        name->kind == TSVM_SYNTAX_NAME ? tsvm_scope_find(l, name->name) : NULL;
+        call->count == 2 && name->kind == TSVM_SYNTAX_NAME ? tsvm_scope_find(l, name->name) : NULL;
     if (!closure || !closure->meaning.captured)
         return tsvm_error(TSVM_ERR_FORMAT, "%s needs the name of a nested function", row->name);
-    tsvm_node_kind kind = strcmp(row->name, "fork") == 0 ? TSVM_NODE_FORK : TSVM_NODE_AWAITABLE;
     return tsvm_lower_deferred(l, kind, closure->meaning.function, closure->meaning.captured, out);
 }
 
@@ -111,7 +130,7 @@ static const builtin builtins[] = {
     {"unchecked_cast", 2, lower_cast},
     {"uninitialized", 1, lower_uninitialized},
     {"isinstance", 2, lower_isinstance},
-    {"fork", 1, lower_deferred},
+    {"fork", ANY_COUNT, lower_deferred},
     {"awaitable", 1, lower_deferred},
     {"int", 1, lower_as_operator, "aten::Int", TSVM_TYPE_INT},
     {"float", 1, lower_as_operator, "aten::Float", TSVM_TYPE_FLOAT},

@@ -118,15 +118,19 @@ static tsvm_status *make_named_tuple(tsvm_lowering *l, const tsvm_syntax *call,
     return tsvm_lower_value(l, TSVM_NODE_TUPLE, items, type->count, type, out);
 }
 
+static tsvm_status *new_object(tsvm_lowering *l, tsvm_name class_name, tsvm_ssa **out) {
+    const tsvm_type *type;
+    TSVM_TRY(tsvm_script_class_type(l->script, class_name, &type));
+    if (!tsvm_type_has_objects(type))
+        return tsvm_error(TSVM_ERR_FORMAT, "%.*s has no __new__", TSVM_SHOW_NAME(class_name));
+    return tsvm_lower_value(l, TSVM_NODE_NEW_OBJECT, NULL, 0, type, out);
+}
+
 static tsvm_status *call_qualified(tsvm_lowering *l, const tsvm_syntax *call, tsvm_ssa **out) {
     tsvm_name name = call->items[0]->name, owner = name;
     const tsvm_type *type;
-    if (tsvm_name_is(tsvm_name_split_last(&owner), "__new__")) {
-        TSVM_TRY(tsvm_script_class_type(l->script, owner, &type));
-        if (!tsvm_type_has_objects(type))
-            return tsvm_error(TSVM_ERR_FORMAT, "%.*s has no __new__", TSVM_SHOW_NAME(owner));
-        return tsvm_lower_value(l, TSVM_NODE_NEW_OBJECT, NULL, 0, type, out);
-    }
+    if (tsvm_name_is(tsvm_name_split_last(&owner), "__new__"))
+        return new_object(l, owner, out);
     tsvm_definition *definition;
     TSVM_TRY(tsvm_script_find(l->script, name, &definition));
     if (!definition)
@@ -201,6 +205,9 @@ static tsvm_status *call_intrinsic(tsvm_lowering *l, tsvm_name name, tsvm_ssa *v
     } else if (tsvm_name_is(name, "prim::awaitable_nowait")) {
         return await_value(l, value, out);
     } else if (tsvm_name_is(name, "prim::unchecked_unwrap_optional")) {
+        /* Old releases keep the branches that a constant None rules out. */
+        if (type->kind == TSVM_TYPE_NONE)
+            return tsvm_lower_cast(l, value, tsvm_type_of_kind(TSVM_TYPE_NEVER), out);
         return tsvm_lower_cast(l, value, type->kind == TSVM_TYPE_OPTIONAL ? type->items[0] : type,
                                out);
     }
@@ -246,6 +253,8 @@ tsvm_status *tsvm_lower_call(tsvm_lowering *l, const tsvm_syntax *call, const ts
     if (callee->kind != TSVM_SYNTAX_ATTRIBUTE)
         return tsvm_error(TSVM_ERR_FORMAT, "the source calls something that is not a function");
     const tsvm_syntax *owner = callee->items[0];
+    if (owner->kind == TSVM_SYNTAX_NAME && tsvm_name_is(callee->name, "__new__"))
+        return new_object(l, owner->name, out);
     bool dotted = owner->kind == TSVM_SYNTAX_ATTRIBUTE;
     /* Two operators are printed as torch.autograd.grad and torch.autograd.backward. */
     if (tsvm_syntax_is_name(dotted ? owner->items[0] : owner, "torch"))

@@ -1,11 +1,12 @@
 /* Reads class declarations: modules, plain classes, named tuples, enums and interfaces. */
+#include "loader/script/lower.h"
 #include "loader/script/native_classes.h"
+#include "vm/base/stack.h"
 
 /* One declaration, while it is read. */
 typedef struct {
     tsvm_script *script;
     tsvm_declared_class *declared;
-    tsvm_definition **last_member;
     tsvm_arena syntax;
     const tsvm_syntax *parameters, *buffers;
 } reader;
@@ -24,8 +25,9 @@ static tsvm_status *add_member(reader *r, const tsvm_clause *clause, tsvm_defini
     TSVM_TRY(tsvm_arena_alloc(&r->script->arena, 1, sizeof **out, out));
     (*out)->clause = *clause;
     (*out)->owner = r->declared;
-    *r->last_member = *out;
-    r->last_member = &(*out)->next_member;
+    tsvm_definition *last = r->declared->last_member;
+    *(last ? &last->next_member : &r->declared->first_member) = *out;
+    r->declared->last_member = *out;
     return tsvm_map_put(&r->declared->members, clause->name.bytes, clause->name.length, *out);
 }
 
@@ -171,6 +173,48 @@ static tsvm_status *read_body(reader *r, tsvm_source_span body) {
     return NULL;
 }
 
+tsvm_status *tsvm_script_new_class(tsvm_script *script, tsvm_name name, tsvm_class_kind kind,
+                                   tsvm_declared_class **out) {
+    tsvm_class *class_of;
+    TSVM_TRY(tsvm_program_add_class(script->program, name.bytes, name.length, kind, &class_of));
+    TSVM_TRY(tsvm_arena_alloc(&script->arena, 1, sizeof **out, out));
+    (*out)->class_of = class_of;
+    TSVM_TRY(TSVM_PUSH(&script->maps, &(*out)->members));
+    return tsvm_map_put(&script->classes, class_of, TSVM_BY_ADDRESS, *out);
+}
+
+tsvm_status *tsvm_script_add_methods(tsvm_script *script, tsvm_declared_class *declared,
+                                     tsvm_source_span source) {
+    reader r = {script, declared};
+    tsvm_clause clause;
+    tsvm_definition *method;
+    TSVM_TRY(tsvm_script_spend(script, source.end - source.start));
+    while (tsvm_next_clause(&source, &clause)) {
+        if (clause.kind != TSVM_CLAUSE_DEF)
+            continue;
+        TSVM_TRY(add_member(&r, &clause, &method));
+        TSVM_TRY(tsvm_script_declare_method(script, method));
+    }
+    return NULL;
+}
+
+/* Old releases declare no attributes in a plain class, which has those that its __init__ assigns.
+ * That is lowered at once, and so perhaps within another function. */
+static tsvm_status *infer_attributes(void *argument) {
+    const reader *r = argument;
+    tsvm_script *script = r->script;
+    const tsvm_type *type = r->declared->class_of->type;
+    tsvm_function *init;
+    if (!tsvm_script_member(script, type, tsvm_name_of("__init__")))
+        return NULL;
+    TSVM_TRY(tsvm_script_descend(script));
+    TSVM_TRY(tsvm_script_method(script, type, tsvm_name_of("__init__"), &init));
+    r->declared->declarer = init;
+    TSVM_TRY(tsvm_lower_function(script, script->bodies.items[--script->bodies.count]));
+    script->depth--;
+    return NULL;
+}
+
 static tsvm_status *read_class(reader *r, tsvm_name name, tsvm_definition *definition) {
     tsvm_script *script = r->script;
     const tsvm_syntax *head;
@@ -179,14 +223,8 @@ static tsvm_status *read_class(reader *r, tsvm_name name, tsvm_definition *defin
     TSVM_TRY(tsvm_parse_head(definition->clause.span, &r->syntax, &script->place, &head, &body));
     TSVM_TRY(read_kind(head->items[0], &kind));
 
-    tsvm_class *class_of;
-    TSVM_TRY(tsvm_program_add_class(script->program, name.bytes, name.length, kind, &class_of));
-    TSVM_TRY(tsvm_arena_alloc(&script->arena, 1, sizeof *r->declared, &r->declared));
-    r->declared->class_of = class_of;
-    r->last_member = &r->declared->first_member;
-    TSVM_TRY(TSVM_PUSH(&script->maps, &r->declared->members));
-    TSVM_TRY(tsvm_map_put(&script->classes, class_of, TSVM_BY_ADDRESS, r->declared));
-
+    TSVM_TRY(tsvm_script_new_class(script, name, kind, &r->declared));
+    tsvm_class *class_of = r->declared->class_of;
     TSVM_TRY(read_body(r, body));
     give_role(class_of, r->parameters, TSVM_ROLE_PARAMETER);
     give_role(class_of, r->buffers, TSVM_ROLE_BUFFER);
@@ -194,6 +232,8 @@ static tsvm_status *read_class(reader *r, tsvm_name name, tsvm_definition *defin
         return tsvm_error(TSVM_ERR_FORMAT, "the enum %.200s has no members", class_of->name);
     if (kind == TSVM_CLASS_NAMED_TUPLE)
         TSVM_TRY(tsvm_class_finish_named_tuple(script->program, class_of));
+    if (kind == TSVM_CLASS_PLAIN && !class_of->attributes.count && script->version <= 2)
+        TSVM_TRY(tsvm_with_stack(TSVM_STACK_FOR_CODE, NULL, infer_attributes, r));
     definition->type = class_of->type;
     return NULL;
 }

@@ -53,13 +53,14 @@ static tsvm_status *run_setstate(tsvm_script *script, tsvm_value object, tsvm_va
     return NULL;
 }
 
-static tsvm_status *restore(tsvm_script *script, tsvm_value value, tsvm_value state) {
+static tsvm_status *restore(tsvm_script *script, tsvm_value value, const tsvm_value *attributes,
+                            const tsvm_value *state) {
     tsvm_object *object = value.object;
     const tsvm_class *class_of = object->class_of;
-    if (tsvm_script_member(script, class_of->type, tsvm_name_of("__setstate__")))
-        TSVM_TRY(run_setstate(script, value, state));
-    else
-        TSVM_TRY(set_attributes(script, object, state));
+    if (attributes)
+        TSVM_TRY(set_attributes(script, object, *attributes));
+    if (state)
+        TSVM_TRY(run_setstate(script, value, *state));
 
     for (size_t slot = 0; slot < object->count; slot++) {
         const tsvm_attribute *attribute = &class_of->attributes.items[slot];
@@ -73,8 +74,22 @@ static tsvm_status *restore(tsvm_script *script, tsvm_value value, tsvm_value st
     return NULL;
 }
 
-static tsvm_status *build_object(void *user, const char *class_name, tsvm_value state,
-                                 tsvm_value *out) {
+tsvm_status *tsvm_script_new_object(tsvm_script *script, const tsvm_class *class_of,
+                                    const tsvm_value *attributes, const tsvm_value *state,
+                                    tsvm_value *out) {
+    tsvm_value object;
+    TSVM_TRY(tsvm_script_visit(script, class_of->attributes.count));
+    TSVM_TRY(tsvm_object_new(class_of, &object));
+    tsvm_status *status = restore(script, object, attributes, state);
+    if (status)
+        tsvm_release(object);
+    else
+        *out = object;
+    return status;
+}
+
+tsvm_status *tsvm_script_build_object(void *user, const char *class_name, tsvm_value state,
+                                      tsvm_value *out) {
     tsvm_script *script = user;
     const tsvm_type *type;
     TSVM_TRY(tsvm_exec_poll(tsvm_load_exec(script->load)));
@@ -87,15 +102,9 @@ static tsvm_status *build_object(void *user, const char *class_name, tsvm_value 
     if (!tsvm_type_has_objects(type))
         return tsvm_error(TSVM_ERR_FORMAT, "%.200s was saved as an object, which it can't be",
                           class_name);
-    tsvm_value object;
-    TSVM_TRY(tsvm_script_visit(script, type->class_of->attributes.count));
-    TSVM_TRY(tsvm_object_new(type->class_of, &object));
-    tsvm_status *status = restore(script, object, state);
-    if (status)
-        tsvm_release(object);
-    else
-        *out = object;
-    return status;
+    bool has_setstate = tsvm_script_member(script, type, tsvm_name_of("__setstate__"));
+    return tsvm_script_new_object(script, type->class_of, has_setstate ? NULL : &state,
+                                  has_setstate ? &state : NULL, out);
 }
 
 static tsvm_status *build_enum(void *user, const char *class_name, tsvm_value value,
@@ -118,6 +127,6 @@ static tsvm_status *build_enum(void *user, const char *class_name, tsvm_value va
 }
 
 tsvm_status *tsvm_script_unpickle(tsvm_script *script, const char *name, tsvm_value *out) {
-    tsvm_unpickle_classes classes = {script, build_object, build_enum};
+    tsvm_unpickle_classes classes = {script, tsvm_script_build_object, build_enum};
     return tsvm_unpickle_record(script->zip, name, &classes, out);
 }

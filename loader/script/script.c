@@ -10,6 +10,8 @@ enum {
     MOST_VALUES_VISITED = 1 << 26,
 };
 
+#define BARE_NAMES "libs.py"
+
 typedef struct {
     tsvm_source source; /* with no bytes until it is read */
     tsvm_map definitions;
@@ -77,17 +79,29 @@ static tsvm_status *make_key(tsvm_script *script, tsvm_name name, bool folded, t
     return NULL;
 }
 
-/* "code/__torch__/a/b.py" is listed as "__torch__.a.b". As in PyTorch, a name in another case finds
- * it too, since some file systems merge folders whose names differ only so. */
-static tsvm_status *list_file(tsvm_script *script, size_t record) {
-    tsvm_name path = tsvm_name_of(tsvm_zip_name(script->zip, record)), key;
-    if (!tsvm_name_starts(path, "code/") || path.length < strlen("code/.py") ||
+/* "code/__torch__/a/b.py" gives "__torch__/a/b", and a record that is no source gives "". The
+ * first generation keeps its classes under libs/, or in libs.py. */
+static tsvm_name stem_of(const char *record) {
+    tsvm_name path = tsvm_name_of(record);
+    if (tsvm_name_is(path, BARE_NAMES))
+        return path;
+    if (!(tsvm_name_starts(path, "code/") || tsvm_name_starts(path, "libs/")) ||
+        path.length < strlen("code/.py") ||
         !tsvm_name_is(tsvm_name_after(path, path.length - 3), ".py"))
+        return tsvm_name_of("");
+    return (tsvm_name){path.bytes + strlen("code/"), path.length - strlen("code/.py")};
+}
+
+/* As in PyTorch, a name in another case finds it too, since some file systems merge folders whose
+ * names differ only so. */
+static tsvm_status *list_file(tsvm_script *script, size_t record) {
+    const char *path = tsvm_zip_name(script->zip, record);
+    tsvm_name stem = stem_of(path), key;
+    if (!stem.length)
         return NULL;
     source_file *file;
     TSVM_TRY(tsvm_arena_alloc(&script->arena, 1, sizeof *file, &file));
-    file->source = (tsvm_source){.record = (uint32_t)record, .record_name = path.bytes};
-    tsvm_name stem = {path.bytes + strlen("code/"), path.length - strlen("code/.py")};
+    file->source = (tsvm_source){.record = (uint32_t)record, .record_name = path};
     TSVM_TRY(make_key(script, stem, true, &key));
     if (!tsvm_map_get(&script->files, key.bytes, key.length))
         TSVM_TRY(tsvm_map_put(&script->files, key.bytes, key.length, file));
@@ -151,15 +165,31 @@ static tsvm_status *read_file(tsvm_script *script, source_file *file) {
     return NULL;
 }
 
+/* Gives NULL where there is none. */
+static tsvm_status *find_file(tsvm_script *script, tsvm_name name, source_file **out) {
+    *out = tsvm_map_get(&script->files, name.bytes, name.length);
+    if (!*out) {
+        TSVM_TRY(make_key(script, name, true, &name));
+        *out = tsvm_map_get(&script->files, name.bytes, name.length);
+    }
+    return *out && !(*out)->source.bytes ? read_file(script, *out) : NULL;
+}
+
+tsvm_status *tsvm_script_source(tsvm_script *script, const char *record, const tsvm_source **out) {
+    tsvm_name stem = stem_of(record);
+    source_file *file = NULL;
+    if (stem.length)
+        TSVM_TRY(find_file(script, stem, &file));
+    if (!file)
+        return tsvm_error(TSVM_ERR_FORMAT, "the archive lacks the source %.200s", record);
+    *out = &file->source;
+    return NULL;
+}
+
 tsvm_status *tsvm_script_find(tsvm_script *script, tsvm_name name, tsvm_definition **out) {
     tsvm_name last = tsvm_name_split_last(&name);
-    source_file *file = tsvm_map_get(&script->files, name.bytes, name.length);
-    if (!file) {
-        TSVM_TRY(make_key(script, name, true, &name));
-        file = tsvm_map_get(&script->files, name.bytes, name.length);
-    }
-    if (file && !file->source.bytes)
-        TSVM_TRY(read_file(script, file));
+    source_file *file;
+    TSVM_TRY(find_file(script, name.length ? name : tsvm_name_of(BARE_NAMES), &file));
     *out = file ? tsvm_map_get(&file->definitions, last.bytes, last.length) : NULL;
     return NULL;
 }

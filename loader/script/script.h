@@ -13,9 +13,10 @@ typedef struct tsvm_definition tsvm_definition;
 typedef struct {
     tsvm_class *class_of;
     tsvm_map members; /* names to definitions: methods, Final constants, an enum's members */
-    tsvm_definition *first_member;
-    tsvm_value by_value;         /* an enum's: a dict from values to members */
-    tsvm_value pre_hooks, hooks; /* lists of the names of methods, or None */
+    tsvm_definition *first_member, *last_member;
+    const tsvm_function *declarer; /* an __init__ whose assignments declare the attributes */
+    tsvm_value by_value;           /* an enum's: a dict from values to members */
+    tsvm_value pre_hooks, hooks;   /* lists of the names of methods, or None */
 } tsvm_declared_class;
 
 /* A def or a class at the top of a file, or a member of a class. */
@@ -92,7 +93,9 @@ tsvm_status *tsvm_script_descend(tsvm_script *script);
 /* Consumes `status`, and notes the author's line and the printed line of the script's place. */
 tsvm_status *tsvm_script_note_place(tsvm_script *script, tsvm_status *status);
 
-/* The def or class of a qualified name, or NULL. */
+/* The text of a record such as "code/name.py". */
+tsvm_status *tsvm_script_source(tsvm_script *script, const char *record, const tsvm_source **out);
+/* The def or class of a qualified name, or NULL. PyTorch 1.1 has bare names too, from libs.py. */
 tsvm_status *tsvm_script_find(tsvm_script *script, tsvm_name name, tsvm_definition **out);
 
 /* ---- annotations.c ------------------------------------------------------------------------- */
@@ -105,6 +108,11 @@ tsvm_status *tsvm_script_type_around(tsvm_script *script, tsvm_type_kind kind,
 
 /* ---- classes.c ----------------------------------------------------------------------------- */
 
+/* A class with no members, and the defs of `source` as its methods. */
+tsvm_status *tsvm_script_new_class(tsvm_script *script, tsvm_name name, tsvm_class_kind kind,
+                                   tsvm_declared_class **out);
+tsvm_status *tsvm_script_add_methods(tsvm_script *script, tsvm_declared_class *declared,
+                                     tsvm_source_span source);
 /* The type of the class with a qualified name. */
 tsvm_status *tsvm_script_class_type(tsvm_script *script, tsvm_name name, const tsvm_type **out);
 /* Whether it is a module or a plain class, whose objects can be made and changed. */
@@ -153,5 +161,13 @@ tsvm_status *tsvm_script_give_type(tsvm_script *script, tsvm_value value, const 
 
 /* ---- objects.c ----------------------------------------------------------------------------- */
 
+/* An object with the dict `attributes`, and then with __setstate__ run on `state`. Both are
+ * borrowed, and may be NULL. */
+tsvm_status *tsvm_script_new_object(tsvm_script *script, const tsvm_class *class_of,
+                                    const tsvm_value *attributes, const tsvm_value *state,
+                                    tsvm_value *out);
+/* An object from its pickled state. `user` is the script. */
+tsvm_status *tsvm_script_build_object(void *user, const char *class_name, tsvm_value state,
+                                      tsvm_value *out);
 /* Reads NAME.pkl, making its objects and enums from the classes in the source. */
 tsvm_status *tsvm_script_unpickle(tsvm_script *script, const char *name, tsvm_value *out);

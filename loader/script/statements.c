@@ -38,11 +38,33 @@ static tsvm_status *lower_body(tsvm_lowering *l, const tsvm_syntax *body) {
 
 /* ---- Assignments --------------------------------------------------------------------------- */
 
+static bool mentions(const tsvm_type *type, const tsvm_class *class_of) {
+    bool found = type->class_of == class_of;
+    for (uint32_t at = 0; !found && at < type->count; at++)
+        found = mentions(type->items[at], class_of);
+    return found;
+}
+
+static tsvm_status *declare_attribute(tsvm_lowering *l, const tsvm_type *owner, tsvm_name name,
+                                      const tsvm_type *type) {
+    const tsvm_declared_class *declared = tsvm_script_class(l->script, owner);
+    if (!declared || declared->declarer != l->function ||
+        tsvm_class_find_attribute(declared->class_of, name.bytes, name.length) >= 0)
+        return NULL;
+    TSVM_TRY(tsvm_script_spend(l->script, type->weight));
+    if (mentions(type, declared->class_of))
+        return tsvm_error(TSVM_ERR_FORMAT, "the class %.200s contains itself",
+                          declared->class_of->name);
+    return tsvm_class_add_attribute(declared->class_of, name.bytes, name.length, type,
+                                    TSVM_ROLE_PLAIN);
+}
+
 static tsvm_status *set_attribute(tsvm_lowering *l, const tsvm_syntax *target, tsvm_ssa *value) {
     tsvm_ssa *inputs[2];
     TSVM_TRY(tsvm_lower_expression(l, target->items[0], NULL, &inputs[0]));
     const tsvm_type *type = inputs[0]->type;
     tsvm_name name = target->name;
+    TSVM_TRY(declare_attribute(l, type, name, value->type));
     int64_t slot = tsvm_type_has_objects(type)
                        ? tsvm_class_find_attribute(type->class_of, name.bytes, name.length)
                        : -1;

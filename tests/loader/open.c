@@ -40,10 +40,8 @@ Test(open, a_wrong_zip_file_is_told_by_its_records) {
     static const struct {
         const char *record, *bytes, *mention;
     } changes[] = {
-        {"constants.pkl", NULL, "weights but no program"},
-        {"data.pkl", NULL, "unzip"},
-        {"archive_format", "pt2", "torch.export"},
-        {"model.json", "{ }", "first-generation"},
+        {"constants.pkl", NULL, "weights but no program"}, {"data.pkl", NULL, "unzip"},
+        {"archive_format", "pt2", "torch.export"},         {"model.json", "{ }", "mainModule"},
         {".data/extern_modules", "abc", "torch.package"},
     };
     for (size_t i = 0; i < TSVM_COUNT_OF(changes); i++) {
