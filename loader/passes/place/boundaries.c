@@ -31,8 +31,8 @@ typedef struct {
     tsvm_map visited;    /* by pairs of a function and an object */
     tsvm_map crossing_of;
     TSVM_ARRAY(crossing *) crossings;
-    bool *reached; /* for each placement */
-    int depth;
+    bool *reached;          /* for each placement */
+    int depth, block_depth; /* of calls, and of the blocks in all of them */
 } marker;
 
 static tsvm_status *list_submodules(marker *state, const tsvm_object *object, const char *path,
@@ -94,8 +94,10 @@ static tsvm_status *visit_method(marker *state, tsvm_function *method, const sub
 static tsvm_status *visit_block(marker *state, tsvm_graph *graph, const tsvm_block *block,
                                 const submodule *self) {
     for (tsvm_node *node = block->first; node; node = node->next) {
+        state->block_depth++;
         for (int i = 0; i < tsvm_block_count(node); i++)
             TSVM_TRY(visit_block(state, graph, node->blocks[i], self));
+        state->block_depth--;
         bool is_call = node->kind == TSVM_NODE_CALL || node->kind == TSVM_NODE_FORK ||
                        node->kind == TSVM_NODE_CALL_METHOD;
         const submodule *callee = is_call && node->input_count > 0
@@ -122,6 +124,9 @@ static tsvm_status *visit_method(marker *state, tsvm_function *method, const sub
         return NULL;
     if (state->depth == TSVM_MAX_NESTING)
         return tsvm_error(TSVM_ERR_LIMIT, "calls are nested more than %d deep", TSVM_MAX_NESTING);
+    if (state->block_depth > TSVM_MAX_BLOCK_NESTING)
+        return tsvm_error(TSVM_ERR_LIMIT, "a call lies within more than %d blocks of its callers",
+                          TSVM_MAX_BLOCK_NESTING);
     TSVM_TRY(tsvm_arena_alloc(&state->arena, 1, sizeof pair, &key));
     TSVM_TRY(tsvm_map_put(&state->visited, memcpy(key, pair, sizeof pair), sizeof pair, key));
     state->depth++;

@@ -13,7 +13,8 @@ typedef struct {
     tsvm_map seen; /* functions, containers and storages that are done */
     /* The CPU's, and then each GPU's. Through them constants share storage as they did. */
     tsvm_replicator replicators[1 + TSVM_MAX_DEVICES];
-    int depth;
+    int depth;       /* of values, or of calls */
+    int block_depth; /* of the blocks in all those calls */
 } mover;
 
 static bool has_callee(const tsvm_node *node) {
@@ -148,8 +149,10 @@ static tsvm_status *move_in_block(mover *state, tsvm_graph *graph, const tsvm_bl
     for (tsvm_node *node = block->first; node; node = node->next) {
         for (uint32_t i = 0; i < node->input_count; i++)
             TSVM_TRY(move_constant(state, graph, &node->inputs[i], device));
+        state->block_depth++;
         for (int i = 0; i < tsvm_block_count(node); i++)
             TSVM_TRY(move_in_block(state, graph, node->blocks[i], device));
+        state->block_depth--;
         if (has_callee(node))
             TSVM_TRY(move_in_function(state, node->callee, device));
         if (node->kind == TSVM_NODE_OPERATOR && node->op->row->role == TSVM_IS_ENTER_DEVICE &&
@@ -162,7 +165,8 @@ static tsvm_status *move_in_block(mover *state, tsvm_graph *graph, const tsvm_bl
 /* One that is too deep is left for a later start. */
 static tsvm_status *move_in_function(mover *state, tsvm_function *function, tsvm_device device) {
     bool first = false;
-    if (function->graph && state->depth < TSVM_MAX_NESTING)
+    if (function->graph && state->depth < TSVM_MAX_NESTING &&
+        state->block_depth <= TSVM_MAX_BLOCK_NESTING)
         TSVM_TRY(first_sight(state, function, &first));
     if (!first)
         return NULL;
