@@ -5,6 +5,7 @@
 #include "loader/model_json.h"
 #include "loader/script/lower.h"
 #include "loader/script/source_map.h"
+#include "loader/script/traced_inputs.h"
 
 enum { NEWEST_VERSION = 10 };
 
@@ -104,6 +105,7 @@ static tsvm_status *load_archive(tsvm_script *script) {
         TSVM_TRY(read_root(script));
     }
     TSVM_TRY(add_methods(script));
+    TSVM_TRY(tsvm_read_traced_inputs(script->zip, script->program));
     drop_unnamed_constants(script);
     return tsvm_read_extra_files(script->zip, "extra/", script->program);
 }

@@ -63,3 +63,16 @@ Test(runmodel_reports, info_counts_tied_weights_once) {
     SHOWS(" Linear                              0  and 10 tied\n");
     SHOWS("float32    3 tensors, 16 elements");
 }
+
+Test(runmodel_reports, a_traced_model_knows_its_examples) {
+    expect_run("convert" SAMPLE("traced.pt") "a.tsvm", 0, "");
+    expect_run("info a.tsvm", 0,
+               "    x: float32[4, 3], for example\n    more.ids.0: int32[4], for example\n");
+    expect_run("info --json" SAMPLE("traced.pt"), 0, "\"dtype_code\":3,\"sizes\":[4]");
+    expect_run("bench --seconds 0" SAMPLE("traced.pt"), 0, "median_ms");
+    expect_run("profile --seconds 0 a.tsvm x=ones:1x3", 0, "aten::embedding");
+    expect_run("a.tsvm ones:1x3 '{\"ids\": [[0, 1]]}'", 0, "float32[2, 3]");
+    expect_run("bench" ECHO, 1, "does not describe it");
+    rezip(SAMPLES "traced.pt", "odd.pt", "traced_inputs.pkl", "?", 1);
+    expect_run("info odd.pt", 0, "-> Tensor\n\nModules");
+}
