@@ -25,7 +25,7 @@ Test(language, a_weight_in_a_string_names_its_device) {
                           .forward = "return torch.add(str(self.w), str(torch.neg(self.w)))",
                           .options = OPTIONS(last_gpu())};
     rig open = rig_open_script(NULL, model);
-    cr_expect_str_eq(rig_call(&open, NULL, NULL),
+    cr_assert_str_eq(rig_call(&open, NULL, NULL),
                      " 0.5000\n[ CUDAFloatType{1} ]-0.5000\n[ CUDAFloatType{1} ]");
     rig_close(&open);
 }

@@ -205,6 +205,7 @@ static void use_context(tsvm_module *module) {
     EXPECT(*(float *)tsvm_value_data(v[1]) == 30 && operators > 0 && peak > 0);
     OK(tsvm_context_trim(context));
     GIVES(TSVM_ERR_DEVICE, tsvm_context_set_stream(context, "cuda", NULL));
+    GIVES(TSVM_ERR_DEVICE, tsvm_context_stream(context, "cuda", &(void *){NULL}));
     GIVES(TSVM_ERR_DEVICE, tsvm_context_move(context, v[0], "cuda", &none));
     GIVES(TSVM_ERR_DEVICE, tsvm_context_wrap_tensor(context, "cuda", TSVM_INT64, NULL, NULL, 0,
                                                     &peak, NULL, NULL, &none));
