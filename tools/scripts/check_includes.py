@@ -1,23 +1,90 @@
-"""Checks that each folder includes only itself and those before it, and tools only tsvm.h."""
+"""Checks that each folder of source includes only itself and what stands above it in one list."""
 
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-ORDER = ["vm", "ops", "serialize", "loader", "tools", "tests"]
+# A line holds folders, without their subfolders, or files that stand apart from their folder. What
+# shares a line is independent: neither includes the other.
+ORDER = """
+    vm/include
+    vm/base
+    vm/value
+    vm/device
+    vm/operator
+    vm/ir
+    vm/bytecode
+    vm/runtime
+    vm/api
+    ops/compute/primitives
+    ops/compute/portable
+    ops/compute/cpu ops/compute/cuda/runtime
+    ops/compute/cpu/product ops/compute/cuda/kernels
+    ops/compute/cpu/nn ops/compute/cuda/vendors
+    ops/compute/cpu/simd ops/compute/cuda/launchers
+    ops/tensor
+    ops/tensor/*
+    ops/library/*
+    ops/dispatch
+    ops
+    serialize
+    serialize/archive
+    loader/frontend
+    loader/script loader/export
+    loader/passes
+    loader/passes/analysis
+    loader/passes/simplify
+    loader/passes/fuse
+    loader/passes/layout
+    loader/passes/place
+    loader/passes/optimise.c
+    loader
+"""
+# These see nothing of the library but its public headers.
+TOOLS_ORDER = """
+    tools/runmodel tools/examples
+    tools/runmodel/outputs tools/examples/cuda
+    tools/runmodel/formats
+    tools/runmodel/table
+    tools/runmodel/inputs
+    tools/runmodel/commands
+    tools/runmodel/main.c
+"""
+MOST_FILES_IN_A_FOLDER = 32
 SUFFIXES = {".c", ".h", ".cu", ".cuh", ".inc", ".def"}
-INCLUDE = re.compile(r'^\s*#\s*(?:include|define TSVM_TEMPLATE)\s+["<]([\w.]+)/', re.MULTILINE)
+INCLUDE = re.compile(r'^\s*#\s*(?:include|define TSVM_TEMPLATE)\s+"(.+/.+)"', re.MULTILINE)
 
 
-def faults(root: Path) -> Iterator[str]:
-    for position, folder in enumerate(ORDER):
-        allowed = [folder] if folder == "tools" else ORDER[: position + 1]
-        for path in sorted((root / folder).rglob("*")):
-            for included in INCLUDE.findall(path.read_text()) if path.suffix in SUFFIXES else []:
-                if included in [*ORDER, ".."] and included not in allowed:
-                    yield f"{path.relative_to(root)} includes from {included}/"
+def locate(path: Path, order: str) -> tuple[int, Path] | None:
+    """The line that a file belongs to, and the part of that line."""
+    for part in (path, path.parent):
+        for number, line in enumerate(order.splitlines()):
+            for pattern in map(Path, line.split()):
+                if Path("/", part).match(f"/{pattern}") and part.suffix == pattern.suffix:
+                    return number, part
+    return None
+
+
+def faults(root: Path, folders: list[str], order: str) -> Iterator[str]:
+    found = (path.relative_to(root) for name in folders for path in (root / name).rglob("*"))
+    sources = sorted(path for path in found if path.suffix in SUFFIXES)
+    for folder, count in Counter(path.parent for path in sources).items():
+        if count > MOST_FILES_IN_A_FOLDER:
+            yield f"{folder} holds {count} files"
+    for path in sources:
+        own = locate(path, order)
+        if not own:
+            yield f"{path} is in a folder that the order lacks"
+            continue
+        for included in INCLUDE.findall((root / path).read_text()):
+            other = locate(Path(included), order)
+            if not other or (other != own and other[0] >= own[0]):
+                yield f"{path} includes {included}"
 
 
 if __name__ == "__main__":
-    sys.exit("\n".join(faults(Path(__file__).parents[2])) or None)
+    checkout = Path(__file__).parents[2]
+    library = faults(checkout, ["vm", "ops", "serialize", "loader"], ORDER)
+    sys.exit("\n".join([*library, *faults(checkout, ["tools"], TOOLS_ORDER)]) or None)
