@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "tools/runmodel/commands/commands.h"
-#include "tools/runmodel/help.h"
-#include "tools/runmodel/outputs/text.h"
+#include "tools/runmodel/commands/help.h"
+#include "tools/runmodel/text.h"
 
 enum { EXIT_USAGE = 2 };
 

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "tools/runmodel/outputs/text.h"
+#include "tools/runmodel/text.h"
 
 /* A signal handler can reach nothing but globals. */
 static session *_Atomic current;

@@ -6,7 +6,7 @@
 #include "tools/runmodel/inputs/arguments.h"
 #include "tools/runmodel/outputs/json_output.h"
 #include "tools/runmodel/outputs/summary.h"
-#include "tools/runmodel/outputs/text.h"
+#include "tools/runmodel/text.h"
 
 static tsvm_status *print_as_json(FILE *stream, const question *q, const tsvm_value *result) {
     document d = document_new();

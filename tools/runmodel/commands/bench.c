@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "tools/runmodel/array.h"
-#include "tools/runmodel/call.h"
 #include "tools/runmodel/commands/commands.h"
+#include "tools/runmodel/inputs/call.h"
 #include "tools/runmodel/outputs/json_output.h"
 #include "tools/runmodel/threads.h"
 

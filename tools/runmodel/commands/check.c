@@ -3,7 +3,7 @@
 
 #include "tools/runmodel/commands/commands.h"
 #include "tools/runmodel/commands/report.h"
-#include "tools/runmodel/outputs/text.h"
+#include "tools/runmodel/text.h"
 
 enum { UNSUPPORTED, TRANSFERS, TRAINING, MODULES };
 static const char *const topics[] = {"unsupported", "transfers", "training", "modules", NULL};

@@ -1,7 +1,7 @@
 /* Feeds a long input to a model that keeps state, a chunk at a time. */
 #pragma once
 
-#include "tools/runmodel/call.h"
+#include "tools/runmodel/inputs/call.h"
 
 /* Makes the call for each `length` elements of its first argument's last dimension; zeros fill the
  * last chunk. The results are stacked where they are tensors alike, and else listed. */

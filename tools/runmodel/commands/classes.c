@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "tools/runmodel/formats/formats.h"
-#include "tools/runmodel/outputs/text.h"
+#include "tools/runmodel/text.h"
 #include "tools/runmodel/values.h"
 
 static char *trim_end(char *text) {

@@ -1,6 +1,6 @@
 /* runmodel convert: writes a model in tsvm's own format. */
 #include "tools/runmodel/commands/commands.h"
-#include "tools/runmodel/outputs/overwrite.h"
+#include "tools/runmodel/commands/overwrite.h"
 #include "tools/runmodel/session.h"
 
 static tsvm_status *convert(session *opened) {

@@ -4,7 +4,7 @@
 
 #include "tools/runmodel/commands/commands.h"
 #include "tools/runmodel/commands/report.h"
-#include "tools/runmodel/outputs/text.h"
+#include "tools/runmodel/text.h"
 
 static bool is_wanted(const tsvm_value *row, const char *method) {
     const char *function = text_at(row, "function"), *dot = strrchr(function, '.');

@@ -3,10 +3,10 @@
 
 #include "tools/runmodel/array.h"
 #include "tools/runmodel/commands/answer.h"
+#include "tools/runmodel/commands/overwrite.h"
 #include "tools/runmodel/files.h"
 #include "tools/runmodel/inputs/arguments.h"
-#include "tools/runmodel/outputs/overwrite.h"
-#include "tools/runmodel/outputs/text.h"
+#include "tools/runmodel/text.h"
 
 typedef struct {
     const char *input;

@@ -5,7 +5,7 @@
 #include "tools/runmodel/commands/commands.h"
 #include "tools/runmodel/commands/methods.h"
 #include "tools/runmodel/commands/report.h"
-#include "tools/runmodel/outputs/text.h"
+#include "tools/runmodel/text.h"
 
 enum { MODULES, ATTRIBUTES };
 static const char *const topics[] = {"modules", "attributes", NULL};

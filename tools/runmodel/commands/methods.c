@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "tools/runmodel/outputs/summary.h"
-#include "tools/runmodel/outputs/text.h"
+#include "tools/runmodel/text.h"
 #include "tools/runmodel/values.h"
 
 /* Says what each size that is not fixed may be. */

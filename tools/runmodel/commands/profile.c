@@ -2,12 +2,12 @@
 #include <inttypes.h>
 
 #include "tools/runmodel/array.h"
-#include "tools/runmodel/call.h"
 #include "tools/runmodel/commands/commands.h"
+#include "tools/runmodel/commands/overwrite.h"
 #include "tools/runmodel/files.h"
+#include "tools/runmodel/inputs/call.h"
 #include "tools/runmodel/outputs/json_output.h"
-#include "tools/runmodel/outputs/overwrite.h"
-#include "tools/runmodel/outputs/text.h"
+#include "tools/runmodel/text.h"
 
 enum { WARM_UP_CALLS = 2, MOST_EVENTS = 1 << 20 };
 

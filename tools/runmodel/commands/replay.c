@@ -2,11 +2,11 @@
  * compares it with what was expected. */
 #include <math.h>
 
-#include "tools/runmodel/call.h"
 #include "tools/runmodel/commands/commands.h"
 #include "tools/runmodel/commands/compare.h"
-#include "tools/runmodel/outputs/overwrite.h"
-#include "tools/runmodel/outputs/text.h"
+#include "tools/runmodel/commands/overwrite.h"
+#include "tools/runmodel/inputs/call.h"
+#include "tools/runmodel/text.h"
 
 typedef struct {
     const session *opened;

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "tools/runmodel/outputs/text.h"
+#include "tools/runmodel/text.h"
 
 tsvm_status *with_topics(const session *opened, const char *const *topics, reporter *report) {
     values all = {0};

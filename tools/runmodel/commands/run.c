@@ -1,8 +1,8 @@
 /* runmodel MODEL INPUT...: calls the model, shows its result, and may save it. */
 #include "tools/runmodel/commands/answer.h"
 #include "tools/runmodel/commands/commands.h"
+#include "tools/runmodel/commands/overwrite.h"
 #include "tools/runmodel/formats/formats.h"
-#include "tools/runmodel/outputs/overwrite.h"
 
 static tsvm_status *answer_once(session *opened, const ranking *ranked) {
     question q = {opened, ranked, .output = opened->asked->flags[FLAG_OUTPUT]};

@@ -1,8 +1,8 @@
 /* The kinds of file that runmodel reads and writes, each in a source file of its name. */
 #pragma once
 
+#include "tools/runmodel/conform.h"
 #include "tools/runmodel/files.h"
-#include "tools/runmodel/inputs/conform.h"
 #include "tools/runmodel/request.h"
 
 /* What an input is read for. */

@@ -1,7 +1,7 @@
 /* Matches the operands of the command line with a method's parameters. */
 #pragma once
 
-#include "tools/runmodel/call.h"
+#include "tools/runmodel/inputs/call.h"
 
 /* The VALUE of an operand NAME=VALUE that names a parameter, or else NULL. */
 const char *named_value(const tsvm_method *method, const char *operand, size_t *parameter);

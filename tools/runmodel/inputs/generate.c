@@ -1,7 +1,7 @@
 /* Inputs that come from no file. */
 #include "tools/runmodel/inputs/generate.h"
 
-#include "tools/runmodel/inputs/conform.h"
+#include "tools/runmodel/conform.h"
 #include "tools/runmodel/values.h"
 
 /* SplitMix64. */

@@ -8,7 +8,7 @@
 
 #include "tools/runmodel/files.h"
 #include "tools/runmodel/outputs/summary.h"
-#include "tools/runmodel/outputs/text.h"
+#include "tools/runmodel/text.h"
 
 enum { ONE_LINE = JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE };
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/runmodel/outputs/text.h"
+#include "tools/runmodel/text.h"
 
 enum {
     MOST_ELEMENTS = 16, /* of a tensor that is shown whole */

@@ -1,9 +1,9 @@
 /* Which rows and columns of a sheet are data. */
 #include <stdio.h>
 
-#include "tools/runmodel/outputs/text.h"
 #include "tools/runmodel/table/cell.h"
 #include "tools/runmodel/table/table.h"
+#include "tools/runmodel/text.h"
 
 static size_t widest(const row *first, const row *end) {
     size_t width = 0;

@@ -1,11 +1,11 @@
 /* --help and the man page, from the tables of commands and flags. */
-#include "tools/runmodel/help.h"
+#include "tools/runmodel/commands/help.h"
 
 #include <ctype.h>
 #include <string.h>
 
-#include "tools/runmodel/outputs/text.h"
 #include "tools/runmodel/request.h"
+#include "tools/runmodel/text.h"
 
 static const struct {
     const char *name;

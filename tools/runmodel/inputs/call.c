@@ -1,5 +1,5 @@
 /* A method and its arguments, from a file of recorded calls or from the command line. */
-#include "tools/runmodel/call.h"
+#include "tools/runmodel/inputs/call.h"
 
 #include <stdlib.h>
 

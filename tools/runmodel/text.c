@@ -1,5 +1,5 @@
 /* Prints text that came from a file, and styles a terminal. */
-#include "tools/runmodel/outputs/text.h"
+#include "tools/runmodel/text.h"
 
 #include <locale.h>
 #include <stdarg.h>

@@ -1,5 +1,5 @@
 /* Keeps a command from writing over a file that it reads. */
-#include "tools/runmodel/outputs/overwrite.h"
+#include "tools/runmodel/commands/overwrite.h"
 
 #include <sys/stat.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 /* Gives a value from a file or a literal the type that its parameter has. */
-#include "tools/runmodel/inputs/conform.h"
+#include "tools/runmodel/conform.h"
 
 #include <stdlib.h>
 #include <string.h>
