@@ -150,9 +150,26 @@ static tsvm_status *encode_latin1(const tsvm_value *args, size_t count, tsvm_val
     return tsvm_string_from_text(&bytes, out);
 }
 
+static tsvm_status *refuse_call(const tsvm_value *args, size_t count, tsvm_value *out) {
+    (void)args, (void)count, (void)out;
+    return tsvm_error(TSVM_ERR_UNSUPPORTED,
+                      "the file calls torch.Tensor, which only Python can do");
+}
+
+/* (function, class, its arguments, attributes): a tensor with Python attributes, as nn.Buffer
+ * makes. The name of any class but torch.Tensor has been refused. */
+static tsvm_status *rebuild_with_attributes(const tsvm_value *args, size_t count, tsvm_value *out) {
+    static const tsvm_pickle_function plain = {"torch._utils._rebuild_tensor_v2", rebuild_tensor,
+                                               "Titt"};
+    (void)count;
+    return tsvm_pickle_apply(&plain, args[2], out);
+}
+
 static const tsvm_pickle_function functions[] = {
     {"torch._utils._rebuild_tensor_v2", rebuild_tensor, "Titt"},
     {"torch._utils._rebuild_tensor", rebuild_tensor, "Titt"},
+    {"torch._tensor._rebuild_from_type_v2", rebuild_with_attributes, "??t"},
+    {"torch.Tensor", refuse_call, ""},
     {"torch._utils._rebuild_parameter", first_argument, "T"},
     {"torch._utils._rebuild_parameter_with_state", first_argument, "T"},
     {"torch.jit._pickle.build_intlist", first_argument, "l"},

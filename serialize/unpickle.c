@@ -129,7 +129,10 @@ static tsvm_status *fill(machine *m, thing *container, size_t count) {
         return malformed("a key lacks its item");
     for (size_t i = 0; i < count; i++) {
         const thing *item = from_top(m, count - 1 - i);
-        TSVM_TRY(need_value(item));
+        /* _rebuild_from_type_v2 takes a function and a class first. It gets None for them. */
+        bool may_be_function = container->value.kind == TSVM_TUPLE && count == 4 && i < 2;
+        if (item->kind != FUNCTION || !may_be_function)
+            TSVM_TRY(need_value(item));
         if (item->depth >= TSVM_MAX_NESTING)
             return tsvm_error(TSVM_ERR_LIMIT, "values are nested more than %d deep",
                               TSVM_MAX_NESTING);

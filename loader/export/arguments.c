@@ -283,8 +283,9 @@ static tsvm_status *describe_tensor(tsvm_translator *t, const char *name, tsvm_s
     if (!sizes || tsvm_json_count(sizes) > TSVM_MAX_RANK || value->rank_plus_one)
         return NULL;
     value->rank_plus_one = (int8_t)(tsvm_json_count(sizes) + 1);
-    value->dtype_plus_one =
-        (int8_t)(dtype_of_number(json_object_get_int64(tsvm_json_find(recorded, "dtype"))) + 1);
+    if (!t->ignores_dtypes)
+        value->dtype_plus_one =
+            (int8_t)(dtype_of_number(json_object_get_int64(tsvm_json_find(recorded, "dtype"))) + 1);
     return tsvm_map_put(&t->recorded, value, TSVM_BY_ADDRESS, (void *)recorded);
 }
 

@@ -188,31 +188,38 @@ static tsvm_status *translate_scan(tsvm_translator *t, const json_object *node,
 
 /* ---- Wrappers ------------------------------------------------------------------------------ */
 
-/* The subgraph at `at` takes all the arguments behind it. */
+/* The subgraph at `at` takes all the arguments from `first` on. */
 static tsvm_status *inline_wrapped(tsvm_translator *t, const json_object *node, size_t at,
-                                   tsvm_ssa_list *results) {
+                                   size_t first, tsvm_ssa_list *results) {
     size_t count = tsvm_json_count(tsvm_json_find(node, "inputs"));
     tsvm_ssa_list operands;
-    TSVM_TRY(tsvm_new_ssa_list(t, count > at ? count - at - 1 : 0, &operands));
+    TSVM_TRY(tsvm_new_ssa_list(t, count > first ? count - first : 0, &operands));
     for (size_t i = 0; i < operands.count; i++)
-        TSVM_TRY(tsvm_translate_argument(t, argument_at(node, at + 1 + i), &operands.items[i]));
+        TSVM_TRY(tsvm_translate_argument(t, argument_at(node, first + i), &operands.items[i]));
     return inline_subgraph(t, node, at, operands, results);
 }
 
 /* wrap_with_set_grad_enabled(enabled, body, operands...) */
 static tsvm_status *translate_grad_mode(tsvm_translator *t, const json_object *node,
                                         tsvm_ssa_list *results) {
-    return inline_wrapped(t, node, 1, results);
+    return inline_wrapped(t, node, 1, 2, results);
+}
+
+/* invoke_subgraph(body, identifier, operands...), from torch.compiler.nested_compile_region */
+static tsvm_status *translate_region(tsvm_translator *t, const json_object *node,
+                                     tsvm_ssa_list *results) {
+    return inline_wrapped(t, node, 0, 2, results);
 }
 
 /* wrap_with_autocast(device, dtype, enabled, caches, body, operands...) */
 static tsvm_status *translate_autocast(tsvm_translator *t, const json_object *node,
                                        tsvm_ssa_list *results) {
-    bool outer = t->autocasts, enabled;
-    TSVM_TRY(tsvm_json_bool(tsvm_json_find(argument_at(node, 2), "as_bool"), "enabled", &enabled));
-    t->autocasts |= enabled;
-    tsvm_status *status = inline_wrapped(t, node, 4, results);
-    t->autocasts = outer;
+    tsvm_autocast_state outer = t->autocast;
+    tsvm_status *status =
+        tsvm_enter_autocast(t, argument_at(node, 0), argument_at(node, 1), argument_at(node, 2));
+    if (!status)
+        status = inline_wrapped(t, node, 4, 5, results);
+    t->autocast = outer;
     return status;
 }
 
@@ -253,6 +260,7 @@ tsvm_status *tsvm_translate_higher_order(tsvm_translator *t, const char *name,
         {"scan", translate_scan},
         {"wrap_with_set_grad_enabled", translate_grad_mode},
         {"wrap_with_autocast", translate_autocast},
+        {"invoke_subgraph", translate_region},
         {"with_effects", translate_with_effects},
         {"auto_functionalized", refuse_functionalized},
         {"auto_functionalized_v2", refuse_functionalized},

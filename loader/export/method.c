@@ -45,9 +45,22 @@ static tsvm_status *list_arguments(method *m) {
     return NULL;
 }
 
+/* The passes take the graph's word for each dtype and rank. */
+static tsvm_status *check_state(const char *name, const tsvm_tensor *tensor,
+                                const json_object *recorded) {
+    tsvm_dtype dtype;
+    TSVM_TRY(tsvm_read_dtype(tsvm_json_find(recorded, "dtype"), &dtype));
+    size_t rank = tsvm_json_count(tsvm_json_find(recorded, "sizes"));
+    if (tensor->dtype == dtype && (size_t)tensor->rank == rank)
+        return NULL;
+    return tsvm_error(TSVM_ERR_FORMAT,
+                      "the tensor '%.200s' is %s, but the graph takes %s of rank %zu", name,
+                      tsvm_show_tensor(tensor).text, tsvm_dtype_name(dtype), rank);
+}
+
 /* A buffer that is not persistent is saved among the constants. */
-static tsvm_status *read_state(method *m, const char *name, tsvm_attribute_role role,
-                               tsvm_ssa **out) {
+static tsvm_status *read_state(method *m, const char *name, const json_object *recorded,
+                               tsvm_attribute_role role, tsvm_ssa **out) {
     tsvm_value tensor;
     TSVM_TRY(tsvm_exec_poll(m->t->package->exec));
     TSVM_TRY(tsvm_weight_file_read(&m->files[TSVM_WEIGHTS], name, &tensor));
@@ -56,10 +69,12 @@ static tsvm_status *read_state(method *m, const char *name, tsvm_attribute_role 
     if (tensor.kind == TSVM_NONE)
         return tsvm_error(TSVM_ERR_FORMAT, "the archive lacks the tensor '%.200s'", name);
     TSVM_TRY(tsvm_add_state(m->t, name, role, tensor, m->function->graph->body->parameters, out));
+    TSVM_TRY(check_state(name, tensor.tensor, recorded));
     return tsvm_map_put(&m->state, name, strlen(name), *out);
 }
 
-static tsvm_status *supply_input(method *m, const json_object *spec, tsvm_ssa **out) {
+static tsvm_status *supply_input(method *m, const json_object *spec, const json_object *argument,
+                                 tsvm_ssa **out) {
     static const struct {
         const char *kind, *key;
         tsvm_attribute_role role;
@@ -78,7 +93,9 @@ static tsvm_status *supply_input(method *m, const json_object *spec, tsvm_ssa **
             continue;
         TSVM_TRY(tsvm_json_get_text(fields, tensors[at].key, &name));
         *out = tsvm_map_get(&m->state, name, strlen(name));
-        return *out ? NULL : read_state(m, name, tensors[at].role, out);
+        return *out ? NULL
+                    : read_state(m, name, tsvm_recorded_tensor(m->t, argument), tensors[at].role,
+                                 out);
     }
     if (strcmp(kind, "custom_obj") == 0)
         return tsvm_error(
@@ -93,11 +110,12 @@ static tsvm_status *supply_inputs(method *m) {
         TSVM_TRY(tsvm_weight_file_open(t->package->zip, t->name, kind, &m->files[kind]));
     for (size_t at = 0; at < tsvm_json_count(m->input_specs); at++) {
         const json_object *spec = tsvm_json_item(m->input_specs, at);
+        const json_object *argument = tsvm_json_item(m->graph_inputs, at);
         tsvm_ssa *value = NULL;
         if (is_from_caller(spec))
             continue;
-        TSVM_TRY(supply_input(m, spec, &value));
-        TSVM_TRY(tsvm_bind_names(t, tsvm_json_item(m->graph_inputs, at), value));
+        TSVM_TRY(supply_input(m, spec, argument, &value));
+        TSVM_TRY(tsvm_bind_names(t, argument, value));
     }
     return NULL;
 }

@@ -1,8 +1,7 @@
 /* Translates the nodes of a graph in order. */
 #include "loader/export/translator.h"
 
-static const char operator_prefix[] = "torch.ops.",
-                  higher_order_prefix[] = "torch.ops.higher_order.";
+static const char operator_prefix[] = "torch.ops.";
 
 /* The `kind` of an input that Python passed by name. Before PyTorch 2.7 no input has one. */
 enum { KEYWORD = 2 };
@@ -67,46 +66,6 @@ static bool asserts_the_known(const char *name, const tsvm_operands *operands) {
     return is_known;
 }
 
-static bool is_autocast(tsvm_dtype dtype) {
-    return dtype == TSVM_FLOAT32 || tsvm_dtype_is_half(dtype);
-}
-
-static tsvm_status *cast_operand(tsvm_translator *t, tsvm_dtype wanted, tsvm_ssa **value) {
-    tsvm_node *node = (*value)->node;
-    for (size_t at = 0; node && node->kind == TSVM_NODE_LIST && at < node->input_count; at++) {
-        tsvm_ssa *item = tsvm_input(node, at);
-        TSVM_TRY(cast_operand(t, wanted, &item));
-        tsvm_use_set(&node->inputs[at], item);
-        tsvm_node_move_before(node, t->at.before);
-    }
-    tsvm_dtype given = (*value)->dtype_plus_one - 1;
-    if (given == wanted || !is_autocast(given))
-        return NULL;
-    tsvm_ssa *dtype;
-    TSVM_TRY(tsvm_build_int(t, wanted, &dtype));
-    return tsvm_build_apply(t, "aten::to.dtype", TSVM_VALUES(*value, dtype), value);
-}
-
-/* The casts of autocast are not in the graph, but the dtype of each result is. An operator that
- * merely follows a half input, as a norm does, keeps its float32 weights. */
-static tsvm_status *autocast(tsvm_translator *t, const json_object *node, const tsvm_operator *op,
-                             tsvm_operands *operands) {
-    const json_object *result =
-        tsvm_recorded_tensor(t, tsvm_json_item(tsvm_json_find(node, "outputs"), 0));
-    if (!result || op->custom || op->written || !op->schema.result_count ||
-        op->schema.results[0].alias || !operands->count)
-        return NULL;
-    tsvm_dtype wanted;
-    TSVM_TRY(tsvm_read_dtype(tsvm_json_find(result, "dtype"), &wanted));
-    bool lowers = op->row->autocast == TSVM_AUTOCAST_LOWER ||
-                  op->row->autocast == TSVM_AUTOCAST_LOWER_IN_EAGER;
-    bool follows =
-        !lowers && wanted != TSVM_FLOAT32 && operands->items[0].value->dtype_plus_one - 1 == wanted;
-    for (size_t at = 0; at < operands->count && is_autocast(wanted) && !follows; at++)
-        TSVM_TRY(cast_operand(t, wanted, &operands->items[at].value));
-    return NULL;
-}
-
 /* How many of the last operands receive the results of an `out=` form, which has no row. */
 static size_t count_destinations(const json_object *node, const tsvm_operands *operands) {
     const json_object *inputs = tsvm_json_find(node, "inputs");
@@ -138,8 +97,8 @@ tsvm_status *tsvm_translate_operator(tsvm_translator *t, const char *target,
         op && !op->custom && !op->written ? count_destinations(node, &operands) : 0;
     operands.count -= destinations;
     operands.positional = (size_t)tsvm_min((int64_t)operands.positional, (int64_t)operands.count);
-    if (t->autocasts && op && !destinations)
-        TSVM_TRY(autocast(t, node, op, &operands));
+    if (op && !destinations)
+        TSVM_TRY(tsvm_autocast_operands(t, node, op, &operands));
     TSVM_TRY(tsvm_build_call(t, name, &operands, results));
     for (size_t at = 0; at < destinations && at < results->count; at++)
         TSVM_TRY(tsvm_build_apply(
@@ -179,9 +138,10 @@ static tsvm_status *translate_node(tsvm_translator *t, const json_object *node, 
                                    const json_object *outputs) {
     tsvm_name name = tsvm_name_of(target);
     tsvm_ssa_list results = {0};
-    if (tsvm_name_starts(name, higher_order_prefix))
-        TSVM_TRY(
-            tsvm_translate_higher_order(t, target + strlen(higher_order_prefix), node, &results));
+    /* PyTorch 2.4 names some by the Python module that defines them. */
+    if (tsvm_name_starts(name, "torch.ops.higher_order.") ||
+        tsvm_name_starts(name, "torch._higher_order_ops."))
+        TSVM_TRY(tsvm_translate_higher_order(t, strrchr(target, '.') + 1, node, &results));
     else if (tsvm_name_starts(name, operator_prefix))
         TSVM_TRY(tsvm_translate_operator(t, target, node, 0, &results));
     else

@@ -6,6 +6,8 @@
 /* Those of PyTorch 2.4 and 2.13. A new minor version only adds fields. */
 enum { OLDEST_SCHEMA = 5, NEWEST_SCHEMA = 8 };
 
+#define EXPORT_IT_AGAIN "export the model with PyTorch 2.4 to 2.13"
+
 /* Before PyTorch 2.8 an archive held one program, in this record. */
 static const char only_program[] = "serialized_exported_program.json";
 
@@ -20,7 +22,7 @@ static tsvm_status *check_schema(const json_object *json) {
         return NULL;
     return tsvm_error(TSVM_ERR_UNSUPPORTED,
                       "the program has schema version %" PRId64 ", but tsvm " TSVM_VERSION
-                      " reads %d to %d; %sexport the model with PyTorch 2.4 to 2.13",
+                      " reads %d to %d; %s" EXPORT_IT_AGAIN,
                       major, OLDEST_SCHEMA, NEWEST_SCHEMA,
                       major > NEWEST_SCHEMA ? "use a later tsvm, or " : "");
 }
@@ -74,6 +76,22 @@ static tsvm_status *refuse_without_programs(const tsvm_zip *zip) {
                                        "torch.export.save");
 }
 
+static tsvm_status *check_archive_version(const tsvm_zip *zip) {
+    if (!tsvm_zip_has(zip, "archive_version"))
+        return NULL;
+    tsvm_storage *record;
+    TSVM_TRY(tsvm_zip_read(zip, "archive_version", &record));
+    tsvm_name version = {record->bytes ? record->data : "", record->bytes};
+    tsvm_status *status = NULL;
+    if (!tsvm_name_starts(version, "0"))
+        status = tsvm_error(TSVM_ERR_UNSUPPORTED,
+                            "the archive's layout has version '%.*s', but tsvm " TSVM_VERSION
+                            " reads version 0; use a later tsvm, or " EXPORT_IT_AGAIN,
+                            TSVM_SHOW_NAME(version));
+    tsvm_ref_release(&record->ref);
+    return status;
+}
+
 static tsvm_status *translate_programs(tsvm_package *package) {
     const tsvm_zip *zip = package->zip;
     if (tsvm_zip_has(zip, only_program)) {
@@ -86,6 +104,7 @@ static tsvm_status *translate_programs(tsvm_package *package) {
         count += holds_program(tsvm_zip_name(zip, at), &name);
     if (count == 0)
         return refuse_without_programs(zip);
+    TSVM_TRY(check_archive_version(zip));
     package->has_several = count > 1;
     for (size_t at = 0; at < tsvm_zip_count(zip); at++)
         if (holds_program(tsvm_zip_name(zip, at), &name))

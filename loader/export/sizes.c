@@ -83,6 +83,18 @@ static void show_expression(tsvm_text *text, const tsvm_expression *expression) 
     }
 }
 
+/* In the program's arena. A linear form is written as SymPy does, in the keys of the ranges. */
+static tsvm_status *keep_shown(tsvm_translator *t, const tsvm_expression *expression,
+                               const char **out) {
+    tsvm_text shown = {0};
+    show_expression(&shown, expression);
+    tsvm_status *status = tsvm_text_check(&shown);
+    if (!status)
+        status = tsvm_arena_string(&t->program->arena, tsvm_text_string(&shown), shown.length, out);
+    tsvm_text_free(&shown);
+    return status;
+}
+
 /* ---- Ranges -------------------------------------------------------------------------------- */
 
 /* What the size is at one end of its symbol's range, if it has that end. */
@@ -95,10 +107,17 @@ static void apply_bound(const json_object *bound, tsvm_linear_size size, int64_t
         *out = result;
 }
 
+/* The size's own range, or else the one that follows from its symbol's. */
 static tsvm_status *find_range(tsvm_translator *t, tsvm_linear_size size, tsvm_size_spec *spec) {
-    const char *symbol;
-    TSVM_TRY(tsvm_arena_string(&t->scratch, size.symbol.bytes, size.symbol.length, &symbol));
-    const json_object *range = tsvm_json_find(tsvm_json_find(t->json, "range_constraints"), symbol);
+    const json_object *ranges = tsvm_json_find(t->json, "range_constraints");
+    const json_object *range = tsvm_json_find(ranges, spec->symbol);
+    if (range) {
+        size = (tsvm_linear_size){.factor = 1};
+    } else if (size.factor) {
+        const char *symbol;
+        TSVM_TRY(tsvm_arena_string(&t->scratch, size.symbol.bytes, size.symbol.length, &symbol));
+        range = tsvm_json_find(ranges, symbol);
+    }
     apply_bound(tsvm_json_find(range, "min_val"), size,
                 size.factor > 0 ? &spec->least : &spec->most);
     apply_bound(tsvm_json_find(range, "max_val"), size,
@@ -125,24 +144,15 @@ tsvm_status *tsvm_read_size(tsvm_translator *t, tsvm_method_inputs *inputs, cons
     *out = (tsvm_size_spec){size.linear.addend, size.linear.addend, size.linear.addend};
     if (is_linear && size.linear.factor == 0)
         return NULL;
-    *out = (tsvm_size_spec){.least = INT64_MIN, .most = INT64_MAX};
-    if (is_linear)
-        TSVM_TRY(find_range(t, size.linear, out));
-    else
+    if (!is_linear)
         size.linear = (tsvm_linear_size){0};
+    TSVM_TRY(keep_shown(t, size.expression, &size.shown));
+    *out = (tsvm_size_spec){.least = INT64_MIN, .most = INT64_MAX, .symbol = size.shown};
+    TSVM_TRY(find_range(t, size.linear, out));
     out->example = tsvm_min(tsvm_max(out->least, 2), out->most);
     if (tsvm_json_find(symbolic, "hint"))
         TSVM_TRY(tsvm_read_recorded_int(recorded, &out->example));
-
-    tsvm_text shown = {0};
-    show_expression(&shown, size.expression);
-    tsvm_status *status = tsvm_text_check(&shown);
-    if (!status)
-        status = tsvm_arena_string(&t->program->arena, tsvm_text_string(&shown), shown.length,
-                                   &out->symbol);
-    tsvm_text_free(&shown);
-    size.shown = out->symbol;
-    return status ? status : TSVM_PUSH(&inputs->symbolic, size);
+    return TSVM_PUSH(&inputs->symbolic, size);
 }
 
 /* ---- Agreement ----------------------------------------------------------------------------- */

@@ -42,6 +42,12 @@ typedef struct {
     size_t count;
 } tsvm_ssa_list;
 
+/* By the kind of device that the model was exported on. */
+typedef struct {
+    bool is_on[TSVM_CUDA + 1];
+    tsvm_dtype dtype[TSVM_CUDA + 1];
+} tsvm_autocast_state;
+
 /* One program. The maps borrow their keys from its JSON. */
 typedef struct {
     tsvm_package *package;
@@ -51,7 +57,8 @@ typedef struct {
     tsvm_arena scratch;
     tsvm_cursor at;
     tsvm_graph_scope *scope;
-    bool autocasts;
+    tsvm_autocast_state autocast;
+    bool ignores_dtypes;    /* those in tensor_values, which have proved wrong */
     tsvm_map recorded;      /* a tensor's SSA value to its item of tensor_values */
     tsvm_map frames;        /* a stack trace, or the start of one, to its site */
     tsvm_map layer_classes; /* a layer's path to the name of its Python class */
@@ -140,6 +147,13 @@ tsvm_status *tsvm_translate_higher_order(tsvm_translator *t, const char *name,
                                          const json_object *node, tsvm_ssa_list *results);
 
 /* ---- The rest ------------------------------------------------------------------------------ */
+
+/* autocast.c. The first takes the arguments of wrap_with_autocast; the caller restores the state.
+ */
+tsvm_status *tsvm_enter_autocast(tsvm_translator *t, const json_object *device,
+                                 const json_object *dtype, const json_object *enabled);
+tsvm_status *tsvm_autocast_operands(tsvm_translator *t, const json_object *node,
+                                    const tsvm_operator *op, tsvm_operands *operands);
 
 /* stack_traces.c. The site of a node, with its callers and its layer. */
 tsvm_status *tsvm_translate_site(tsvm_translator *t, const json_object *node, tsvm_site *out);

@@ -8,7 +8,7 @@ set(zip_seeds ${files}/*.pt)
 set(archive_seeds ${files}/*.tsvm)
 set(npy_seeds ${files}/*.npy)
 
-set(fuzzers zip pickle source archive)
+set(fuzzers zip pickle source export archive)
 if(TARGET runmodel_parts)
   list(APPEND fuzzers npy)
 endif()

@@ -98,6 +98,13 @@ static tsvm_status *run_features(handles *h, const char *path, double *answer) {
     return tsvm_value_get_float(tsvm_value_item(h->values[3], 0), answer);
 }
 
+static tsvm_status *run_exported(handles *h, const char *path, double *answer) {
+    TSVM_TRY(tsvm_module_open(path, NULL, &h->module));
+    TSVM_TRY(tsvm_module_save(h->module, "/dev/null", NULL));
+    *answer = (double)tsvm_module_method_count(h->module);
+    return NULL;
+}
+
 static tsvm_status *run_save(handles *h, const char *path, double *answer) {
     TSVM_TRY(tsvm_module_open(path, (const char *[]){"optimise=false", NULL}, &h->module));
     TSVM_TRY(tsvm_module_save(h->module, "/dev/null", (const char *[]){"compress=true", NULL}));
@@ -113,12 +120,16 @@ static tsvm_status *run_values(handles *h, const char *path, double *answer) {
 }
 
 #define FIXTURE(name) TSVM_SOURCE_DIR "/tests/fixtures/files/" name
+#define EXPORTED(name) TSVM_SOURCE_DIR "/tests/fixtures/exported/" name
 
 static const scenario scenarios[] = {
     {"TorchScript", run_features, FIXTURE("features.pt")},
     {"passes", run_forward, FIXTURE("convolution.pt")},
     {"archive", run_features, FIXTURE("version1.tsvm")},
     {"saving", run_save, FIXTURE("version1.tsvm")},
+    {"exported state", run_forward, EXPORTED("state_decomposed.pt2")},
+    {"exported inputs", run_exported, EXPORTED("signature.pt2")},
+    {"exported subgraphs", run_exported, EXPORTED("release_2_4.pt2")},
     {"values", run_values, FIXTURE("values.pt")},
 };
 

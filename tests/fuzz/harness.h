@@ -22,3 +22,6 @@ tsvm_text zip_end(zip_builder *zip);
 
 /* Opens a model without checksums and under limits, and calls each of its methods. */
 void exercise_model(const void *bytes, size_t size);
+/* The same for a zip file with these records, each of which is "\n@@", its name, a newline and its
+ * bytes. */
+void exercise_records(const uint8_t *data, size_t size);
