@@ -1,9 +1,11 @@
 /* Tells files apart by their content, so that a wrong one gets a message that says what it is. */
 #include "serialize/identify.h"
 
+/* A model in training mode would keep its dropout and its batch statistics. A trace would keep only
+ * the branches that its example took, with no error for other inputs. */
 #define EXPORT_IT                                                                                  \
-    "in Python, write the model with torch.export.export and torch.export.save, or with "          \
-    "torch.jit.script or torch.jit.trace and torch.jit.save"
+    "in Python, call the model's eval(), and write it with torch.export.export and "               \
+    "torch.export.save, or with torch.jit.script and torch.jit.save"
 #define LOAD_AND_EXPORT_IT                                                                         \
     "it holds weights but no program, so load them into the model; then, " EXPORT_IT
 

@@ -29,7 +29,7 @@ Test(open, a_wrong_file_is_told_by_its_first_bytes) {
     REFUSED("404: Not Found", "text");
     REFUSED("\2\0\0\0\0\0\0\0{}", "safetensors");
     REFUSED("\x08\x09\x12\x07pytorch", "ONNX");
-    REFUSED("\x80\x02\x8A\x0A\x6C\xFC\x9C\x46\xF9\x20\x6A\xA8\x50\x19.", "torch.jit.script");
+    REFUSED("\x80\x02\x8A\x0A\x6C\xFC\x9C\x46\xF9\x20\x6A\xA8\x50\x19.", "call the model's eval()");
     REFUSED("\x80\x04N.", "Python pickle");
     REFUSED("\x28\0\0\0PTMF", "flatbuffer");
     REFUSED("\x1F\x8B\x08\0", "unpack");
