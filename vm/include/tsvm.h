@@ -228,8 +228,8 @@ TSVM_API const char *tsvm_type_class_name(const tsvm_type *type);
 typedef struct tsvm_module tsvm_module;
 typedef struct tsvm_method tsvm_method;
 
-/* Opens a TorchScript or .tsvm file. The file is mapped, so replace it by renaming, and never
- * write over it while the module is open. */
+/* Opens a TorchScript, torch.export or .tsvm file. The module owns what it needs of the file, which
+ * may then be written over, unless the option "mmap=true" was given. */
 TSVM_API tsvm_status *tsvm_module_open(const char *path, const char *const *options,
                                        tsvm_module **out);
 /* The same from memory. The bytes are copied. */
