@@ -52,7 +52,7 @@ static tsvm_status *list_shared_state(tsvm_optimiser *opt) {
 static tsvm_status *fuse_program(tsvm_optimiser *opt) {
     static pass_fn *const fusions[] = {tsvm_pool_first,
                                        tsvm_fuse_products,
-                                       tsvm_pack_layers,
+                                       tsvm_prepare_marked_weights,
                                        tsvm_fuse_attention,
                                        tsvm_fuse_chains,
                                        tsvm_remove_dead_code,

@@ -64,7 +64,7 @@ typedef struct {
 
     size_t nodes_inlined, bytes_folded;
     tsvm_heap *folding_heap;
-    tsvm_map packed_weights, weight_uses;
+    tsvm_map prepared_weights, weight_uses;
     TSVM_ARRAY(tsvm_value) held; /* released when the passes end */
 } tsvm_optimiser;
 
@@ -117,7 +117,7 @@ tsvm_status *tsvm_pool_first(tsvm_optimiser *opt);
 tsvm_status *tsvm_fuse_products(tsvm_optimiser *opt);
 tsvm_status *tsvm_fuse_attention(tsvm_optimiser *opt);
 tsvm_status *tsvm_fuse_chains(tsvm_optimiser *opt);
-tsvm_status *tsvm_pack_layers(tsvm_optimiser *opt);
+tsvm_status *tsvm_prepare_marked_weights(tsvm_optimiser *opt);
 tsvm_status *tsvm_fuse_shuffles(tsvm_optimiser *opt);
 tsvm_status *tsvm_choose_layouts(tsvm_optimiser *opt);
 tsvm_status *tsvm_extend_cats(tsvm_optimiser *opt);

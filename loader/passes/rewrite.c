@@ -94,7 +94,7 @@ void tsvm_optimiser_finish(tsvm_optimiser *opt) {
     tsvm_free(opt->state_tensors.items);
     tsvm_map_free(&opt->unit_of);
     tsvm_map_free(&opt->facts_of_class);
-    tsvm_map_free(&opt->packed_weights);
+    tsvm_map_free(&opt->prepared_weights);
     tsvm_map_free(&opt->weight_uses);
     tsvm_arena_free(&opt->arena);
     if (opt->folding_heap)

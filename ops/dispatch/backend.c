@@ -1,6 +1,7 @@
 /* The table through which the VM and the handlers reach the CUDA back end. */
 #include "ops/dispatch/backend.h"
 
+#include "ops/compute/cuda/launchers/weights.h"
 #include "ops/compute/cuda/runtime/launchers.h"
 #include "ops/dispatch/dispatch.h"
 #include "ops/dispatch/session.h"
@@ -99,6 +100,7 @@ const tsvm_accelerator tsvm_cuda = {
             .share = tsvm_cuda_share,
             .place_of = tsvm_cuda_place_of,
         },
+    .product_services = &tsvm_cuda_product_services,
 #define PRIMITIVE(name) .run_##name = run_##name,
 #include "ops/compute/primitives/all.def"
 #undef PRIMITIVE

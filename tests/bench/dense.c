@@ -4,12 +4,12 @@
  *     bench_dense [NAME_PART [THREADS]]
  *
  * Each call takes another copy of the weights, so that they come from memory as a large model's
- * do. GFLOP/s count the direct way's operations, which is why Winograd passes 100%. */
+ * do. GFLOP/s count the direct algorithm's operations, which is why Winograd passes 100%. */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "ops/compute/cpu/isa.h"
-#include "ops/compute/cpu/product/packing.h"
+#include "ops/compute/cpu/product/services.h"
 #include "ops/compute/primitives/primitives.h"
 #include "tests/bench/peak.h"
 
@@ -97,8 +97,8 @@ static void *numbers(tsvm_exec *exec, tsvm_dtype dtype, int64_t count) {
     return data;
 }
 
-static tsvm_ncdhw volume_of(tsvm_exec *exec, tsvm_dtype dtype, int64_t count, int64_t channels,
-                            const int64_t side[2], bool planar) {
+static tsvm_ncdhw image_of(tsvm_exec *exec, tsvm_dtype dtype, int64_t count, int64_t channels,
+                           const int64_t side[2], bool planar) {
     int64_t area = side[0] * side[1], pixel = planar ? 1 : channels;
     return (tsvm_ncdhw){numbers(exec, dtype, count * channels * area),
                         {count, channels, 1, side[0], side[1]},
@@ -114,11 +114,11 @@ static tsvm_conv conv_of(tsvm_exec *exec, const layer *l) {
     int64_t out_side[2] = {tsvm_ceil_div(side[0], stride), tsvm_ceil_div(side[1], stride)};
     tsvm_dtype dtype = l->flags & DOUBLE ? TSVM_FLOAT64 : TSVM_FLOAT32;
     tsvm_conv conv = {
-        .dtype = dtype,
+        .dtypes = tsvm_uniform_dtypes(dtype),
         .geometry = {{1, stride, stride}, {1, 1, 1}, {0, kernel[0] / 2, kernel[1] / 2}, groups},
-        .input = volume_of(exec, dtype, 1, l->inputs, side, l->flags & PLANAR_INPUT),
-        .weight = volume_of(exec, dtype, l->outputs, l->inputs / groups, kernel, true),
-        .out = volume_of(exec, dtype, 1, l->outputs, out_side, false),
+        .input = image_of(exec, dtype, 1, l->inputs, side, l->flags & PLANAR_INPUT),
+        .weight = image_of(exec, dtype, l->outputs, l->inputs / groups, kernel, true),
+        .out = image_of(exec, dtype, 1, l->outputs, out_side, false),
         .epilogue.bias = numbers(exec, dtype, l->outputs),
     };
     if (dtype == TSVM_FLOAT32)
@@ -135,7 +135,7 @@ static tsvm_conv conv_of(tsvm_exec *exec, const layer *l) {
 static tsvm_status *run(tsvm_exec *exec, const layer *l, const tsvm_conv *conv) {
     if (l->kernel[0])
         return tsvm_cpu_conv(exec, conv);
-    return tsvm_cpu_gemm(exec, &(tsvm_gemm){conv->dtype,
+    return tsvm_cpu_gemm(exec, &(tsvm_gemm){conv->dtypes,
                                             {1, 1},
                                             l->side,
                                             l->outputs,
@@ -162,7 +162,7 @@ static void time_layer(tsvm_exec *exec, const layer *l) {
     int64_t copies = l->flags & UNPACKED ? 0 : tsvm_min(COLD_BYTES / 4 / weights + 1, MOST_COPIES);
     tsvm_value packed[MOST_COPIES];
     for (int64_t i = 0; i < copies; i++)
-        must(tsvm_cpu_pack_conv(exec, conv.dtype, &conv.weight, &conv.geometry, NULL, &packed[i]));
+        must(tsvm_cpu_pack(exec, &conv, &packed[i]));
 
     double flops = 2.0 * (double)(weights * conv.out.size[3] * conv.out.size[4]);
     double units = exec->thread_count * (l->flags & DOUBLE ? 0.5 : 1);

@@ -206,7 +206,7 @@ static bool has_plan(tsvm_queue *queue, const convolution *shape, tsvm_dtype dty
     int64_t height = (shape->side + 2 * shape->pad_height - shape->height) / shape->stride + 1;
     int64_t width = (shape->side + 2 * shape->pad_width - shape->width) / shape->stride + 1;
     tsvm_conv job = {
-        dtype,
+        tsvm_uniform_dtypes(dtype),
         {{1, shape->stride, shape->stride},
          {1, 1, 1},
          {0, shape->pad_height, shape->pad_width},
@@ -214,7 +214,7 @@ static bool has_plan(tsvm_queue *queue, const convolution *shape, tsvm_dtype dty
         volume_of(batch, shape->channels, shape->side, shape->side),
         volume_of(shape->filters, shape->channels / shape->groups, shape->height, shape->width),
         volume_of(batch, shape->filters, height, width),
-        .epilogue = {(void *)256}};
+        .epilogue.bias = (void *)256};
     bool done;
     OK(tsvm_cudnn_conv(queue, &job, &done));
     queue->launches.commands.count = queue->launches.jobs.count = 0;

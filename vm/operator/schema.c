@@ -84,7 +84,7 @@ static tsvm_status *parse_base_type(parser *p, tsvm_argument *argument, int dept
     static const struct {
         const char *name;
         tsvm_type_kind kind;
-        uint8_t marks;
+        uint16_t marks;
     } known[] = {
         {"Tensor", TSVM_TYPE_TENSOR},
         {"int", TSVM_TYPE_INT},
@@ -237,8 +237,8 @@ static tsvm_status *parse_default(parser *p, const tsvm_type *type, size_t repea
 
 static tsvm_status *parse_marks(parser *p, tsvm_argument *argument) {
     /* In the order of their bits. */
-    static const char *const names[] = {"training", "updated",      "host",
-                                        "pairs",    "only_default", "operand"};
+    static const char *const names[] = {"training",     "updated", "host",  "pairs",
+                                        "only_default", "operand", "weight"};
     while (accept(p, "@")) {
         word name = read_word(p);
         size_t bit = 0;

@@ -20,9 +20,11 @@ enum {
     TSVM_ARG_ONLY_DEFAULT = 1 << 4,
     /* @operand: a ScalarType that is the dtype to compute in, and perhaps not the result's. */
     TSVM_ARG_OPERAND = 1 << 5,
+    /* @weight: a matrix, or a list with some, that is read only as aten::linear's weight is. */
+    TSVM_ARG_WEIGHT = 1 << 6,
     /* The types ScalarType and Layout, which are otherwise ints, give these two. */
-    TSVM_ARG_DTYPE = 1 << 6,
-    TSVM_ARG_LAYOUT = 1 << 7,
+    TSVM_ARG_DTYPE = 1 << 7,
+    TSVM_ARG_LAYOUT = 1 << 8,
 };
 
 typedef struct {
@@ -33,7 +35,7 @@ typedef struct {
     /* The letter of its alias set, or of its items' set; '*' for the wildcard; 0 for none. */
     char alias;
     bool written; /* marked with '!' */
-    uint8_t marks;
+    uint16_t marks;
     bool keyword_only;
     bool has_default;
     tsvm_value default_value; /* of its type: `int[2] stride=1` gives [1, 1] */

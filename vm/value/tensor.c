@@ -78,6 +78,7 @@ tsvm_status *tsvm_tensor_adopt(tsvm_storage *storage, tsvm_dtype dtype, int rank
     }
     tensor->storage = storage;
     tensor->offset = 0;
+    tensor->packed = NULL;
     tensor->dtype = dtype;
     tensor->rank = (int16_t)rank;
     tensor->wrapped_number = tensor->undefined = tensor->nested = false;

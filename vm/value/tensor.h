@@ -51,6 +51,9 @@ struct tsvm_tensor {
     bool undefined;
     /* A padded batch that stands for a nested tensor: see ops/library/nn/transformer.c. */
     bool nested;
+    /* On a constant weight: its elements as a device's kernels read them, or NULL. No view or copy
+     * inherits it. See ops/compute/primitives/weights.h. */
+    tsvm_opaque *packed;
     int64_t size[TSVM_MAX_RANK], stride[TSVM_MAX_RANK];
 };
 

@@ -78,6 +78,8 @@ static void destroy_or_defer(tsvm_ref *ref) {
 void tsvm_ref_destroy(tsvm_ref *ref) {
     if (ref->kind == TSVM_TENSOR) {
         tsvm_ref_release(&((tsvm_tensor *)ref)->storage->ref);
+        if (((tsvm_tensor *)ref)->packed)
+            tsvm_ref_release(&((tsvm_tensor *)ref)->packed->ref);
     } else if (ref->kind == TSVM_STORAGE) {
         tsvm_storage *storage = (tsvm_storage *)ref;
         if (storage->release)

@@ -2,16 +2,18 @@
  *
  *     [norm [activation]]  product  [norms, scales and shifts]  [+ residual]  [activation]
  *
- * In float64 the weights are packed, and the neighbours stay. */
+ * In other dtypes than float32 the weights are prepared, and the neighbours stay. */
 #include "loader/passes/fuse/fusion.h"
 
 typedef struct {
     tsvm_fusion_group run;
     tsvm_node *head;
+    tsvm_device device;
     tsvm_ssa *input, *residual;
-    bool is_convolution;
+    bool is_convolution, weight_is_transposed;
     /* A linear layer's weight is as aten::linear takes it. */
     tsvm_convolution conv;
+    const tsvm_tensor *given_weight; /* as the node takes it */
     int input_rank;
     tsvm_affine before, after;
     tsvm_activation input_activation, activation;
@@ -24,6 +26,7 @@ static tsvm_status *read_convolution(const tsvm_node *node, product *p) {
         return NULL;
     p->input = tsvm_input(node, 0);
     p->input_rank = p->conv.weight->rank;
+    p->given_weight = p->conv.weight;
     p->is_convolution = true;
     return NULL;
 }
@@ -49,7 +52,9 @@ static tsvm_status *read_linear(tsvm_optimiser *opt, const tsvm_node *node, tsvm
     const tsvm_tensor *weight = tsvm_constant_weight(tsvm_input(node, 1 + is_addmm)), *bias = NULL;
     if (!weight || weight->rank != 2)
         return NULL;
-    if (role != TSVM_IS_LINEAR)
+    p->given_weight = weight;
+    p->weight_is_transposed = role != TSVM_IS_LINEAR;
+    if (p->weight_is_transposed)
         TSVM_TRY(transpose(opt, &weight));
     if (role == TSVM_IS_LINEAR || is_addmm) {
         const tsvm_ssa *given = tsvm_input(node, is_addmm ? 0 : 2);
@@ -78,8 +83,8 @@ static tsvm_status *take_input_norm(tsvm_optimiser *opt, product *p) {
     tsvm_activation activation = {0};
     if (only_feeds(nearest, p->head) && tsvm_read_activation(nearest, &activation))
         norm = tsvm_input(nearest, 0)->node;
-    /* A GPU's tiles have no registers to spare for more than a clamp. */
-    if (opt->exec->settings->backend && activation.kind > TSVM_ACT_CLAMP)
+    if (activation.kind > TSVM_ACT_CLAMP &&
+        !tsvm_product_services_of(opt->exec, p->device)->takes_any_input_activation)
         return NULL;
     if (tsvm_role_of(opt, norm) != TSVM_IS_BATCH_NORM ||
         !only_feeds(norm, norm == nearest ? p->head : nearest))
@@ -134,26 +139,67 @@ static void take_epilogue(tsvm_optimiser *opt, product *p) {
         p->run.nodes[p->run.count++] = next;
 }
 
-/* The CPU gets packed weights, and the original only for its sizes. A GPU gets a plain tensor,
- * channels-last where the layout pass will make its input so. */
-static tsvm_status *prepare_weight(tsvm_optimiser *opt, const product *p, tsvm_plan *plan,
-                                   const tsvm_tensor **weight) {
-    const tsvm_conv_geometry *geometry = p->is_convolution ? &p->conv.geometry : NULL;
-    tsvm_tensor *scales = NULL;
-    if (p->after.has_scale)
-        TSVM_TRY(tsvm_floats_from(opt, (const double *[]){p->after.scale}, 1, p->after.channels,
-                                  &scales));
-    const float *scale = scales ? tsvm_data(scales) : NULL;
-    *weight = p->conv.weight;
-    if (!opt->exec->settings->backend)
-        return tsvm_pack_weight(opt, *weight, geometry, scale, plan);
-    bool relays = geometry && !geometry->transposed && (*weight)->dtype == TSVM_FLOAT32 &&
-                  (*weight)->rank > 3 && (*weight)->size[1] > 1 &&
-                  (*weight)->size[0] * (*weight)->size[1] < tsvm_numel(*weight) &&
-                  !tsvm_suggests_channels_last(*weight);
-    plan->convolution.weight_is_channels_last = relays;
-    return scale || relays ? tsvm_scale_weight(opt, *weight, geometry, scale, relays, weight)
-                           : NULL;
+/* A contiguous float32 matrix with a row for each of `rows`, or a vector where there is one. */
+static tsvm_status *floats_from(tsvm_optimiser *opt, const double *const *rows, int row_count,
+                                int64_t length, tsvm_tensor **out) {
+    const int64_t size[] = {row_count, length};
+    TSVM_TRY(
+        tsvm_tensor_new(TSVM_FLOAT32, 1 + (row_count > 1), size + (row_count == 1), NULL, out));
+    float *target = tsvm_data(*out);
+    for (int row = 0; row < row_count; row++)
+        for (int64_t i = 0; i < length; i++)
+            *target++ = (float)rows[row][i];
+    return tsvm_hold(opt, tsvm_of_tensor(*out));
+}
+
+static tsvm_status *prepare_weight(tsvm_optimiser *opt, const product *p, const tsvm_tensor *scale,
+                                   tsvm_plan *plan, const tsvm_tensor **weight) {
+    tsvm_weight_request request = {p->conv.weight, p->is_convolution ? &p->conv.geometry : NULL,
+                                   scale ? tsvm_data(scale) : NULL};
+    tsvm_prepared_weight prepared;
+    TSVM_TRY(tsvm_prepare_weight(opt, p->device, &request, &prepared, weight));
+    plan->weight_is_scaled = scale && prepared.rewritten.kind == TSVM_TENSOR;
+    plan->weight_is_transposed = p->weight_is_transposed;
+    plan->convolution.weight_is_channels_last = prepared.made_channels_last;
+    return NULL;
+}
+
+/* Whether dividing by the scale gives the weight back, to within rounding. */
+static bool can_unscale(const tsvm_affine *affine) {
+    for (int64_t c = 0; c < affine->channels; c++)
+        if (fabs(affine->scale[c]) < 0x1p-40 || fabs(affine->scale[c]) > 0x1p40)
+            return false;
+    return true;
+}
+
+/* Hands the steps' tensors to the fused operator, so that they move to its device. The weight is
+ * not among them if it can be recovered, since it would take its memory twice. */
+static tsvm_status *pass_originals(tsvm_optimiser *opt, const product *p, const tsvm_tensor *scale,
+                                   tsvm_plan *plan, tsvm_node *fused) {
+    bool recovers = !plan->weight_is_scaled || can_unscale(&p->after);
+    const tsvm_value *items[TSVM_MAX_STEPS * TSVM_MAX_STEP_ARGUMENTS];
+    size_t count = 0;
+    for (tsvm_step *step = plan->steps.items; step < plan->steps.items + plan->steps.count; step++)
+        for (uint32_t a = 0; a < step->count; a++) {
+            const tsvm_value *constant = &step->constants[a];
+            if (constant->kind != TSVM_TENSOR || constant->tensor->rank == 0)
+                continue;
+            bool is_weight = recovers && constant->tensor == p->given_weight;
+            step->from[a].source = is_weight ? TSVM_PLAN_WEIGHT : TSVM_PLAN_ORIGINAL;
+            step->from[a].position = (uint8_t)(1 + count);
+            if (!is_weight)
+                items[count++] = constant;
+        }
+    tsvm_value tuple;
+    tsvm_ssa *originals;
+    TSVM_TRY(tsvm_tuple_new(1 + count, &tuple));
+    tuple.list->items[0] = tsvm_retain(tsvm_of_tensor(scale));
+    for (size_t i = 0; i < count; i++)
+        tuple.list->items[1 + i] = tsvm_retain(*items[i]);
+    tsvm_cursor at = tsvm_before(opt, fused);
+    TSVM_TRY(tsvm_add_constant(&at, tuple, tsvm_type_of_kind(TSVM_TYPE_ANY), &originals));
+    tsvm_use_set(&fused->inputs[TSVM_PRODUCT_ORIGINALS], originals);
+    return NULL;
 }
 
 static tsvm_status *emit_product(tsvm_optimiser *opt, const product *p) {
@@ -170,14 +216,16 @@ static tsvm_status *emit_product(tsvm_optimiser *opt, const product *p) {
     plan->convolution.weight = plan->convolution.bias = NULL;
 
     const tsvm_tensor *weight;
-    tsvm_tensor *bias = (tsvm_tensor *)p->conv.bias, *norm = NULL;
-    TSVM_TRY(prepare_weight(opt, p, plan, &weight));
-    if (p->after.has_shift)
+    tsvm_tensor *bias = (tsvm_tensor *)p->conv.bias, *norm = NULL, *scale = NULL;
+    if (p->after.has_scale)
         TSVM_TRY(
-            tsvm_floats_from(opt, (const double *[]){p->after.shift}, 1, p->after.channels, &bias));
+            floats_from(opt, (const double *[]){p->after.scale}, 1, p->after.channels, &scale));
+    TSVM_TRY(prepare_weight(opt, p, scale, plan, &weight));
+    if (p->after.has_shift)
+        TSVM_TRY(floats_from(opt, (const double *[]){p->after.shift}, 1, p->after.channels, &bias));
     if (p->before.has_scale)
-        TSVM_TRY(tsvm_floats_from(opt, (const double *[]){p->before.scale, p->before.shift}, 2,
-                                  p->before.channels, &norm));
+        TSVM_TRY(floats_from(opt, (const double *[]){p->before.scale, p->before.shift}, 2,
+                             p->before.channels, &norm));
     const tsvm_value constants[TSVM_PRODUCT_ARGUMENTS] = {
         [TSVM_PRODUCT_WEIGHT] = tsvm_of_tensor(weight),
         [TSVM_PRODUCT_BIAS] = tsvm_of_tensor(bias),
@@ -188,8 +236,9 @@ static tsvm_status *emit_product(tsvm_optimiser *opt, const product *p) {
     for (size_t i = 0; i < count; i++)
         if (!inputs[i])
             TSVM_TRY(tsvm_emit_constant(opt, last, constants[i], &inputs[i]));
-    return tsvm_fuse_run(opt, &p->run, plan, p->is_convolution ? "tsvm::conv" : "tsvm::linear",
-                         inputs, count, p->head->site);
+    TSVM_TRY(tsvm_fuse_run(opt, &p->run, plan, p->is_convolution ? "tsvm::conv" : "tsvm::linear",
+                           inputs, count, p->head->site));
+    return pass_originals(opt, p, scale, plan, tsvm_only_user(inputs[TSVM_PRODUCT_PLAN]));
 }
 
 static tsvm_status *fuse_product(tsvm_optimiser *opt, product *p) {
@@ -205,13 +254,12 @@ static tsvm_status *fuse_product(tsvm_optimiser *opt, product *p) {
     return emit_product(opt, p);
 }
 
-static tsvm_status *visit_product(tsvm_optimiser *opt, tsvm_node *node, void *context) {
-    (void)context;
+static tsvm_status *visit_product(tsvm_optimiser *opt, tsvm_node *node, tsvm_device device) {
     tsvm_op_role role = tsvm_role_of(opt, node);
     if (role != TSVM_IS_CONVOLUTION && role != TSVM_IS_LINEAR && role != TSVM_IS_MATMUL &&
         role != TSVM_IS_MM && role != TSVM_IS_ADDMM)
         return NULL;
-    product p = {.head = node};
+    product p = {.head = node, .device = device};
     TSVM_TRY(role == TSVM_IS_CONVOLUTION ? read_convolution(node, &p)
                                          : read_linear(opt, node, role, &p));
     tsvm_status *status = p.input ? fuse_product(opt, &p) : NULL;
@@ -221,5 +269,5 @@ static tsvm_status *visit_product(tsvm_optimiser *opt, tsvm_node *node, void *co
 }
 
 tsvm_status *tsvm_fuse_products(tsvm_optimiser *opt) {
-    return tsvm_visit_nodes(opt, opt->unit->graph->body, visit_product, NULL);
+    return tsvm_visit_placed_operators(opt, visit_product);
 }

@@ -13,8 +13,7 @@ tsvm_node *tsvm_next_in_run(const tsvm_fusion_group *run) {
 
 bool tsvm_is_packable(const tsvm_tensor *tensor) {
     int64_t count = tsvm_numel(tensor);
-    return (tensor->dtype == TSVM_FLOAT32 || tensor->dtype == TSVM_FLOAT64) &&
-           !tensor->storage->backend && count > 0 &&
+    return tsvm_dtype_is_floating(tensor->dtype) && !tensor->storage->backend && count > 0 &&
            (size_t)count <= tensor->storage->bytes / tsvm_element_size(tensor->dtype);
 }
 
@@ -37,6 +36,9 @@ tsvm_status *tsvm_read_convolution(const tsvm_node *node, tsvm_convolution *out)
     out->weight = NULL;
     if (node->input_count > TSVM_MAX_STEP_ARGUMENTS || !tsvm_has_constants_from(node, 1) ||
         !tsvm_constant_weight(tsvm_input(node, 1)))
+        return NULL;
+    /* Widened at each call, a half weight can go by Winograd and the depthwise kernels. */
+    if (tsvm_dtype_is_half(tsvm_constant_weight(tsvm_input(node, 1))->dtype))
         return NULL;
     for (uint32_t i = 1; i < node->input_count; i++)
         args[i] = *tsvm_constant_of(tsvm_input(node, i));
@@ -62,14 +64,9 @@ bool tsvm_pads_input(const tsvm_convolution *conv) {
     return conv->geometry.transposed;
 }
 
-bool tsvm_is_fused_conv(tsvm_optimiser *opt, const tsvm_node *node) {
-    return tsvm_role_of(opt, node) == TSVM_IS_FUSED_CONV &&
-           tsvm_constant_of(tsvm_input(node, TSVM_PRODUCT_PLAN)) && tsvm_plan_of_conv(node);
-}
-
-int64_t tsvm_channels_of_conv(tsvm_optimiser *opt, const tsvm_ssa *value) {
+int64_t tsvm_channels_of_conv(const tsvm_ssa *value) {
     const tsvm_node *conv = value->node;
-    if (!tsvm_is_fused_conv(opt, conv) || !tsvm_lacks_input(conv, TSVM_PRODUCT_BESIDE))
+    if (!tsvm_is_fused_conv(conv) || !tsvm_lacks_input(conv, TSVM_PRODUCT_BESIDE))
         return 0;
     return tsvm_output_channels(tsvm_weight_of_conv(conv),
                                 &tsvm_plan_of_conv(conv)->convolution.geometry);
@@ -83,6 +80,25 @@ const tsvm_node *tsvm_list_of_cat(tsvm_optimiser *opt, const tsvm_node *node) {
     const tsvm_node *list = tsvm_input(node, TSVM_CAT_TENSORS)->node;
     bool is_built = list && list->kind == TSVM_NODE_LIST && list->input_count > 0;
     return is_built && tsvm_only_user(list->outputs) ? list : NULL;
+}
+
+typedef struct {
+    tsvm_placed_visit_fn *visit;
+    tsvm_device device;
+} placed_walk;
+
+static tsvm_status *visit_placed(tsvm_optimiser *opt, tsvm_node *node, void *context) {
+    placed_walk *walk = context;
+    if (node->kind != TSVM_NODE_OPERATOR)
+        return NULL;
+    if (tsvm_row_of(node)->role == TSVM_IS_ENTER_DEVICE && tsvm_constant_of(tsvm_input(node, 0)))
+        walk->device = tsvm_exec_device(opt->exec, tsvm_constant_of(tsvm_input(node, 0))->device);
+    return walk->visit(opt, node, walk->device);
+}
+
+tsvm_status *tsvm_visit_placed_operators(tsvm_optimiser *opt, tsvm_placed_visit_fn *visit) {
+    return tsvm_visit_nodes(opt, opt->unit->graph->body, visit_placed,
+                            &(placed_walk){visit, opt->exec->settings->device});
 }
 
 tsvm_status *tsvm_hold(tsvm_optimiser *opt, tsvm_value value) {
@@ -104,20 +120,18 @@ static void record_argument(const tsvm_fusion_group *run, tsvm_ssa *const *input
                             const tsvm_ssa *value, tsvm_step *step) {
     uint32_t at = step->count++;
     const tsvm_value *constant = tsvm_constant_of(value);
-    if (constant) {
+    size_t made = 0, given = 0;
+    while (made < run->count && run->nodes[made] != value->node)
+        made++;
+    while (given < count && inputs[given] != value)
+        given++;
+    if (constant && (constant->kind != TSVM_TENSOR || given == count)) {
         step->constants[at] = tsvm_retain(*constant);
         return;
     }
-    size_t position = 0;
-    while (position < run->count && run->nodes[position] != value->node)
-        position++;
-    step->from[at].origin = position < run->count ? TSVM_PLAN_STEP : TSVM_PLAN_ARGUMENT;
-    if (position == run->count) {
-        for (position = 0; position < count && inputs[position] != value;)
-            position++;
-        assert(position < count);
-    }
-    step->from[at].position = (uint8_t)position;
+    assert(made < run->count || given < count);
+    step->from[at].source = made < run->count ? TSVM_PLAN_STEP : TSVM_PLAN_ARGUMENT;
+    step->from[at].position = (uint8_t)(made < run->count ? made : given);
 }
 
 tsvm_status *tsvm_rename_node(tsvm_optimiser *opt, tsvm_node *node, const char *prefix,

@@ -16,7 +16,7 @@ static inline tsvm_node *tsvm_last_of(const tsvm_fusion_group *run) {
 }
 /* The only user of the run's result, if it is an operator that the run could wait for; or NULL. */
 tsvm_node *tsvm_next_in_run(const tsvm_fusion_group *run);
-/* Whether it is float32 or float64, on the host, with elements but no more than it stores. */
+/* Whether it is floating, on the host, with elements but no more than it stores. */
 bool tsvm_is_packable(const tsvm_tensor *tensor);
 /* NULL unless the value is such a constant. */
 const tsvm_tensor *tsvm_constant_weight(const tsvm_ssa *value);
@@ -31,17 +31,18 @@ tsvm_status *tsvm_read_convolution(const tsvm_node *node, tsvm_convolution *out)
 bool tsvm_may_sum_exactly(const tsvm_convolution *conv);
 bool tsvm_pads_input(const tsvm_convolution *conv);
 
-/* For a tsvm::conv node. */
+static inline bool tsvm_is_fused_conv(const tsvm_node *node) {
+    return tsvm_row_of(node)->role == TSVM_IS_FUSED_CONV;
+}
+/* For such a node. */
 static inline tsvm_plan *tsvm_plan_of_conv(const tsvm_node *conv) {
     return tsvm_plan_of(*tsvm_constant_of(tsvm_input(conv, TSVM_PRODUCT_PLAN)));
 }
 static inline const tsvm_tensor *tsvm_weight_of_conv(const tsvm_node *conv) {
     return tsvm_constant_of(tsvm_input(conv, TSVM_PRODUCT_WEIGHT))->tensor;
 }
-/* Whether it is a tsvm::conv that the passes made, and not one that a model's source names. */
-bool tsvm_is_fused_conv(tsvm_optimiser *opt, const tsvm_node *node);
 /* How many channels a value has, where it is the result of a tsvm::conv alone; else 0. */
-int64_t tsvm_channels_of_conv(tsvm_optimiser *opt, const tsvm_ssa *value);
+int64_t tsvm_channels_of_conv(const tsvm_ssa *value);
 /* For a tsvm::cat_channels node, the LIST that only it uses; else NULL. */
 const tsvm_node *tsvm_list_of_cat(tsvm_optimiser *opt, const tsvm_node *node);
 
@@ -80,22 +81,14 @@ bool tsvm_affine_take(tsvm_optimiser *opt, tsvm_affine *affine, const tsvm_node 
 /* Whether `node` is an activation of its first input that an epilogue can apply. */
 bool tsvm_read_activation(const tsvm_node *node, tsvm_activation *out);
 
-/* ---- Weights. The results are borrowed, until the passes end. ------------------------------- */
+/* ---- Devices and their weights ------------------------------------------------------------- */
 
-/* Here and below, a NULL `geometry` means a linear layer. */
-static inline int64_t tsvm_output_channels(const tsvm_tensor *weight,
-                                           const tsvm_conv_geometry *geometry) {
-    return geometry && geometry->transposed ? weight->size[1] * geometry->groups : weight->size[0];
-}
+/* As tsvm_visit_nodes over the current unit's operators, with the device that each is placed on. A
+ * function that was not inlined is taken to be on the module's. A wrong device costs only speed. */
+typedef tsvm_status *tsvm_placed_visit_fn(tsvm_optimiser *opt, tsvm_node *node, tsvm_device device);
+tsvm_status *tsvm_visit_placed_operators(tsvm_optimiser *opt, tsvm_placed_visit_fn *visit);
 
-/* A contiguous float32 matrix with a row for each of `rows`, or a vector where there is one. */
-tsvm_status *tsvm_floats_from(tsvm_optimiser *opt, const double *const *rows, int row_count,
-                              int64_t length, tsvm_tensor **out);
-/* A float32 weight with each output channel multiplied. */
-tsvm_status *tsvm_scale_weight(tsvm_optimiser *opt, const tsvm_tensor *weight,
-                               const tsvm_conv_geometry *geometry, const float *scale,
-                               bool to_channels_last, const tsvm_tensor **out);
-/* The same, packed for the CPU and added to `plan`. `scale` may be NULL. */
-tsvm_status *tsvm_pack_weight(tsvm_optimiser *opt, const tsvm_tensor *weight,
-                              const tsvm_conv_geometry *geometry, const float *scale,
-                              tsvm_plan *plan);
+/* Gives the tensor to use for the weight. All results are borrowed, until the passes end. */
+tsvm_status *tsvm_prepare_weight(tsvm_optimiser *opt, tsvm_device device,
+                                 const tsvm_weight_request *request, tsvm_prepared_weight *prepared,
+                                 const tsvm_tensor **out);

@@ -2,8 +2,8 @@
  * its channels beside those before it, and the cat goes. */
 #include "loader/passes/fuse/fusion.h"
 
-static bool can_write_beside(tsvm_optimiser *opt, const tsvm_ssa *item, const tsvm_node *cat) {
-    return tsvm_channels_of_conv(opt, item) > 0 && tsvm_only_user(item) &&
+static bool can_write_beside(const tsvm_ssa *item, const tsvm_node *cat) {
+    return tsvm_channels_of_conv(item) > 0 && tsvm_only_user(item) &&
            tsvm_lacks_input(item->node, TSVM_PRODUCT_RESIDUAL) &&
            tsvm_input(item->node, TSVM_PRODUCT_CHANNELS_LAST) ==
                tsvm_input(cat, TSVM_CAT_CHANNELS_LAST) &&
@@ -11,14 +11,14 @@ static bool can_write_beside(tsvm_optimiser *opt, const tsvm_ssa *item, const ts
 }
 
 /* The channels after the first item's, or 0 where the items don't allow it. */
-static int64_t count_added(tsvm_optimiser *opt, const tsvm_node *list, const tsvm_node *cat) {
+static int64_t count_added(const tsvm_node *list, const tsvm_node *cat) {
     int64_t added = 0;
     for (uint32_t i = 1; i < list->input_count; i++) {
         const tsvm_ssa *before = tsvm_input(list, i - 1), *item = tsvm_input(list, i);
-        if (!can_write_beside(opt, item, cat) || !before->node ||
+        if (!can_write_beside(item, cat) || !before->node ||
             !tsvm_can_delay(before->node, item->node))
             return 0;
-        added += tsvm_channels_of_conv(opt, item);
+        added += tsvm_channels_of_conv(item);
     }
     return added;
 }
@@ -26,19 +26,19 @@ static int64_t count_added(tsvm_optimiser *opt, const tsvm_node *list, const tsv
 static tsvm_status *visit_cat(tsvm_optimiser *opt, tsvm_node *cat, void *context) {
     (void)context;
     const tsvm_node *list = tsvm_list_of_cat(opt, cat);
-    int64_t spare = list ? count_added(opt, list, cat) : 0;
+    int64_t spare = list ? count_added(list, cat) : 0;
     if (spare == 0)
         return NULL;
     spare += tsvm_constant_of(tsvm_input(cat, TSVM_CAT_SPARE))->i;
     tsvm_ssa *joined = tsvm_input(list, 0);
     bool extends = tsvm_constant_of(tsvm_input(cat, TSVM_CAT_EXTENDS))->i;
-    if (!extends && can_write_beside(opt, joined, cat)) {
+    if (!extends && can_write_beside(joined, cat)) {
         tsvm_plan_of_conv(joined->node)->room.spare = spare;
         extends = true;
     }
     for (uint32_t i = 1; i < list->input_count; i++, extends = true) {
         tsvm_ssa *item = tsvm_input(list, i);
-        spare -= tsvm_channels_of_conv(opt, item);
+        spare -= tsvm_channels_of_conv(item);
         tsvm_plan_of_conv(item->node)->room = (tsvm_spare_channels){spare, extends};
         tsvm_use_set(&item->node->inputs[TSVM_PRODUCT_BESIDE], joined);
         joined = item;

@@ -22,9 +22,9 @@ static int64_t channels_added(tsvm_optimiser *opt, const series *s, const tsvm_n
     int64_t added = 0;
     for (uint32_t i = 0; i < list->input_count; i++) {
         const tsvm_ssa *item = tsvm_input(list, i);
-        if (i < s->count ? item != s->items[i] : tsvm_channels_of_conv(opt, item) == 0)
+        if (i < s->count ? item != s->items[i] : tsvm_channels_of_conv(item) == 0)
             return 0;
-        added += i < s->count ? 0 : tsvm_channels_of_conv(opt, item);
+        added += i < s->count ? 0 : tsvm_channels_of_conv(item);
     }
     return added;
 }

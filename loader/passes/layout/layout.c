@@ -70,7 +70,7 @@ static bool takes_any_strides(const layout *l, const tsvm_use *use, int depth) {
     if (user->kind == TSVM_NODE_LIST)
         return tsvm_role_of(l->opt, tsvm_only_user(user->outputs)) == TSVM_IS_CAT &&
                tsvm_can_delay(user, tsvm_only_user(user->outputs)) && has_plain_inputs(user, 0);
-    if (tsvm_is_fused_conv(l->opt, user))
+    if (tsvm_is_fused_conv(user))
         return is_relayable_conv(user);
     if (row->layout == TSVM_LAYOUT_NARROWS)
         return use == user->inputs && all_take_any_strides(l, user, depth);
@@ -188,9 +188,10 @@ static tsvm_status *relay_cat(const layout *l, tsvm_node *cat, tsvm_ssa *flag) {
 }
 
 static tsvm_status *visit_node(tsvm_optimiser *opt, tsvm_node *node, void *context) {
+    (void)opt;
     const layout *l = context;
     const tsvm_op_def *row = tsvm_row_of(node);
-    if (tsvm_is_fused_conv(opt, node) && is_relayable_conv(node)) {
+    if (tsvm_is_fused_conv(node) && is_relayable_conv(node)) {
         /* In one dimension PyTorch's result is contiguous, whatever the input. */
         bool is_1d = tsvm_weight_of_conv(node)->rank == 3;
         return relay(l, node, is_1d ? TSVM_PRODUCT_RESIDUAL : TSVM_PRODUCT_INPUT);

@@ -1,9 +1,9 @@
-/* Pairs a 1x1 convolution with the depthwise one that follows it, as in MobileNet. The CPU then
- * keeps the tensor between them, which is the largest in such a network, in cache. */
+/* Pairs a 1x1 convolution with the depthwise one that follows it, as in MobileNet. A device can
+ * then keep the tensor between them, which is the largest in such a network, in cache. */
 #include "loader/passes/fuse/fusion.h"
 
-static bool is_plain_conv(tsvm_optimiser *opt, const tsvm_node *node) {
-    return tsvm_is_fused_conv(opt, node) && tsvm_weight_of_conv(node)->rank == 4 &&
+static bool is_plain_conv(const tsvm_node *node) {
+    return tsvm_is_fused_conv(node) && tsvm_weight_of_conv(node)->rank == 4 &&
            tsvm_weight_of_conv(node)->dtype == TSVM_FLOAT32 &&
            tsvm_lacks_input(node, TSVM_PRODUCT_RESIDUAL) &&
            tsvm_lacks_input(node, TSVM_PRODUCT_INPUT_NORM) &&
@@ -23,15 +23,15 @@ static bool is_depthwise(const tsvm_node *conv) {
     return size[1] == 1 && tsvm_plan_of_conv(conv)->convolution.geometry.groups == size[0];
 }
 
-static tsvm_status *visit_conv(tsvm_optimiser *opt, tsvm_node *first, void *context) {
-    (void)context;
-    if (!is_plain_conv(opt, first) || !is_pointwise(first))
+static tsvm_status *visit_conv(tsvm_optimiser *opt, tsvm_node *first, tsvm_device device) {
+    if (!tsvm_product_services_of(opt->exec, device)->convolve_pair || !is_plain_conv(first) ||
+        !is_pointwise(first))
         return NULL;
     tsvm_fusion_group run = {{first}, 1};
     tsvm_node *second = tsvm_next_in_run(&run);
     tsvm_ssa *inputs[] = {tsvm_input(first, TSVM_PRODUCT_INPUT), NULL,
                           tsvm_input(first, TSVM_PRODUCT_CHANNELS_LAST)};
-    if (!is_plain_conv(opt, second) || !is_depthwise(second) ||
+    if (!is_plain_conv(second) || !is_depthwise(second) ||
         tsvm_input(second, TSVM_PRODUCT_CHANNELS_LAST) != inputs[2])
         return NULL;
     tsvm_plan *plan;
@@ -41,7 +41,5 @@ static tsvm_status *visit_conv(tsvm_optimiser *opt, tsvm_node *first, void *cont
 }
 
 tsvm_status *tsvm_pair_convolutions(tsvm_optimiser *opt) {
-    if (opt->exec->settings->backend)
-        return NULL;
-    return tsvm_visit_nodes(opt, opt->unit->graph->body, visit_conv, NULL);
+    return tsvm_visit_placed_operators(opt, visit_conv);
 }

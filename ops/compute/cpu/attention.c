@@ -52,10 +52,10 @@ static void multiply(const plan *p, tsvm_strip strip, const float *a, int64_t a_
     strip.taps = 1;
     strip.ahead = strip.b;
     for (int64_t row = 0, height; row < rows; row += height * strip.count) {
-        int64_t left = rows - row;
+        int64_t left = rows - row, tile_rows = p->products->tile_rows;
         /* Seven to nine rows go as two halves, since a low strip is slow. */
-        bool halves = left > TSVM_STRIP_ROWS && left <= TSVM_STRIP_ROWS + TSVM_LOW_STRIP;
-        height = halves ? left / 2 : tsvm_min(TSVM_STRIP_ROWS, left);
+        bool halves = left > tile_rows && left <= tile_rows + TSVM_LOW_STRIP;
+        height = halves ? left / 2 : tsvm_min(tile_rows, left);
         strip.count = left % height == 0 ? left / height : 1;
         strip.a_step = height * a_stride;
         for (int64_t r = 0; r < height; r++)
@@ -171,7 +171,7 @@ tsvm_status *tsvm_cpu_attention(tsvm_exec *exec, const tsvm_attention *job) {
         return NULL;
     }
     tsvm_isa isa = exec->settings->isa;
-    plan p = {job, tsvm_products_for(isa, TSVM_FLOAT32), tsvm_layouts_for(isa, TSVM_FLOAT32),
+    plan p = {job, tsvm_float32_products(isa), tsvm_layouts_for(isa, TSVM_FLOAT32),
               TSVM_SIMD_FOR(isa, tsvm_attentions)};
     int64_t width = p.products->panel_width, rows = tsvm_min(job->queries, TSVM_QUERY_BLOCK);
     if (row_work > 0x1p40)

@@ -2,34 +2,34 @@
 #include "ops/compute/cpu/product/conv.h"
 #include "vm/value/dtype.h"
 
-bool tsvm_ncdhw_settle(tsvm_ncdhw *volume) {
+bool tsvm_ncdhw_normalise(tsvm_ncdhw *image) {
     static const int order[] = {TSVM_WIDTH, TSVM_HEIGHT, TSVM_DEPTH, TSVM_BATCH};
-    if (volume->size[TSVM_CHANNEL] > 1 && volume->stride[TSVM_CHANNEL] != 1)
+    if (image->size[TSVM_CHANNEL] > 1 && image->stride[TSVM_CHANNEL] != 1)
         return false;
-    int64_t stride = volume->size[TSVM_CHANNEL];
+    int64_t stride = image->size[TSVM_CHANNEL];
     for (int i = 3; i >= 0; i--)
-        if (volume->size[order[i]] > 1)
-            stride = volume->stride[order[i]];
-    tsvm_ncdhw settled = *volume;
-    settled.stride[TSVM_CHANNEL] = 1;
-    for (int i = 0; i < 4; stride *= volume->size[order[i++]]) {
-        if (volume->size[order[i]] > 1 && volume->stride[order[i]] != stride)
+        if (image->size[order[i]] > 1)
+            stride = image->stride[order[i]];
+    tsvm_ncdhw normal = *image;
+    normal.stride[TSVM_CHANNEL] = 1;
+    for (int i = 0; i < 4; stride *= image->size[order[i++]]) {
+        if (image->size[order[i]] > 1 && image->stride[order[i]] != stride)
             return false;
-        settled.stride[order[i]] = stride;
+        normal.stride[order[i]] = stride;
     }
-    *volume = settled;
+    *image = normal;
     return true;
 }
 
-tsvm_status *tsvm_ncdhw_scratch(tsvm_exec *exec, tsvm_dtype dtype, tsvm_ncdhw *volume) {
+tsvm_status *tsvm_ncdhw_scratch(tsvm_exec *exec, tsvm_dtype dtype, tsvm_ncdhw *image) {
     static const int order[] = {TSVM_CHANNEL, TSVM_WIDTH, TSVM_HEIGHT, TSVM_DEPTH, TSVM_BATCH};
     int64_t count = 1;
     for (int i = 0; i < 5; i++) {
-        volume->stride[order[i]] = count;
-        if (__builtin_mul_overflow(count, volume->size[order[i]], &count))
+        image->stride[order[i]] = count;
+        if (__builtin_mul_overflow(count, image->size[order[i]], &count))
             return tsvm_out_of_memory();
     }
-    return tsvm_scratch(exec, (size_t)count, tsvm_element_size(dtype), &volume->data);
+    return tsvm_scratch(exec, (size_t)count, tsvm_element_size(dtype), &image->data);
 }
 
 typedef struct {

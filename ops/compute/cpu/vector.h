@@ -104,6 +104,17 @@ VEC_INLINE void vec_store(float *to, vec v) {
     *(unaligned_vec *)to = v;
 }
 
+VEC_INLINE uvec vec_load_uint16(const uint16_t *from) {
+#if defined(TSVM_FOR_AVX512)
+    return (uvec)_mm512_cvtepu16_epi32(_mm256_loadu_si256((const void *)from));
+#elif defined(TSVM_FOR_AVX2)
+    return (uvec)_mm256_cvtepu16_epi32(_mm_loadu_si128((const void *)from));
+#else
+    typedef uint16_t narrow __attribute__((vector_size(2 * VEC_LANES), aligned(2), may_alias));
+    return __builtin_convertvector(*(const narrow *)from, uvec);
+#endif
+}
+
 /* These touch only the first `count` floats, from 0 to VEC_LANES. Other lanes load as 0. */
 VEC_INLINE vec vec_load_part(const float *from, int64_t count) {
 #if defined(TSVM_FOR_AVX512)

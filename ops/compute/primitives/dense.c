@@ -1,5 +1,33 @@
-/* What every device, and the optimiser, may ask about a product's weights. */
+/* What every device, and the optimiser, may ask about the operands of a product. */
 #include "ops/compute/primitives/dense.h"
+
+#include "vm/value/tensor.h"
+
+tsvm_product_dtypes tsvm_uniform_dtypes(tsvm_dtype dtype) {
+    return (tsvm_product_dtypes){dtype, dtype, tsvm_dtype_is_half(dtype) ? TSVM_FLOAT32 : dtype,
+                                 dtype};
+}
+
+tsvm_status *tsvm_no_product_kernel(const char *device, tsvm_product_dtypes dtypes) {
+    return tsvm_error(TSVM_ERR_UNSUPPORTED,
+                      "the %s has no kernel that multiplies %s by %s, sums in %s and gives %s",
+                      device, tsvm_dtype_name(dtypes.input), tsvm_dtype_name(dtypes.weight),
+                      tsvm_dtype_name(dtypes.accumulator), tsvm_dtype_name(dtypes.out));
+}
+
+tsvm_ncdhw tsvm_ncdhw_of(const tsvm_tensor *tensor, int spatial_rank) {
+    tsvm_ncdhw result = {.data = tsvm_data(tensor)};
+    int channel_dim = tensor->rank - spatial_rank - 1;
+    int64_t inner_reach = 1;
+    for (int d = 4; d >= 0; d--) {
+        int from = d < 2 ? channel_dim - 1 + d : tensor->rank - 5 + d;
+        bool is_real = d < 2 ? from >= 0 : from > channel_dim;
+        result.size[d] = is_real ? tensor->size[from] : 1;
+        result.stride[d] = is_real ? tensor->stride[from] : inner_reach;
+        inner_reach = result.size[d] * result.stride[d];
+    }
+    return result;
+}
 
 enum { MANTISSA_BITS = 23, WHOLE_BITS = 13 };
 

@@ -3,6 +3,8 @@
 
 #include "ops/compute/primitives/view.h"
 
+struct tsvm_tensor;
+
 typedef enum {
     TSVM_ACT_NONE,
     TSVM_ACT_CLAMP,      /* to [a, b]: ReLU, ReLU6, hardtanh. NaN stays NaN. */
@@ -22,17 +24,50 @@ typedef struct {
     float a, b;
 } tsvm_activation;
 
-/* out = activation(product + bias + residual). All zeros adds nothing. Only float32 may have an
- * activation. */
+/* What a product or a convolution reads, sums in and writes. A device has kernels for some of these
+ * combinations, and any other is an error. */
 typedef struct {
-    const void *bias;     /* contiguous: one for each column, or for each output channel */
+    tsvm_dtype input, weight, accumulator, out;
+} tsvm_product_dtypes;
+
+/* One dtype for all operands. Half types are summed in float32. */
+tsvm_product_dtypes tsvm_uniform_dtypes(tsvm_dtype dtype);
+/* The error for a combination that a device lacks. */
+tsvm_status *tsvm_no_product_kernel(const char *device, tsvm_product_dtypes dtypes);
+
+static inline bool tsvm_same_dtypes(tsvm_product_dtypes a, tsvm_product_dtypes b) {
+    return a.input == b.input && a.weight == b.weight && a.accumulator == b.accumulator &&
+           a.out == b.out;
+}
+
+/* out = activation(accumulator * scale + bias + residual), converted to the output's dtype. All
+ * zeros adds nothing. Only a float32 output may have an activation, and only float32 weights that
+ * are not packed a scale: packing folds it in. */
+typedef struct {
+    /* These two are contiguous: one for each column, or for each output channel. */
+    const float *scale;
+    const void *bias;
     const void *residual; /* laid out as the output is; it may be the output */
     tsvm_activation activation;
 } tsvm_epilogue;
 
-/* Constant weights in the form that a device's kernels want: see ops/compute/cpu/product/packing.h.
- */
-typedef struct tsvm_packed tsvm_packed;
+/* A constant weight in the panels that one device's kernels read: a matrix, or one for each group
+ * of a convolution. See ops/compute/primitives/weights.h. */
+typedef struct {
+    /* The products that it serves. */
+    int device_kind;
+    tsvm_product_dtypes dtypes;
+    int64_t groups;
+    bool transposed;
+
+    /* The rest is that device's affair. Strides count elements. */
+    const struct tsvm_product_kernels *kernels;
+    void *data;
+    int64_t width; /* of a panel */
+    int64_t panel_stride, group_stride;
+    /* Each filter's largest magnitude, in whole vectors. NULL rules Winograd out. */
+    float *largest;
+} tsvm_packed;
 
 /* Any strides, 0 included. */
 typedef struct {
@@ -44,8 +79,8 @@ typedef struct {
 /* out[m, n] = epilogue(a[m, k] b[k, n]), for each of batch[0] * batch[1] products. Any of m, n and
  * k may be 0. */
 typedef struct tsvm_gemm {
-    tsvm_dtype dtype; /* float32, float64, int64, or on a GPU a half type */
-    int64_t batch[2]; /* 1 where unused */
+    tsvm_product_dtypes dtypes; /* `a` is the input, and `b` the weight */
+    int64_t batch[2];           /* 1 where unused */
     int64_t m, n, k;
     tsvm_matrix a, b, out;       /* out has column_stride 1 */
     const tsvm_packed *packed_b; /* may be NULL; where it is given, `b` is not read */
@@ -57,6 +92,10 @@ typedef struct {
     void *data;
     int64_t size[5], stride[5];
 } tsvm_ncdhw;
+
+/* A tensor whose last `spatial_rank` dimensions are spatial, with its channels before them, and a
+ * batch before those or none. */
+tsvm_ncdhw tsvm_ncdhw_of(const struct tsvm_tensor *tensor, int spatial_rank);
 
 /* Whether some filter of a float32 weight on the host, weight[i], holds only whole numbers below
  * 8192 times one power of two, and not only zeros. Such a filter counts, selects or copies, and the
@@ -75,7 +114,7 @@ typedef struct {
  * contiguous or channels-last, or a range of the channels of a tensor that is. Channels-last on
  * both sides with packed weights is the fastest. */
 typedef struct tsvm_conv {
-    tsvm_dtype dtype; /* as for gemm */
+    tsvm_product_dtypes dtypes;
     tsvm_conv_geometry geometry;
     tsvm_ncdhw input, weight, out;
     const tsvm_packed *packed; /* may be NULL; where it is given, weight.data is not read */

@@ -23,6 +23,7 @@
 /* A back end for another device starts with the VM's table, and goes on with its primitives. */
 typedef struct {
     tsvm_backend backend;
+    const struct tsvm_product_services *product_services; /* see weights.h */
 #define PRIMITIVE(name)                                                                            \
     tsvm_status *(*run_##name)(tsvm_exec * exec, tsvm_device device, const struct tsvm_##name *job);
 #include "ops/compute/primitives/all.def"

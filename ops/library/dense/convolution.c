@@ -5,6 +5,7 @@
 #include "ops/tensor/map.h"
 #include "ops/tensor/views.h"
 #include "vm/value/containers.h"
+#include "vm/value/eviction.h"
 
 /* Keeps every sum and product of a geometry's numbers far from overflow. */
 #define MAX_EXTENT INT32_MAX
@@ -201,20 +202,6 @@ bool tsvm_convolution_gives_channels_last(const tsvm_convolution *conv, const ts
            (!conv->weight_is_channels_last && weight_suggests_channels_last(*conv->weight));
 }
 
-tsvm_ncdhw tsvm_ncdhw_of(const tsvm_tensor *tensor, int spatial_rank) {
-    tsvm_ncdhw volume = {.data = tsvm_data(tensor)};
-    int channel_dim = tensor->rank - spatial_rank - 1;
-    int64_t inner_reach = 1;
-    for (int d = 4; d >= 0; d--) {
-        int from = d < 2 ? channel_dim - 1 + d : tensor->rank - 5 + d;
-        bool is_real = d < 2 ? from >= 0 : from > channel_dim;
-        volume.size[d] = is_real ? tensor->size[from] : 1;
-        volume.stride[d] = is_real ? tensor->stride[from] : inner_reach;
-        inner_reach = volume.size[d] * volume.stride[d];
-    }
-    return volume;
-}
-
 static tsvm_status *convolve_parts(tsvm_op_call *call, const void *whole, const tsvm_tensor *input,
                                    const tsvm_tensor *weight, tsvm_tensor **out) {
     tsvm_convolution part = *(const tsvm_convolution *)whole;
@@ -248,21 +235,26 @@ static tsvm_status *run_convolution(tsvm_op_call *call, const tsvm_convolution *
                                     const tsvm_tensor *input, const tsvm_fusion *fusion,
                                     const tsvm_tensor *result) {
     tsvm_tensor *source, *weight, *bias;
-    TSVM_TRY(tsvm_cast(call, input, result->dtype, &source));
-    TSVM_TRY(tsvm_cast(call, conv->weight, result->dtype, &weight));
+    const tsvm_packed *packed = tsvm_find_packed(conv->weight, call->device, &conv->geometry);
+    tsvm_product_dtypes dtypes = packed ? packed->dtypes : tsvm_uniform_dtypes(result->dtype);
+    if (!packed)
+        tsvm_storage_restore(conv->weight->storage);
+    TSVM_TRY(tsvm_cast(call, input, dtypes.input, &source));
+    TSVM_TRY(tsvm_cast(call, conv->weight, dtypes.weight, &weight));
     TSVM_TRY(tsvm_contiguous_as(call, conv->bias, result->dtype, &bias));
     int rank = weight->rank - 2;
     tsvm_conv job = {
-        .dtype = result->dtype,
+        .dtypes = dtypes,
         .geometry = conv->geometry,
         .input = tsvm_ncdhw_of(source, rank),
         .weight = tsvm_ncdhw_of(weight, rank),
         .out = tsvm_ncdhw_of(result, rank),
-        .packed = fusion->packed,
+        .packed = packed,
         .input_scale = fusion->input_scale,
         .input_shift = fusion->input_shift,
         .input_activation = fusion->input_activation,
-        .epilogue = {bias ? tsvm_data(bias) : NULL, NULL, fusion->activation},
+        .epilogue = {packed ? NULL : fusion->scale, bias ? tsvm_data(bias) : NULL, NULL,
+                     fusion->activation},
     };
     TSVM_TRY(tsvm_fusion_residual(call, fusion, result, &job.epilogue.residual));
     call->exec->flops += 2 * tsvm_numel(conv->geometry.transposed ? input : result) *
@@ -283,9 +275,9 @@ tsvm_status *tsvm_convolve(tsvm_op_call *call, const tsvm_convolution *conv,
         fusion = &no_fusion;
     tsvm_tensor *result = (tsvm_tensor *)fusion->out;
     if (!result)
-        TSVM_TRY(tsvm_empty_in_format(call, tsvm_product_dtype(call, input->dtype, fusion),
-                                      shape.count, shape.at,
-                                      tsvm_convolution_gives_channels_last(conv, input), &result));
+        TSVM_TRY(tsvm_empty_in_format(
+            call, tsvm_choose_product_dtypes(call, input->dtype, fusion).out, shape.count, shape.at,
+            tsvm_convolution_gives_channels_last(conv, input), &result));
     if (tsvm_numel(result) > 0)
         TSVM_TRY(run_convolution(call, conv, input, fusion, result));
     return tsvm_cast(call, result, input->dtype, out);

@@ -34,9 +34,6 @@ bool tsvm_convolution_gives_channels_last(const tsvm_convolution *conv, const ts
 tsvm_status *tsvm_convolve(tsvm_op_call *call, const tsvm_convolution *conv,
                            const tsvm_tensor *input, const tsvm_fusion *fusion, tsvm_tensor **out);
 
-/* A tensor whose last `spatial_rank` dimensions are spatial, with its channels before them, and a
- * batch before those or none. */
-tsvm_ncdhw tsvm_ncdhw_of(const tsvm_tensor *tensor, int spatial_rank);
 /* Fills the last `rank` of a depth, a height and a width from an int, or a list of one or `rank`.
  * Each must be at least `least`, and fit in 31 bits. */
 tsvm_status *tsvm_read_spatial(tsvm_value value, const char *what, int rank, int64_t least,

@@ -4,6 +4,7 @@
 #include "ops/compute/primitives/primitives.h"
 #include "ops/tensor/map.h"
 #include "ops/tensor/movement.h"
+#include "vm/value/eviction.h"
 
 /* Below this many rows in each matrix of a batch, one tall product repays a copy of the input. */
 enum { ROWS_WORTH_FOLDING = 64 };
@@ -15,15 +16,17 @@ typedef struct {
     bool b_transposed;
     const tsvm_tensor *bias; /* NULL, or one for each column */
     const tsvm_fusion *fusion;
+    const tsvm_packed *packed;
+    tsvm_product_dtypes dtypes;
 } product;
 
-/* The dimensions that a product repeats over, innermost first. The first is the rows of `a`. */
+/* The dimensions that a product batch_dims over, innermost first. The first is the rows of `a`. */
 typedef struct {
     int count;
     struct {
         int64_t size, a_stride, b_stride;
     } at[TSVM_MAX_RANK + 2];
-} repeats;
+} batch_dims;
 
 static int inner_dim_of_b(const product *p) {
     return p->b->rank == 1 ? 0 : p->b->rank - (p->b_transposed ? 1 : 2);
@@ -52,7 +55,8 @@ static tsvm_status *product_shape(const product *p, tsvm_ints *shape) {
     if (a->rank == 0 || b->rank == 0 || a->size[a->rank - 1] != b->size[inner_dim_of_b(p)])
         return tsvm_error(TSVM_ERR_SHAPE, "expected equal inner sizes, but got %s times %s%s",
                           tsvm_show_sizes(a).text, how, tsvm_show_sizes(b).text);
-    if (a->dtype != b->dtype || a->dtype == TSVM_BOOL8)
+    if (a->dtype != (p->fusion->is_widened ? tsvm_compute_dtype(b->dtype) : b->dtype) ||
+        a->dtype == TSVM_BOOL8)
         return tsvm_error(TSVM_ERR_TYPE, "expected factors of one numeric dtype, but got %s and %s",
                           tsvm_show_tensor(a).text, tsvm_show_tensor(b).text);
     shape->count = 0;
@@ -71,7 +75,7 @@ static tsvm_status *product_shape(const product *p, tsvm_ints *shape) {
 }
 
 /* Merges what it can, so that a batch over one right-hand matrix becomes more rows. */
-static void find_repeats(const product *p, repeats *out) {
+static void find_batch_dims(const product *p, batch_dims *out) {
     const tsvm_tensor *a = p->a;
     out->count = 1;
     out->at[0].size = a->rank > 1 ? a->size[a->rank - 2] : 1;
@@ -100,9 +104,9 @@ static void find_repeats(const product *p, repeats *out) {
 }
 
 /* The primitive has two batch dimensions; any others are looped over here. */
-static tsvm_status *run_batches(tsvm_op_call *call, const repeats *over, int level,
+static tsvm_status *run_batches(tsvm_op_call *call, const batch_dims *over, int level,
                                 tsvm_gemm *job) {
-    int64_t bytes = (int64_t)tsvm_element_size(job->dtype);
+    int64_t bytes = (int64_t)tsvm_element_size(job->dtypes.out);
     if (level == 2) {
         int64_t made = job->batch[0] * job->out.batch_stride[0];
         call->exec->flops += 2 * made * job->k;
@@ -115,27 +119,27 @@ static tsvm_status *run_batches(tsvm_op_call *call, const repeats *over, int lev
     char *a = job->a.data, *b = job->b.data;
     for (int64_t i = 0; i < over->at[level].size; i++) {
         TSVM_TRY(tsvm_exec_poll(call->exec));
-        job->a.data = a + i * over->at[level].a_stride * bytes;
-        job->b.data = b + i * over->at[level].b_stride * bytes;
+        job->a.data = a + i * over->at[level].a_stride * tsvm_element_size(job->dtypes.input);
+        job->b.data = b + i * over->at[level].b_stride * tsvm_element_size(job->dtypes.weight);
         TSVM_TRY(run_batches(call, over, level - 1, job));
     }
     return NULL;
 }
 
-/* The operands have the dtype of `out`, which is contiguous and not empty. */
+/* The operands have their dtypes by now. `out` is contiguous and not empty. */
 static tsvm_status *run_product(tsvm_op_call *call, product *p, const tsvm_tensor *out) {
-    repeats over;
-    find_repeats(p, &over);
+    batch_dims over;
+    find_batch_dims(p, &over);
     if (p->b->rank <= 2 && over.at[1].size > 1 && over.at[0].size < ROWS_WORTH_FOLDING) {
         tsvm_tensor *folded;
         TSVM_TRY(tsvm_contiguous(call, p->a, &folded));
         p->a = folded;
-        find_repeats(p, &over);
+        find_batch_dims(p, &over);
     }
     const tsvm_tensor *a = p->a, *b = p->b;
     int64_t m = over.at[0].size, n = b->rank > 1 ? b->size[column_dim_of_b(p)] : 1;
     tsvm_gemm job = {
-        .dtype = out->dtype,
+        .dtypes = p->dtypes,
         .batch = {over.at[2].size, over.at[1].size},
         .m = m,
         .n = n,
@@ -149,8 +153,9 @@ static tsvm_status *run_product(tsvm_op_call *call, product *p, const tsvm_tenso
               b->rank > 1 ? b->stride[column_dim_of_b(p)] : 1,
               {over.at[2].b_stride, over.at[1].b_stride}},
         .out = {tsvm_data(out), n, 1, {over.at[1].size * m * n, m * n}},
-        .packed_b = p->fusion->packed,
-        .epilogue = {p->bias ? tsvm_data(p->bias) : NULL, NULL, p->fusion->activation},
+        .packed_b = p->packed,
+        .epilogue = {p->packed ? NULL : p->fusion->scale, p->bias ? tsvm_data(p->bias) : NULL, NULL,
+                     p->fusion->activation},
     };
     TSVM_TRY(tsvm_fusion_residual(call, p->fusion, out, &job.epilogue.residual));
     return run_batches(call, &over, over.count - 1, &job);
@@ -167,22 +172,26 @@ static tsvm_status *multiply_parts(tsvm_op_call *call, const void *whole, const 
 static tsvm_status *multiply(tsvm_op_call *call, product p, tsvm_tensor **out) {
     tsvm_ints shape;
     TSVM_TRY(product_shape(&p, &shape));
-    tsvm_dtype dtype = p.a->dtype, wide = tsvm_product_dtype(call, dtype, p.fusion);
+    tsvm_dtype dtype = p.a->dtype;
     if (tsvm_dtype_is_complex(dtype)) {
         TSVM_TRY(tsvm_complex_product(call, multiply_parts, &p, p.a, p.b, out));
         return p.bias ? tsvm_binary(call, TSVM_MAP_ADD, *out, p.bias, out) : NULL;
     }
     tsvm_tensor *a, *b, *bias, *result = (tsvm_tensor *)p.fusion->out;
-    if (wide != dtype) {
-        TSVM_TRY(tsvm_cast(call, p.a, wide, &a));
-        TSVM_TRY(tsvm_cast(call, p.b, wide, &b));
+    p.packed = p.b_transposed ? tsvm_find_packed(p.b, call->device, NULL) : NULL;
+    p.dtypes = p.packed ? p.packed->dtypes : tsvm_choose_product_dtypes(call, dtype, p.fusion);
+    if (!p.packed)
+        tsvm_storage_restore(p.b->storage);
+    if (p.dtypes.input != dtype || p.dtypes.weight != p.b->dtype) {
+        TSVM_TRY(tsvm_cast(call, p.a, p.dtypes.input, &a));
+        TSVM_TRY(tsvm_cast(call, p.b, p.dtypes.weight, &b));
         p.a = a;
         p.b = b;
     }
-    TSVM_TRY(tsvm_contiguous_as(call, p.bias, wide, &bias));
+    TSVM_TRY(tsvm_contiguous_as(call, p.bias, p.dtypes.out, &bias));
     p.bias = bias;
     if (!result)
-        TSVM_TRY(tsvm_empty(call, wide, shape.count, shape.at, &result));
+        TSVM_TRY(tsvm_empty(call, p.dtypes.out, shape.count, shape.at, &result));
     if (tsvm_numel(result) > 0)
         TSVM_TRY(run_product(call, &p, result));
     return tsvm_cast(call, result, dtype, out);
@@ -195,7 +204,7 @@ tsvm_status *tsvm_matmul(tsvm_op_call *call, const tsvm_tensor *a, const tsvm_te
 
 tsvm_status *tsvm_linear_shape(const tsvm_tensor *input, const tsvm_tensor *weight,
                                tsvm_ints *shape) {
-    return product_shape(&(product){input, weight, true}, shape);
+    return product_shape(&(product){input, weight, true, NULL, &no_fusion}, shape);
 }
 
 tsvm_status *tsvm_linear_fused(tsvm_op_call *call, const tsvm_tensor *input,
@@ -204,7 +213,8 @@ tsvm_status *tsvm_linear_fused(tsvm_op_call *call, const tsvm_tensor *input,
     TSVM_TRY(tsvm_expect_rank(weight, "weight", 2, 2));
     if (bias) {
         TSVM_TRY(tsvm_expect_sizes(bias, "bias", 1, weight->size));
-        TSVM_TRY(tsvm_expect_dtype(bias, "bias", weight->dtype));
+        TSVM_TRY(
+            tsvm_expect_dtype(bias, "bias", fusion->is_widened ? input->dtype : weight->dtype));
     }
     return multiply(call, (product){input, weight, true, bias, fusion}, out);
 }
@@ -222,12 +232,11 @@ tsvm_status *tsvm_linear(tsvm_op_call *call, const tsvm_tensor *input, const tsv
     return tsvm_binary(call, TSVM_MAP_ADD, result, spread, out);
 }
 
-tsvm_dtype tsvm_product_dtype(const tsvm_op_call *call, tsvm_dtype dtype,
-                              const tsvm_fusion *fusion) {
+tsvm_product_dtypes tsvm_choose_product_dtypes(const tsvm_op_call *call, tsvm_dtype dtype,
+                                               const tsvm_fusion *fusion) {
     bool is_plain = !fusion->out && !fusion->residual && fusion->activation.kind == TSVM_ACT_NONE;
-    return is_plain && call->device.kind != TSVM_CPU && tsvm_dtype_is_half(dtype)
-               ? dtype
-               : tsvm_compute_dtype(dtype);
+    bool stays = is_plain && call->device.kind != TSVM_CPU && tsvm_dtype_is_half(dtype);
+    return tsvm_uniform_dtypes(stays ? dtype : tsvm_compute_dtype(dtype));
 }
 
 tsvm_status *tsvm_fusion_residual(tsvm_op_call *call, const tsvm_fusion *fusion,

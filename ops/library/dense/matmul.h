@@ -1,13 +1,15 @@
 /* Matrix products, for composites and fused operators. Results are fresh temporaries. */
 #pragma once
 
-#include "ops/compute/primitives/dense.h"
+#include "ops/compute/primitives/weights.h"
 #include "vm/operator/tensors.h"
 
-/* What a fused operator adds to a float32 product or convolution. All zeros adds nothing. */
+/* What a fused operator adds to a product or a convolution. All zeros adds nothing. */
 typedef struct {
-    /* Where it is given, the weight's elements are not read. */
-    const tsvm_packed *packed;
+    /* For each output channel, unless the weight is packed: see tsvm_epilogue. */
+    const float *scale;
+    /* Linear layers only: a half weight's input and bias are in float32 already. */
+    bool is_widened;
     /* With the dtype and sizes of the result. It is copied unless it is laid out alike. */
     const tsvm_tensor *residual;
     tsvm_activation activation;
@@ -33,9 +35,10 @@ tsvm_status *tsvm_linear_fused(tsvm_op_call *call, const tsvm_tensor *input,
                                const tsvm_tensor *weight, const tsvm_tensor *bias,
                                const tsvm_fusion *fusion, tsvm_tensor **out);
 
-/* What the primitive computes in. A GPU takes half types as they are, for its tensor cores. */
-tsvm_dtype tsvm_product_dtype(const tsvm_op_call *call, tsvm_dtype dtype,
-                              const tsvm_fusion *fusion);
+/* What the primitive works in, where the operands have `dtype` and the weight is not packed. A GPU
+ * takes half types as they are, for its tensor cores. */
+tsvm_product_dtypes tsvm_choose_product_dtypes(const tsvm_op_call *call, tsvm_dtype dtype,
+                                               const tsvm_fusion *fusion);
 
 /* The residual's elements in the layout of `result`, or NULL where there is none. */
 tsvm_status *tsvm_fusion_residual(tsvm_op_call *call, const tsvm_fusion *fusion,

@@ -40,8 +40,7 @@ static bool suits_attention(const tsvm_op_call *call, const tsvm_plan *plan) {
 }
 
 static tsvm_status *op_attention(tsvm_op_call *call) {
-    const tsvm_plan *plan;
-    TSVM_TRY(tsvm_arg_plan(call, PLAN, &plan));
+    const tsvm_plan *plan = tsvm_plan_of(call->args[PLAN]);
     if (!suits_attention(call, plan))
         return tsvm_return_replay(call, plan);
     tsvm_tensor *key, *mask = tsvm_arg_optional_tensor(call, MASK), *out;

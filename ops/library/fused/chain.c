@@ -52,10 +52,9 @@ static bool suits_chain(const tsvm_op_call *call, const tsvm_plan *plan, int cou
 }
 
 static tsvm_status *op_chain(tsvm_op_call *call) {
-    const tsvm_plan *plan;
+    const tsvm_plan *plan = tsvm_plan_of(call->args[TSVM_CHAIN_INPUTS]);
     tsvm_tensor *out;
     int count = 1;
-    TSVM_TRY(tsvm_arg_plan(call, TSVM_CHAIN_INPUTS, &plan));
     while (count < TSVM_CHAIN_INPUTS && !tsvm_arg_is_none(call, count))
         count++;
     if (!suits_chain(call, plan, count))

@@ -125,8 +125,7 @@ static bool is_shuffle(const tsvm_tensor *input, const tsvm_list *split, const t
 /* input.view(split).transpose(1, 2).contiguous().view(merged). */
 static tsvm_status *op_shuffle_channels(tsvm_op_call *call) {
     tsvm_tensor *input = tsvm_arg_tensor(call, 0), *out, *from, *to;
-    const tsvm_plan *plan;
-    TSVM_TRY(tsvm_arg_plan(call, 3, &plan));
+    const tsvm_plan *plan = tsvm_plan_of(call->args[3]);
     if (!tsvm_arg_bool(call, 4))
         return tsvm_return_replay(call, plan);
     if (!is_shuffle(input, tsvm_arg_list(call, 1), tsvm_arg_list(call, 2))) {

@@ -1,64 +1,61 @@
 /* Making plans, and running the operators that they stand for. */
 #include "ops/library/fused/plan.h"
 
-#include "ops/compute/cpu/product/packing.h"
-#include "vm/value/eviction.h"
+#include "ops/tensor/map.h"
+#include "ops/tensor/views.h"
 
 static void finish_plan(void *payload) {
     tsvm_plan *plan = payload;
     for (size_t i = 0; i < plan->steps.count; i++)
         for (uint32_t a = 0; a < plan->steps.items[i].count; a++)
             tsvm_release(plan->steps.items[i].constants[a]);
-    for (size_t i = 0; i < plan->weights.count; i++)
-        tsvm_release(plan->weights.items[i]);
     tsvm_free(plan->steps.items);
-    tsvm_free(plan->weights.items);
-    tsvm_free(plan->packed.items);
-}
-
-static const tsvm_opaque_class plan_class = {"plan", finish_plan};
-
-tsvm_plan *tsvm_plan_of(tsvm_value value) {
-    return tsvm_opaque_payload(value, &plan_class);
 }
 
 tsvm_status *tsvm_plan_new(tsvm_value *out, tsvm_plan **plan) {
+    static const tsvm_opaque_class plan_class = {"plan", finish_plan};
     TSVM_TRY(tsvm_opaque_new(&plan_class, sizeof **plan, out));
     *plan = tsvm_plan_of(*out);
     return NULL;
 }
 
-tsvm_status *tsvm_plan_add_weights(tsvm_plan *plan, tsvm_value packed) {
-    TSVM_TRY(TSVM_PUSH(&plan->weights, tsvm_retain(packed)));
-    return TSVM_PUSH(&plan->packed, tsvm_packed_of(packed));
+static tsvm_status *unscale(tsvm_op_call *call, const tsvm_conv_geometry *geometry,
+                            tsvm_tensor *scale, tsvm_tensor **weight) {
+    const tsvm_tensor *scaled = *weight;
+    int64_t groups = geometry->transposed ? geometry->groups : 1;
+    int64_t size[] = {groups, geometry->transposed ? scaled->size[0] / groups : 1,
+                      scaled->size[geometry->transposed], -1};
+    TSVM_TRY(tsvm_reshape(call, scaled, 4, size, weight));
+    TSVM_TRY(tsvm_reshape(call, scale, 4, (int64_t[]){groups, 1, size[2], 1}, &scale));
+    TSVM_TRY(tsvm_binary(call, TSVM_MAP_DIV, *weight, scale, weight));
+    return tsvm_reshape(call, *weight, scaled->rank, scaled->size, weight);
 }
 
-tsvm_status *tsvm_arg_plan(const tsvm_op_call *call, int at, const tsvm_plan **out) {
-    *out = tsvm_plan_of(call->args[at]);
-    return *out ? NULL : tsvm_error(TSVM_ERR_TYPE, "expected a plan that the optimiser made");
-}
-
-/* A plan's tensors stay on the host when the module's other weights move to a device. */
-static tsvm_status *fetch_constant(tsvm_op_call *call, tsvm_value constant, tsvm_value *out) {
-    *out = constant;
-    if (constant.kind != TSVM_TENSOR || constant.tensor->rank == 0)
+/* `weight` starts as the host's. Another device has only the prepared one, so it works back. */
+static tsvm_status *find_weight(tsvm_op_call *call, const tsvm_plan *plan, tsvm_tensor **weight) {
+    if (call->device.kind == TSVM_CPU)
         return NULL;
-    return tsvm_to_device(call, constant.tensor, call->device, &out->tensor);
+    *weight = tsvm_arg_tensor(call, TSVM_PRODUCT_WEIGHT);
+    if (plan->weight_is_scaled)
+        TSVM_TRY(unscale(call, &plan->convolution.geometry,
+                         tsvm_arg_list(call, TSVM_PRODUCT_ORIGINALS)->items[0].tensor, weight));
+    return plan->weight_is_transposed ? tsvm_transpose(call, *weight, 0, 1, weight) : NULL;
 }
 
-static tsvm_status *run_step(tsvm_op_call *call, const tsvm_step *step, const tsvm_tensor *input,
-                             const tsvm_value *results, tsvm_value *out) {
+static tsvm_status *run_step(tsvm_op_call *call, const tsvm_plan *plan, const tsvm_step *step,
+                             const tsvm_tensor *input, const tsvm_value *results, tsvm_value *out) {
     tsvm_value args[TSVM_MAX_STEP_ARGUMENTS];
     for (uint32_t a = 0; a < step->count; a++) {
-        int position = step->from[a].position;
-        if (step->from[a].origin == TSVM_PLAN_CONSTANT)
-            TSVM_TRY(fetch_constant(call, step->constants[a], &args[a]));
-        else if (step->from[a].origin == TSVM_PLAN_STEP)
+        int source = step->from[a].source, position = step->from[a].position;
+        args[a] = step->constants[a];
+        if (source == TSVM_PLAN_STEP)
             args[a] = results[position];
-        else
+        else if (source == TSVM_PLAN_ARGUMENT)
             args[a] = position == 0 && input ? tsvm_of_tensor(input) : call->args[position];
-        if (args[a].kind == TSVM_TENSOR)
-            tsvm_storage_restore(args[a].tensor->storage);
+        else if (source == TSVM_PLAN_ORIGINAL)
+            args[a] = tsvm_arg_list(call, TSVM_PRODUCT_ORIGINALS)->items[position];
+        else if (source == TSVM_PLAN_WEIGHT)
+            TSVM_TRY(find_weight(call, plan, &args[a].tensor));
     }
     TSVM_TRY(tsvm_blame_step(call->exec, step->op, args, step->count, step->site,
                              tsvm_op_run(call->exec, step->op, args, step->count, out)));
@@ -71,7 +68,7 @@ tsvm_status *tsvm_replay(tsvm_op_call *call, const tsvm_plan *plan, size_t first
     if (first > 0)
         results[first - 1] = tsvm_of_tensor(previous);
     for (size_t i = first; i < plan->steps.count; i++)
-        TSVM_TRY(run_step(call, &plan->steps.items[i], first == 0 ? previous : NULL, results,
+        TSVM_TRY(run_step(call, plan, &plan->steps.items[i], first == 0 ? previous : NULL, results,
                           &results[i]));
     *out = results[plan->steps.count - 1].tensor;
     return NULL;

@@ -10,27 +10,34 @@
 
 enum { TSVM_MAX_STEPS = TSVM_CHAIN_STEPS, TSVM_MAX_STEP_ARGUMENTS = 13 };
 
-typedef enum { TSVM_PLAN_CONSTANT, TSVM_PLAN_ARGUMENT, TSVM_PLAN_STEP } tsvm_plan_source;
+/* Where a step finds an argument. A plan stays on the host, so tensors come through the fused
+ * operator's arguments, which move to its device. */
+typedef enum {
+    TSVM_PLAN_CONSTANT,
+    TSVM_PLAN_ARGUMENT,
+    TSVM_PLAN_STEP,
+    TSVM_PLAN_ORIGINAL, /* an item of a product's `originals` */
+    TSVM_PLAN_WEIGHT,   /* a product's weight, as it was before it was prepared */
+} tsvm_plan_source;
 
 /* One of the original operators. It has one result. */
 typedef struct {
     const tsvm_operator *op;
     uint32_t count, site;
     struct {
-        uint8_t origin, position; /* among the fused operator's arguments, or the steps */
+        uint8_t source, position;
     } from[TSVM_MAX_STEP_ARGUMENTS];
     tsvm_value constants[TSVM_MAX_STEP_ARGUMENTS]; /* references of its own */
 } tsvm_step;
 
 typedef struct {
     TSVM_ARRAY(tsvm_step) steps;
-    /* References of its own, and what primitives take for each. A GPU has none. */
-    TSVM_ARRAY(tsvm_value) weights;
-    TSVM_ARRAY(const tsvm_packed *) packed;
 
     /* For a product: the steps that its weights and bias stand for. The rest are its epilogue. */
     size_t weighted_steps;
     int input_rank; /* that the weights were folded for, or 0 for any */
+    /* How the weight argument's elements differ from those that the step took. */
+    bool weight_is_scaled, weight_is_transposed;
     tsvm_activation input_activation, activation;
     tsvm_convolution convolution; /* with no tensors */
     tsvm_spare_channels room;
@@ -38,16 +45,12 @@ typedef struct {
     /* For attention: the mask is true where a key is hidden, and is not added. */
     bool mask_hides;
     tsvm_chain_program chain;
-    /* For a whole layer: the operator that it runs. */
-    const tsvm_operator *layer;
 } tsvm_plan;
 
 tsvm_status *tsvm_plan_new(tsvm_value *out, tsvm_plan **plan);
-/* NULL unless the value is a plan. */
-tsvm_plan *tsvm_plan_of(tsvm_value value);
-/* `packed` is borrowed. */
-tsvm_status *tsvm_plan_add_weights(tsvm_plan *plan, tsvm_value packed);
-tsvm_status *tsvm_arg_plan(const tsvm_op_call *call, int at, const tsvm_plan **out);
+static inline tsvm_plan *tsvm_plan_of(tsvm_value value) {
+    return (tsvm_plan *)value.opaque->payload;
+}
 
 /* Runs the steps from `first` on, and gives the last one's result as a temporary. `previous`
  * stands for the step before `first`, or for the first argument where `first` is 0 and it is given.
@@ -66,6 +69,8 @@ enum {
     TSVM_PRODUCT_WEIGHT,
     TSVM_PRODUCT_BIAS,
     TSVM_PRODUCT_RESIDUAL,
+    /* A tuple: the epilogue's scale or None, and then the other tensors that the steps read. */
+    TSVM_PRODUCT_ORIGINALS,
     TSVM_PRODUCT_PLAN,
     TSVM_PRODUCT_INPUT_NORM, /* two rows: a scale and a shift for each channel */
     TSVM_PRODUCT_BESIDE,     /* the result is then cat([beside, what it would have been], 1) */

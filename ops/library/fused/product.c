@@ -1,5 +1,4 @@
 /* Convolutions and linear layers with constant weights, a residual and an activation. */
-#include "ops/compute/cpu/product/conv_pair.h"
 #include "ops/library/fused/plan.h"
 #include "ops/tensor/movement.h"
 
@@ -46,7 +45,9 @@ static tsvm_status *prepare_fusion(tsvm_op_call *call, const tsvm_plan *plan,
         is_laid_alike = has_shape && are_equal(residual->stride, result->stride, rank);
         result->has_epilogue &= is_laid_alike || (has_shape && result->is_channels_last);
     }
-    fusion->packed = plan->packed.count > 0 ? plan->packed.items[0] : NULL;
+    tsvm_value scale = tsvm_arg_list(call, TSVM_PRODUCT_ORIGINALS)->items[0];
+    if (scale.kind == TSVM_TENSOR && !plan->weight_is_scaled)
+        fusion->scale = tsvm_data(scale.tensor);
     if (result->has_epilogue) {
         fusion->residual = residual;
         fusion->activation = plan->activation;
@@ -65,9 +66,8 @@ static tsvm_status *prepare_fusion(tsvm_op_call *call, const tsvm_plan *plan,
 static tsvm_status *op_linear(tsvm_op_call *call) {
     const tsvm_tensor *input = tsvm_arg_tensor(call, TSVM_PRODUCT_INPUT);
     const tsvm_tensor *weight = tsvm_arg_tensor(call, TSVM_PRODUCT_WEIGHT);
-    const tsvm_plan *plan;
+    const tsvm_plan *plan = tsvm_plan_of(call->args[TSVM_PRODUCT_PLAN]);
     product_result result;
-    TSVM_TRY(tsvm_arg_plan(call, TSVM_PRODUCT_PLAN, &plan));
     if (!suits_weights(plan, input) || !passes(tsvm_linear_shape(input, weight, &result.shape)))
         return tsvm_return_replay(call, plan);
     result.is_channels_last = false;
@@ -75,7 +75,8 @@ static tsvm_status *op_linear(tsvm_op_call *call) {
     tsvm_contiguous_strides(result.shape.count, result.shape.at, result.stride);
     tsvm_fusion fusion = {0};
     tsvm_tensor *out;
-    TSVM_TRY(prepare_fusion(call, plan, &result, &fusion));
+    if (weight->dtype == TSVM_FLOAT32)
+        TSVM_TRY(prepare_fusion(call, plan, &result, &fusion));
     TSVM_TRY(tsvm_linear_fused(call, input, weight,
                                tsvm_arg_optional_tensor(call, TSVM_PRODUCT_BIAS), &fusion, &out));
     if (!result.has_epilogue)
@@ -145,9 +146,8 @@ static tsvm_status *convolve(tsvm_op_call *call, const tsvm_plan *plan, tsvm_ten
 }
 
 static tsvm_status *op_conv(tsvm_op_call *call) {
-    const tsvm_plan *plan;
+    const tsvm_plan *plan = tsvm_plan_of(call->args[TSVM_PRODUCT_PLAN]);
     tsvm_tensor *out, *joined = NULL;
-    TSVM_TRY(tsvm_arg_plan(call, TSVM_PRODUCT_PLAN, &plan));
     TSVM_TRY(convolve(call, plan, &out, &joined));
     if (!joined && !tsvm_arg_is_none(call, TSVM_PRODUCT_BESIDE)) {
         tsvm_value parts[] = {call->args[TSVM_PRODUCT_BESIDE], tsvm_of_tensor(out)};
@@ -165,15 +165,15 @@ static bool describe_step(const tsvm_step *step, const tsvm_tensor *input, tsvm_
     if (!suits_weights(plan, input) || !passes(tsvm_convolution_shape(&conv, input, &shape)))
         return false;
     *job = (tsvm_conv){
-        .dtype = TSVM_FLOAT32,
+        .dtypes = tsvm_uniform_dtypes(TSVM_FLOAT32),
         .geometry = conv.geometry,
         .weight = tsvm_ncdhw_of(conv.weight, shape.count - 2),
-        .packed = plan->packed.items[0],
-        .epilogue = {conv.bias ? tsvm_data(conv.bias) : NULL, NULL, plan->activation},
+        .packed = tsvm_find_packed(conv.weight, tsvm_device_of(input), &conv.geometry),
+        .epilogue = {NULL, conv.bias ? tsvm_data(conv.bias) : NULL, NULL, plan->activation},
     };
     *result = (tsvm_tensor){.storage = input->storage, .dtype = TSVM_FLOAT32, .rank = shape.count};
     memcpy(result->size, shape.at, shape.count * sizeof(int64_t));
-    return passes(tsvm_check_sizes(result->rank, result->size, &(int64_t){0}));
+    return job->packed && passes(tsvm_check_sizes(result->rank, result->size, &(int64_t){0}));
 }
 
 static int64_t count_flops(const tsvm_conv *job, const tsvm_tensor *result) {
@@ -181,13 +181,12 @@ static int64_t count_flops(const tsvm_conv *job, const tsvm_tensor *result) {
     return 2 * tsvm_numel(result) * size[1] * size[2] * size[3] * size[4];
 }
 
-/* Two tsvm::conv steps on the CPU, with the tensor between them kept in cache. */
+/* Two tsvm::conv steps, with the tensor between them kept in cache. */
 static tsvm_status *op_conv_pair(tsvm_op_call *call) {
     const tsvm_tensor *input = tsvm_arg_tensor(call, 0);
-    const tsvm_plan *plan;
+    const tsvm_plan *plan = tsvm_plan_of(call->args[1]);
     tsvm_conv first, second;
     tsvm_tensor middle, result, *out;
-    TSVM_TRY(tsvm_arg_plan(call, 1, &plan));
     if (!tsvm_arg_bool(call, 2) || !describe_step(&plan->steps.items[0], input, &first, &middle) ||
         !describe_step(&plan->steps.items[1], &middle, &second, &result) ||
         tsvm_numel(&result) == 0)
@@ -197,14 +196,15 @@ static tsvm_status *op_conv_pair(tsvm_op_call *call) {
     first.out = second.input = tsvm_ncdhw_of(&middle, input->rank - 2);
     second.out = tsvm_ncdhw_of(out, input->rank - 2);
     call->exec->flops += count_flops(&first, &middle) + count_flops(&second, out);
-    TSVM_TRY(tsvm_cpu_conv_pair(call->exec, &first, &second));
+    TSVM_TRY(tsvm_product_services_of(call->exec, call->device)
+                 ->convolve_pair(call->exec, &first, &second));
     return tsvm_return_tensor(call, out);
 }
 
 // clang-format off
 const tsvm_op_def tsvm_fused_product_ops[] = {
-    {"tsvm::linear(Tensor input, Tensor weight, Tensor? bias, Tensor? residual, Opaque plan) -> Tensor", op_linear, TSVM_OP_INTERNAL},
-    {"tsvm::conv(Tensor input, Tensor weight, Tensor? bias, Tensor? residual, Opaque plan, Tensor? input_norm, Tensor? beside, bool relaid) -> Tensor", op_conv, TSVM_OP_INTERNAL, .role = TSVM_IS_FUSED_CONV},
+    {"tsvm::linear(Tensor input, Tensor weight, Tensor? bias, Tensor? residual, Any originals, Opaque plan) -> Tensor", op_linear, TSVM_OP_INTERNAL},
+    {"tsvm::conv(Tensor input, Tensor weight, Tensor? bias, Tensor? residual, Any originals, Opaque plan, Tensor? input_norm, Tensor? beside, bool relaid) -> Tensor", op_conv, TSVM_OP_INTERNAL, .role = TSVM_IS_FUSED_CONV},
     {"tsvm::conv_pair(Tensor input, Opaque plan, bool relaid) -> Tensor", op_conv_pair, TSVM_OP_INTERNAL},
     {0},
 };

@@ -1,8 +1,7 @@
 /* RNN, GRU and LSTM layers and cells. */
-#include "ops/library/nn/recurrent.h"
-
 #include "ops/compute/primitives/primitives.h"
 #include "ops/compute/primitives/rnn_cell.h"
+#include "ops/library/dense/matmul.h"
 #include "ops/library/nn/sequences.h"
 #include "ops/tensor/indexing.h"
 #include "ops/tensor/map.h"
@@ -21,7 +20,6 @@ typedef struct {
     tsvm_cell_kind kind;
     int64_t width;
     tsvm_tensor *weights[WEIGHT_COUNT];
-    const tsvm_packed *const *packed; /* NULL, or one for each matrix among them */
 } cell;
 
 /* Rows of every step, one step after another. */
@@ -67,7 +65,8 @@ static tsvm_status *prepare_cell(tsvm_op_call *call, tsvm_dtype dtype, int64_t h
     for (int i = 0; i < WEIGHT_COUNT; i++) {
         if (weights[i]) {
             TSVM_TRY(tsvm_expect_dtype(weights[i], names[i], dtype));
-            TSVM_TRY(tsvm_cast(call, weights[i], tsvm_compute_dtype(dtype), &weights[i]));
+            if (!tsvm_find_packed(weights[i], call->device, NULL))
+                TSVM_TRY(tsvm_cast(call, weights[i], tsvm_compute_dtype(dtype), &weights[i]));
         }
     }
     return NULL;
@@ -77,18 +76,14 @@ static tsvm_status *prepare_cell(tsvm_op_call *call, tsvm_dtype dtype, int64_t h
 static tsvm_status *apply_weights(tsvm_op_call *call, const cell *unit, int which,
                                   const tsvm_tensor *x, tsvm_tensor **target) {
     const tsvm_tensor *bias = which == W_PROJECTION ? NULL : unit->weights[which + B_INPUT];
-    tsvm_fusion fusion = {.out = *target};
-    if (unit->packed)
-        fusion.packed = unit->packed[which == W_PROJECTION ? 2 : which];
+    tsvm_fusion fusion = {.is_widened = true, .out = *target};
     return tsvm_linear_fused(call, x, unit->weights[which], bias, &fusion, target);
 }
 
-static tsvm_status *run_one_step(tsvm_op_call *call, tsvm_cell_kind kind,
-                                 const tsvm_packed *const *packed) {
+static tsvm_status *run_one_step(tsvm_op_call *call, tsvm_cell_kind kind) {
     tsvm_tensor *input = tsvm_arg_tensor(call, 0), *states[2], *made[2];
     tsvm_dtype dtype = input->dtype, wide = tsvm_compute_dtype(dtype);
     cell unit = {.kind = kind,
-                 .packed = packed,
                  .weights = {tsvm_arg_tensor(call, 2), tsvm_arg_tensor(call, 3),
                              tsvm_arg_optional_tensor(call, 4), tsvm_arg_optional_tensor(call, 5)}};
     TSVM_TRY(read_states(call, 1, unit.kind, states));
@@ -176,7 +171,6 @@ typedef struct {
     schedule order;
     int64_t layers, directions;
     const tsvm_list *parameters;
-    const tsvm_packed *const *packed;
     bool has_biases, has_projection;
     double dropout;         /* between layers */
     tsvm_tensor *states[2]; /* [layers * directions, batch, width]: copies, updated in place */
@@ -221,8 +215,6 @@ static tsvm_status *run_cell_of(tsvm_op_call *call, const network *net, int64_t 
     int last = state_count(net->kind) - 1;
     int64_t width = net->states[HIDDEN]->size[2], direction = index % net->directions;
     cell unit = {net->kind, net->states[last]->size[2]};
-    if (net->packed)
-        unit.packed = net->packed + index * (2 + net->has_projection);
     const tsvm_value *next =
         net->parameters->items + index * (2 + 2 * net->has_biases + net->has_projection);
     for (int i = 0; i < WEIGHT_COUNT; i++)
@@ -277,10 +269,9 @@ static tsvm_status *read_ragged(tsvm_op_call *call, const tsvm_tensor *data, net
     return NULL;
 }
 
-static tsvm_status *run_layers(tsvm_op_call *call, int32_t variant,
-                               const tsvm_packed *const *packed) {
+static tsvm_status *run_layers(tsvm_op_call *call, int32_t variant) {
     tsvm_tensor *x = tsvm_arg_tensor(call, 0);
-    network net = {.kind = variant & KIND_BITS, .dtype = x->dtype, .packed = packed};
+    network net = {.kind = variant & KIND_BITS, .dtype = x->dtype};
     TSVM_TRY(tsvm_expect_floating(x, "input"));
     if (variant & RAGGED) {
         TSVM_TRY(read_ragged(call, x, &net));
@@ -309,45 +300,37 @@ static tsvm_status *run_layers(tsvm_op_call *call, int32_t variant,
     return NULL;
 }
 
-tsvm_status *tsvm_recur(tsvm_op_call *call, int32_t variant, const tsvm_packed *const *packed) {
-    return variant & ONE_STEP ? run_one_step(call, variant & KIND_BITS, packed)
-                              : run_layers(call, variant, packed);
-}
-
 static tsvm_status *op_recur(tsvm_op_call *call) {
-    return tsvm_recur(call, call->op->variant, NULL);
-}
-
-bool tsvm_is_recurrent(const tsvm_operator *op) {
-    return op->handler == op_recur;
+    int32_t variant = call->op->variant;
+    return variant & ONE_STEP ? run_one_step(call, variant & KIND_BITS) : run_layers(call, variant);
 }
 
 const tsvm_op_def tsvm_recurrent_ops[] = {
-    {"aten::lstm.input(Tensor input, Tensor[] hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train @training, bool bidirectional, bool batch_first) -> (Tensor, Tensor, Tensor)",
+    {"aten::lstm.input(Tensor input, Tensor[] hx, Tensor[] params @weight, bool has_biases, int num_layers, float dropout, bool train @training, bool bidirectional, bool batch_first) -> (Tensor, Tensor, Tensor)",
      op_recur, TSVM_OP_RANDOM, TSVM_CELL_LSTM, .gives = TSVM_GIVES_SAME},
-    {"aten::lstm.data(Tensor data, Tensor batch_sizes @host, Tensor[] hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train @training, bool bidirectional) -> (Tensor, Tensor, Tensor)",
+    {"aten::lstm.data(Tensor data, Tensor batch_sizes @host, Tensor[] hx, Tensor[] params @weight, bool has_biases, int num_layers, float dropout, bool train @training, bool bidirectional) -> (Tensor, Tensor, Tensor)",
      op_recur, TSVM_OP_RANDOM | TSVM_OP_ANY_DEVICE, TSVM_CELL_LSTM | RAGGED},
-    {"aten::gru.input(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train @training, bool bidirectional, bool batch_first) -> (Tensor, Tensor)",
+    {"aten::gru.input(Tensor input, Tensor hx, Tensor[] params @weight, bool has_biases, int num_layers, float dropout, bool train @training, bool bidirectional, bool batch_first) -> (Tensor, Tensor)",
      op_recur, TSVM_OP_RANDOM, TSVM_CELL_GRU, .gives = TSVM_GIVES_SAME},
-    {"aten::gru.data(Tensor data, Tensor batch_sizes @host, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train @training, bool bidirectional) -> (Tensor, Tensor)",
+    {"aten::gru.data(Tensor data, Tensor batch_sizes @host, Tensor hx, Tensor[] params @weight, bool has_biases, int num_layers, float dropout, bool train @training, bool bidirectional) -> (Tensor, Tensor)",
      op_recur, TSVM_OP_RANDOM | TSVM_OP_ANY_DEVICE, TSVM_CELL_GRU | RAGGED},
-    {"aten::rnn_tanh.input(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train @training, bool bidirectional, bool batch_first) -> (Tensor, Tensor)",
+    {"aten::rnn_tanh.input(Tensor input, Tensor hx, Tensor[] params @weight, bool has_biases, int num_layers, float dropout, bool train @training, bool bidirectional, bool batch_first) -> (Tensor, Tensor)",
      op_recur, TSVM_OP_RANDOM, TSVM_CELL_TANH},
-    {"aten::rnn_tanh.data(Tensor data, Tensor batch_sizes @host, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train @training, bool bidirectional) -> (Tensor, Tensor)",
+    {"aten::rnn_tanh.data(Tensor data, Tensor batch_sizes @host, Tensor hx, Tensor[] params @weight, bool has_biases, int num_layers, float dropout, bool train @training, bool bidirectional) -> (Tensor, Tensor)",
      op_recur, TSVM_OP_RANDOM | TSVM_OP_ANY_DEVICE, TSVM_CELL_TANH | RAGGED},
-    {"aten::rnn_relu.input(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train @training, bool bidirectional, bool batch_first) -> (Tensor, Tensor)",
+    {"aten::rnn_relu.input(Tensor input, Tensor hx, Tensor[] params @weight, bool has_biases, int num_layers, float dropout, bool train @training, bool bidirectional, bool batch_first) -> (Tensor, Tensor)",
      op_recur, TSVM_OP_RANDOM, TSVM_CELL_RELU},
-    {"aten::rnn_relu.data(Tensor data, Tensor batch_sizes @host, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train @training, bool bidirectional) -> (Tensor, Tensor)",
+    {"aten::rnn_relu.data(Tensor data, Tensor batch_sizes @host, Tensor hx, Tensor[] params @weight, bool has_biases, int num_layers, float dropout, bool train @training, bool bidirectional) -> (Tensor, Tensor)",
      op_recur, TSVM_OP_RANDOM | TSVM_OP_ANY_DEVICE, TSVM_CELL_RELU | RAGGED},
-    {"aten::lstm_cell(Tensor input, Tensor[] hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) -> (Tensor, Tensor)",
+    {"aten::lstm_cell(Tensor input, Tensor[] hx, Tensor w_ih @weight, Tensor w_hh @weight, Tensor? b_ih=None, Tensor? b_hh=None) -> (Tensor, Tensor)",
      op_recur, 0, TSVM_CELL_LSTM | ONE_STEP, .gives = TSVM_GIVES_SAME,
      .autocast = TSVM_AUTOCAST_LOWER},
-    {"aten::gru_cell(Tensor input, Tensor hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) -> Tensor",
+    {"aten::gru_cell(Tensor input, Tensor hx, Tensor w_ih @weight, Tensor w_hh @weight, Tensor? b_ih=None, Tensor? b_hh=None) -> Tensor",
      op_recur, 0, TSVM_CELL_GRU | ONE_STEP, .gives = TSVM_GIVES_SAME,
      .autocast = TSVM_AUTOCAST_LOWER},
-    {"aten::rnn_tanh_cell(Tensor input, Tensor hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) -> Tensor",
+    {"aten::rnn_tanh_cell(Tensor input, Tensor hx, Tensor w_ih @weight, Tensor w_hh @weight, Tensor? b_ih=None, Tensor? b_hh=None) -> Tensor",
      op_recur, 0, TSVM_CELL_TANH | ONE_STEP, .autocast = TSVM_AUTOCAST_LOWER},
-    {"aten::rnn_relu_cell(Tensor input, Tensor hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) -> Tensor",
+    {"aten::rnn_relu_cell(Tensor input, Tensor hx, Tensor w_ih @weight, Tensor w_hh @weight, Tensor? b_ih=None, Tensor? b_hh=None) -> Tensor",
      op_recur, 0, TSVM_CELL_RELU | ONE_STEP, .autocast = TSVM_AUTOCAST_LOWER},
     {0},
 };

@@ -8,8 +8,8 @@
  * every later mask. For any other mask, the rows of padding are hidden as keys but still computed,
  * which is what the eager encoder does. */
 #include "ops/library/dense/matmul.h"
-#include "ops/library/nn/attention.h"
 #include "ops/tensor/map.h"
+#include "ops/tensor/nn/attention.h"
 #include "ops/tensor/nn/norm.h"
 #include "ops/tensor/nn/softmax.h"
 #include "ops/tensor/reduce.h"
@@ -19,19 +19,12 @@ typedef enum { MASK_POSITIONS, MASK_PADDING, MASK_WHOLE } mask_type;
 
 enum { ROW_KEPT, ROW_DROPPED, ROW_MASKED };
 
-enum { QKV, ATTENTION_OUT, WIDENING, NARROWING }; /* the weight matrices */
-
 /* The six arguments that both operators share, and the mask. */
 typedef struct {
     int64_t width, heads;
     const tsvm_tensor *qkv_weight, *qkv_bias, *out_weight, *out_bias;
     tsvm_tensor *mask; /* to add to the scores, or NULL */
-    const tsvm_packed *const *packed;
 } attention_layer;
-
-static tsvm_fusion fusion_for(const attention_layer *layer, int matrix) {
-    return (tsvm_fusion){.packed = layer->packed ? layer->packed[matrix] : NULL};
-}
 
 static tsvm_status *padding_of(tsvm_op_call *call, const tsvm_tensor *nested, tsvm_tensor **out) {
     TSVM_TRY(tsvm_expect_rank(nested, "a nested tensor", 3, 3));
@@ -73,15 +66,10 @@ static tsvm_status *set_mask(tsvm_op_call *call, const tsvm_tensor *mask, int64_
                         &layer->mask);
 }
 
-static tsvm_status *read_layer(const tsvm_op_call *call, int first,
-                               const tsvm_packed *const *packed, attention_layer *layer) {
-    *layer = (attention_layer){tsvm_arg_int(call, first),
-                               tsvm_arg_int(call, first + 1),
-                               tsvm_arg_tensor(call, first + 2),
-                               tsvm_arg_tensor(call, first + 3),
-                               tsvm_arg_tensor(call, first + 4),
-                               tsvm_arg_tensor(call, first + 5),
-                               .packed = packed};
+static tsvm_status *read_layer(const tsvm_op_call *call, int first, attention_layer *layer) {
+    *layer = (attention_layer){tsvm_arg_int(call, first),        tsvm_arg_int(call, first + 1),
+                               tsvm_arg_tensor(call, first + 2), tsvm_arg_tensor(call, first + 3),
+                               tsvm_arg_tensor(call, first + 4), tsvm_arg_tensor(call, first + 5)};
     const tsvm_tensor *input = tsvm_arg_tensor(call, 0);
     TSVM_TRY(tsvm_expect_rank(input, "the input", 3, 3));
     if (layer->width != input->size[2] || layer->heads < 1 || layer->width % layer->heads != 0)
@@ -102,10 +90,9 @@ static tsvm_status *project_heads(tsvm_op_call *call, const attention_layer *lay
     int64_t size[] = {parts[0]->size[0], parts[0]->size[1], layer->heads, width / layer->heads};
     for (int i = 1; i < 3; i++)
         TSVM_TRY(tsvm_expect_sizes(parts[i], i == 1 ? "key" : "value", 3, parts[0]->size));
-    tsvm_fusion fusion = fusion_for(layer, QKV);
     if (parts[0] == parts[1] && parts[1] == parts[2])
-        TSVM_TRY(tsvm_linear_fused(call, parts[0], layer->qkv_weight, layer->qkv_bias, &fusion,
-                                   &together));
+        TSVM_TRY(tsvm_linear_fused(call, parts[0], layer->qkv_weight, layer->qkv_bias,
+                                   &(tsvm_fusion){0}, &together));
     for (int i = 0; i < 3; i++) {
         if (together) {
             TSVM_TRY(tsvm_narrow(call, together, 2, i * width, width, &parts[i]));
@@ -152,17 +139,17 @@ static tsvm_status *attend_by_heads(tsvm_op_call *call, const attention_layer *l
     return tsvm_flatten(call, *out, 2, 3, out);
 }
 
-tsvm_status *tsvm_multi_head_attention(tsvm_op_call *call, const tsvm_packed *const *packed) {
+static tsvm_status *op_multi_head_attention(tsvm_op_call *call) {
     tsvm_tensor *parts[] = {tsvm_arg_tensor(call, 0), tsvm_arg_tensor(call, 1),
                             tsvm_arg_tensor(call, 2)};
     tsvm_tensor *out, *weights = NULL;
     attention_layer layer;
-    TSVM_TRY(read_layer(call, 3, packed, &layer));
+    TSVM_TRY(read_layer(call, 3, &layer));
     TSVM_TRY(set_mask(call, tsvm_arg_optional_tensor(call, 9),
                       tsvm_arg_int_or(call, 12, MASK_WHOLE), &layer));
     TSVM_TRY(attend_by_heads(call, &layer, parts, &out, tsvm_arg_bool(call, 10) ? &weights : NULL));
-    tsvm_fusion fusion = fusion_for(&layer, ATTENTION_OUT);
-    TSVM_TRY(tsvm_linear_fused(call, out, layer.out_weight, layer.out_bias, &fusion, &out));
+    TSVM_TRY(
+        tsvm_linear_fused(call, out, layer.out_weight, layer.out_bias, &(tsvm_fusion){0}, &out));
     TSVM_TRY(tsvm_return_tensor(call, out));
     if (!weights)
         return tsvm_return_undefined(call);
@@ -172,18 +159,19 @@ tsvm_status *tsvm_multi_head_attention(tsvm_op_call *call, const tsvm_packed *co
 }
 
 /* x = residual + x W^T + b. */
-static tsvm_status *project_onto(tsvm_op_call *call, tsvm_fusion fusion, const tsvm_tensor *weight,
+static tsvm_status *project_onto(tsvm_op_call *call, const tsvm_tensor *weight,
                                  const tsvm_tensor *bias, const tsvm_tensor *residual,
                                  tsvm_tensor **x) {
     TSVM_TRY(tsvm_expect_sizes(bias, "a projection's bias", 1, residual->size + 2));
-    fusion.residual = residual->dtype == TSVM_FLOAT32 ? residual : NULL;
+    tsvm_fusion fusion = {.residual = residual->dtype == TSVM_FLOAT32 ? residual : NULL};
     TSVM_TRY(tsvm_linear_fused(call, *x, weight, bias, &fusion, x));
     return fusion.residual ? NULL : tsvm_binary(call, TSVM_MAP_ADD, *x, residual, x);
 }
 
-static tsvm_status *widen_and_activate(tsvm_op_call *call, tsvm_fusion fusion, tsvm_tensor **x) {
+static tsvm_status *widen_and_activate(tsvm_op_call *call, tsvm_tensor **x) {
     const tsvm_tensor *weight = tsvm_arg_tensor(call, 14), *bias = tsvm_arg_tensor(call, 15);
     bool gelu = tsvm_arg_bool(call, 7), fuses = (*x)->dtype == TSVM_FLOAT32;
+    tsvm_fusion fusion = {0};
     if (fuses)
         fusion.activation = (tsvm_activation){gelu ? TSVM_ACT_GELU : TSVM_ACT_CLAMP, 0, INFINITY};
     TSVM_TRY(tsvm_linear_fused(call, *x, weight, bias, &fusion, x));
@@ -201,20 +189,19 @@ static tsvm_status *run_block(tsvm_op_call *call, const attention_layer *layer, 
         TSVM_TRY(tsvm_layer_norm(call, *x, weight, bias, eps, x));
     if (attends) {
         TSVM_TRY(attend_by_heads(call, layer, (tsvm_tensor *[]){*x, *x, *x}, x, NULL));
-        TSVM_TRY(project_onto(call, fusion_for(layer, ATTENTION_OUT), layer->out_weight,
-                              layer->out_bias, residual, x));
+        TSVM_TRY(project_onto(call, layer->out_weight, layer->out_bias, residual, x));
     } else {
-        TSVM_TRY(widen_and_activate(call, fusion_for(layer, WIDENING), x));
-        TSVM_TRY(project_onto(call, fusion_for(layer, NARROWING), tsvm_arg_tensor(call, 16),
-                              tsvm_arg_tensor(call, 17), residual, x));
+        TSVM_TRY(widen_and_activate(call, x));
+        TSVM_TRY(
+            project_onto(call, tsvm_arg_tensor(call, 16), tsvm_arg_tensor(call, 17), residual, x));
     }
     return norm_first ? NULL : tsvm_layer_norm(call, *x, weight, bias, eps, x);
 }
 
-tsvm_status *tsvm_encoder_layer(tsvm_op_call *call, const tsvm_packed *const *packed) {
+static tsvm_status *op_encoder_layer(tsvm_op_call *call) {
     tsvm_tensor *x = tsvm_arg_tensor(call, 0), *padding = NULL;
     attention_layer layer;
-    TSVM_TRY(read_layer(call, 1, packed, &layer));
+    TSVM_TRY(read_layer(call, 1, &layer));
     if (x->nested) {
         TSVM_TRY(padding_of(call, x, &padding));
         TSVM_TRY(set_mask(call, padding, MASK_PADDING, &layer));
@@ -225,14 +212,6 @@ tsvm_status *tsvm_encoder_layer(tsvm_op_call *call, const tsvm_packed *const *pa
     TSVM_TRY(run_block(call, &layer, true, &x));
     TSVM_TRY(run_block(call, &layer, false, &x));
     return padding ? return_nested(call, x, padding) : tsvm_return_tensor(call, x);
-}
-
-static tsvm_status *op_multi_head_attention(tsvm_op_call *call) {
-    return tsvm_multi_head_attention(call, NULL);
-}
-
-static tsvm_status *op_encoder_layer(tsvm_op_call *call) {
-    return tsvm_encoder_layer(call, NULL);
 }
 
 /* Gives the mask's padding, and a flag of rank 0 for whether a token follows some of it. */
@@ -296,12 +275,10 @@ static tsvm_status *op_to_padded_tensor(tsvm_op_call *call) {
 }
 
 const tsvm_op_def tsvm_transformer_ops[] = {
-    {"aten::_native_multi_head_attention(Tensor query, Tensor key, Tensor value, int embed_dim, int num_head, Tensor qkv_weight, Tensor qkv_bias, Tensor proj_weight, Tensor proj_bias, Tensor? mask=None, bool need_weights=True, bool average_attn_weights=True, int? mask_type=None) -> (Tensor, Tensor)",
-     op_multi_head_attention, .role = TSVM_IS_MULTI_HEAD, .gives = TSVM_GIVES_SAME,
-     .autocast = TSVM_AUTOCAST_LOWER_IN_EAGER},
-    {"aten::_transformer_encoder_layer_fwd(Tensor src, int embed_dim, int num_heads, Tensor qkv_weight, Tensor qkv_bias, Tensor proj_weight, Tensor proj_bias, bool use_gelu, bool norm_first, float eps, Tensor norm_weight_1, Tensor norm_bias_1, Tensor norm_weight_2, Tensor norm_bias_2, Tensor ffn_weight_1, Tensor ffn_bias_1, Tensor ffn_weight_2, Tensor ffn_bias_2, Tensor? mask=None, int? mask_type=None) -> Tensor",
-     op_encoder_layer, TSVM_OP_TAKES_NESTED, .role = TSVM_IS_ENCODER_LAYER,
-     .gives = TSVM_GIVES_SAME},
+    {"aten::_native_multi_head_attention(Tensor query, Tensor key, Tensor value, int embed_dim, int num_head, Tensor qkv_weight @weight, Tensor qkv_bias, Tensor proj_weight @weight, Tensor proj_bias, Tensor? mask=None, bool need_weights=True, bool average_attn_weights=True, int? mask_type=None) -> (Tensor, Tensor)",
+     op_multi_head_attention, .gives = TSVM_GIVES_SAME, .autocast = TSVM_AUTOCAST_LOWER_IN_EAGER},
+    {"aten::_transformer_encoder_layer_fwd(Tensor src, int embed_dim, int num_heads, Tensor qkv_weight @weight, Tensor qkv_bias, Tensor proj_weight @weight, Tensor proj_bias, bool use_gelu, bool norm_first, float eps, Tensor norm_weight_1, Tensor norm_bias_1, Tensor norm_weight_2, Tensor norm_bias_2, Tensor ffn_weight_1 @weight, Tensor ffn_bias_1, Tensor ffn_weight_2 @weight, Tensor ffn_bias_2, Tensor? mask=None, int? mask_type=None) -> Tensor",
+     op_encoder_layer, TSVM_OP_TAKES_NESTED, .gives = TSVM_GIVES_SAME},
     {"aten::_nested_tensor_from_mask_left_aligned(Tensor t, Tensor mask) -> bool",
      op_mask_is_left_aligned, TSVM_OP_SYNCHRONISES},
     {"aten::_nested_tensor_from_mask(Tensor t, Tensor mask, bool mask_check=True) -> Tensor",

@@ -19,6 +19,7 @@ Test(fused_errors, name_the_step_that_failed) {
         "return torch.matmul(w, torch.transpose(x, -1, -2))",
         "y = torch.conv2d(x, __torch__.noise([4, 9, 1, 1], 1))\n"
         "return torch.conv2d(y, __torch__.noise([4, 1, 3, 3], 2), None, [1], [1], [1], 4)",
+        "return torch.gru_cell(x, x, __torch__.noise([12, 4], 1), __torch__.noise([12, 4], 2))",
     };
     for (size_t i = 0; i < TSVM_COUNT_OF(bodies); i++)
         expect_same_error(bodies[i], SIZES(2, 4, 5, 6));

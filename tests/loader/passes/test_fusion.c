@@ -1,5 +1,6 @@
 /* Fusion and channels-last: that each fires, and that the fused operators take every input. */
 #include "tests/loader/passes/twins.h"
+#include "tests/support/packed.h"
 
 static const char layers[] =
     "def conv(x: Tensor, seed: int) -> Tensor:\n"
@@ -272,20 +273,37 @@ Test(attention, a_filled_mask_hides_keys_that_are_not_numbers) {
                      SIZES(2, 11, 4), "tsvm::attention=1");
 }
 
+static void expect_packed(twin_source source, twin_input input, int count) {
+    twins *both = twins_open(source);
+    cr_expect(twins_call(both, input));
+    cr_expect_eq(count_packed_weights(both->module[1]), count, "%s", source.body);
+    twins_close(both);
+}
+
+Test(layers, half_weights_are_packed_as_they_are) {
+    expect_packed(
+        NET("w = torch.to(__torch__.noise([90, 100], 1), 5)\n"
+            "return torch.linear(torch.to(x, 5), w, torch.to(__torch__.noise([90], 2), 5))"),
+        SIZES(7, 100), 1);
+    expect_packed(NET("h = torch.to(x, 15)\nw = torch.to(__torch__.noise([300, 100], 1), 15)\n"
+                      "return torch.gru_cell(h, h, w, torch.neg(w))"),
+                  SIZES(7, 100), 2);
+}
+
 Test(layers, recurrent_weights_are_packed) {
-    expect_operators(NET("return torch.gru_cell(x, torch.cos(x), __torch__.noise([12, 4], 1), "
-                         "__torch__.noise([12, 4], 2), __torch__.noise([12], 3))"),
-                     SIZES(3, 4), "tsvm::recurrent=1");
-    expect_operators(NET("w = [__torch__.noise([8, 4], 1), __torch__.noise([8, 2], 2), "
-                         "__torch__.noise([8], 3), __torch__.noise([8], 4)]\n"
-                         "h = torch.zeros([1, 3, 2])\n"
-                         "return torch.lstm(x, [h, h], w, True, 1, 0., False, False, False)"),
-                     SIZES(5, 3, 4), "tsvm::recurrent=1");
+    expect_packed(NET("return torch.gru_cell(x, torch.cos(x), __torch__.noise([12, 4], 1), "
+                      "__torch__.noise([12, 4], 2), __torch__.noise([12], 3))"),
+                  SIZES(3, 4), 2);
+    expect_packed(NET("w = [__torch__.noise([8, 4], 1), __torch__.noise([8, 2], 2), "
+                      "__torch__.noise([8], 3), __torch__.noise([8], 4)]\n"
+                      "h = torch.zeros([1, 3, 2])\n"
+                      "return torch.lstm(x, [h, h], w, True, 1, 0., False, False, False)"),
+                  SIZES(5, 3, 4), 2);
 }
 
 Test(layers, attention_weights_are_packed) {
-    expect_operators(NET("return torch._native_multi_head_attention(x, x, x, 4, 2, "
-                         "__torch__.noise([12, 4], 1), __torch__.noise([12], 2), "
-                         "__torch__.noise([4, 4], 3), __torch__.noise([4], 4))"),
-                     SIZES(2, 3, 4), "tsvm::multi_head_attention=1");
+    expect_packed(NET("return torch._native_multi_head_attention(x, x, x, 4, 2, "
+                      "__torch__.noise([12, 4], 1), __torch__.noise([12], 2), "
+                      "__torch__.noise([4, 4], 3), __torch__.noise([4], 4))"),
+                  SIZES(2, 3, 4), 2);
 }

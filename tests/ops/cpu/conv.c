@@ -1,20 +1,19 @@
 /* Convolutions of random geometry and layout, against the definition. */
 #include "ops/compute/cpu/product/conv.h"
-#include "ops/compute/cpu/product/conv_pair.h"
 #include "tests/ops/cpu/dense_cases.h"
 
 /* Sets contiguous or channels-last strides, as for a range of a larger tensor's channels, and
  * returns the elements that they span. */
-static int64_t lay_out(dense_case *c, tsvm_ncdhw *volume, bool may_skip) {
+static int64_t lay_out(dense_case *c, tsvm_ncdhw *image, bool may_skip) {
     static const int orders[2][5] = {{4, 3, 2, 1, 0}, {1, 4, 3, 2, 0}};
     const int *order = orders[!one_in(c, 3)];
     int64_t stride = 1, span = 1;
     for (int i = 0; i < 5; i++) {
         int d = order[i];
         stride *= may_skip && one_in(c, 20) ? 2 : 1;
-        volume->stride[d] = volume->size[d] == 1 && one_in(c, 2) ? 12345 : stride;
-        span += (volume->size[d] - 1) * stride;
-        stride *= volume->size[d] + (d == TSVM_CHANNEL && one_in(c, 4) ? 3 : 0);
+        image->stride[d] = image->size[d] == 1 && one_in(c, 2) ? 12345 : stride;
+        span += (image->size[d] - 1) * stride;
+        stride *= image->size[d] + (d == TSVM_CHANNEL && one_in(c, 4) ? 3 : 0);
     }
     return span;
 }
@@ -63,19 +62,20 @@ static void convolve_plainly(const dense_case *c, const tsvm_conv *conv, const f
                              const void *residual, void *out) {
     const int64_t *size = conv->out.size;
     for (int64_t i = 0; i < size[0] * size[1] * tsvm_ncdhw_area(&conv->out); i++) {
-        int64_t at[5], place = 0, rest = i;
+        int64_t at[5], offset = 0, rest = i;
         for (int d = 4; d >= 0; rest /= size[d--]) {
             at[d] = rest % size[d];
-            place += at[d] * conv->out.stride[d];
+            offset += at[d] * conv->out.stride[d];
         }
         double sum = sum_at(c, conv, at) * (scale ? scale[at[1]] : 1);
-        set_element(c, out, place, after_epilogue(c, &conv->epilogue, sum, at[1], residual, place));
+        set_element(c, out, offset,
+                    after_epilogue(c, &conv->epilogue, sum, at[1], residual, offset));
     }
 }
 
 /* The geometry and the sizes are set already. */
 static void check_conv(dense_case *c, tsvm_conv *conv, bool padded, double tolerance) {
-    conv->dtype = c->dtype;
+    conv->dtypes = tsvm_uniform_dtypes(c->dtype);
     conv->input.data = random_elements(c, lay_out(c, &conv->input, true));
     int64_t weights = lay_out(c, &conv->weight, true);
     conv->weight.data = random_elements(c, weights);
@@ -91,15 +91,15 @@ static void check_conv(dense_case *c, tsvm_conv *conv, bool padded, double toler
         conv->input_activation = (tsvm_activation){between(c, 0, TSVM_ACT_LEAKY_RELU), 0, 2};
     }
     bool packs = one_in(c, 2);
-    const float *scale =
-        packs && c->dtype == TSVM_FLOAT32 && one_in(c, 2) ? filled(c, channels, -1, 1) : NULL;
+    const float *scale = conv->epilogue.scale =
+        c->dtype == TSVM_FLOAT32 && one_in(c, 2) ? filled(c, channels, -1, 1) : NULL;
     void *want = copy_of(c, conv->out.data, count);
     convolve_plainly(c, conv, scale, residual, want);
 
     tsvm_value packed = {0};
     if (packs) {
-        expect_ok(
-            tsvm_cpu_pack_conv(&c->exec, c->dtype, &conv->weight, &conv->geometry, scale, &packed));
+        expect_ok(tsvm_cpu_pack(&c->exec, conv, &packed));
+        conv->epilogue.scale = NULL;
         conv->packed = tsvm_packed_of(packed);
         conv->weight.data = NULL;
     }
@@ -197,9 +197,9 @@ static void check_winograd(dense_case *c) {
     bool padded;
     int tries = 0;
     do {
-        cr_assert_lt(tries++, 100, "seed %d never takes Winograd's way", c->seed);
+        cr_assert_lt(tries++, 100, "seed %d never goes by Winograd", c->seed);
         conv = conv_of(1, 1, shape[0], between(c, 20, 70), false);
-        conv.dtype = c->dtype;
+        conv.dtypes = TSVM_ALL_FLOAT32;
         padded = false;
         for (int d = 0; d < 3; d++) {
             const int64_t *along = shape + 1 + 3 * d;
@@ -221,7 +221,7 @@ Test(conv, winograd_stays_off_unless_allowed) {
     tsvm_settings settings = {.winograd = true};
     tsvm_exec exec = {.settings = &settings};
     tsvm_conv conv = conv_of(1, 1, 64, 64, false);
-    conv.dtype = TSVM_FLOAT32;
+    conv.dtypes = TSVM_ALL_FLOAT32;
     for (int d = TSVM_HEIGHT; d <= TSVM_WIDTH; d++)
         conv.input.size[d] = 30, conv.weight.size[d] = 3, conv.out.size[d] = 28;
     cr_expect(tsvm_winograd_pays(&exec, &conv));
@@ -231,10 +231,9 @@ Test(conv, winograd_stays_off_unless_allowed) {
 
 static tsvm_value pack_random_weights(dense_case *c, tsvm_conv *conv) {
     tsvm_value packed;
-    conv->dtype = TSVM_FLOAT32;
+    conv->dtypes = TSVM_ALL_FLOAT32;
     conv->weight.data = random_elements(c, lay_out(c, &conv->weight, false));
-    expect_ok(
-        tsvm_cpu_pack_conv(&c->exec, c->dtype, &conv->weight, &conv->geometry, NULL, &packed));
+    expect_ok(tsvm_cpu_pack(&c->exec, conv, &packed));
     conv->packed = tsvm_packed_of(packed);
     return packed;
 }
@@ -252,7 +251,8 @@ static void check_pair(dense_case *c) {
     }
     tsvm_value packed[] = {pack_random_weights(c, &first), pack_random_weights(c, &second)};
     first.input.data = random_elements(c, lay_out(c, &first.input, false));
-    first.epilogue = (tsvm_epilogue){random_elements(c, groups * size), NULL, random_activation(c)};
+    first.epilogue =
+        (tsvm_epilogue){NULL, random_elements(c, groups * size), NULL, random_activation(c)};
     const void *residual;
     int64_t count = lay_out(c, &second.out, false);
     second.out.data = random_epilogue(c, count, groups * size, &second.epilogue, &residual);

@@ -5,7 +5,7 @@
 #include <criterion/criterion.h>
 
 #include "ops/compute/cpu/isa.h"
-#include "ops/compute/cpu/product/packing.h"
+#include "ops/compute/cpu/product/services.h"
 #include "ops/compute/portable/activation.h"
 #include "ops/compute/primitives/primitives.h"
 
@@ -82,7 +82,7 @@ static inline void *random_epilogue(dense_case *c, int64_t count, int64_t channe
                                     tsvm_epilogue *epilogue, const void **residual) {
     void *out = filled(c, count, UNTOUCHED, UNTOUCHED);
     *residual = one_in(c, 2) ? random_elements(c, count) : NULL;
-    *epilogue = (tsvm_epilogue){one_in(c, 3) ? NULL : random_elements(c, channels), *residual,
+    *epilogue = (tsvm_epilogue){NULL, one_in(c, 3) ? NULL : random_elements(c, channels), *residual,
                                 random_activation(c)};
     if (*residual && one_in(c, 2))
         epilogue->residual = memcpy(out, *residual, (size_t)count * tsvm_element_size(c->dtype));

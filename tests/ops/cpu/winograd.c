@@ -31,7 +31,8 @@ static float *lay_out(dense_case *c, tsvm_ncdhw *volume) {
 /* Channels-last, full of noise, and padded only in front, as a causal filter is. */
 static tsvm_conv noisy_conv(dense_case *c) {
     const int64_t *shape = shapes[c->seed % SHAPES];
-    tsvm_conv conv = {.dtype = c->dtype = TSVM_FLOAT32,
+    c->dtype = TSVM_FLOAT32;
+    tsvm_conv conv = {.dtypes = TSVM_ALL_FLOAT32,
                       .geometry = {.dilation = {1, 1, 1}, .groups = 1},
                       .input.size = {1, shape[0]},
                       .weight.size = {FILTERS, shape[0]},

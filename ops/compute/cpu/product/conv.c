@@ -1,5 +1,5 @@
-/* Convolutions on the CPU: brings a descriptor to normal form, and picks a way. The direct way is
- * here: a matrix product whose rows are windows on a padded, channels-last image. */
+/* Convolutions on the CPU: brings a descriptor to normal form, and picks an algorithm. The direct
+ * one is here: a matrix product whose rows are windows on a padded, channels-last image. */
 #include "ops/compute/cpu/product/conv.h"
 #include "ops/compute/primitives/primitives.h"
 #include "vm/value/dtype.h"
@@ -29,8 +29,8 @@ static tsvm_status *prologue_of(tsvm_exec *exec, const tsvm_conv *conv, tsvm_pro
 /* Replaces the input with a channels-last copy that has been through the prologue. */
 static tsvm_status *copy_input(tsvm_exec *exec, tsvm_conv *conv) {
     tsvm_ncdhw source = conv->input, *copy = &conv->input;
-    TSVM_TRY(tsvm_ncdhw_scratch(exec, conv->dtype, copy));
-    tsvm_ncdhw_copy(exec, conv->dtype, copy, &source);
+    TSVM_TRY(tsvm_ncdhw_scratch(exec, conv->dtypes.input, copy));
+    tsvm_ncdhw_copy(exec, conv->dtypes.input, copy, &source);
     if (!has_prologue(conv))
         return NULL;
     tsvm_prologue prologue;
@@ -70,10 +70,10 @@ static void clear_margins(const tsvm_ncdhw *padded, char *data, const int64_t *s
 /* Replaces the input with a channels-last copy that holds the padding. */
 static tsvm_status *pad_input(tsvm_exec *exec, tsvm_conv *conv) {
     tsvm_ncdhw source = conv->input, *padded = &conv->input;
-    int64_t size = (int64_t)tsvm_element_size(conv->dtype), start[3];
+    int64_t size = (int64_t)tsvm_element_size(conv->dtypes.input), start[3];
     for (int d = 0; d < 3; d++)
         padded->size[2 + d] = reach(conv, d);
-    TSVM_TRY(tsvm_ncdhw_scratch(exec, conv->dtype, padded));
+    TSVM_TRY(tsvm_ncdhw_scratch(exec, conv->dtypes.input, padded));
     tsvm_ncdhw inside = *padded;
     for (int d = 0; d < 3; d++) {
         start[d] = tsvm_min(conv->geometry.padding[d], padded->size[2 + d]);
@@ -83,7 +83,7 @@ static tsvm_status *pad_input(tsvm_exec *exec, tsvm_conv *conv) {
     for (int64_t n = 0; n < padded->size[TSVM_BATCH]; n++)
         clear_margins(padded, (char *)padded->data + n * padded->stride[TSVM_BATCH] * size, start,
                       inside.size + 2, 0, size);
-    tsvm_ncdhw_copy(exec, conv->dtype, &inside, &source);
+    tsvm_ncdhw_copy(exec, conv->dtypes.input, &inside, &source);
     return NULL;
 }
 
@@ -120,7 +120,7 @@ static tsvm_status *convolve_directly(tsvm_exec *exec, tsvm_conv *conv, bool cha
     if (pads)
         TSVM_TRY(pad_input(exec, conv));
     tsvm_gemm gemm = {
-        .dtype = conv->dtype,
+        .dtypes = conv->dtypes,
         .batch = {1, groups},
         .m = conv->out.size[TSVM_BATCH] * tsvm_ncdhw_area(&conv->out),
         .n = columns,
@@ -130,7 +130,7 @@ static tsvm_status *convolve_directly(tsvm_exec *exec, tsvm_conv *conv, bool cha
         .packed_b = conv->packed,
         .epilogue = conv->epilogue,
     };
-    tsvm_product product = {.gemm = &gemm, .bias_group_stride = columns};
+    tsvm_product product = {&gemm, conv->packed->kernels, .group_channels = columns};
     tsvm_windows windows;
     tsvm_prologue prologue;
     const int64_t *stride = conv->geometry.stride;
@@ -153,10 +153,11 @@ static tsvm_status *convolve(tsvm_exec *exec, tsvm_conv *conv) {
     if (!conv->packed) {
         TSVM_TRY(tsvm_pack_conv_briefly(exec, conv, &packed));
         conv->packed = &packed;
+        conv->epilogue.scale = NULL;
     }
-    bool channels_last = tsvm_ncdhw_settle(&conv->input);
+    bool channels_last = tsvm_ncdhw_normalise(&conv->input);
     tsvm_conv_form form =
-        tsvm_conv_form_of(exec->settings->isa, conv->dtype, &conv->weight, &conv->geometry);
+        tsvm_conv_form_of(exec->settings->isa, conv->dtypes, &conv->weight, &conv->geometry);
     if (form == TSVM_CONV_DENSE && !(conv->packed->largest && tsvm_winograd_pays(exec, conv)))
         return convolve_directly(exec, conv, channels_last);
     if (!channels_last || has_prologue(conv))
@@ -170,14 +171,14 @@ static tsvm_status *convolve(tsvm_exec *exec, tsvm_conv *conv) {
 
 static tsvm_status *convolve_and_rearrange(tsvm_exec *exec, tsvm_conv *conv) {
     tsvm_ncdhw out = conv->out, residual = conv->out;
-    TSVM_TRY(tsvm_ncdhw_scratch(exec, conv->dtype, &conv->out));
+    TSVM_TRY(tsvm_ncdhw_scratch(exec, conv->dtypes.out, &conv->out));
     if (conv->epilogue.residual) {
         residual.data = (void *)conv->epilogue.residual;
-        tsvm_ncdhw_copy(exec, conv->dtype, &conv->out, &residual);
+        tsvm_ncdhw_copy(exec, conv->dtypes.out, &conv->out, &residual);
         conv->epilogue.residual = conv->out.data;
     }
     TSVM_TRY(convolve(exec, conv));
-    tsvm_ncdhw_copy(exec, conv->dtype, &out, &conv->out);
+    tsvm_ncdhw_copy(exec, conv->dtypes.out, &out, &conv->out);
     return NULL;
 }
 
@@ -187,8 +188,8 @@ tsvm_status *tsvm_cpu_conv(tsvm_exec *exec, const tsvm_conv *job) {
             return NULL;
     tsvm_conv conv = *job;
     size_t mark = tsvm_exec_mark(exec);
-    tsvm_status *status =
-        tsvm_ncdhw_settle(&conv.out) ? convolve(exec, &conv) : convolve_and_rearrange(exec, &conv);
+    tsvm_status *status = tsvm_ncdhw_normalise(&conv.out) ? convolve(exec, &conv)
+                                                          : convolve_and_rearrange(exec, &conv);
     tsvm_exec_release_to(exec, mark);
     return status;
 }

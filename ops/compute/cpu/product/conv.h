@@ -1,6 +1,6 @@
-/* What the CPU's ways to convolve share.
+/* What the CPU's algorithms for convolution share.
  *
- * Each way takes a descriptor in normal form: nothing is empty, the weights are packed, the input
+ * Each takes a descriptor in normal form: nothing is empty, the weights are packed, the input
  * and the output are channels-last, the output's pixels are evenly spaced at stride[4], and a
  * dimension of size 1 has the stride that goes with that. */
 #pragma once
@@ -16,27 +16,26 @@ typedef enum {
     TSVM_CONV_TRANSPOSED, /* for each group, panels whose columns go by tap and then by channel */
 } tsvm_conv_form;
 
-tsvm_conv_form tsvm_conv_form_of(tsvm_isa isa, tsvm_dtype dtype, const tsvm_ncdhw *weight,
+tsvm_conv_form tsvm_conv_form_of(tsvm_isa isa, tsvm_product_dtypes dtypes, const tsvm_ncdhw *weight,
                                  const tsvm_conv_geometry *geometry);
 /* Packs into scratch memory, for one call. */
 tsvm_status *tsvm_pack_conv_briefly(tsvm_exec *exec, const tsvm_conv *conv, tsvm_packed *out);
 
-/* Whether Winograd's way is allowed, and likely to beat the direct one. The input may lie any way.
- */
+/* Whether Winograd is allowed, and likely to beat the direct algorithm. Any strides will do. */
 bool tsvm_winograd_pays(const tsvm_exec *exec, const tsvm_conv *conv);
 tsvm_status *tsvm_conv_winograd(tsvm_exec *exec, const tsvm_conv *conv);
 tsvm_status *tsvm_conv_depthwise(tsvm_exec *exec, const tsvm_conv *conv);
 tsvm_status *tsvm_conv_transposed(tsvm_exec *exec, const tsvm_conv *conv);
 
-static inline int64_t tsvm_ncdhw_area(const tsvm_ncdhw *volume) {
-    return volume->size[TSVM_DEPTH] * volume->size[TSVM_HEIGHT] * volume->size[TSVM_WIDTH];
+static inline int64_t tsvm_ncdhw_area(const tsvm_ncdhw *image) {
+    return image->size[TSVM_DEPTH] * image->size[TSVM_HEIGHT] * image->size[TSVM_WIDTH];
 }
 
-/* Whether the volume is channels-last with evenly spaced pixels. If so, it gets the strides of
+/* Whether the image is channels-last with evenly spaced pixels. If so, it gets the strides of
  * normal form. */
-bool tsvm_ncdhw_settle(tsvm_ncdhw *volume);
-/* Gives `volume`, whose sizes are set, channels-last strides and scratch memory. */
-tsvm_status *tsvm_ncdhw_scratch(tsvm_exec *exec, tsvm_dtype dtype, tsvm_ncdhw *volume);
+bool tsvm_ncdhw_normalise(tsvm_ncdhw *image);
+/* Gives `image`, whose sizes are set, channels-last strides and scratch memory. */
+tsvm_status *tsvm_ncdhw_scratch(tsvm_exec *exec, tsvm_dtype dtype, tsvm_ncdhw *image);
 /* The sizes are those of `to`. */
 void tsvm_ncdhw_copy(tsvm_exec *exec, tsvm_dtype dtype, const tsvm_ncdhw *to,
                      const tsvm_ncdhw *from);

@@ -85,10 +85,10 @@ static void convolve_runs(const void *job, int64_t begin, int64_t end, int worke
         int64_t row = item / p->runs_per_row, plane = row / size[TSVM_HEIGHT];
         int64_t at[4] = {plane / size[TSVM_DEPTH], plane % size[TSVM_DEPTH],
                          row % size[TSVM_HEIGHT], item % p->runs_per_row * RUN_PIXELS};
-        int64_t place = (row * size[TSVM_WIDTH] + at[3]) * run.out_stride;
+        int64_t offset = (row * size[TSVM_WIDTH] + at[3]) * run.out_stride;
         run.pixels = tsvm_min(RUN_PIXELS, size[TSVM_WIDTH] - at[3]);
-        run.out = (float *)conv->out.data + place;
-        run.residual = tsvm_offset_by(conv->epilogue.residual, place * (int64_t)sizeof(float));
+        run.out = (float *)conv->out.data + offset;
+        run.residual = tsvm_offset_by(conv->epilogue.residual, offset * (int64_t)sizeof(float));
         find_sources(p, sources, at, run.pixels);
         p->kernel->run(&run);
         if (activation->kind > TSVM_ACT_CLAMP)

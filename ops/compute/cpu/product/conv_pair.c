@@ -1,10 +1,9 @@
 /* A pointwise convolution and the depthwise one after it, for one panel of channels over a band of
  * rows at a time. What lies between them, the largest tensor of a mobile network, then never leaves
  * the core's own caches. */
-#include "ops/compute/cpu/product/conv_pair.h"
-
 #include "ops/compute/cpu/product/conv.h"
 #include "ops/compute/cpu/product/depthwise.h"
+#include "ops/compute/cpu/product/services.h"
 #include "ops/compute/primitives/primitives.h"
 
 /* Tuned with MobileNetV2 on a Zen 3. Bands overlap, so low ones would repeat much work. */
@@ -33,24 +32,25 @@ static void expand(const plan *p, int64_t panel, const float *input, int64_t pix
     static const int64_t no_offset = 0;
     const tsvm_conv *conv = &p->first;
     const float *weights = (const float *)conv->packed->data + panel * conv->packed->panel_stride;
-    int64_t stride = conv->input.stride[TSVM_WIDTH], size = sizeof(float);
+    int64_t stride = conv->input.stride[TSVM_WIDTH], size = sizeof(float),
+            tile_rows = p->products->tile_rows;
     tsvm_strip strip = {
         .tap_offsets = &no_offset,
         .taps = 1,
         .depth = conv->input.size[TSVM_CHANNEL],
-        .a_step = TSVM_STRIP_ROWS * stride,
+        .a_step = tile_rows * stride,
         .b = weights,
         .b_stride = p->width,
         .columns = tsvm_min(p->width, conv->out.size[TSVM_CHANNEL] - panel * p->width),
         .out_stride = p->width,
         .bias = tsvm_offset_by(conv->epilogue.bias, panel * p->width * size),
         .ahead = (const char *)(weights + conv->packed->panel_stride),
-        .ahead_step = tsvm_ceil_div(4 * p->width * size * TSVM_STRIP_ROWS, pixels),
+        .ahead_step = tsvm_ceil_div(4 * p->width * size * tile_rows, pixels),
     };
     tsvm_strip_clamp(&strip, &conv->epilogue.activation);
     for (int64_t i = 0, rows; i < pixels; i += rows * strip.count) {
-        rows = tsvm_strip_height(pixels - i);
-        strip.count = tsvm_max(tsvm_full_strips(pixels - i), 1);
+        rows = tsvm_strip_height(pixels - i, tile_rows);
+        strip.count = tsvm_max(tsvm_full_strips(pixels - i, tile_rows), 1);
         for (int64_t r = 0; r < rows; r++)
             strip.a[r] = input + (i + r) * stride;
         strip.out = out + i * p->width;
@@ -91,14 +91,14 @@ static void convolve_bands(const void *job, int64_t begin, int64_t end, int work
     for (int64_t item = begin; item < end; item++) {
         int64_t panel = item % p->panels, band = item / p->panels, image = band / p->bands;
         int64_t row = band % p->bands * p->band_rows, channel = panel * p->width;
-        int64_t place = image * out->stride[TSVM_BATCH] + row * run.out_step + channel;
+        int64_t offset = image * out->stride[TSVM_BATCH] + row * run.out_step + channel;
         run.rows = tsvm_min(p->band_rows, out->size[TSVM_HEIGHT] - row);
         run.channels = tsvm_min(p->width, out->size[TSVM_CHANNEL] - channel);
         run.weights = (const float *)second->packed->data +
                       channel * run.group_size * tsvm_ncdhw_area(&second->weight);
         run.bias = tsvm_offset_by(second->epilogue.bias, channel * size);
-        run.residual = tsvm_offset_by(second->epilogue.residual, place * size);
-        run.out = (float *)out->data + place;
+        run.residual = tsvm_offset_by(second->epilogue.residual, offset * size);
+        run.out = (float *)out->data + offset;
         fill_band(p, image, panel, row * stride - second->geometry.padding[1],
                   rows_needed(second, run.rows), p->middle + worker * p->middle_floats);
         p->kernel->run(&run);
@@ -134,7 +134,7 @@ static tsvm_status *make_scratch(tsvm_exec *exec, plan *p) {
 }
 
 static bool is_plain(const tsvm_conv *conv) {
-    return conv->packed && conv->dtype == TSVM_FLOAT32 && !conv->input_scale &&
+    return conv->packed && tsvm_same_dtypes(conv->dtypes, TSVM_ALL_FLOAT32) && !conv->input_scale &&
            !conv->input_shift && conv->input_activation.kind == TSVM_ACT_NONE &&
            conv->input.size[TSVM_DEPTH] == 1 && conv->out.size[TSVM_DEPTH] == 1 &&
            conv->weight.size[TSVM_DEPTH] == 1 && conv->geometry.padding[0] == 0 &&
@@ -153,12 +153,12 @@ static bool make_plan(const tsvm_exec *exec, plan *p) {
     tsvm_isa isa = exec->settings->isa;
     tsvm_conv *first = &p->first, *second = &p->second;
     if (!is_plain(first) || !is_plain(second) || !is_pointwise(first) ||
-        tsvm_conv_form_of(isa, TSVM_FLOAT32, &second->weight, &second->geometry) !=
+        tsvm_conv_form_of(isa, second->dtypes, &second->weight, &second->geometry) !=
             TSVM_CONV_DEPTHWISE ||
         tsvm_ncdhw_area(&first->out) == 0 || tsvm_ncdhw_area(&second->out) == 0 ||
-        !tsvm_ncdhw_settle(&first->input) || !tsvm_ncdhw_settle(&second->out))
+        !tsvm_ncdhw_normalise(&first->input) || !tsvm_ncdhw_normalise(&second->out))
         return false;
-    p->products = tsvm_products_for(isa, TSVM_FLOAT32);
+    p->products = first->packed->kernels;
     p->kernel = tsvm_depthwise_kernel_for(isa, second);
     p->activate = TSVM_SIMD_FOR(isa, tsvm_activations)->apply;
     p->width = first->packed->width;
@@ -178,7 +178,7 @@ static bool make_plan(const tsvm_exec *exec, plan *p) {
 
 static tsvm_status *convolve_pair(tsvm_exec *exec, plan *p) {
     if (!make_plan(exec, p)) {
-        TSVM_TRY(tsvm_ncdhw_scratch(exec, p->first.dtype, &p->first.out));
+        TSVM_TRY(tsvm_ncdhw_scratch(exec, p->first.dtypes.out, &p->first.out));
         p->second.input = p->first.out;
         TSVM_TRY(tsvm_cpu_conv(exec, &p->first));
         return tsvm_cpu_conv(exec, &p->second);

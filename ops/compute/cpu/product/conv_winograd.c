@@ -1,4 +1,4 @@
-/* Winograd convolution, from the same packed weights as the direct way.
+/* Winograd convolution, from the same packed weights as the direct algorithm.
  *
  * Weights are transformed in the cache each time they are used. Keeping the transformed ones would
  * take four times the memory and load time, and deep layers would wait for them to arrive.
@@ -221,14 +221,14 @@ static void transform_outputs(const block *b, int64_t panel, const float *sums) 
         .windows = {conv, p->zeros, p->upright, panel_at(p, panel), width},
     };
     for (int64_t i = 0; i < b->count; i++) {
-        int64_t place = b->tiles[i].offset + channel;
+        int64_t offset = b->tiles[i].offset + channel;
         memcpy(out.outputs, b->tiles[i].outputs, sizeof out.outputs);
         out.next_out = b->tiles[i + 1].offset - b->tiles[i].offset;
         out.largest_input = b->tiles[i].largest_input;
         find_windows(p, &b->tiles[i], &out.windows);
         out.points = sums + i * width;
-        out.out = (float *)conv->out.data + place;
-        out.residual = tsvm_offset_by(conv->epilogue.residual, place * size);
+        out.out = (float *)conv->out.data + offset;
+        out.residual = tsvm_offset_by(conv->epilogue.residual, offset * size);
         p->transforms->output(&out);
         for (int64_t y = 0; activation->kind > TSVM_ACT_CLAMP && y < out.outputs[0]; y++)
             p->activate(activation, out.out + y * p->y.out_stride, out.outputs[1], p->x.out_stride,
@@ -319,7 +319,7 @@ static plan plan_of(tsvm_isa isa, const tsvm_conv *conv, bool flat) {
               .upright = upright,
               .y = axis_of(conv, upright ? TSVM_WIDTH : TSVM_HEIGHT, flat),
               .x = axis_of(conv, upright ? TSVM_HEIGHT : TSVM_WIDTH, false),
-              .lanes = tsvm_products_for(isa, TSVM_FLOAT32)->lanes,
+              .lanes = tsvm_float32_products(isa)->lanes,
               .channels = conv->weight.size[TSVM_CHANNEL]};
     p.parts = conv->weight.size[TSVM_DEPTH] * p.y.parts * p.x.parts;
     p.part_depth = tsvm_round_up(p.channels, p.lanes);
@@ -333,7 +333,7 @@ static plan plan_of(tsvm_isa isa, const tsvm_conv *conv, bool flat) {
     return p;
 }
 
-/* In multiplications of the direct way. */
+/* In multiplications of the direct algorithm. */
 static double cost_of(const plan *p) {
     double points = (double)(p->y.points * POINTS), tiles = (double)p->tiles,
            depth = (double)p->depth;
@@ -355,9 +355,9 @@ static plan best_plan(tsvm_isa isa, const tsvm_conv *conv) {
 bool tsvm_winograd_pays(const tsvm_exec *exec, const tsvm_conv *conv) {
     const int64_t *dilation = conv->geometry.dilation, *kernel = conv->weight.size;
     int64_t pixels = conv->out.size[TSVM_BATCH] * tsvm_ncdhw_area(&conv->out);
-    if (!exec->settings->winograd || conv->dtype != TSVM_FLOAT32 || conv->geometry.groups > 1 ||
-        dilation[0] > 1 || dilation[1] > 1 || dilation[2] > 1 || pixels < 16 ||
-        tsvm_max(kernel[TSVM_HEIGHT], kernel[TSVM_WIDTH]) < TAPS)
+    if (!exec->settings->winograd || !tsvm_same_dtypes(conv->dtypes, TSVM_ALL_FLOAT32) ||
+        conv->geometry.groups > 1 || dilation[0] > 1 || dilation[1] > 1 || dilation[2] > 1 ||
+        pixels < 16 || tsvm_max(kernel[TSVM_HEIGHT], kernel[TSVM_WIDTH]) < TAPS)
         return false;
     plan p = best_plan(exec->settings->isa, conv);
     return cost_of(&p) < 0.9 * (double)pixels *

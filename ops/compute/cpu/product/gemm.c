@@ -7,6 +7,7 @@ enum { DOT_LIMIT = 4, DOT_RUN = 32 };
 
 typedef struct {
     const tsvm_gemm *gemm;
+    const tsvm_product_kernels *kernels;
     tsvm_isa isa;
     bool along_rows; /* each run of dot products fills a part of a row of `out`, not of a column */
     int64_t runs;    /* in each product */
@@ -24,9 +25,9 @@ static void dot_runs(const void *job, int64_t begin, int64_t end, int worker) {
     (void)worker;
     const dot_plan *p = job;
     const tsvm_gemm *gemm = p->gemm;
-    const tsvm_product_kernels *kernels = tsvm_products_for(p->isa, gemm->dtype);
     const tsvm_activation *activation = &gemm->epilogue.activation;
-    int64_t size = kernels->element_size, few = p->along_rows ? gemm->m : gemm->n;
+    int64_t size = (int64_t)tsvm_element_size(gemm->dtypes.out),
+            few = p->along_rows ? gemm->m : gemm->n;
     tsvm_matrix out = gemm->out;
     out.column_stride = 1;
     for (int64_t run = begin; run < end; run++) {
@@ -48,7 +49,7 @@ static void dot_runs(const void *job, int64_t begin, int64_t end, int worker) {
                 .bias_stride = p->along_rows,
                 .out_stride = p->along_rows ? 1 : out.row_stride,
             };
-            kernels->dots(&dots);
+            p->kernels->dots(&dots);
             if (activation->kind != TSVM_ACT_NONE)
                 TSVM_SIMD_FOR(p->isa, tsvm_activations)
                     ->apply(activation, dots.out, p->along_rows ? 1 : dots.count, out.row_stride,
@@ -58,13 +59,17 @@ static void dot_runs(const void *job, int64_t begin, int64_t end, int worker) {
 }
 
 tsvm_status *tsvm_cpu_gemm(tsvm_exec *exec, const tsvm_gemm *job) {
+    const tsvm_product_kernels *kernels = job->packed_b ? job->packed_b->kernels : NULL;
+    if (!kernels)
+        TSVM_TRY(tsvm_find_product_kernels(exec, job->dtypes, &kernels));
     if (job->m == 0 || job->n == 0 || job->batch[0] == 0 || job->batch[1] == 0)
         return NULL;
     int64_t few = tsvm_min(job->m, job->n), many = tsvm_max(job->m, job->n);
     if (job->packed_b || job->a.column_stride != 1 || job->b.row_stride != 1 || few > DOT_LIMIT ||
-        job->k < 16)
-        return tsvm_cpu_product(exec, &(tsvm_product){.gemm = job});
-    dot_plan plan = {job, exec->settings->isa, job->m <= job->n, tsvm_ceil_div(many, DOT_RUN)};
+        job->k < 16 || !kernels->dots || job->epilogue.scale)
+        return tsvm_cpu_product(exec, &(tsvm_product){job, kernels});
+    dot_plan plan = {job, kernels, exec->settings->isa, job->m <= job->n,
+                     tsvm_ceil_div(many, DOT_RUN)};
     return tsvm_dense_for(exec, job->batch[0] * job->batch[1] * plan.runs,
                           (double)(few + 8) * DOT_RUN * (double)job->k, 1, dot_runs, &plan);
 }

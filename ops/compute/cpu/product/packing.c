@@ -1,14 +1,11 @@
 /* Lays weights out as the kernels read them, either for good or for one call. */
-#include "ops/compute/cpu/product/packing.h"
-
 #include <sys/mman.h>
 
 #include "ops/compute/cpu/product/conv.h"
-#include "vm/value/containers.h"
+#include "ops/compute/cpu/product/services.h"
 
 typedef struct {
     tsvm_exec *exec;
-    tsvm_dtype dtype;
     bool lasting; /* else the memory is scratch */
     tsvm_packed *packed;
 } packer;
@@ -26,7 +23,7 @@ static void request_pages(void *block, size_t bytes) {
 }
 
 static tsvm_status *allocate(const packer *p, int64_t count, int64_t each) {
-    int64_t size = tsvm_products_for(p->exec->settings->isa, p->dtype)->element_size;
+    int64_t size = (int64_t)tsvm_element_size(p->packed->dtypes.weight);
     size_t bytes;
     if (__builtin_mul_overflow(count, each, &bytes) || __builtin_mul_overflow(bytes, size, &bytes))
         return tsvm_out_of_memory();
@@ -66,13 +63,12 @@ static void fill_panels(const void *job, int64_t begin, int64_t end, int worker)
 }
 
 static tsvm_status *pack_matrices(const packer *p, matrices *m) {
-    tsvm_isa isa = p->exec->settings->isa;
-    const tsvm_product_kernels *products = tsvm_products_for(isa, p->dtype);
     tsvm_packed *packed = p->packed;
+    const tsvm_product_kernels *products = packed->kernels;
     packed->width = tsvm_min(tsvm_round_up(tsvm_max(m->whole.columns, 1), products->lanes),
                              products->panel_width);
-    m->kernels = tsvm_layouts_for(isa, p->dtype);
-    m->element_size = products->element_size;
+    m->kernels = products->weight_layout;
+    m->element_size = (int64_t)tsvm_element_size(packed->dtypes.weight);
     m->panels = tsvm_ceil_div(m->whole.columns, packed->width);
     TSVM_TRY(
         allocate(p, m->groups * m->panels * packed->width, m->whole.depth + m->suits_winograd));
@@ -99,9 +95,9 @@ static tsvm_status *row_major(const packer *p, const tsvm_ncdhw *weight, const v
         lies_so &= weight->size[d] == 1 || weight->stride[d] == count;
     }
     if (!lies_so) {
-        size_t size = (size_t)tsvm_products_for(p->exec->settings->isa, p->dtype)->element_size;
+        size_t size = tsvm_element_size(p->packed->dtypes.weight);
         TSVM_TRY(tsvm_scratch(p->exec, (size_t)count, size, &copy.data));
-        tsvm_ncdhw_copy(p->exec, p->dtype, &copy, weight);
+        tsvm_ncdhw_copy(p->exec, p->packed->dtypes.weight, &copy, weight);
     }
     *out = copy.data;
     return NULL;
@@ -119,8 +115,9 @@ static tsvm_status *pack_dense(const packer *p, const tsvm_ncdhw *weight, int64_
                             .scale = scale},
                   .groups = groups,
                   .group_stride = columns * depth,
-                  .suits_winograd = p->dtype == TSVM_FLOAT32 && groups == 1 && taps >= 3 &&
-                                    depth > 0 && (scale || !tsvm_has_whole_filter(weight))};
+                  .suits_winograd = tsvm_same_dtypes(p->packed->dtypes, TSVM_ALL_FLOAT32) &&
+                                    groups == 1 && taps >= 3 && depth > 0 &&
+                                    (scale || !tsvm_has_whole_filter(weight))};
     if (taps == 1) {
         m.whole.source = weight->data;
         m.whole.row_stride = weight->stride[1];
@@ -137,8 +134,8 @@ static tsvm_status *pack_transposed(const packer *p, const tsvm_ncdhw *weight, i
     int64_t channels = weight->size[1], columns = channels * tsvm_ncdhw_area(weight);
     int64_t depth = weight->size[0] / groups;
     tsvm_ncdhw by_tap = *weight;
-    TSVM_TRY(tsvm_ncdhw_scratch(p->exec, p->dtype, &by_tap));
-    tsvm_ncdhw_copy(p->exec, p->dtype, &by_tap, weight);
+    TSVM_TRY(tsvm_ncdhw_scratch(p->exec, p->packed->dtypes.weight, &by_tap));
+    tsvm_ncdhw_copy(p->exec, p->packed->dtypes.weight, &by_tap, weight);
     float *scales = NULL;
     if (scale)
         TSVM_TRY(tsvm_scratch(p->exec, (size_t)(groups * columns), sizeof *scales, &scales));
@@ -156,7 +153,7 @@ static tsvm_status *pack_transposed(const packer *p, const tsvm_ncdhw *weight, i
 }
 
 static tsvm_status *pack_depthwise(const packer *p, const tsvm_ncdhw *weight, const float *scale) {
-    int64_t lanes = tsvm_products_for(p->exec->settings->isa, p->dtype)->lanes;
+    int64_t lanes = p->packed->kernels->lanes;
     int64_t channels = weight->size[0], passes = weight->size[1], taps = tsvm_ncdhw_area(weight);
     int64_t padded = tsvm_round_up(channels, lanes), within = passes - 1;
     const void *source;
@@ -175,20 +172,24 @@ static tsvm_status *pack_depthwise(const packer *p, const tsvm_ncdhw *weight, co
     return NULL;
 }
 
-tsvm_conv_form tsvm_conv_form_of(tsvm_isa isa, tsvm_dtype dtype, const tsvm_ncdhw *weight,
+tsvm_conv_form tsvm_conv_form_of(tsvm_isa isa, tsvm_product_dtypes dtypes, const tsvm_ncdhw *weight,
                                  const tsvm_conv_geometry *geometry) {
     if (geometry->transposed)
         return TSVM_CONV_TRANSPOSED;
     int64_t group_size = weight->size[1];
-    bool depthwise = geometry->groups > 1 && dtype == TSVM_FLOAT32 && group_size > 0 &&
-                     weight->size[0] == group_size * geometry->groups &&
-                     tsvm_products_for(isa, dtype)->lanes % group_size == 0;
+    bool depthwise = geometry->groups > 1 && tsvm_same_dtypes(dtypes, TSVM_ALL_FLOAT32) &&
+                     group_size > 0 && weight->size[0] == group_size * geometry->groups &&
+                     tsvm_float32_products(isa)->lanes % group_size == 0;
     return depthwise ? TSVM_CONV_DEPTHWISE : TSVM_CONV_DENSE;
 }
 
-static tsvm_status *pack_conv(const packer *p, const tsvm_ncdhw *weight,
-                              const tsvm_conv_geometry *geometry, const float *scale) {
-    tsvm_conv_form form = tsvm_conv_form_of(p->exec->settings->isa, p->dtype, weight, geometry);
+static tsvm_status *pack_conv(const packer *p, const tsvm_conv *conv) {
+    const tsvm_ncdhw *weight = &conv->weight;
+    const tsvm_conv_geometry *geometry = &conv->geometry;
+    const float *scale = conv->epilogue.scale;
+    *p->packed = (tsvm_packed){TSVM_CPU, conv->dtypes, geometry->groups, geometry->transposed};
+    TSVM_TRY(tsvm_find_product_kernels(p->exec, conv->dtypes, &p->packed->kernels));
+    tsvm_conv_form form = tsvm_conv_form_of(p->exec->settings->isa, conv->dtypes, weight, geometry);
     if (form == TSVM_CONV_DEPTHWISE)
         return pack_depthwise(p, weight, scale);
     if (form == TSVM_CONV_TRANSPOSED)
@@ -197,39 +198,18 @@ static tsvm_status *pack_conv(const packer *p, const tsvm_ncdhw *weight,
 }
 
 tsvm_status *tsvm_pack_conv_briefly(tsvm_exec *exec, const tsvm_conv *conv, tsvm_packed *out) {
-    *out = (tsvm_packed){0};
-    return pack_conv(&(packer){exec, conv->dtype, false, out}, &conv->weight, &conv->geometry,
-                     NULL);
+    return pack_conv(&(packer){exec, false, out}, conv);
 }
 
-static void finish_packed(void *payload) {
-    tsvm_free(((tsvm_packed *)payload)->data);
-}
-static const tsvm_opaque_class packed_class = {"packed weights", finish_packed};
-
-const tsvm_packed *tsvm_packed_of(tsvm_value packed) {
-    return tsvm_opaque_payload(packed, &packed_class);
-}
-
-tsvm_status *tsvm_cpu_pack_conv(tsvm_exec *exec, tsvm_dtype dtype, const tsvm_ncdhw *weight,
-                                const tsvm_conv_geometry *geometry, const float *scale,
-                                tsvm_value *out) {
-    tsvm_packed packed = {0};
+tsvm_status *tsvm_cpu_pack(tsvm_exec *exec, const tsvm_conv *conv, tsvm_value *out) {
+    tsvm_packed *packed;
+    TSVM_TRY(tsvm_packed_new(out, &packed));
     size_t mark = tsvm_exec_mark(exec);
-    tsvm_status *status = pack_conv(&(packer){exec, dtype, true, &packed}, weight, geometry, scale);
+    tsvm_status *status = pack_conv(&(packer){exec, true, packed}, conv);
     tsvm_exec_release_to(exec, mark);
-    if (!status)
-        status = tsvm_opaque_new(&packed_class, sizeof packed, out);
-    if (status)
-        finish_packed(&packed);
-    else
-        *(tsvm_packed *)tsvm_opaque_payload(*out, &packed_class) = packed;
+    if (status) {
+        tsvm_release(*out);
+        *out = tsvm_none();
+    }
     return status;
-}
-
-/* The matrix is the weight of a convolution with one tap. */
-tsvm_status *tsvm_cpu_pack_gemm(tsvm_exec *exec, tsvm_dtype dtype, const tsvm_matrix *b, int64_t k,
-                                int64_t n, tsvm_value *out) {
-    tsvm_ncdhw weight = {b->data, {n, k, 1, 1, 1}, {b->column_stride, b->row_stride}};
-    return tsvm_cpu_pack_conv(exec, dtype, &weight, &(tsvm_conv_geometry){.groups = 1}, NULL, out);
 }

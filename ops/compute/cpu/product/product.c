@@ -19,8 +19,8 @@ typedef struct {
     const tsvm_product_kernels *kernels;
     const tsvm_exec *stoppable; /* NULL where the product is too short to ask */
     tsvm_isa isa;
-    int64_t size;        /* of an element */
-    int64_t taps, depth; /* k is their product */
+    int64_t a_size, b_size, out_size; /* of their elements */
+    int64_t taps, depth;              /* k is their product */
     int64_t block_taps, block_depth, block_columns, band_rows;
     bool stages_a, packs_b;
     /* Threads share out either rows or columns, in units. */
@@ -33,6 +33,7 @@ typedef struct {
 /* One thread's rectangle of one product of the batch. */
 typedef struct {
     const char *a, *b, *bias, *residual;
+    const float *scale;
     char *out, *staging, *panels;
     int64_t first_row, end_row, first_column, end_column;
 } share;
@@ -53,7 +54,7 @@ static corner next_corner(const plan *p, corner at) {
 static const char *packed_block(const plan *p, const share *s, corner at) {
     const tsvm_packed *packed = p->gemm->packed_b;
     int64_t row = at.tap * p->depth + at.offset, panel = at.column ? at.column / packed->width : 0;
-    return s->b + (panel * packed->panel_stride + row * packed->width) * p->size;
+    return s->b + (panel * packed->panel_stride + row * packed->width) * p->b_size;
 }
 
 static void find_panels(const plan *p, const share *s, corner at, tsvm_strip *strip) {
@@ -65,8 +66,8 @@ static void find_panels(const plan *p, const share *s, corner at, tsvm_strip *st
         strip->panel_stride = p->gemm->packed_b->panel_stride;
         return;
     }
-    const char *source =
-        tsvm_offset_by(s->b, (at.offset * b->row_stride + at.column * b->column_stride) * p->size);
+    const char *source = tsvm_offset_by(
+        s->b, (at.offset * b->row_stride + at.column * b->column_stride) * p->b_size);
     if (!p->packs_b) {
         strip->b = source;
         strip->b_stride = b->row_stride;
@@ -77,15 +78,16 @@ static void find_panels(const plan *p, const share *s, corner at, tsvm_strip *st
     strip->b_stride = width;
     strip->panel_stride = width * strip->depth;
     for (int64_t j = 0; j < strip->columns; j += width)
-        tsvm_layouts_for(p->isa, p->gemm->dtype)
-            ->fill_panel(&(tsvm_panel_fill){.panel = s->panels + j * strip->depth * p->size,
-                                            .source = source + j * b->column_stride * p->size,
-                                            .row_stride = b->row_stride,
-                                            .column_stride = b->column_stride,
-                                            .depth = strip->depth,
-                                            .taps = 1,
-                                            .columns = tsvm_min(width, strip->columns - j),
-                                            .width = width});
+        p->kernels->weight_layout->fill_panel(
+            &(tsvm_panel_fill){.panel = s->panels + j * strip->depth * p->b_size,
+                               .source = source + j * b->column_stride * p->b_size,
+                               .row_stride = b->row_stride,
+                               .column_stride = b->column_stride,
+                               .depth = strip->depth,
+                               .taps = 1,
+                               .columns = tsvm_min(width, strip->columns - j),
+                               .width = width,
+                               .scale = s->scale ? s->scale + at.column + j : NULL});
 }
 
 /* Walks over the rows of `a`. */
@@ -101,45 +103,45 @@ static void start_run(const plan *p, const char *a, row_walk *walk) {
     int64_t index = walk->next_run;
     if (!windows) {
         int64_t step = p->gemm->a.row_stride;
-        *walk = (row_walk){a + index * step * p->size, step, INT64_MAX, 0};
+        *walk = (row_walk){a + index * step * p->a_size, step, INT64_MAX, 0};
         return;
     }
     walk->step = windows->stride[3];
     walk->run = windows->size[3] - index % windows->size[3];
     walk->next_run += walk->run;
     for (int d = 3; index; index /= windows->size[d--])
-        a += index % windows->size[d] * windows->stride[d] * p->size;
+        a += index % windows->size[d] * windows->stride[d] * p->a_size;
     walk->row = a;
 }
 
 /* Points a strip to the next rows, and gives its height. */
 static int64_t take_rows(const plan *p, const char *a, int64_t rows_left, bool may_repeat,
                          row_walk *walk, tsvm_strip *strip) {
-    int64_t rows = tsvm_strip_height(rows_left);
+    int64_t tile_rows = p->kernels->tile_rows, rows = tsvm_strip_height(rows_left, tile_rows);
     if (walk->run == 0)
         start_run(p, a, walk);
-    int64_t repeats =
-        may_repeat ? tsvm_min(tsvm_full_strips(rows_left), walk->run / TSVM_STRIP_ROWS) : 0;
-    strip->count = tsvm_max(repeats, 1);
+    int64_t full = may_repeat ? tsvm_full_strips(rows_left, tile_rows) : 0;
+    strip->count =
+        full * tile_rows <= walk->run ? tsvm_max(full, 1) : tsvm_max(walk->run / tile_rows, 1);
     strip->a_step = rows * walk->step;
-    for (int64_t r = 0; r < rows; r++, walk->run--, walk->row += walk->step * p->size) {
+    for (int64_t r = 0; r < rows; r++, walk->run--, walk->row += walk->step * p->a_size) {
         if (walk->run == 0)
             start_run(p, a, walk);
         strip->a[r] = walk->row;
     }
     walk->run -= (strip->count - 1) * rows;
-    walk->row += (strip->count - 1) * strip->a_step * p->size;
+    walk->row += (strip->count - 1) * strip->a_step * p->a_size;
     return rows;
 }
 
 static void stage_rows(const plan *p, const share *s, corner at, int64_t rows, tsvm_strip *strip) {
     const tsvm_matrix *a = &p->gemm->a;
     if (!p->product->prologue)
-        tsvm_layouts_for(p->isa, p->gemm->dtype)
+        tsvm_layouts_for(p->isa, p->gemm->dtypes.input)
             ->copy_block(&(tsvm_block_copy){s->staging, strip->a[0], rows, strip->depth,
                                             strip->depth, a->row_stride, a->column_stride});
     for (int64_t r = 0; r < rows; r++) {
-        void *staged = s->staging + r * strip->depth * p->size;
+        void *staged = s->staging + r * strip->depth * p->a_size;
         if (p->product->prologue)
             TSVM_SIMD_FOR(p->isa, tsvm_activations)
                 ->prepare(p->product->prologue, at.offset, staged, strip->a[r], strip->depth);
@@ -159,25 +161,27 @@ static void multiply_block(const plan *p, const share *s, corner at, corner next
     strip.depth = tsvm_min(p->block_depth, p->depth - at.offset);
     strip.columns = tsvm_min(p->block_columns, s->end_column - at.column);
     strip.out_stride = gemm->out.row_stride;
-    strip.bias = first ? tsvm_offset_by(s->bias, at.column * p->size) : NULL;
+    strip.bias = first ? tsvm_offset_by(s->bias, at.column * p->out_size) : NULL;
     tsvm_strip_clamp(&strip, activation);
     strip.clamps_low &= last;
     find_panels(p, s, at, &strip);
-    int64_t strips = tsvm_ceil_div(s->end_row - s->first_row, TSVM_STRIP_ROWS);
-    bool fetches = gemm->packed_b && next.column < s->end_column && strips > 1;
+    int64_t height = s->end_row - s->first_row, tile_rows = p->kernels->tile_rows;
+    bool fetches = gemm->packed_b && next.column < s->end_column && height > tile_rows;
     strip.ahead = fetches ? packed_block(p, s, next) : strip.b;
-    strip.ahead_step = fetches ? tsvm_ceil_div(4 * strip.b_stride * p->size, strips) : 0;
+    strip.ahead_step =
+        fetches ? tsvm_ceil_div(4 * strip.b_stride * p->b_size, tsvm_ceil_div(height, tile_rows))
+                : 0;
 
     bool activates = last && activation->kind > TSVM_ACT_CLAMP;
-    const char *a = s->a + at.offset * (windows ? 1 : gemm->a.column_stride) * p->size;
+    const char *a = s->a + at.offset * (windows ? 1 : gemm->a.column_stride) * p->a_size;
     row_walk walk = {.next_run = s->first_row};
     for (int64_t row = s->first_row, rows; row < s->end_row; row += rows * strip.count) {
         rows = take_rows(p, a, s->end_row - row, !activates && !p->stages_a, &walk, &strip);
         if (p->stages_a)
             stage_rows(p, s, at, rows, &strip);
-        int64_t place = (row * strip.out_stride + at.column) * p->size;
-        strip.out = s->out + place;
-        strip.addend = first ? tsvm_offset_by(s->residual, place) : strip.out;
+        int64_t offset = (row * strip.out_stride + at.column) * p->out_size;
+        strip.out = s->out + offset;
+        strip.addend = first ? tsvm_offset_by(s->residual, offset) : strip.out;
         p->kernels->strip[rows - 1](&strip);
         if (activates)
             TSVM_SIMD_FOR(p->isa, tsvm_activations)
@@ -189,7 +193,7 @@ static void multiply_block(const plan *p, const share *s, corner at, corner next
 /* Gives false if it was stopped. */
 static bool multiply_share(const plan *p, share *s) {
     int64_t end = s->end_row;
-    int64_t band = tsvm_even_part(end - s->first_row, p->band_rows, TSVM_STRIP_ROWS);
+    int64_t band = tsvm_even_part(end - s->first_row, p->band_rows, p->kernels->tile_rows);
     for (; s->first_row < end; s->first_row += band) {
         s->end_row = tsvm_min(s->first_row + band, end);
         for (corner at = {s->first_column}, next; at.column < s->end_column; at = next) {
@@ -207,23 +211,24 @@ static void multiply_units(const void *job, int64_t begin, int64_t end, int work
     const tsvm_gemm *gemm = p->gemm;
     for (int64_t item = begin ? begin / p->units : 0; item * p->units < end; item++) {
         int64_t outer = item ? item / gemm->batch[1] : 0, group = item - outer * gemm->batch[1];
-#define PLACE(matrix)                                                                              \
-    ((outer * (matrix).batch_stride[0] + group * (matrix).batch_stride[1]) * p->size)
+#define START(matrix, size)                                                                        \
+    ((outer * (matrix).batch_stride[0] + group * (matrix).batch_stride[1]) * (size))
+        int64_t channel = group * p->product->group_channels;
         share s = {
-            .a = (const char *)gemm->a.data + PLACE(gemm->a),
+            .a = (const char *)gemm->a.data + START(gemm->a, p->a_size),
             .b = gemm->packed_b ? (const char *)gemm->packed_b->data +
-                                      group * gemm->packed_b->group_stride * p->size
-                                : tsvm_offset_by(gemm->b.data, PLACE(gemm->b)),
-            .bias = tsvm_offset_by(gemm->epilogue.bias,
-                                   group * p->product->bias_group_stride * p->size),
-            .residual = tsvm_offset_by(gemm->epilogue.residual, PLACE(gemm->out)),
-            .out = (char *)gemm->out.data + PLACE(gemm->out),
+                                      group * gemm->packed_b->group_stride * p->b_size
+                                : tsvm_offset_by(gemm->b.data, START(gemm->b, p->b_size)),
+            .scale = gemm->epilogue.scale,
+            .bias = tsvm_offset_by(gemm->epilogue.bias, channel * p->out_size),
+            .residual = tsvm_offset_by(gemm->epilogue.residual, START(gemm->out, p->out_size)),
+            .out = (char *)gemm->out.data + START(gemm->out, p->out_size),
             .staging = tsvm_offset_by(p->scratch, worker * p->worker_bytes),
             .panels = tsvm_offset_by(p->scratch, worker * p->worker_bytes + p->staging_bytes),
             .end_row = gemm->m,
             .end_column = gemm->n,
         };
-#undef PLACE
+#undef START
         int64_t from = tsvm_max(begin - item * p->units, 0) * p->unit;
         int64_t to = (end - item * p->units) * p->unit;
         if (p->splits_rows)
@@ -237,9 +242,9 @@ static void multiply_units(const void *job, int64_t begin, int64_t end, int work
 
 static void choose_blocks(plan *p) {
     const tsvm_gemm *gemm = p->gemm;
-    int64_t width = p->kernels->panel_width, shift = __builtin_ctzll(p->size);
+    int64_t width = p->kernels->panel_width, shift = __builtin_ctzll(p->a_size);
     int64_t depth_limit = DEPTH_BYTES >> shift;
-    bool one_strip = gemm->m <= TSVM_STRIP_ROWS && !p->packs_b && !p->stages_a;
+    bool one_strip = gemm->m <= p->kernels->tile_rows && !p->packs_b && !p->stages_a;
     p->band_rows = gemm->m;
     p->block_taps = p->taps;
     p->block_depth = p->depth;
@@ -253,7 +258,7 @@ static void choose_blocks(plan *p) {
     p->block_depth = tsvm_even_part(p->depth, depth_limit, 16);
     if (p->taps > 1)
         p->block_taps = tsvm_even_part(p->taps, tsvm_max(depth_limit / p->depth, 1), 1);
-    int64_t column_bytes = p->block_taps * p->block_depth * p->size;
+    int64_t column_bytes = p->block_taps * p->block_depth * p->b_size;
     if (column_bytes * gemm->n > BLOCK_BYTES)
         p->block_columns = tsvm_even_part(gemm->n, BLOCK_BYTES / column_bytes, width);
     if (gemm->m > 512)
@@ -261,11 +266,10 @@ static void choose_blocks(plan *p) {
 }
 
 static tsvm_status *make_scratch(tsvm_exec *exec, plan *p) {
-    int64_t row_bytes = p->block_depth * p->size;
+    int64_t strip_bytes = p->kernels->tile_rows * p->block_depth * p->a_size;
     int64_t columns = tsvm_round_up(p->block_columns, p->kernels->panel_width);
-    p->staging_bytes =
-        p->stages_a ? tsvm_round_up(TSVM_STRIP_ROWS * row_bytes, TSVM_CACHE_LINE) : 0;
-    p->worker_bytes = p->staging_bytes + (p->packs_b ? columns * row_bytes : 0);
+    p->staging_bytes = p->stages_a ? tsvm_round_up(strip_bytes, TSVM_CACHE_LINE) : 0;
+    p->worker_bytes = p->staging_bytes + (p->packs_b ? columns * p->block_depth * p->b_size : 0);
     return tsvm_scratch(exec, (size_t)exec->thread_count, (size_t)p->worker_bytes, &p->scratch);
 }
 
@@ -298,14 +302,17 @@ tsvm_status *tsvm_cpu_product(tsvm_exec *exec, const tsvm_product *product) {
     p.product = product;
     p.gemm = gemm;
     p.isa = exec->settings->isa;
-    p.kernels = tsvm_products_for(p.isa, gemm->dtype);
-    p.size = p.kernels->element_size;
+    p.kernels = product->kernels;
+    p.a_size = (int64_t)tsvm_element_size(gemm->dtypes.input);
+    p.b_size = (int64_t)tsvm_element_size(gemm->dtypes.weight);
+    p.out_size = (int64_t)tsvm_element_size(gemm->dtypes.out);
     p.taps = product->windows ? product->windows->taps : 1;
     p.depth = product->windows ? gemm->k / p.taps : gemm->k;
     p.stages_a =
         product->prologue || (!product->windows && gemm->a.column_stride != 1 && gemm->k > 1);
     /* Rows of `b` serve as they lie if they are whole vectors, and are read once or are a panel. */
-    bool b_serves = gemm->b.column_stride == 1 && (gemm->n & (p.kernels->lanes - 1)) == 0 &&
+    bool b_serves = !gemm->epilogue.scale && gemm->b.column_stride == 1 &&
+                    (gemm->n & (p.kernels->lanes - 1)) == 0 &&
                     (gemm->m <= TSVM_LOW_STRIP || gemm->b.row_stride == p.kernels->panel_width);
     p.packs_b = !gemm->packed_b && !b_serves && gemm->k > 0;
     choose_blocks(&p);
@@ -325,7 +332,8 @@ tsvm_status *tsvm_cpu_product(tsvm_exec *exec, const tsvm_product *product) {
         p.units = 1;
         multiply_units(&p, 0, batch, 0);
     } else {
-        p.unit = p.splits_rows ? (p.packs_b ? 8 : 1) * TSVM_STRIP_ROWS : p.kernels->panel_width;
+        p.unit =
+            p.splits_rows ? (p.packs_b ? 8 : 1) * p.kernels->tile_rows : p.kernels->panel_width;
         p.units = tsvm_ceil_div(p.splits_rows ? gemm->m : gemm->n, p.unit);
         /* One piece of a product for each thread: more would each start with a cold cache. */
         int64_t count = batch * p.units, piece = tsvm_min(p.units, count / exec->thread_count);

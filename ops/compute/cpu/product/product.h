@@ -4,15 +4,6 @@
 #include "ops/compute/cpu/activation.h"
 #include "ops/compute/cpu/product/strip.h"
 
-/* A matrix in panels, or one such for each group of a convolution. Strides count elements. */
-struct tsvm_packed {
-    void *data;
-    int64_t width; /* of a panel */
-    int64_t panel_stride, group_stride;
-    /* Each filter's largest magnitude, in whole vectors. NULL rules Winograd out. */
-    float *largest;
-};
-
 /* Rows that are windows on an image: one for each point of a grid, in row-major order. */
 typedef struct {
     int64_t size[4], stride[4];
@@ -23,11 +14,12 @@ typedef struct {
 typedef struct {
     /* A convolution's groups are batch[1], and each has its own packed weights. */
     const tsvm_gemm *gemm;
+    const tsvm_product_kernels *kernels;
     /* Where they are given, they replace the strides of the rows and columns of `a`. */
     const tsvm_windows *windows;
     /* For `a`, whose columns must be contiguous channels. May be NULL. */
     const tsvm_prologue *prologue;
-    int64_t bias_group_stride;
+    int64_t group_channels; /* between two groups' biases */
 } tsvm_product;
 
 /* No size may be 0, except k. */

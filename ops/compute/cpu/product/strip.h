@@ -1,19 +1,22 @@
 /* The kernels under every matrix product and convolution. Strides count elements.
  *
  * The right operand lies in panels: a panel is a few vectors' worth of columns, row after row. A
- * register tile is up to TSVM_STRIP_ROWS rows of one panel, and a strip is such tiles side by side.
- */
+ * register tile is a few rows of one panel, as BLIS's micro-kernel computes it, and a strip is such
+ * tiles side by side. */
 #pragma once
+
+#include <assert.h>
 
 #include "ops/compute/cpu/isa.h"
 #include "ops/compute/primitives/dense.h"
+#include "vm/value/dtype.h"
 
-enum { TSVM_STRIP_ROWS = 6, TSVM_LOW_STRIP = 3, TSVM_CACHE_LINE = 64 };
+enum { TSVM_MOST_TILE_ROWS = 8, TSVM_LOW_STRIP = 3, TSVM_CACHE_LINE = 64 };
 
 /* out = clamp(a b + bias + addend). A row of `a` is `taps` runs of `depth` elements, and run t
  * starts tap_offsets[t] after the row's pointer. */
 typedef struct {
-    const void *a[TSVM_STRIP_ROWS];
+    const void *a[TSVM_MOST_TILE_ROWS];
     const int64_t *tap_offsets;
     int64_t taps, depth;
 
@@ -63,14 +66,17 @@ typedef struct {
 } tsvm_block_copy;
 
 /* The height of the next strip. The last ones share the rows evenly, since a low one is slow. */
-static inline int64_t tsvm_strip_height(int64_t rows_left) {
-    static const uint8_t heights[] = {0, 1, 2, 3, 4, 5, 6, 4, 4, 5, 5, 6, 6, 5};
-    return rows_left < (int64_t)sizeof heights ? heights[rows_left] : TSVM_STRIP_ROWS;
+static inline int64_t tsvm_strip_height(int64_t rows_left, int64_t tile_rows) {
+    if (rows_left <= tile_rows)
+        return rows_left;
+    if (rows_left <= 2 * tile_rows)
+        return (rows_left + 1) / 2;
+    return rows_left == 2 * tile_rows + 1 ? (rows_left + 2) / 3 : tile_rows;
 }
 
 /* How many strips of full height come before those. */
-static inline int64_t tsvm_full_strips(int64_t rows_left) {
-    return rows_left < 14 ? 0 : (rows_left - 8) / TSVM_STRIP_ROWS;
+static inline int64_t tsvm_full_strips(int64_t rows_left, int64_t tile_rows) {
+    return rows_left < 2 * tile_rows + 2 ? 0 : (rows_left - 2) / tile_rows - 1;
 }
 
 /* How far the fetching of weights gets in each panel. */
@@ -89,30 +95,40 @@ static inline void tsvm_strip_clamp(tsvm_strip *strip, const tsvm_activation *ac
 typedef void tsvm_strip_fn(const tsvm_strip *strip);
 
 typedef struct {
-    int64_t element_size, lanes, panel_width;
-    tsvm_strip_fn *strip[TSVM_STRIP_ROWS]; /* for 1 row, 2 rows and so on */
-    void (*dots)(const tsvm_dots *dots);
-    /* to[i] += from[i] */
-    void (*add_row)(void *to, const void *from, int64_t count);
-} tsvm_product_kernels;
-
-typedef struct {
     void (*fill_panel)(const tsvm_panel_fill *fill);
     void (*copy_block)(const tsvm_block_copy *copy);
 } tsvm_layout_kernels;
 
-TSVM_SIMD_DECLARE(tsvm_product_kernels, tsvm_products_f32);
-TSVM_SIMD_DECLARE(tsvm_product_kernels, tsvm_products_f64);
-extern const tsvm_product_kernels tsvm_products_i64;
-/* For elements of 4 and of 8 bytes. */
-TSVM_SIMD_DECLARE(tsvm_layout_kernels, tsvm_layouts_32);
-extern const tsvm_layout_kernels tsvm_layouts_64;
+/* These move elements of any dtype of their size, but only the first can scale. */
+TSVM_SIMD_DECLARE(tsvm_layout_kernels, tsvm_layouts_f32);
+extern const tsvm_layout_kernels tsvm_layouts_16, tsvm_layouts_64;
 
-static inline const tsvm_product_kernels *tsvm_products_for(tsvm_isa isa, tsvm_dtype dtype) {
-    if (dtype == TSVM_FLOAT32)
-        return TSVM_SIMD_FOR(isa, tsvm_products_f32);
-    return dtype == TSVM_FLOAT64 ? TSVM_SIMD_FOR(isa, tsvm_products_f64) : &tsvm_products_i64;
-}
 static inline const tsvm_layout_kernels *tsvm_layouts_for(tsvm_isa isa, tsvm_dtype dtype) {
-    return dtype == TSVM_FLOAT32 ? TSVM_SIMD_FOR(isa, tsvm_layouts_32) : &tsvm_layouts_64;
+    size_t size = tsvm_element_size(dtype);
+    assert(size == 2 || size == 4 || size == 8);
+    return size == 4   ? TSVM_SIMD_FOR(isa, tsvm_layouts_f32)
+           : size == 2 ? &tsvm_layouts_16
+                       : &tsvm_layouts_64;
+}
+
+/* What one row of kernels.def provides. */
+typedef struct tsvm_product_kernels {
+    int64_t tile_rows, panel_width, lanes;
+    const tsvm_layout_kernels *weight_layout;  /* makes its panels */
+    tsvm_strip_fn *strip[TSVM_MOST_TILE_ROWS]; /* for 1 row, 2 rows and so on */
+    void (*dots)(const tsvm_dots *dots);       /* NULL where the operands' dtypes differ */
+    /* to[i] += from[i], in the output's dtype */
+    void (*add_row)(void *to, const void *from, int64_t count);
+} tsvm_product_kernels;
+
+/* Where there is no row, the first gives NULL and the second an error. */
+const tsvm_product_kernels *tsvm_product_kernels_for(tsvm_isa isa, tsvm_product_dtypes dtypes);
+tsvm_status *tsvm_find_product_kernels(const tsvm_exec *exec, tsvm_product_dtypes dtypes,
+                                       const tsvm_product_kernels **out);
+
+/* Winograd, depthwise convolution and attention are written for these dtypes alone. */
+#define TSVM_ALL_FLOAT32                                                                           \
+    ((tsvm_product_dtypes){TSVM_FLOAT32, TSVM_FLOAT32, TSVM_FLOAT32, TSVM_FLOAT32})
+static inline const tsvm_product_kernels *tsvm_float32_products(tsvm_isa isa) {
+    return tsvm_product_kernels_for(isa, TSVM_ALL_FLOAT32);
 }

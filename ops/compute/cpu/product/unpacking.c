@@ -4,11 +4,10 @@
  * less than one unit in the last place from the weight, so the weight's lowest bit tells which of
  * the quotient's two neighbours it was. That bit is kept. Where a product may have underflowed or
  * overflowed, its run of the weight is kept whole. */
-#include "ops/compute/cpu/product/unpacking.h"
-
 #include <float.h>
 
 #include "ops/compute/cpu/product/conv.h"
+#include "ops/compute/cpu/product/services.h"
 #include "vm/value/containers.h"
 #include "vm/value/eviction.h"
 
@@ -60,7 +59,9 @@ static void unpack_row(const recipe *r, int64_t first, int64_t tap) {
     for (int64_t second = 0; second < size[1]; second++, to += stride[1]) {
         int64_t from = r->transposed ? packed_index(r, packed, first, second, tap)
                                      : start + second * packed->width;
-        if (r->element_size == sizeof(uint32_t))
+        if (r->element_size == sizeof(uint16_t))
+            ((uint16_t *)r->weight.data)[to] = ((const uint16_t *)packed->data)[from];
+        else if (r->element_size == sizeof(uint32_t))
             ((uint32_t *)r->weight.data)[to] = ((const uint32_t *)packed->data)[from];
         else
             ((uint64_t *)r->weight.data)[to] = ((const uint64_t *)packed->data)[from];
@@ -176,17 +177,21 @@ static tsvm_status *evict(tsvm_storage *storage, tsvm_value holder, recipe *r, c
     return tsvm_storage_evict(storage, r->weight.data, bytes, rebuild, holder);
 }
 
-tsvm_status *tsvm_cpu_evict_weight(const tsvm_exec *exec, const tsvm_tensor *weight,
-                                   const tsvm_ncdhw *layout, const tsvm_conv_geometry *geometry,
-                                   const float *scale, tsvm_value packed) {
+tsvm_status *tsvm_cpu_evict_weight(const tsvm_exec *exec, const tsvm_weight_request *request,
+                                   tsvm_value packed) {
     static const tsvm_opaque_class recipe_class = {"recipe for a weight", finish_recipe};
     static const tsvm_conv_geometry of_matrix = {.groups = 1};
-    if (!geometry)
-        geometry = &of_matrix;
+    const tsvm_tensor *weight = request->weight;
+    const tsvm_conv_geometry *geometry = request->geometry ? request->geometry : &of_matrix;
+    const float *scale = request->scale;
+    tsvm_ncdhw layout = tsvm_ncdhw_of(weight, weight->rank - 2);
+    /* Another device may yet upload its weights from the same storage. */
+    if (exec->settings->backend)
+        return NULL;
     int64_t count = tsvm_numel(weight), element_size = (int64_t)tsvm_element_size(weight->dtype);
     /* Depthwise weights are small. A grouped transposed weight's channels don't come in turn. */
     if (count * element_size < SMALLEST_EVICTED || !tsvm_is_dense(weight) ||
-        tsvm_conv_form_of(exec->settings->isa, weight->dtype, layout, geometry) ==
+        tsvm_conv_form_of(exec->settings->isa, tsvm_packed_of(packed)->dtypes, &layout, geometry) ==
             TSVM_CONV_DEPTHWISE ||
         (scale && geometry->transposed && geometry->groups > 1))
         return NULL;
@@ -194,7 +199,7 @@ tsvm_status *tsvm_cpu_evict_weight(const tsvm_exec *exec, const tsvm_tensor *wei
     TSVM_TRY(tsvm_opaque_new(&recipe_class, sizeof(recipe), &holder));
     recipe *r = tsvm_opaque_payload(holder, &recipe_class);
     *r = (recipe){
-        *layout, count, element_size, geometry->groups, geometry->transposed, tsvm_retain(packed)};
+        layout, count, element_size, geometry->groups, geometry->transposed, tsvm_retain(packed)};
     tsvm_status *status = evict(weight->storage, holder, r, scale);
     tsvm_release(holder);
     return status;

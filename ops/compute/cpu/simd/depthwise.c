@@ -8,7 +8,7 @@ enum { PIXELS = TSVM_DEPTHWISE_PIXELS, WIDEST = 7 };
 typedef struct {
     const float *const *sources;
     const float *weights; /* moves on to the next vector's */
-    int64_t source_offset, place, channel, pixels;
+    int64_t source_offset, out_offset, channel, pixels;
 } cursor;
 
 /* Loads each input pixel of a line once, for all the outputs that it reaches. */
@@ -31,13 +31,13 @@ VEC_INLINE void add_line(vec sums[PIXELS], const float *const *sources, cursor *
 VEC_INLINE void finish_block(const tsvm_depthwise_run *run, const vec sums[PIXELS],
                              const cursor *at, int64_t left, int64_t pixels,
                              const float *residual) {
-    int64_t stride = run->out_stride, place = at->place;
+    int64_t stride = run->out_stride, out_offset = at->out_offset;
     float *out = run->out, low = run->low, high = run->high;
-    VEC_FOR (int p = 0; p < PIXELS; p++, place += stride) {
+    VEC_FOR (int p = 0; p < PIXELS; p++, out_offset += stride) {
         if (p == pixels)
             break;
-        vec sum = residual ? sums[p] + vec_load_up_to(residual + place, left) : sums[p];
-        vec_store_up_to(out + place, vec_clamp(sum, low, high), left);
+        vec sum = residual ? sums[p] + vec_load_up_to(residual + out_offset, left) : sums[p];
+        vec_store_up_to(out + out_offset, vec_clamp(sum, low, high), left);
     }
 }
 
@@ -66,7 +66,7 @@ VEC_INLINE void block(const tsvm_depthwise_run *run, cursor *at, int64_t left, i
     else
         finish_block(run, sums, at, left, at->pixels, run->residual);
     at->source_offset += VEC_LANES;
-    at->place += VEC_LANES;
+    at->out_offset += VEC_LANES;
     at->channel += VEC_LANES;
 }
 
@@ -76,11 +76,11 @@ VEC_INLINE void run_of(const tsvm_depthwise_run *run, int width, int stride) {
             cursor at = {.sources = run->sources + first * stride,
                          .weights = run->weights,
                          .source_offset = row * run->source_step,
-                         .place = row * run->out_step + first * run->out_stride,
+                         .out_offset = row * run->out_step + first * run->out_stride,
                          .pixels = run->pixels - first};
             /* The processor does not foresee writes to a few channels of each pixel. */
             VEC_FOR (int p = 2 * PIXELS; p < 3 * PIXELS; p++)
-                __builtin_prefetch(run->out + at.place + p * run->out_stride);
+                __builtin_prefetch(run->out + at.out_offset + p * run->out_stride);
             while (at.channel + VEC_LANES <= run->channels)
                 block(run, &at, VEC_LANES, width, stride);
             if (at.channel < run->channels)

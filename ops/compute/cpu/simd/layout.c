@@ -101,4 +101,4 @@ static void copy_block(const tsvm_block_copy *copy) {
     }
 }
 
-const tsvm_layout_kernels TSVM_SIMD(tsvm_layouts_32) = {fill_panel, copy_block};
+const tsvm_layout_kernels TSVM_SIMD(tsvm_layouts_f32) = {fill_panel, copy_block};

@@ -1,16 +1,28 @@
-/* The kernels of ops/compute/cpu/product/strip.h for `real`, whose vector is RVEC() and has LANES
- * lanes. */
+/* The kernels of ops/compute/cpu/product/strip.h. The includer names them, in KERNELS, and those
+ * that make their panels, in WEIGHT_LAYOUT. All operands are float, unless it defines `real` with
+ * its vector RVEC() of LANES lanes, or for the weights alone `weight` with LOAD_WEIGHTS. */
+#ifndef real
+#define real float
+#define RVEC(suffix) vec##suffix
+#define LANES VEC_LANES
+#define CLAMPS
+#endif
+#ifndef LOAD_WEIGHTS
+#define weight real
+#define LOAD_WEIGHTS RVEC(_load)
+#define HAS_DOTS
+#endif
 #define rvec RVEC()
 #define PANEL ((int64_t)TILE_VECTORS * LANES)
 
-typedef rvec tile_sums[TSVM_STRIP_ROWS][SUMS_IN_FLIGHT];
+typedef rvec tile_sums[TILE_ROWS][SUMS_IN_FLIGHT];
 
 /* Adds one column of `a` times one row of `b`, which may span several panels. */
 VEC_INLINE void add_product(tile_sums sums, int rows, int vectors, const real *const *a, int64_t k,
-                            const real *b, int64_t panel_stride) {
+                            const weight *b, int64_t panel_stride) {
     rvec row[SUMS_IN_FLIGHT];
     VEC_FOR (int v = 0; v < vectors; v++)
-        row[v] = RVEC(_load)(b + v / TILE_VECTORS * panel_stride + v % TILE_VECTORS * LANES);
+        row[v] = LOAD_WEIGHTS(b + v / TILE_VECTORS * panel_stride + v % TILE_VECTORS * LANES);
     VEC_FOR (int r = 0; r < rows; r++) {
         rvec x = RVEC(_splat)(a[r][k]);
         VEC_FOR (int v = 0; v < vectors; v++)
@@ -24,8 +36,8 @@ VEC_INLINE void add_product(tile_sums sums, int rows, int vectors, const real *c
 
 /* Where a tile lies. */
 typedef struct {
-    int64_t a_offset, place, column;
-    const real *b;
+    int64_t a_offset, out_offset, column;
+    const weight *b;
     const char *ahead;
 } cursor;
 
@@ -42,18 +54,18 @@ VEC_INLINE void start_tile(const tsvm_strip *strip, tile_sums sums, int rows, in
     }
     if (!strip->addend)
         return;
-    const real *addend = (const real *)strip->addend + at->place;
+    const real *addend = (const real *)strip->addend + at->out_offset;
     VEC_FOR (int r = 0; r < rows; r++, addend += strip->out_stride)
         VEC_FOR (int v = 0; v < vectors; v += TSVM_CACHE_LINE / (int)sizeof(rvec))
             __builtin_prefetch(addend + v * LANES);
 }
 
 VEC_INLINE void finish_tile(const tsvm_strip *strip, tile_sums sums, int rows, int vectors,
-                            int64_t place, int64_t left) {
+                            int64_t out_offset, int64_t left) {
     KEEP_IN_REGISTER(strip);
     int64_t stride = strip->out_stride;
     if (strip->addend) {
-        const real *addend = (const real *)strip->addend + place;
+        const real *addend = (const real *)strip->addend + out_offset;
         VEC_FOR (int r = 0; r < rows; r++, addend += stride)
             VEC_FOR (int v = 0; v < vectors; v++)
                 sums[r][v] += RVEC(_load_up_to)(addend + v * LANES, v < vectors - 1 ? LANES : left);
@@ -68,7 +80,7 @@ VEC_INLINE void finish_tile(const tsvm_strip *strip, tile_sums sums, int rows, i
                 sums[i / vectors][i % vectors] = vec_min(high, sums[i / vectors][i % vectors]);
     }
 #endif
-    real *out = (real *)strip->out + place;
+    real *out = (real *)strip->out + out_offset;
     VEC_FOR (int r = 0; r < rows; r++, out += stride)
         VEC_FOR (int v = 0; v < vectors; v++)
             RVEC(_store_up_to)(out + v * LANES, sums[r][v], v < vectors - 1 ? LANES : left);
@@ -83,7 +95,7 @@ VEC_INLINE void tile(const tsvm_strip *strip, int rows, int vectors, bool whole,
     start_tile(strip, sums, rows, vectors, at, left);
     bool steady = whole && rows > TSVM_LOW_STRIP;
     int64_t panel_stride = strip->panel_stride, b_stride = steady ? PANEL : strip->b_stride;
-    const real *b = at->b;
+    const weight *b = at->b;
     const char *ahead = at->ahead;
     const int64_t *tap = strip->tap_offsets;
     do {
@@ -99,15 +111,15 @@ VEC_INLINE void tile(const tsvm_strip *strip, int rows, int vectors, bool whole,
         for (int64_t end = k + (strip->depth & 3); k != end; k++, b += b_stride)
             add_product(sums, rows, vectors, a, k, b, panel_stride);
     } while (++tap != strip->tap_offsets + strip->taps);
-    finish_tile(strip, sums, rows, vectors, at->place, left);
-    at->place += vectors * LANES;
+    finish_tile(strip, sums, rows, vectors, at->out_offset, left);
+    at->out_offset += vectors * LANES;
     at->column += vectors * LANES;
     at->b += vectors / TILE_VECTORS * strip->panel_stride;
-    at->ahead += vectors / TILE_VECTORS * strip->panel_stride * (int64_t)sizeof(real);
+    at->ahead += vectors / TILE_VECTORS * strip->panel_stride * (int64_t)sizeof(weight);
 }
 
 VEC_INLINE void strip_of(const tsvm_strip *strip, int rows) {
-    const real *a[TSVM_STRIP_ROWS];
+    const real *a[TILE_ROWS];
     VEC_FOR (int r = 0; r < rows; r++)
         a[r] = strip->a[r];
     /* Few rows take several panels at once, to have enough sums. */
@@ -137,6 +149,7 @@ DEFINE_STRIP(4)
 DEFINE_STRIP(5)
 DEFINE_STRIP(6)
 
+#ifdef HAS_DOTS
 VEC_INLINE void dot_rows(const tsvm_dots *job, int64_t first, int count) {
     const real *x = job->x, *rows = (const real *)job->rows + first * job->row_stride;
     rvec sums[SUMS_IN_FLIGHT];
@@ -170,6 +183,7 @@ static void dots(const tsvm_dots *job) {
     for (; i < job->count; i++)
         dot_rows(job, i, 1);
 }
+#endif
 
 static void add_row(void *to, const void *from, int64_t count) {
     for (int64_t i = 0; i < count; i += LANES) {
@@ -180,10 +194,13 @@ static void add_row(void *to, const void *from, int64_t count) {
 }
 
 const tsvm_product_kernels TSVM_SIMD(KERNELS) = {
-    .element_size = sizeof(real),
+    .tile_rows = TILE_ROWS,
     .lanes = LANES,
     .panel_width = PANEL,
+    .weight_layout = &WEIGHT_LAYOUT,
     .strip = {strip_1, strip_2, strip_3, strip_4, strip_5, strip_6},
+#ifdef HAS_DOTS
     .dots = dots,
+#endif
     .add_row = add_row,
 };

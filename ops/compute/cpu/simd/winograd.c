@@ -157,7 +157,7 @@ VEC_INLINE void add_product(vec sums[][TILE_VECTORS], int rows, int vectors, con
 VEC_INLINE void multiply_tile(const tsvm_tile_products *job, int64_t first, int rows, int vectors) {
     int64_t width = vectors == TILE_VECTORS ? TILE_VECTORS * VEC_LANES : job->width;
     float *out = job->sums + first * width;
-    vec sums[TSVM_STRIP_ROWS][TILE_VECTORS];
+    vec sums[TILE_ROWS][TILE_VECTORS];
     VEC_FOR (int r = 0; r < rows; r++)
         VEC_FOR (int v = 0; v < vectors; v++)
             sums[r][v] = vec_zero();
@@ -189,9 +189,9 @@ VEC_INLINE void multiply_tile(const tsvm_tile_products *job, int64_t first, int 
 
 static void multiply(const tsvm_tile_products *job) {
     for (int64_t first = 0, rows; first < job->tiles; first += rows) {
-        rows = tsvm_strip_height(job->tiles - first);
+        rows = tsvm_strip_height(job->tiles - first, TILE_ROWS);
         VEC_FOR (int v = TILE_VECTORS; v > 0; v--)
-            VEC_FOR (int r = TSVM_STRIP_ROWS; r > 0; r--)
+            VEC_FOR (int r = TILE_ROWS; r > 0; r--)
                 if (v == job->vectors && r == rows)
                     multiply_tile(job, first, r, v);
     }

@@ -1,4 +1,4 @@
-/* The bias, the residual and the activation that end a product. */
+/* The scale, the bias, the residual and the activation that end a product. */
 #pragma once
 
 #include "ops/compute/cuda/kernels/vec4.cuh"
@@ -28,6 +28,13 @@ template <class T> DEVICE void activate(vec4<number<T>> &x, const tsvm_activatio
 template <class T>
 DEVICE void finish(const tsvm_epilogue &epilogue, void *out, int64_t at, int64_t stride,
                    int64_t column, int count, vec4<number<T>> sums) {
+    if constexpr (std::is_same_v<T, float>) {
+        if (epilogue.scale) {
+            vec4<float> scale = load_vec4(epilogue.scale + column, 1, count);
+            FOR_VEC4(i)
+                sums.at[i] *= scale.at[i];
+        }
+    }
     if (epilogue.bias)
         sums += load_vec4((const T *)epilogue.bias + column, 1, count);
     if (epilogue.residual)

@@ -3,6 +3,12 @@
 
 #include "ops/compute/cuda/kernels/dense.h"
 
+/* The kernels have one dtype for all operands, so the launchers go by the output's. */
+static inline tsvm_status *tsvm_check_product_dtypes(tsvm_product_dtypes dtypes) {
+    bool is_uniform = tsvm_same_dtypes(dtypes, tsvm_uniform_dtypes(dtypes.out));
+    return is_uniform ? NULL : tsvm_no_product_kernel("GPU", dtypes);
+}
+
 typedef struct {
     tsvm_dtype dtype;
     int64_t products, rows, columns, depth;

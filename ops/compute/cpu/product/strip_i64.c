@@ -1,5 +1,4 @@
-/* The kernels of ops/compute/cpu/product/strip.h that gain little from vectors: products of int64,
- * and moves of 8-byte elements. */
+/* The kernels of ops/compute/cpu/product/strip.h for int64, which gains little from vectors. */
 #include "ops/compute/cpu/product/strip.h"
 
 enum { PANEL = 8 };
@@ -38,8 +37,6 @@ DEFINE_STRIP(1)
 DEFINE_STRIP(2)
 DEFINE_STRIP(3)
 DEFINE_STRIP(4)
-DEFINE_STRIP(5)
-DEFINE_STRIP(6)
 
 static void dots(const tsvm_dots *job) {
     const uint64_t *x = job->x, *row = job->rows;
@@ -58,39 +55,11 @@ static void add_row(void *to, const void *from, int64_t count) {
 }
 
 const tsvm_product_kernels tsvm_products_i64 = {
-    .element_size = sizeof(uint64_t),
+    .tile_rows = 4,
     .lanes = 1,
     .panel_width = PANEL,
-    .strip = {strip_1, strip_2, strip_3, strip_4, strip_5, strip_6},
+    .weight_layout = &tsvm_layouts_64,
+    .strip = {strip_1, strip_2, strip_3, strip_4},
     .dots = dots,
     .add_row = add_row,
 };
-
-typedef uint64_t __attribute__((may_alias)) word;
-
-static void fill_panel(const tsvm_panel_fill *fill) {
-    int64_t channels = fill->depth / fill->taps;
-    const word *from = fill->source;
-    for (int64_t c = 0; c < channels; c++)
-        for (int64_t tap = 0; tap < fill->taps; tap++, from += fill->row_stride) {
-            word *to = (word *)fill->panel + (tap * channels + c) * fill->width;
-            for (int64_t j = 0; j < fill->columns; j++)
-                to[j] = from[j * fill->column_stride];
-            for (int64_t j = fill->columns; j < fill->width; j++)
-                to[j] = 0;
-        }
-}
-
-static void copy_block(const tsvm_block_copy *copy) {
-    enum { BAND = 32 }; /* the lines of a transposed source stay in the cache for the next row */
-    int64_t band = copy->column_stride == 1 ? copy->columns : BAND;
-    for (int64_t first = 0; first < copy->columns; first += band)
-        for (int64_t row = 0; row < copy->rows; row++) {
-            const word *from = (const word *)copy->from + row * copy->row_stride;
-            word *to = (word *)copy->to + row * copy->to_stride;
-            for (int64_t j = first, end = tsvm_min(first + band, copy->columns); j < end; j++)
-                to[j] = from[j * copy->column_stride];
-        }
-}
-
-const tsvm_layout_kernels tsvm_layouts_64 = {fill_panel, copy_block};
