@@ -1,7 +1,7 @@
 /* Each device prepares the weights of the layers that run on it. */
 #include <stdio.h>
 
-#include "ops/library/dense/matmul.h"
+#include "ops/tensor/product/matmul.h"
 #include "ops/tensor/views.h"
 #include "tests/cuda/rig.h"
 #include "tests/support/packed.h"

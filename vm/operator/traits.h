@@ -61,7 +61,7 @@ typedef enum {
 
     TSVM_IS_FUSED_CONV,
     TSVM_IS_FUSED_CAT,
-    TSVM_IS_RELAYABLE, /* any other whose last argument is `relaid` */
+    TSVM_TAKES_LAYOUT_FLAG, /* any other whose last argument is `channels_last` */
 } tsvm_op_role;
 
 /* How the rank and dtype of the first result follow from the arguments. A ScalarType argument that

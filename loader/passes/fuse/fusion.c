@@ -4,6 +4,8 @@
 #include <assert.h>
 #include <stdio.h>
 
+#include "ops/library/dense/convolution.h"
+
 tsvm_node *tsvm_next_in_run(const tsvm_fusion_group *run) {
     tsvm_node *last = tsvm_last_of(run), *user = tsvm_only_user(last->outputs);
     bool fits = user && run->count < TSVM_MAX_STEPS && user->kind == TSVM_NODE_OPERATOR &&

@@ -33,13 +33,13 @@ static tsvm_status *visit_cat(tsvm_optimiser *opt, tsvm_node *cat, void *context
     tsvm_ssa *joined = tsvm_input(list, 0);
     bool extends = tsvm_constant_of(tsvm_input(cat, TSVM_CAT_EXTENDS))->i;
     if (!extends && can_write_beside(joined, cat)) {
-        tsvm_plan_of_conv(joined->node)->room.spare = spare;
+        tsvm_plan_of_conv(joined->node)->capacity.spare = spare;
         extends = true;
     }
     for (uint32_t i = 1; i < list->input_count; i++, extends = true) {
         tsvm_ssa *item = tsvm_input(list, i);
         spare -= tsvm_channels_of_conv(item);
-        tsvm_plan_of_conv(item->node)->room = (tsvm_spare_channels){spare, extends};
+        tsvm_plan_of_conv(item->node)->capacity = (tsvm_spare_channels){spare, extends};
         tsvm_use_set(&item->node->inputs[TSVM_PRODUCT_BESIDE], joined);
         joined = item;
     }

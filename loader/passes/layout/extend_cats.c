@@ -1,5 +1,5 @@
 /* Concatenation in place. In DenseNet each cat repeats the one before it and adds a tensor. The
- * first of such a series leaves room for all, and the others copy only what is new. */
+ * first of such a series has spare channels for all, and the others copy only what is new. */
 #include "loader/passes/fuse/fusion.h"
 
 typedef struct {

@@ -43,10 +43,10 @@ static bool has_plain_inputs(const tsvm_node *node, uint32_t first) {
     return true;
 }
 
-static bool is_relayable_conv(const tsvm_node *node) {
+static bool may_go_channels_last(const tsvm_node *node) {
     const tsvm_value *residual = tsvm_constant_of(tsvm_input(node, TSVM_PRODUCT_RESIDUAL));
     return (tsvm_plan_of_conv(node)->convolution.weight_is_channels_last ||
-            !tsvm_suggests_channels_last(tsvm_weight_of_conv(node))) &&
+            !tsvm_weight_suggests_channels_last(tsvm_weight_of_conv(node))) &&
            (!residual || residual->kind != TSVM_TENSOR || tsvm_is_row_major(residual->tensor)) &&
            !tsvm_constant_of(tsvm_input(node, TSVM_PRODUCT_INPUT));
 }
@@ -71,14 +71,14 @@ static bool takes_any_strides(const layout *l, const tsvm_use *use, int depth) {
         return tsvm_role_of(l->opt, tsvm_only_user(user->outputs)) == TSVM_IS_CAT &&
                tsvm_can_delay(user, tsvm_only_user(user->outputs)) && has_plain_inputs(user, 0);
     if (tsvm_is_fused_conv(user))
-        return is_relayable_conv(user);
+        return may_go_channels_last(user);
     if (row->layout == TSVM_LAYOUT_NARROWS)
         return use == user->inputs && all_take_any_strides(l, user, depth);
     if (row->layout != TSVM_LAYOUT_FOLLOWS)
         return tsvm_role_is_question(row->role);
     if (user->op->written && use == user->inputs)
         return depth == 0 && tsvm_only_user(use->value) && tsvm_block_of(use->value) == user->block;
-    bool is_fresh = row->role == TSVM_IS_RELAYABLE || tsvm_gives_fresh_results(user);
+    bool is_fresh = row->role == TSVM_TAKES_LAYOUT_FLAG || tsvm_gives_fresh_results(user);
     return user->op->written || (is_fresh && tsvm_is_pure(user) && has_plain_inputs(user, 0));
 }
 
@@ -164,15 +164,15 @@ static bool has_flagged_input(const layout *l, const tsvm_node *node) {
     return false;
 }
 
-/* For an operator whose last argument is `relaid`. */
-static tsvm_status *relay(const layout *l, tsvm_node *node, uint32_t first_operand) {
+/* For an operator whose last argument is `channels_last`. */
+static tsvm_status *pass_flag(const layout *l, tsvm_node *node, uint32_t first_operand) {
     tsvm_ssa *flag;
     TSVM_TRY(merge_flags(l, node, first_operand, &flag));
     tsvm_use_set(&node->inputs[node->input_count - 1], flag);
     return publish(l, node->outputs, flag);
 }
 
-static tsvm_status *relay_cat(const layout *l, tsvm_node *cat, tsvm_ssa *flag) {
+static tsvm_status *flag_cat(const layout *l, tsvm_node *cat, tsvm_ssa *flag) {
     if (!tsvm_is_constant_int(tsvm_input(cat, 1), 1))
         return publish(l, cat->outputs, flag);
     const tsvm_operator *op;
@@ -191,10 +191,10 @@ static tsvm_status *visit_node(tsvm_optimiser *opt, tsvm_node *node, void *conte
     (void)opt;
     const layout *l = context;
     const tsvm_op_def *row = tsvm_row_of(node);
-    if (tsvm_is_fused_conv(node) && is_relayable_conv(node)) {
+    if (tsvm_is_fused_conv(node) && may_go_channels_last(node)) {
         /* In one dimension PyTorch's result is contiguous, whatever the input. */
         bool is_1d = tsvm_weight_of_conv(node)->rank == 3;
-        return relay(l, node, is_1d ? TSVM_PRODUCT_RESIDUAL : TSVM_PRODUCT_INPUT);
+        return pass_flag(l, node, is_1d ? TSVM_PRODUCT_RESIDUAL : TSVM_PRODUCT_INPUT);
     }
     if (!has_flagged_input(l, node))
         return NULL;
@@ -209,9 +209,9 @@ static tsvm_status *visit_node(tsvm_optimiser *opt, tsvm_node *node, void *conte
     if (row->layout != TSVM_LAYOUT_FOLLOWS)
         return NULL;
     if (row->role == TSVM_IS_CAT)
-        return relay_cat(l, node, flag);
-    if (row->role == TSVM_IS_RELAYABLE)
-        return relay(l, node, 0);
+        return flag_cat(l, node, flag);
+    if (row->role == TSVM_TAKES_LAYOUT_FLAG)
+        return pass_flag(l, node, 0);
     if (!node->op->written)
         TSVM_TRY(merge_flags(l, node, 0, &flag));
     return flag ? publish(l, node->outputs, flag) : NULL;

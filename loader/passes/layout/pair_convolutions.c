@@ -8,7 +8,7 @@ static bool is_plain_conv(const tsvm_node *node) {
            tsvm_lacks_input(node, TSVM_PRODUCT_RESIDUAL) &&
            tsvm_lacks_input(node, TSVM_PRODUCT_INPUT_NORM) &&
            tsvm_lacks_input(node, TSVM_PRODUCT_BESIDE) &&
-           tsvm_plan_of_conv(node)->room.spare == 0 &&
+           tsvm_plan_of_conv(node)->capacity.spare == 0 &&
            !tsvm_plan_of_conv(node)->convolution.geometry.transposed;
 }
 

@@ -1,8 +1,8 @@
 /* Sums of products over labelled dimensions, as batched matrix products. */
 #include "ops/library/dense/contraction.h"
 
-#include "ops/library/dense/matmul.h"
 #include "ops/tensor/map.h"
+#include "ops/tensor/product/matmul.h"
 #include "ops/tensor/reduce.h"
 #include "ops/tensor/views.h"
 

@@ -1,7 +1,7 @@
 /* einsum, and the operators that are one contraction. */
 #include "ops/library/dense/contraction.h"
-#include "ops/library/dense/matmul.h"
 #include "ops/tensor/map.h"
+#include "ops/tensor/product/matmul.h"
 #include "ops/tensor/views.h"
 #include "vm/value/containers.h"
 

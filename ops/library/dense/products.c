@@ -1,6 +1,6 @@
 /* The operators that are one matrix product, or a chain of them. */
-#include "ops/library/dense/matmul.h"
 #include "ops/tensor/map.h"
+#include "ops/tensor/product/matmul.h"
 #include "ops/tensor/views.h"
 #include "vm/value/containers.h"
 

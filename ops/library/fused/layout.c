@@ -22,7 +22,7 @@ static tsvm_status *op_is_row_major(tsvm_op_call *call) {
 }
 
 tsvm_status *tsvm_make_row_major(tsvm_op_call *call, const tsvm_tensor *tensor, tsvm_tensor **out) {
-    /* With room behind it, a tensor may share its storage with a later concatenation. */
+    /* With spare channels, a tensor may share its storage with a later concatenation. */
     size_t bytes = (size_t)tsvm_numel(tensor) * tsvm_element_size(tensor->dtype);
     if (tsvm_is_contiguous(tensor) && tensor->storage->bytes == bytes)
         return tsvm_as_strided(call, tensor, tensor->rank, tensor->size, NULL, tensor->offset, out);
@@ -58,22 +58,22 @@ tsvm_status *tsvm_empty_with_spare_channels(tsvm_op_call *call, tsvm_dtype dtype
     return NULL;
 }
 
-static bool has_room(const tsvm_tensor *first, int64_t channels) {
+static bool has_capacity(const tsvm_tensor *first, int64_t channels) {
     const tsvm_storage *storage = first->storage;
     return first->stride[1] == 1 && first->stride[first->rank - 1] >= channels &&
            !storage->copy_on_write && !storage->seen_by_host && !storage->ref.sealed;
 }
 
 tsvm_status *tsvm_add_channels(tsvm_op_call *call, const tsvm_tensor *first, int64_t added,
-                               tsvm_spare_channels room, tsvm_tensor **out) {
+                               tsvm_spare_channels capacity, tsvm_tensor **out) {
     int64_t size[TSVM_MAX_RANK];
     memcpy(size, first->size, sizeof size);
     size[1] += added;
-    if (room.extends && has_room(first, size[1]))
+    if (capacity.extends && has_capacity(first, size[1]))
         return tsvm_as_strided(call, first, first->rank, size, first->stride, first->offset, out);
     tsvm_tensor *part;
     TSVM_TRY(
-        tsvm_empty_with_spare_channels(call, first->dtype, first->rank, size, room.spare, out));
+        tsvm_empty_with_spare_channels(call, first->dtype, first->rank, size, capacity.spare, out));
     TSVM_TRY(tsvm_narrow(call, *out, 1, 0, first->size[1], &part));
     return tsvm_copy_into(call, part, first);
 }
@@ -81,10 +81,10 @@ tsvm_status *tsvm_add_channels(tsvm_op_call *call, const tsvm_tensor *first, int
 /* torch.cat along the channels. */
 static tsvm_status *op_cat_channels(tsvm_op_call *call) {
     const tsvm_list *tensors = tsvm_arg_list(call, TSVM_CAT_TENSORS);
-    tsvm_spare_channels room = {tsvm_arg_int(call, TSVM_CAT_SPARE),
-                                tsvm_arg_bool(call, TSVM_CAT_EXTENDS)};
+    tsvm_spare_channels capacity = {tsvm_arg_int(call, TSVM_CAT_SPARE),
+                                    tsvm_arg_bool(call, TSVM_CAT_EXTENDS)};
     bool can_join = tsvm_arg_bool(call, TSVM_CAT_CHANNELS_LAST) && tensors->count > 0 &&
-                    room.spare >= 0 && room.spare <= INT32_MAX;
+                    capacity.spare >= 0 && capacity.spare <= INT32_MAX;
     int64_t channels = 0;
     for (size_t i = 0; can_join && i < tensors->count; i++) {
         const tsvm_tensor *x = tensors->items[i].tensor;
@@ -97,7 +97,7 @@ static tsvm_status *op_cat_channels(tsvm_op_call *call) {
         return tsvm_return_tensor(call, out);
     }
     int64_t done = tensors->items[0].tensor->size[1];
-    TSVM_TRY(tsvm_add_channels(call, tensors->items[0].tensor, channels - done, room, &out));
+    TSVM_TRY(tsvm_add_channels(call, tensors->items[0].tensor, channels - done, capacity, &out));
     for (size_t i = 1; i < tensors->count; done += part->size[1], i++) {
         const tsvm_tensor *x = tensors->items[i].tensor;
         TSVM_TRY(tsvm_narrow(call, out, 1, done, x->size[1], &part));
@@ -147,9 +147,9 @@ static tsvm_status *op_shuffle_channels(tsvm_op_call *call) {
 // clang-format off
 const tsvm_op_def tsvm_fused_layout_ops[] = {
     {"tsvm::is_row_major(Tensor self) -> bool", op_is_row_major, TSVM_OP_ANY_DEVICE | TSVM_OP_INTERNAL | TSVM_OP_TAKES_NESTED},
-    {"tsvm::restore(Tensor(a) self, bool relaid, bool may_stay) -> Tensor(a)", op_restore, TSVM_OP_INTERNAL},
-    {"tsvm::cat_channels(Tensor[] tensors, int spare, bool extends, bool relaid) -> Tensor", op_cat_channels, TSVM_OP_MAY_ALIAS_ANY | TSVM_OP_INTERNAL, .role = TSVM_IS_FUSED_CAT},
-    {"tsvm::shuffle_channels(Tensor input, int[] split, int[] merged, Opaque plan, bool relaid) -> Tensor", op_shuffle_channels, TSVM_OP_MAY_ALIAS_SELF | TSVM_OP_INTERNAL, .role = TSVM_IS_RELAYABLE, .layout = TSVM_LAYOUT_FOLLOWS},
+    {"tsvm::restore(Tensor(a) self, bool channels_last, bool may_stay) -> Tensor(a)", op_restore, TSVM_OP_INTERNAL},
+    {"tsvm::cat_channels(Tensor[] tensors, int spare, bool extends, bool channels_last) -> Tensor", op_cat_channels, TSVM_OP_MAY_ALIAS_ANY | TSVM_OP_INTERNAL, .role = TSVM_IS_FUSED_CAT},
+    {"tsvm::shuffle_channels(Tensor input, int[] split, int[] merged, Opaque plan, bool channels_last) -> Tensor", op_shuffle_channels, TSVM_OP_MAY_ALIAS_SELF | TSVM_OP_INTERNAL, .role = TSVM_TAKES_LAYOUT_FLAG, .layout = TSVM_LAYOUT_FOLLOWS},
     {0},
 };
 // clang-format on

@@ -1,6 +1,6 @@
 /* Tensors that may be laid out otherwise than PyTorch would have them.
  *
- * Each such tensor comes with a bool, `relaid`. Where it is true, PyTorch's strides would be
+ * Each such tensor comes with a bool, `channels_last`. Where it is true, PyTorch's strides would be
  * row-major, and the real ones are ours to choose. Where it is false, they are PyTorch's. */
 #pragma once
 
@@ -11,10 +11,11 @@ bool tsvm_is_row_major(const tsvm_tensor *tensor);
 /* The same elements with exactly the strides of a new contiguous tensor. */
 tsvm_status *tsvm_make_row_major(tsvm_op_call *call, const tsvm_tensor *tensor, tsvm_tensor **out);
 
-/* Concatenation in place. A relaid tensor may leave room behind each pixel for more channels. */
+/* Concatenation in place. A channels-last tensor may have spare channels behind each pixel. */
 typedef struct {
-    int64_t spare; /* the channels to leave room for, where a new tensor is made */
-    bool extends;  /* the first tensor was made so, and its room is for this operator alone */
+    int64_t spare; /* the spare channels, where a new tensor is made */
+    bool extends;  /* the first tensor was made so, and its spare channels are for this operator
+                      alone */
 } tsvm_spare_channels;
 
 /* A channels-last tensor that is not initialised. */
@@ -22,7 +23,7 @@ tsvm_status *tsvm_empty_with_spare_channels(tsvm_op_call *call, tsvm_dtype dtype
                                             const int64_t *size, int64_t spare, tsvm_tensor **out);
 /* Such a tensor with the channels of `first`, and then `added` more that are not initialised. */
 tsvm_status *tsvm_add_channels(tsvm_op_call *call, const tsvm_tensor *first, int64_t added,
-                               tsvm_spare_channels room, tsvm_tensor **out);
+                               tsvm_spare_channels capacity, tsvm_tensor **out);
 /* Whether `first` is not empty, and differs from that dtype and those sizes only in channels. */
 bool tsvm_can_join_channels(const tsvm_tensor *first, tsvm_dtype dtype, int rank,
                             const int64_t *size);

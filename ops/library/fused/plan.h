@@ -5,8 +5,8 @@
 #pragma once
 
 #include "ops/compute/primitives/pointwise.h"
-#include "ops/library/dense/convolution.h"
 #include "ops/library/fused/layout.h"
+#include "ops/tensor/product/convolution.h"
 
 enum { TSVM_MAX_STEPS = TSVM_CHAIN_STEPS, TSVM_MAX_STEP_ARGUMENTS = 13 };
 
@@ -40,7 +40,7 @@ typedef struct {
     bool weight_is_scaled, weight_is_transposed;
     tsvm_activation input_activation, activation;
     tsvm_convolution convolution; /* with no tensors */
-    tsvm_spare_channels room;
+    tsvm_spare_channels capacity;
 
     /* For attention: the mask is true where a key is hidden, and is not added. */
     bool mask_hides;

@@ -28,7 +28,7 @@ typedef struct {
     bool has_epilogue;
 } product_result;
 
-/* Chooses where the result goes, unless that is settled, and whether the primitive can apply the
+/* Chooses where the result goes, unless that is decided, and whether the primitive can apply the
  * epilogue. */
 static tsvm_status *prepare_fusion(tsvm_op_call *call, const tsvm_plan *plan,
                                    product_result *result, tsvm_fusion *fusion) {
@@ -100,18 +100,18 @@ static tsvm_convolution convolution_of(const tsvm_plan *plan, const tsvm_value *
     return conv;
 }
 
-/* Has a relaid result go straight into its concatenation, which is then *joined. */
+/* Has a channels-last result go straight into its concatenation, which is then *joined. */
 static tsvm_status *place_among_channels(tsvm_op_call *call, const tsvm_plan *plan,
                                          const tsvm_ints *shape, tsvm_tensor **out,
                                          tsvm_tensor **joined) {
     const tsvm_tensor *beside = tsvm_arg_optional_tensor(call, TSVM_PRODUCT_BESIDE);
     tsvm_dtype dtype = tsvm_arg_tensor(call, TSVM_PRODUCT_WEIGHT)->dtype;
-    if (!beside && plan->room.spare > 0)
+    if (!beside && plan->capacity.spare > 0)
         return tsvm_empty_with_spare_channels(call, dtype, shape->count, shape->at,
-                                              plan->room.spare, out);
+                                              plan->capacity.spare, out);
     if (!beside || !tsvm_can_join_channels(beside, dtype, shape->count, shape->at))
         return NULL;
-    TSVM_TRY(tsvm_add_channels(call, beside, shape->at[1], plan->room, joined));
+    TSVM_TRY(tsvm_add_channels(call, beside, shape->at[1], plan->capacity, joined));
     return tsvm_narrow(call, *joined, 1, beside->size[1], shape->at[1], out);
 }
 
@@ -204,8 +204,8 @@ static tsvm_status *op_conv_pair(tsvm_op_call *call) {
 // clang-format off
 const tsvm_op_def tsvm_fused_product_ops[] = {
     {"tsvm::linear(Tensor input, Tensor weight, Tensor? bias, Tensor? residual, Any originals, Opaque plan) -> Tensor", op_linear, TSVM_OP_INTERNAL},
-    {"tsvm::conv(Tensor input, Tensor weight, Tensor? bias, Tensor? residual, Any originals, Opaque plan, Tensor? input_norm, Tensor? beside, bool relaid) -> Tensor", op_conv, TSVM_OP_INTERNAL, .role = TSVM_IS_FUSED_CONV},
-    {"tsvm::conv_pair(Tensor input, Opaque plan, bool relaid) -> Tensor", op_conv_pair, TSVM_OP_INTERNAL},
+    {"tsvm::conv(Tensor input, Tensor weight, Tensor? bias, Tensor? residual, Any originals, Opaque plan, Tensor? input_norm, Tensor? beside, bool channels_last) -> Tensor", op_conv, TSVM_OP_INTERNAL, .role = TSVM_IS_FUSED_CONV},
+    {"tsvm::conv_pair(Tensor input, Opaque plan, bool channels_last) -> Tensor", op_conv_pair, TSVM_OP_INTERNAL},
     {0},
 };
 // clang-format on

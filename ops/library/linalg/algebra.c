@@ -1,8 +1,8 @@
 /* Linear algebra that is a few products. */
-#include "ops/library/dense/matmul.h"
 #include "ops/library/linalg/matrices.h"
 #include "ops/tensor/map.h"
 #include "ops/tensor/movement.h"
+#include "ops/tensor/product/matmul.h"
 #include "ops/tensor/reduce.h"
 
 /* a[i + 1] b[i + 2] - a[i + 2] b[i + 1]. With no dimension given, the first of size 3 is used. */

@@ -1,10 +1,10 @@
 /* QR, singular values and symmetric eigenvalues. QR has LAPACK's signs; the signs of singular
  * vectors and eigenvectors are arbitrary, here as in PyTorch. */
-#include "ops/library/dense/matmul.h"
 #include "ops/library/linalg/matrices.h"
 #include "ops/tensor/gather.h"
 #include "ops/tensor/map.h"
 #include "ops/tensor/movement.h"
+#include "ops/tensor/product/matmul.h"
 #include "ops/tensor/reduce.h"
 
 typedef tsvm_host_matrix matrix;

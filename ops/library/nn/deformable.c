@@ -1,8 +1,8 @@
 /* torchvision's deform_conv2d: a grid sampling at each tap, and then a matrix product. */
-#include "ops/library/dense/convolution.h"
 #include "ops/library/nn/expression.h"
 #include "ops/library/nn/grid.h"
 #include "ops/tensor/movement.h"
+#include "ops/tensor/product/convolution.h"
 #include "vm/value/containers.h"
 
 enum { INPUT, WEIGHT, OFFSET, MASK, BIAS, STRIDES, GROUPS = 11, OFFSET_GROUPS, USE_MASK };

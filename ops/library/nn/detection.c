@@ -1,9 +1,9 @@
 /* torchvision's nms, roi_align and roi_pool. */
 #include "ops/compute/primitives/detection.h"
 #include "ops/compute/primitives/primitives.h"
-#include "ops/library/dense/convolution.h"
 #include "ops/tensor/copy.h"
 #include "ops/tensor/indexing.h"
+#include "ops/tensor/product/convolution.h"
 #include "ops/tensor/views.h"
 
 /* Without a sampling ratio, a region is sampled about once for each pixel, inside the image or

@@ -1,8 +1,8 @@
 /* Distances and similarities between vectors. */
 #include "ops/library/nn/distance.h"
 
-#include "ops/library/dense/matmul.h"
 #include "ops/tensor/map.h"
+#include "ops/tensor/product/matmul.h"
 #include "ops/tensor/reduce.h"
 #include "ops/tensor/views.h"
 

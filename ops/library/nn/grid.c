@@ -2,8 +2,8 @@
 #include "ops/library/nn/grid.h"
 
 #include "ops/compute/primitives/primitives.h"
-#include "ops/library/dense/convolution.h"
 #include "ops/tensor/copy.h"
+#include "ops/tensor/product/convolution.h"
 #include "ops/tensor/views.h"
 
 /* The variant is the number of spatial dimensions, or 0 for either. */

@@ -3,9 +3,9 @@
 
 #include "ops/compute/primitives/pool.h"
 #include "ops/compute/primitives/primitives.h"
-#include "ops/library/dense/convolution.h"
 #include "ops/tensor/copy.h"
 #include "ops/tensor/indexing.h"
+#include "ops/tensor/product/convolution.h"
 #include "ops/tensor/views.h"
 #include "vm/value/containers.h"
 

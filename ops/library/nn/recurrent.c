@@ -1,10 +1,10 @@
 /* RNN, GRU and LSTM layers and cells. */
 #include "ops/compute/primitives/primitives.h"
 #include "ops/compute/primitives/rnn_cell.h"
-#include "ops/library/dense/matmul.h"
 #include "ops/library/nn/sequences.h"
 #include "ops/tensor/indexing.h"
 #include "ops/tensor/map.h"
+#include "ops/tensor/product/matmul.h"
 #include "ops/tensor/random.h"
 #include "ops/tensor/views.h"
 #include "vm/value/containers.h"

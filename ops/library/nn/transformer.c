@@ -7,11 +7,11 @@
  * Eager PyTorch nests a batch only if its mask is left-aligned, and a trace keeps that choice for
  * every later mask. For any other mask, the rows of padding are hidden as keys but still computed,
  * which is what the eager encoder does. */
-#include "ops/library/dense/matmul.h"
 #include "ops/tensor/map.h"
 #include "ops/tensor/nn/attention.h"
 #include "ops/tensor/nn/norm.h"
 #include "ops/tensor/nn/softmax.h"
+#include "ops/tensor/product/matmul.h"
 #include "ops/tensor/reduce.h"
 #include "ops/tensor/views.h"
 

@@ -1,10 +1,10 @@
 /* The upsample_ operators, and the old interpolate that chooses among them. */
 #include "ops/compute/primitives/primitives.h"
-#include "ops/library/dense/convolution.h"
 #include "ops/library/nn/filters.h"
 #include "ops/library/nn/pool.h"
 #include "ops/tensor/copy.h"
 #include "ops/tensor/map.h"
+#include "ops/tensor/product/convolution.h"
 #include "vm/value/containers.h"
 
 /* A variant is the number of resized dimensions, and a filter. */

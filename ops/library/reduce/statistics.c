@@ -1,6 +1,6 @@
 /* Variances, covariances and correlations. */
-#include "ops/library/dense/matmul.h"
 #include "ops/tensor/map.h"
+#include "ops/tensor/product/matmul.h"
 #include "ops/tensor/reduce.h"
 #include "ops/tensor/views.h"
 

@@ -2,8 +2,9 @@
  * as many channels going out of a group as in.
  *
  * Each lane reads its own input channel. A group of G channels takes G passes over the taps, and
- * between passes the sums move one lane down, round the group. So in pass j, lane i of a group
- * works for its channel (i + j + 1) % G. The weights lie by vector of channels, pass, tap and lane.
+ * between passes the accumulators move one lane down, round the group. So in pass j, lane i of a
+ * group works for its channel (i + j + 1) % G. The weights lie by vector of channels, pass, tap and
+ * lane.
  */
 #pragma once
 

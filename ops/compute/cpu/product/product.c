@@ -94,7 +94,7 @@ static void find_panels(const plan *p, const share *s, corner at, tsvm_strip *st
 typedef struct {
     const char *row;
     int64_t step;
-    int64_t run; /* rows until the step is not the way to the next */
+    int64_t run; /* rows that follow at this step */
     int64_t next_run;
 } row_walk;
 

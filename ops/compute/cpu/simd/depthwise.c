@@ -12,7 +12,7 @@ typedef struct {
 } cursor;
 
 /* Loads each input pixel of a line once, for all the outputs that it reaches. */
-VEC_INLINE void add_line(vec sums[PIXELS], const float *const *sources, cursor *at, int64_t left,
+VEC_INLINE void add_line(vec acc[PIXELS], const float *const *sources, cursor *at, int64_t left,
                          int width, int stride) {
     vec taps[WIDEST];
     VEC_FOR (int t = 0; t < width; t++, at->weights += VEC_LANES)
@@ -21,22 +21,21 @@ VEC_INLINE void add_line(vec sums[PIXELS], const float *const *sources, cursor *
         vec x = vec_load_up_to(sources[i] + at->source_offset, left);
         VEC_FOR (int p = 0; p < PIXELS; p++)
             if (i - p * stride >= 0 && i - p * stride < width)
-                sums[p] += x * taps[i - p * stride];
+                acc[p] += x * taps[i - p * stride];
         DONE_WITH(x);
     }
     VEC_FOR (int t = 0; t < width; t++)
         DONE_WITH(taps[t]);
 }
 
-VEC_INLINE void finish_block(const tsvm_depthwise_run *run, const vec sums[PIXELS],
-                             const cursor *at, int64_t left, int64_t pixels,
-                             const float *residual) {
+VEC_INLINE void finish_block(const tsvm_depthwise_run *run, const vec acc[PIXELS], const cursor *at,
+                             int64_t left, int64_t pixels, const float *residual) {
     int64_t stride = run->out_stride, out_offset = at->out_offset;
     float *out = run->out, low = run->low, high = run->high;
     VEC_FOR (int p = 0; p < PIXELS; p++, out_offset += stride) {
         if (p == pixels)
             break;
-        vec sum = residual ? sums[p] + vec_load_up_to(residual + out_offset, left) : sums[p];
+        vec sum = residual ? acc[p] + vec_load_up_to(residual + out_offset, left) : acc[p];
         vec_store_up_to(out + out_offset, vec_clamp(sum, low, high), left);
     }
 }
@@ -47,24 +46,24 @@ VEC_INLINE void block(const tsvm_depthwise_run *run, cursor *at, int64_t left, i
     KEEP_IN_REGISTER(run);
     int32_t within = (int32_t)run->group_size - 1;
     ivec next = (vec_lane_numbers() & ~within) | ((vec_lane_numbers() + 1) & within);
-    vec sums[PIXELS], bias = run->bias ? vec_load_up_to(run->bias + at->channel, left) : vec_zero();
+    vec acc[PIXELS], bias = run->bias ? vec_load_up_to(run->bias + at->channel, left) : vec_zero();
     if (within)
         bias = vec_permute(bias, next);
     VEC_FOR (int p = 0; p < PIXELS; p++)
-        sums[p] = bias;
+        acc[p] = bias;
     for (int32_t pass = 0;; pass++) {
         const float *const *sources = at->sources;
         for (int64_t line = run->lines; line--; sources += run->line_stride)
-            add_line(sums, sources, at, left, width, stride);
+            add_line(acc, sources, at, left, width, stride);
         if (pass == within)
             break;
         VEC_FOR (int p = 0; p < PIXELS; p++)
-            sums[p] = vec_permute(sums[p], next);
+            acc[p] = vec_permute(acc[p], next);
     }
     if (left == VEC_LANES && at->pixels >= PIXELS && !run->residual)
-        finish_block(run, sums, at, VEC_LANES, PIXELS, NULL);
+        finish_block(run, acc, at, VEC_LANES, PIXELS, NULL);
     else
-        finish_block(run, sums, at, left, at->pixels, run->residual);
+        finish_block(run, acc, at, left, at->pixels, run->residual);
     at->source_offset += VEC_LANES;
     at->out_offset += VEC_LANES;
     at->channel += VEC_LANES;

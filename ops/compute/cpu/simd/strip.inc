@@ -15,18 +15,18 @@
 #define rvec RVEC()
 #define PANEL ((int64_t)TILE_VECTORS * LANES)
 
-typedef rvec tile_sums[TILE_ROWS][SUMS_IN_FLIGHT];
+typedef rvec tile_accumulators[TILE_ROWS][LEAST_ACCUMULATORS];
 
 /* Adds one column of `a` times one row of `b`, which may span several panels. */
-VEC_INLINE void add_product(tile_sums sums, int rows, int vectors, const real *const *a, int64_t k,
-                            const weight *b, int64_t panel_stride) {
-    rvec row[SUMS_IN_FLIGHT];
+VEC_INLINE void add_product(tile_accumulators acc, int rows, int vectors, const real *const *a,
+                            int64_t k, const weight *b, int64_t panel_stride) {
+    rvec row[LEAST_ACCUMULATORS];
     VEC_FOR (int v = 0; v < vectors; v++)
         row[v] = LOAD_WEIGHTS(b + v / TILE_VECTORS * panel_stride + v % TILE_VECTORS * LANES);
     VEC_FOR (int r = 0; r < rows; r++) {
         rvec x = RVEC(_splat)(a[r][k]);
         VEC_FOR (int v = 0; v < vectors; v++)
-            sums[r][v] += x * row[v];
+            acc[r][v] += x * row[v];
         DONE_WITH(x);
     }
     if (rows > 1)
@@ -42,7 +42,7 @@ typedef struct {
 } cursor;
 
 /* `left` is what the last vector holds. */
-VEC_INLINE void start_tile(const tsvm_strip *strip, tile_sums sums, int rows, int vectors,
+VEC_INLINE void start_tile(const tsvm_strip *strip, tile_accumulators acc, int rows, int vectors,
                            const cursor *at, int64_t left) {
     VEC_FOR (int v = 0; v < vectors; v++) {
         rvec bias = {0};
@@ -50,7 +50,7 @@ VEC_INLINE void start_tile(const tsvm_strip *strip, tile_sums sums, int rows, in
             bias = RVEC(_load_up_to)((const real *)strip->bias + at->column + v * LANES,
                                      v < vectors - 1 ? LANES : left);
         VEC_FOR (int r = 0; r < rows; r++)
-            sums[r][v] = bias;
+            acc[r][v] = bias;
     }
     if (!strip->addend)
         return;
@@ -60,7 +60,7 @@ VEC_INLINE void start_tile(const tsvm_strip *strip, tile_sums sums, int rows, in
             __builtin_prefetch(addend + v * LANES);
 }
 
-VEC_INLINE void finish_tile(const tsvm_strip *strip, tile_sums sums, int rows, int vectors,
+VEC_INLINE void finish_tile(const tsvm_strip *strip, tile_accumulators acc, int rows, int vectors,
                             int64_t out_offset, int64_t left) {
     KEEP_IN_REGISTER(strip);
     int64_t stride = strip->out_stride;
@@ -68,22 +68,22 @@ VEC_INLINE void finish_tile(const tsvm_strip *strip, tile_sums sums, int rows, i
         const real *addend = (const real *)strip->addend + out_offset;
         VEC_FOR (int r = 0; r < rows; r++, addend += stride)
             VEC_FOR (int v = 0; v < vectors; v++)
-                sums[r][v] += RVEC(_load_up_to)(addend + v * LANES, v < vectors - 1 ? LANES : left);
+                acc[r][v] += RVEC(_load_up_to)(addend + v * LANES, v < vectors - 1 ? LANES : left);
     }
 #ifdef CLAMPS
     if (strip->clamps_low) {
         vec low = vec_splat(strip->low), high = vec_splat(strip->high);
         VEC_FOR (int i = 0; i < rows * vectors; i++)
-            sums[i / vectors][i % vectors] = vec_max(low, sums[i / vectors][i % vectors]);
+            acc[i / vectors][i % vectors] = vec_max(low, acc[i / vectors][i % vectors]);
         if (strip->clamps_high)
             VEC_FOR (int i = 0; i < rows * vectors; i++)
-                sums[i / vectors][i % vectors] = vec_min(high, sums[i / vectors][i % vectors]);
+                acc[i / vectors][i % vectors] = vec_min(high, acc[i / vectors][i % vectors]);
     }
 #endif
     real *out = (real *)strip->out + out_offset;
     VEC_FOR (int r = 0; r < rows; r++, out += stride)
         VEC_FOR (int v = 0; v < vectors; v++)
-            RVEC(_store_up_to)(out + v * LANES, sums[r][v], v < vectors - 1 ? LANES : left);
+            RVEC(_store_up_to)(out + v * LANES, acc[r][v], v < vectors - 1 ? LANES : left);
 }
 
 /* Computes a tile, and moves on to the next in its strip. */
@@ -91,8 +91,8 @@ VEC_INLINE void tile(const tsvm_strip *strip, int rows, int vectors, bool whole,
                      const real *const *a, cursor *at) {
     KEEP_IN_REGISTER(strip);
     int64_t left = whole ? LANES : strip->columns - at->column - (vectors - 1) * LANES;
-    tile_sums sums;
-    start_tile(strip, sums, rows, vectors, at, left);
+    tile_accumulators acc;
+    start_tile(strip, acc, rows, vectors, at, left);
     bool steady = whole && rows > TSVM_LOW_STRIP;
     int64_t panel_stride = strip->panel_stride, b_stride = steady ? PANEL : strip->b_stride;
     const weight *b = at->b;
@@ -105,13 +105,13 @@ VEC_INLINE void tile(const tsvm_strip *strip, int rows, int vectors, bool whole,
             VEC_FOR (int i = 0; i < 4; i++, b += b_stride) {
                 if (!steady)
                     KEEP_IN_REGISTER(b);
-                add_product(sums, rows, vectors, a, k + i, b, panel_stride);
+                add_product(acc, rows, vectors, a, k + i, b, panel_stride);
             }
         }
         for (int64_t end = k + (strip->depth & 3); k != end; k++, b += b_stride)
-            add_product(sums, rows, vectors, a, k, b, panel_stride);
+            add_product(acc, rows, vectors, a, k, b, panel_stride);
     } while (++tap != strip->tap_offsets + strip->taps);
-    finish_tile(strip, sums, rows, vectors, at->out_offset, left);
+    finish_tile(strip, acc, rows, vectors, at->out_offset, left);
     at->out_offset += vectors * LANES;
     at->column += vectors * LANES;
     at->b += vectors / TILE_VECTORS * strip->panel_stride;
@@ -122,8 +122,8 @@ VEC_INLINE void strip_of(const tsvm_strip *strip, int rows) {
     const real *a[TILE_ROWS];
     VEC_FOR (int r = 0; r < rows; r++)
         a[r] = strip->a[r];
-    /* Few rows take several panels at once, to have enough sums. */
-    int together = SUMS_IN_FLIGHT / (rows * TILE_VECTORS) + (rows * TILE_VECTORS == 6);
+    /* Few rows take several panels at once, to have enough accumulators. */
+    int together = LEAST_ACCUMULATORS / (rows * TILE_VECTORS) + (rows * TILE_VECTORS == 6);
     int64_t fetched = strip->taps * (strip->depth >> 2) * strip->ahead_step;
     for (int64_t i = 0; i < strip->count; i++) {
         cursor at = {i * strip->a_step, i * rows * strip->out_stride, 0, strip->b,
@@ -152,20 +152,20 @@ DEFINE_STRIP(6)
 #ifdef HAS_DOTS
 VEC_INLINE void dot_rows(const tsvm_dots *job, int64_t first, int count) {
     const real *x = job->x, *rows = (const real *)job->rows + first * job->row_stride;
-    rvec sums[SUMS_IN_FLIGHT];
+    rvec acc[LEAST_ACCUMULATORS];
     VEC_FOR (int i = 0; i < count; i++)
-        sums[i] = (rvec){0};
+        acc[i] = (rvec){0};
     int64_t k = 0, depth = job->depth, stride = job->row_stride;
     for (; k + LANES <= depth; k += LANES)
         VEC_FOR (int i = 0; i < count; i++)
-            sums[i] += RVEC(_load)(x + k) * RVEC(_load)(rows + i * stride + k);
+            acc[i] += RVEC(_load)(x + k) * RVEC(_load)(rows + i * stride + k);
     if (k < depth)
         VEC_FOR (int i = 0; i < count; i++)
-            sums[i] += RVEC(_load_up_to)(x + k, depth - k) *
-                       RVEC(_load_up_to)(rows + i * stride + k, depth - k);
-    real totals[SUMS_IN_FLIGHT];
+            acc[i] += RVEC(_load_up_to)(x + k, depth - k) *
+                      RVEC(_load_up_to)(rows + i * stride + k, depth - k);
+    real totals[LEAST_ACCUMULATORS];
     VEC_FOR (int i = 0; i < count; i++)
-        totals[i] = RVEC(_sum)(sums[i]);
+        totals[i] = RVEC(_sum)(acc[i]);
     for (int64_t i = first; i < first + count; i++) {
         real total = totals[i - first];
         if (job->bias)
@@ -178,8 +178,8 @@ VEC_INLINE void dot_rows(const tsvm_dots *job, int64_t first, int count) {
 
 static void dots(const tsvm_dots *job) {
     int64_t i = 0;
-    for (; i + SUMS_IN_FLIGHT <= job->count; i += SUMS_IN_FLIGHT)
-        dot_rows(job, i, SUMS_IN_FLIGHT);
+    for (; i + LEAST_ACCUMULATORS <= job->count; i += LEAST_ACCUMULATORS)
+        dot_rows(job, i, LEAST_ACCUMULATORS);
     for (; i < job->count; i++)
         dot_rows(job, i, 1);
 }

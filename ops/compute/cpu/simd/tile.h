@@ -12,7 +12,7 @@
 #endif
 
 /* Fewer accumulators than this leave the multipliers waiting for their own results. */
-#define SUMS_IN_FLIGHT 8
+#define LEAST_ACCUMULATORS 8
 
 /* Hides a pointer's value, so that the compiler spends no registers on what follows from it. */
 #define KEEP_IN_REGISTER(pointer) __asm__("" : "+r"(pointer))

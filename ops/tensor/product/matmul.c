@@ -1,5 +1,5 @@
 /* Broadcasting matrix products, as calls of the gemm primitive. */
-#include "ops/library/dense/matmul.h"
+#include "ops/tensor/product/matmul.h"
 
 #include "ops/compute/primitives/primitives.h"
 #include "ops/tensor/map.h"
