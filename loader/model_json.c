@@ -218,7 +218,7 @@ static tsvm_status *add_parameter(reader *r, const module *m, const char *name,
 
 static tsvm_status *parse_type(tsvm_script *script, const char *text, const tsvm_type **out) {
     tsvm_source source = {.bytes = text, .size = (uint32_t)strnlen(text, INT32_MAX)};
-    tsvm_place unused;
+    tsvm_source_location unused;
     const tsvm_syntax *block;
     TSVM_TRY(tsvm_parse_body((tsvm_source_span){&source, 0, source.size}, &script->arena, &unused,
                              &block));

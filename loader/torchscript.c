@@ -113,7 +113,7 @@ static tsvm_status *load_archive(tsvm_script *script) {
 tsvm_status *tsvm_load_torchscript(tsvm_zip *zip, tsvm_load *load, tsvm_registry *registry,
                                    tsvm_program *program) {
     tsvm_script script = {.zip = zip, .load = load, .registry = registry, .program = program};
-    tsvm_status *status = tsvm_script_note_place(&script, load_archive(&script));
+    tsvm_status *status = tsvm_script_note_location(&script, load_archive(&script));
     tsvm_script_finish(&script);
     return status;
 }

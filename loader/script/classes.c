@@ -106,7 +106,7 @@ static tsvm_status *read_names(reader *r, tsvm_name what, const tsvm_syntax *nam
 
 static tsvm_status *read_line(reader *r, const tsvm_clause *clause) {
     const tsvm_syntax *line;
-    TSVM_TRY(tsvm_parse_member(clause->span, &r->syntax, &r->script->place, &line));
+    TSVM_TRY(tsvm_parse_member(clause->span, &r->syntax, &r->script->location, &line));
     if (tsvm_syntax_is_name(line, "pass"))
         return NULL;
     if (line->kind != TSVM_SYNTAX_ASSIGN)
@@ -159,7 +159,7 @@ static tsvm_status *read_body(reader *r, tsvm_source_span body) {
     tsvm_script *script = r->script;
     tsvm_clause clause;
     while (tsvm_next_clause(&body, &clause)) {
-        script->place = (tsvm_place){body.source, clause.span.start};
+        script->location = (tsvm_source_location){body.source, clause.span.start};
         TSVM_TRY(tsvm_script_spend(script, 1));
         if (clause.kind != TSVM_CLAUSE_DEF && clause.kind != TSVM_CLAUSE_FINAL) {
             TSVM_TRY(read_line(r, &clause));
@@ -220,7 +220,7 @@ static tsvm_status *read_class(reader *r, tsvm_name name, tsvm_definition *defin
     const tsvm_syntax *head;
     tsvm_source_span body;
     tsvm_class_kind kind = TSVM_CLASS_PLAIN;
-    TSVM_TRY(tsvm_parse_head(definition->clause.span, &r->syntax, &script->place, &head, &body));
+    TSVM_TRY(tsvm_parse_head(definition->clause.span, &r->syntax, &script->location, &head, &body));
     TSVM_TRY(read_kind(head->items[0], &kind));
 
     TSVM_TRY(tsvm_script_new_class(script, name, kind, &r->declared));
@@ -242,13 +242,14 @@ static tsvm_status *declare(tsvm_script *script, tsvm_name name, tsvm_definition
     if (definition->started)
         return tsvm_error(TSVM_ERR_FORMAT, "the class %.*s contains itself", TSVM_SHOW_NAME(name));
     definition->started = true;
-    tsvm_place outer = script->place;
-    script->place = (tsvm_place){definition->clause.span.source, definition->clause.span.start};
+    tsvm_source_location outer = script->location;
+    script->location =
+        (tsvm_source_location){definition->clause.span.source, definition->clause.span.start};
     reader r = {.script = script};
     tsvm_status *status = read_class(&r, name, definition);
     tsvm_arena_free(&r.syntax);
     if (!status)
-        script->place = outer;
+        script->location = outer;
     return status;
 }
 

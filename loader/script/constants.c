@@ -238,7 +238,7 @@ tsvm_status *tsvm_script_evaluate(tsvm_script *script, const tsvm_syntax *syntax
 
 static tsvm_status *read_final(tsvm_script *script, tsvm_definition *member, tsvm_arena *syntax) {
     const tsvm_syntax *line;
-    TSVM_TRY(tsvm_parse_member(member->clause.span, syntax, &script->place, &line));
+    TSVM_TRY(tsvm_parse_member(member->clause.span, syntax, &script->location, &line));
     if (line->kind != TSVM_SYNTAX_ASSIGN || !line->items[2] ||
         line->items[1]->kind != TSVM_SYNTAX_SUBSCRIPT || line->items[1]->count != 2)
         return not_constant();

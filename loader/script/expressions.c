@@ -219,10 +219,10 @@ static tsvm_status *lower_compound(tsvm_lowering *l, const tsvm_syntax *syntax,
 
 tsvm_status *tsvm_lower_expression(tsvm_lowering *l, const tsvm_syntax *syntax,
                                    const tsvm_type *hint, tsvm_ssa **out) {
-    uint32_t outer = l->script->place.offset;
-    l->script->place.offset = syntax->offset;
+    uint32_t outer = l->script->location.offset;
+    l->script->location.offset = syntax->offset;
     TSVM_TRY(lower_compound(l, syntax, hint, out));
-    l->script->place.offset = outer;
+    l->script->location.offset = outer;
     return NULL;
 }
 

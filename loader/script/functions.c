@@ -83,7 +83,8 @@ static tsvm_status *read_signature(tsvm_script *script, tsvm_definition *definit
     bool abstract = class_of && class_of->kind == TSVM_CLASS_INTERFACE;
     const tsvm_syntax *signature;
     tsvm_source_span body;
-    TSVM_TRY(tsvm_parse_head(definition->clause.span, syntax, &script->place, &signature, &body));
+    TSVM_TRY(
+        tsvm_parse_head(definition->clause.span, syntax, &script->location, &signature, &body));
     tsvm_name name = signature->name;
     uint32_t count = signature->count - 1;
     if (!signature->items[0] || (class_of && !count))
@@ -106,13 +107,14 @@ static tsvm_status *read_signature(tsvm_script *script, tsvm_definition *definit
 tsvm_status *tsvm_script_function(tsvm_script *script, tsvm_definition *definition,
                                   tsvm_function **out) {
     if (!definition->function) {
-        tsvm_place outer = script->place;
-        script->place = (tsvm_place){definition->clause.span.source, definition->clause.span.start};
+        tsvm_source_location outer = script->location;
+        script->location =
+            (tsvm_source_location){definition->clause.span.source, definition->clause.span.start};
         tsvm_arena syntax = {0};
         tsvm_status *status = read_signature(script, definition, &syntax);
         tsvm_arena_free(&syntax);
         TSVM_TRY(status);
-        script->place = outer;
+        script->location = outer;
     }
     *out = definition->function;
     return NULL;
@@ -151,6 +153,6 @@ tsvm_status *tsvm_script_compile(tsvm_script *script) {
         TSVM_TRY(tsvm_script_function(script, method, &function));
         TSVM_TRY(TSVM_PUSH(&method->owner->class_of->dynamic_methods, function));
     }
-    script->place = (tsvm_place){0};
+    script->location = (tsvm_source_location){0};
     return NULL;
 }

@@ -43,7 +43,7 @@ typedef struct {
     tsvm_script *script;
     tsvm_function *function;
     tsvm_cursor at;
-    uint32_t site_offset; /* the place that at.site stands for */
+    uint32_t site_offset; /* the location that at.site stands for */
     const char *gap;      /* the message of the first */
     tsvm_arena scratch;
     tsvm_autocast autocast;
@@ -64,7 +64,7 @@ tsvm_status *tsvm_lowering_begin(tsvm_lowering *l, tsvm_script *script, tsvm_fun
 tsvm_status *tsvm_lowering_return(tsvm_lowering *l, tsvm_ssa *result);
 void tsvm_lowering_end(tsvm_lowering *l);
 
-/* Room for `count` values, until the lowering ends. */
+/* Scratch memory for `count` values, until the lowering ends. */
 tsvm_status *tsvm_lower_scratch(tsvm_lowering *l, size_t count, tsvm_ssa ***out);
 /* The caller types the outputs. */
 tsvm_status *tsvm_lower_node(tsvm_lowering *l, tsvm_node_kind kind, tsvm_ssa *const *inputs,

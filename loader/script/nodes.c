@@ -35,12 +35,12 @@ tsvm_status *tsvm_lower_scratch(tsvm_lowering *l, size_t count, tsvm_ssa ***out)
 
 /* The prelude has no sites, so that an error in it shows the line that called it. */
 static tsvm_status *update_site(tsvm_lowering *l) {
-    tsvm_place place = l->script->place;
-    if (!place.source || !place.source->record_name ||
-        (l->at.site && l->site_offset == place.offset))
+    tsvm_source_location location = l->script->location;
+    if (!location.source || !location.source->record_name ||
+        (l->at.site && l->site_offset == location.offset))
         return NULL;
-    l->site_offset = place.offset;
-    tsvm_site_entry entry = {.file = place.source->record, .offset = place.offset};
+    l->site_offset = location.offset;
+    tsvm_site_entry entry = {.file = location.source->record, .offset = location.offset};
     return tsvm_program_add_site(l->script->program, entry, &l->at.site);
 }
 

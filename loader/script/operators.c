@@ -60,7 +60,7 @@ static const tsvm_operator *choose_overload(const family *candidates, const tsvm
 
 static bool choose(const tsvm_lowering *l, const family *candidates, const tsvm_operands *operands,
                    choice *out) {
-    const tsvm_source *source = l->script->place.source;
+    const tsvm_source *source = l->script->location.source;
     bool in_archive = source && source->record_name;
     for (int lenient = 0; lenient < 2; lenient++) {
         *out = (choice){.lenient = lenient};

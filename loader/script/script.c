@@ -50,19 +50,19 @@ tsvm_status *tsvm_script_descend(tsvm_script *script) {
     return tsvm_script_spend(script, 1);
 }
 
-tsvm_status *tsvm_script_note_place(tsvm_script *script, tsvm_status *status) {
-    const tsvm_source *source = script->place.source;
+tsvm_status *tsvm_script_note_location(tsvm_script *script, tsvm_status *status) {
+    const tsvm_source *source = script->location.source;
     if (!status || tsvm_status_is_fatal(status) || !source || !source->record_name)
         return status;
     tsvm_site site = 0;
-    tsvm_site_entry entry = {.file = source->record, .offset = script->place.offset};
+    tsvm_site_entry entry = {.file = source->record, .offset = script->location.offset};
     tsvm_status *failure = tsvm_program_add_site(script->program, entry, &site);
     if (!failure)
         status = tsvm_program_note_site(script->program, site, status);
     tsvm_status_free(failure);
 
     size_t line = 1;
-    for (uint32_t at = 0; at < script->place.offset; at++)
+    for (uint32_t at = 0; at < script->location.offset; at++)
         line += source->bytes[at] == '\n';
     return tsvm_status_note(status, "in the archive's %.200s, line %zu", source->record_name, line);
 }

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "loader/frontend/prelude.h"
-#include "loader/script/outline.h"
-#include "loader/script/syntax.h"
+#include "loader/script/syntax/outline.h"
+#include "loader/script/syntax/syntax.h"
 #include "loader/torchscript.h"
 
 typedef struct tsvm_definition tsvm_definition;
@@ -49,7 +49,7 @@ typedef struct {
     int version;
 
     /* What is being read, for sites and errors. After a failure it is where that arose. */
-    tsvm_place place;
+    tsvm_source_location location;
     int depth; /* of types, classes and constants within each other */
     /* How much more may be built. It grows with the source that is read, which keeps a load linear
      * where a short line can stand for many nodes. */
@@ -90,8 +90,8 @@ tsvm_status *tsvm_script_spend(tsvm_script *script, size_t work);
 tsvm_status *tsvm_script_visit(tsvm_script *script, size_t count);
 /* Adds one to the depth, within its limit. The caller takes it off again. */
 tsvm_status *tsvm_script_descend(tsvm_script *script);
-/* Consumes `status`, and notes the author's line and the printed line of the script's place. */
-tsvm_status *tsvm_script_note_place(tsvm_script *script, tsvm_status *status);
+/* Consumes `status`, and notes the author's line and the printed line of the script's location. */
+tsvm_status *tsvm_script_note_location(tsvm_script *script, tsvm_status *status);
 
 /* The text of a record such as "code/name.py". */
 tsvm_status *tsvm_script_source(tsvm_script *script, const char *record, const tsvm_source **out);

@@ -3,7 +3,7 @@
  * strings: the file name is a position in that, and the text a list of positions. */
 #include "loader/script/source_map.h"
 
-#include "loader/script/source.h"
+#include "loader/script/syntax/source.h"
 #include "serialize/unpickle.h"
 
 typedef struct {

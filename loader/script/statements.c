@@ -9,12 +9,12 @@ static tsvm_status *bind_value(tsvm_lowering *l, tsvm_name name, tsvm_ssa *value
 }
 
 static tsvm_status *lower_statements(tsvm_lowering *l, const tsvm_syntax *block, uint32_t count) {
-    uint32_t outer = l->script->place.offset;
+    uint32_t outer = l->script->location.offset;
     for (uint32_t at = 0; at < count; at++) {
-        l->script->place.offset = block->items[at]->offset;
+        l->script->location.offset = block->items[at]->offset;
         TSVM_TRY(lower_statement(l, block->items[at]));
     }
-    l->script->place.offset = outer;
+    l->script->location.offset = outer;
     return NULL;
 }
 
@@ -28,7 +28,7 @@ static tsvm_status *lower_body(tsvm_lowering *l, const tsvm_syntax *body) {
     tsvm_ssa *result;
     TSVM_TRY(lower_statements(l, body, body->count - returns));
     if (returns) {
-        l->script->place.offset = last->offset;
+        l->script->location.offset = last->offset;
         TSVM_TRY(tsvm_lower_expression(l, last->items[0], l->function->result, &result));
     } else {
         TSVM_TRY(tsvm_lower_plain(l, tsvm_none(), &result));
@@ -393,14 +393,14 @@ static tsvm_status *lower_statement(tsvm_lowering *l, const tsvm_syntax *stateme
 }
 
 tsvm_status *tsvm_lower_function(tsvm_script *script, tsvm_pending_body pending) {
-    script->place = (tsvm_place){pending.body.source, pending.body.start};
+    script->location = (tsvm_source_location){pending.body.source, pending.body.start};
     tsvm_lowering l;
     const tsvm_syntax *body;
     tsvm_status *status = tsvm_lowering_begin(&l, script, pending.function);
     if (!status && pending.autocasts)
         tsvm_autocast_inherit(&l);
     if (!status)
-        status = tsvm_parse_body(pending.body, &l.scratch, &script->place, &body);
+        status = tsvm_parse_body(pending.body, &l.scratch, &script->location, &body);
     if (!status)
         status = lower_body(&l, body);
     tsvm_lowering_end(&l);

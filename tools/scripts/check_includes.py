@@ -32,6 +32,7 @@ ORDER = """
     serialize
     serialize/archive
     loader/frontend
+    loader/script/syntax
     loader/script loader/export
     loader/passes
     loader/passes/analysis

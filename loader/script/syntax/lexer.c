@@ -1,5 +1,5 @@
 /* The tokens of printed source, and the values of its literals. */
-#include "loader/script/lexer.h"
+#include "loader/script/syntax/lexer.h"
 
 #include "vm/base/text.h"
 

@@ -1,7 +1,7 @@
 /* Finds definitions by their indentation alone, so that what is never used is never parsed. */
 #pragma once
 
-#include "loader/script/source.h"
+#include "loader/script/syntax/source.h"
 
 typedef enum {
     TSVM_CLAUSE_OTHER,

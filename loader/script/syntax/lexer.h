@@ -1,7 +1,7 @@
 /* Reads printed source one token at a time. */
 #pragma once
 
-#include "loader/script/source.h"
+#include "loader/script/syntax/source.h"
 
 /* A sign of punctuation is its own kind: '(' and so on. */
 enum {

@@ -19,4 +19,4 @@ typedef struct {
 typedef struct {
     const tsvm_source *source;
     uint32_t offset;
-} tsvm_place;
+} tsvm_source_location;

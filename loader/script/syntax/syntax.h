@@ -2,7 +2,7 @@
  * has no infix forms. */
 #pragma once
 
-#include "loader/script/source.h"
+#include "loader/script/syntax/source.h"
 
 typedef enum {
     /* kind                    items, where one marked '?' may be NULL */
@@ -56,14 +56,15 @@ static inline bool tsvm_syntax_is_name(const tsvm_syntax *syntax, const char *na
     return syntax->kind == TSVM_SYNTAX_NAME && tsvm_name_is(syntax->name, name);
 }
 
-/* Each builds a tree in `arena`, and on failure points `place` at the fault. */
+/* Each builds a tree in `arena`, and on failure points `location` at the fault. */
 
 /* The head of a def or a class, as a SIGNATURE or a CLASS. The body is left unparsed. */
-tsvm_status *tsvm_parse_head(tsvm_source_span span, tsvm_arena *arena, tsvm_place *place,
-                             const tsvm_syntax **out, tsvm_source_span *body);
+tsvm_status *tsvm_parse_head(tsvm_source_span span, tsvm_arena *arena,
+                             tsvm_source_location *location, const tsvm_syntax **out,
+                             tsvm_source_span *body);
 /* A function's body, as a BLOCK. */
-tsvm_status *tsvm_parse_body(tsvm_source_span span, tsvm_arena *arena, tsvm_place *place,
-                             const tsvm_syntax **out);
+tsvm_status *tsvm_parse_body(tsvm_source_span span, tsvm_arena *arena,
+                             tsvm_source_location *location, const tsvm_syntax **out);
 /* One line of a class's body, where a keyword, or inf, is a name like any other. */
-tsvm_status *tsvm_parse_member(tsvm_source_span span, tsvm_arena *arena, tsvm_place *place,
-                               const tsvm_syntax **out);
+tsvm_status *tsvm_parse_member(tsvm_source_span span, tsvm_arena *arena,
+                               tsvm_source_location *location, const tsvm_syntax **out);

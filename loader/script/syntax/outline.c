@@ -1,5 +1,5 @@
 /* Splits source into clauses. */
-#include "loader/script/outline.h"
+#include "loader/script/syntax/outline.h"
 
 static const char *next_line(const char *at, const char *end) {
     const char *newline = memchr(at, '\n', (size_t)(end - at));

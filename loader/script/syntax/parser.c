@@ -1,6 +1,6 @@
 /* A recursive-descent parser. Each rule leaves the one tree that it read on a stack. */
-#include "loader/script/lexer.h"
-#include "loader/script/syntax.h"
+#include "loader/script/syntax/lexer.h"
+#include "loader/script/syntax/syntax.h"
 #include "vm/base/limits.h"
 
 typedef struct {
@@ -476,8 +476,9 @@ static tsvm_status *parse_head(parser *p) {
 }
 
 /* `rest` gets what follows a head; where it is NULL, the rule must use up the span. */
-static tsvm_status *parse(rule *whole, tsvm_source_span span, tsvm_arena *arena, tsvm_place *place,
-                          const tsvm_syntax **out, tsvm_source_span *rest) {
+static tsvm_status *parse(rule *whole, tsvm_source_span span, tsvm_arena *arena,
+                          tsvm_source_location *location, const tsvm_syntax **out,
+                          tsvm_source_span *rest) {
     parser p = {.source = span.source, .arena = arena};
     tsvm_status *status = tsvm_lexer_start(&p.lexer, span);
     if (!status)
@@ -485,7 +486,7 @@ static tsvm_status *parse(rule *whole, tsvm_source_span span, tsvm_arena *arena,
     if (!status && !rest && !at(&p, TSVM_TOKEN_END))
         status = unexpected(&p, "the indentation of the lines above");
     if (status)
-        *place = (tsvm_place){span.source, here(&p).offset};
+        *location = (tsvm_source_location){span.source, here(&p).offset};
     else
         *out = top(&p);
     if (rest)
@@ -493,17 +494,18 @@ static tsvm_status *parse(rule *whole, tsvm_source_span span, tsvm_arena *arena,
     return status;
 }
 
-tsvm_status *tsvm_parse_head(tsvm_source_span span, tsvm_arena *arena, tsvm_place *place,
-                             const tsvm_syntax **out, tsvm_source_span *body) {
-    return parse(parse_head, span, arena, place, out, body);
+tsvm_status *tsvm_parse_head(tsvm_source_span span, tsvm_arena *arena,
+                             tsvm_source_location *location, const tsvm_syntax **out,
+                             tsvm_source_span *body) {
+    return parse(parse_head, span, arena, location, out, body);
 }
 
-tsvm_status *tsvm_parse_body(tsvm_source_span span, tsvm_arena *arena, tsvm_place *place,
-                             const tsvm_syntax **out) {
-    return parse(parse_block, span, arena, place, out, NULL);
+tsvm_status *tsvm_parse_body(tsvm_source_span span, tsvm_arena *arena,
+                             tsvm_source_location *location, const tsvm_syntax **out) {
+    return parse(parse_block, span, arena, location, out, NULL);
 }
 
-tsvm_status *tsvm_parse_member(tsvm_source_span span, tsvm_arena *arena, tsvm_place *place,
-                               const tsvm_syntax **out) {
-    return parse(parse_member, span, arena, place, out, NULL);
+tsvm_status *tsvm_parse_member(tsvm_source_span span, tsvm_arena *arena,
+                               tsvm_source_location *location, const tsvm_syntax **out) {
+    return parse(parse_member, span, arena, location, out, NULL);
 }
