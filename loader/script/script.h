@@ -5,7 +5,9 @@
 #include "loader/frontend/prelude.h"
 #include "loader/script/syntax/outline.h"
 #include "loader/script/syntax/syntax.h"
-#include "loader/torchscript.h"
+#include "ops/registry.h"
+#include "serialize/zip.h"
+#include "vm/runtime/module.h"
 
 typedef struct tsvm_definition tsvm_definition;
 
