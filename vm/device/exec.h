@@ -59,6 +59,7 @@ struct tsvm_exec {
     unsigned interrupts_seen;
     double time_limit; /* seconds, or 0 */
     int64_t deadline_ns;
+    int64_t unpolled_work; /* see vm/device/pace.h */
 };
 
 /* `settings` must outlive the exec. */

@@ -17,7 +17,10 @@ static void add_container(tsvm_text *text, tsvm_value value, const char *bracket
     for (size_t i = 0; i < count && !text->failure; i++) {
         if (i > 0)
             tsvm_text_add(text, value.kind == TSVM_DICT && i % 2 ? ": " : ", ", 2);
+        size_t before = text->length;
         add_value(text, children[i], printer, depth + 1);
+        if (printer && !text->failure)
+            text->failure = printer->pace(printer->user, (int64_t)(text->length - before));
     }
     if (value.kind == TSVM_TUPLE && count == 1)
         tsvm_text_add(text, ",", 1);

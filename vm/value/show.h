@@ -5,6 +5,8 @@
 
 typedef struct {
     tsvm_status *(*add)(void *user, tsvm_text *text, const tsvm_tensor *tensor);
+    /* Asked after each item of a container, with the bytes that it added. */
+    tsvm_status *(*pace)(void *user, int64_t bytes);
     void *user;
 } tsvm_tensor_printer;
 

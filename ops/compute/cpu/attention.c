@@ -5,6 +5,7 @@
 #include "ops/compute/cpu/product/product.h"
 #include "ops/compute/portable/attention.h"
 #include "ops/compute/primitives/primitives.h"
+#include "vm/device/pace.h"
 
 enum {
     KEY_RUN = 256,   /* keys or values that all of a block's strips use before the next are read */
@@ -18,6 +19,8 @@ typedef struct {
     const tsvm_attention_kernels *kernels;
     bool packs_keys, packs_values;
     int64_t blocks; /* in each head */
+    const tsvm_exec *exec;
+    int64_t block_work; /* for the pace */
     /* Each worker's scratch has scores, then keys and then values. Sizes count floats. */
     float *scratch;
     int64_t score_stride, keys_at, values_at, worker_size;
@@ -109,8 +112,8 @@ static float *row_of(const tsvm_attention *job, const tsvm_matrix *matrix, int64
 }
 
 /* Blocks [begin, end) of one head. */
-static void attend_in_head(const plan *p, int64_t head, int64_t begin, int64_t end,
-                           float *scratch) {
+static void attend_in_head(const plan *p, int64_t head, int64_t begin, int64_t end, float *scratch,
+                           tsvm_pace *pace) {
     const tsvm_attention *job = p->job;
     panels keys = {row_of(job, &job->key, head, job->sharing[0], 0)};
     panels values = {row_of(job, &job->value, head, job->sharing[1], 0), job->value.row_stride,
@@ -125,7 +128,7 @@ static void attend_in_head(const plan *p, int64_t head, int64_t begin, int64_t e
             p,
             (tsvm_panel_fill){scratch + p->values_at, values.data, values.row_stride, 1, job->keys},
             job->value_depth);
-    for (int64_t at = begin; at < end; at++) {
+    for (int64_t at = begin; at < end && !tsvm_pace_stops(pace, p->block_work); at++) {
         int64_t first = at * TSVM_QUERY_BLOCK;
         int64_t rows = tsvm_min(TSVM_QUERY_BLOCK, job->queries - first);
         tsvm_score_block block = {
@@ -147,11 +150,12 @@ static void attend_in_head(const plan *p, int64_t head, int64_t begin, int64_t e
 
 static void attend_floats(const void *context, int64_t begin, int64_t end, int worker) {
     const plan *p = context;
-    for (int64_t count; begin < end; begin += count) {
+    tsvm_pace pace = {p->exec};
+    for (int64_t count; begin < end && !tsvm_pace_stops(&pace, 0); begin += count) {
         int64_t first = begin % p->blocks;
         count = tsvm_min(p->blocks - first, end - begin);
         attend_in_head(p, begin / p->blocks, first, first + count,
-                       p->scratch + worker * p->worker_size);
+                       p->scratch + worker * p->worker_size, &pace);
     }
 }
 
@@ -166,8 +170,8 @@ tsvm_status *tsvm_cpu_attention(tsvm_exec *exec, const tsvm_attention *job) {
     int64_t heads = job->batch * job->heads;
     double row_work = (double)job->keys * (double)(job->depth + job->value_depth + 32);
     if (job->dtype == TSVM_FLOAT64) {
-        tsvm_parallel_for(exec, heads * job->queries, tsvm_dense_grain(16 * row_work),
-                          attend_doubles, job);
+        tsvm_stoppable_for(exec, heads * job->queries, tsvm_dense_grain(16 * row_work),
+                           attend_doubles, job);
         return NULL;
     }
     tsvm_isa isa = exec->settings->isa;
@@ -176,6 +180,8 @@ tsvm_status *tsvm_cpu_attention(tsvm_exec *exec, const tsvm_attention *job) {
     int64_t width = p.products->panel_width, rows = tsvm_min(job->queries, TSVM_QUERY_BLOCK);
     if (row_work > 0x1p40)
         return tsvm_out_of_memory();
+    p.exec = exec;
+    p.block_work = (int64_t)row_work * rows / 16;
     p.packs_keys = job->queries > FEW_QUERIES;
     p.packs_values = job->queries > TSVM_LOW_STRIP || job->value_depth % p.products->lanes != 0;
     p.blocks = tsvm_ceil_div(job->queries, TSVM_QUERY_BLOCK);

@@ -1,6 +1,8 @@
 /* Cuts a loop into blocks, and shares them among threads. */
 #include "ops/compute/cpu/blocks.h"
 
+#include "vm/device/pace.h"
+
 typedef struct {
     const tsvm_loop *loop;
     int64_t extent[2]; /* the columns and rows of a whole block */
@@ -71,5 +73,5 @@ void tsvm_for_blocks(tsvm_exec *exec, const tsvm_loop *loop, int64_t block_eleme
         walk.count[d] = tsvm_ceil_div(loop->size[d], walk.extent[d]);
     for (int d = 0; d < loop->rank; d++)
         total *= d < 2 ? walk.count[d] : loop->size[d];
-    tsvm_parallel_for(exec, total, tsvm_ceil_div(grain, rows * columns), run_blocks, &walk);
+    tsvm_stoppable_for(exec, total, tsvm_ceil_div(grain, rows * columns), run_blocks, &walk);
 }

@@ -5,6 +5,7 @@
 #include "ops/compute/cpu/product/strip.h"
 #include "ops/compute/portable/detection.h"
 #include "ops/compute/primitives/primitives.h"
+#include "vm/device/pace.h"
 
 static bool keeps_double(const tsvm_nms *job, int64_t at, int64_t kept) {
     for (int64_t i = 0; i < kept; i++)
@@ -77,18 +78,35 @@ static void pool_elements(const void *context, int64_t begin, int64_t end, int w
     }
 }
 
+/* About the most pixels that one bin reads. */
+static int64_t reads_per_bin(const tsvm_roi_align *job) {
+    if (job->sampling)
+        return 4 * job->sampling * job->sampling;
+    int64_t most = 4;
+    for (int64_t region = 0; region < job->count; region++) {
+        int64_t reads = 4;
+        for (int axis = 0; axis < 2; axis++)
+            reads *=
+                tsvm_min(job->dtype == TSVM_FLOAT64 ? tsvm_roi_along_f64(job, region, axis).points
+                                                    : tsvm_roi_along_f32(job, region, axis).points,
+                         job->input.size[4 - axis]);
+        most = tsvm_max(most, reads);
+    }
+    return most;
+}
+
 tsvm_status *tsvm_cpu_roi_align(tsvm_exec *exec, const tsvm_roi_align *job) {
-    enum { TYPICAL_READS = 16 }; /* four points of four pixels */
+    enum { LONGEST_REGION = 1 << 28 }; /* reads; nothing stops a region midway */
+    int64_t reads = reads_per_bin(job);
     int64_t region_size = job->input.size[1] * job->height * job->width;
-    if (job->dtype == TSVM_FLOAT64 || job->argmax ||
+    if (job->dtype == TSVM_FLOAT64 || job->argmax || reads > LONGEST_REGION / region_size ||
         (job->input.stride[1] != 1 && job->input.size[1] > 1)) {
-        tsvm_parallel_for(exec, job->count * region_size,
-                          tsvm_grain_for(TYPICAL_READS * TSVM_SCALAR_COST), pool_elements, job);
+        tsvm_stoppable_for(exec, job->count * region_size, tsvm_grain_for(reads * TSVM_SCALAR_COST),
+                           pool_elements, job);
         return NULL;
     }
     roi_plan plan = {job, exec->settings->isa};
     TSVM_TRY(tsvm_scratch(exec, region_size, exec->thread_count * sizeof(float), &plan.bins));
-    tsvm_parallel_for(exec, job->count, tsvm_grain_for(region_size * TYPICAL_READS), align_regions,
-                      &plan);
+    tsvm_stoppable_for(exec, job->count, tsvm_grain_for(region_size * reads), align_regions, &plan);
     return NULL;
 }

@@ -2,24 +2,36 @@
 #include "ops/compute/cpu/fft.h"
 
 #include "ops/compute/primitives/primitives.h"
+#include "vm/device/pace.h"
+
+static tsvm_status *tabulate(tsvm_exec *exec, const tsvm_fft *job, int64_t step, int64_t count,
+                             const double **out) {
+    double *table;
+    TSVM_TRY(tsvm_scratch(exec, count, 2 * sizeof *table, &table));
+    for (int64_t k = 0; k < count; k++) {
+        double angle = (job->inverse ? 2 : -2) * M_PI * (double)(k * step) / (double)job->length;
+        table[2 * k] = cos(angle);
+        table[2 * k + 1] = sin(angle);
+    }
+    *out = table;
+    return NULL;
+}
 
 /* Most roots are the product of two others, so that only about 2 sqrt(length) need a sine. */
-static void make_roots(double *roots, int64_t length, bool inverse) {
-    int64_t span = (int64_t)sqrt((double)length);
-    for (int64_t first = 0; first < length; first += span) {
-        for (int64_t k = 0; k < span && first + k < length; k++) {
-            double *root = roots + 2 * (first + k);
-            if (first == 0 || k == 0) {
-                double angle = (inverse ? 2 : -2) * M_PI * (double)(first + k) / (double)length;
-                root[0] = cos(angle);
-                root[1] = sin(angle);
-            } else {
-                const double *a = roots + 2 * first, *b = roots + 2 * k;
-                root[0] = a[0] * b[0] - a[1] * b[1];
-                root[1] = a[0] * b[1] + a[1] * b[0];
-            }
-        }
-    }
+static tsvm_status *make_roots(tsvm_exec *exec, const tsvm_fft *job, tsvm_fft_roots *roots) {
+    enum { LONGEST_TABLE = 1 << 16 };
+    roots->shift = (64 - __builtin_clzll((uint64_t)job->length)) / 2;
+    int64_t span = INT64_C(1) << roots->shift;
+    TSVM_TRY(tabulate(exec, job, 1, span, &roots->low));
+    TSVM_TRY(tabulate(exec, job, span, tsvm_ceil_div(job->length, span), &roots->high));
+    if (job->length > LONGEST_TABLE)
+        return NULL;
+    double *all;
+    TSVM_TRY(tsvm_scratch(exec, job->length, 2 * sizeof *all, &all));
+    for (int64_t k = 0; k < job->length; k++)
+        tsvm_fft_root(roots, k, all + 2 * k);
+    *roots = (tsvm_fft_roots){all};
+    return NULL;
 }
 
 tsvm_status *tsvm_cpu_fft(tsvm_exec *exec, const tsvm_fft *job) {
@@ -27,10 +39,9 @@ tsvm_status *tsvm_cpu_fft(tsvm_exec *exec, const tsvm_fft *job) {
     const tsvm_fft_kernels *kernels = TSVM_SIMD_PICK(exec, tsvm_fft_simd);
     tsvm_task_fn *transform =
         job->dtype == TSVM_FLOAT32 ? kernels->transform_f32 : kernels->transform_f64;
-    double *roots;
-    TSVM_TRY(tsvm_scratch(exec, job->length, 2 * sizeof *roots, &roots));
-    make_roots(roots, job->length, job->inverse);
-    tsvm_fft_plan plan = {.job = job, .roots = roots, .block = BLOCK_ROWS};
+    size_t mark = tsvm_exec_mark(exec);
+    tsvm_fft_plan plan = {job, exec, .block = BLOCK_ROWS};
+    TSVM_TRY(make_roots(exec, job, &plan.roots));
     while (plan.block > 1 && plan.block * job->length > BLOCK_ELEMENTS)
         plan.block /= 2;
     plan.block = tsvm_min(plan.block, job->rows);
@@ -43,6 +54,7 @@ tsvm_status *tsvm_cpu_fft(tsvm_exec *exec, const tsvm_fft *job) {
     if (blocks == 1)
         transform(&plan, 0, 1, 0);
     else
-        tsvm_parallel_for(exec, blocks, tsvm_ceil_div(GRAIN, elements), transform, &plan);
+        tsvm_stoppable_for(exec, blocks, tsvm_ceil_div(GRAIN, elements), transform, &plan);
+    tsvm_exec_release_to(exec, mark);
     return NULL;
 }

@@ -4,12 +4,27 @@
 #include "ops/compute/cpu/isa.h"
 #include "ops/compute/primitives/spectral.h"
 
+/* Powers of the transform's root, each a real and an imaginary part. A long transform has no table
+ * of them all: power k is then low[k % 2^shift] * high[k / 2^shift]. */
+typedef struct {
+    const double *low, *high; /* `high` is NULL where `low` has every power */
+    int shift;
+} tsvm_fft_roots;
+
+static inline void tsvm_fft_root(const tsvm_fft_roots *roots, int64_t power, double *out) {
+    const double *a = roots->low + 2 * (power & ((INT64_C(1) << roots->shift) - 1));
+    const double *b = roots->high + 2 * (power >> roots->shift);
+    out[0] = a[0] * b[0] - a[1] * b[1];
+    out[1] = a[0] * b[1] + a[1] * b[0];
+}
+
 typedef struct {
     const tsvm_fft *job;
-    const double *roots; /* the real and imaginary part of each power of the transform's root */
-    int64_t block;       /* how many rows are transformed at once */
-    int64_t plane;       /* at least block * length */
-    void *scratch;       /* four planes of reals for each worker */
+    const tsvm_exec *exec;
+    tsvm_fft_roots roots;
+    int64_t block; /* how many rows are transformed at once */
+    int64_t plane; /* at least block * length */
+    void *scratch; /* four planes of reals for each worker */
 } tsvm_fft_plan;
 
 /* Each takes a tsvm_fft_plan, and a range of blocks. */

@@ -1,6 +1,7 @@
 /* Locate, gather, scatter and compact on the CPU. */
 #include "ops/compute/portable/indexing.h"
 #include "ops/compute/primitives/primitives.h"
+#include "vm/device/pace.h"
 
 tsvm_status *tsvm_cpu_locate(tsvm_exec *exec, const tsvm_locate *job) {
     (void)exec;
@@ -168,7 +169,7 @@ tsvm_status *tsvm_cpu_gather(tsvm_exec *exec, const tsvm_gather *job) {
         w.dim[w.rank - 1] = w.dim[w.rank - 2];
         w.dim[w.rank - 2] = inner;
     }
-    tsvm_parallel_for(exec, w.count, GRAIN, walk_range, &w);
+    tsvm_stoppable_for(exec, w.count, GRAIN, walk_range, &w);
     return NULL;
 }
 

@@ -2,6 +2,7 @@
 #include "ops/compute/portable/generate.h"
 
 #include "ops/compute/primitives/primitives.h"
+#include "vm/device/pace.h"
 
 static void sequence_task(const void *job, int64_t begin, int64_t end, int worker) {
     (void)worker;
@@ -16,7 +17,7 @@ static void sequence_task(const void *job, int64_t begin, int64_t end, int worke
 }
 
 tsvm_status *tsvm_cpu_sequence(tsvm_exec *exec, const tsvm_sequence *job) {
-    tsvm_parallel_for(exec, job->count, 16384, sequence_task, job);
+    tsvm_stoppable_for(exec, job->count, 16384, sequence_task, job);
     return NULL;
 }
 
@@ -40,6 +41,6 @@ static void random_task(const void *job, int64_t begin, int64_t end, int worker)
 }
 
 tsvm_status *tsvm_cpu_random(tsvm_exec *exec, const tsvm_random *job) {
-    tsvm_parallel_for(exec, job->count, 2048, random_task, job);
+    tsvm_stoppable_for(exec, job->count, 2048, random_task, job);
     return NULL;
 }

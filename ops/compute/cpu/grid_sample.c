@@ -4,6 +4,7 @@
 #include "ops/compute/cpu/grain.h"
 #include "ops/compute/portable/grid_sample.h"
 #include "ops/compute/primitives/primitives.h"
+#include "vm/device/pace.h"
 
 static void sample_doubles(const void *job, int64_t begin, int64_t end, int worker) {
     (void)worker;
@@ -23,7 +24,7 @@ tsvm_status *tsvm_cpu_grid_sample(tsvm_exec *exec, const tsvm_grid_sample *job) 
     tsvm_task_fn *task = job->dtype == TSVM_FLOAT64   ? sample_doubles
                          : suits_bilinear_kernel(job) ? kernels->bilinear
                                                       : kernels->any;
-    tsvm_parallel_for(exec, job->input.size[0] * job->points,
-                      tsvm_grain_for((job->input.size[1] + 1) * TSVM_SCALAR_COST), task, job);
+    tsvm_stoppable_for(exec, job->input.size[0] * job->points,
+                       tsvm_grain_for((job->input.size[1] + 1) * TSVM_SCALAR_COST), task, job);
     return NULL;
 }

@@ -1,5 +1,6 @@
 /* Copies between the layouts of a convolution's operands. */
 #include "ops/compute/cpu/product/conv.h"
+#include "vm/device/pace.h"
 #include "vm/value/dtype.h"
 
 bool tsvm_ncdhw_normalise(tsvm_ncdhw *image) {
@@ -99,6 +100,7 @@ void tsvm_ncdhw_copy(tsvm_exec *exec, tsvm_dtype dtype, const tsvm_ncdhw *to,
         if (p.outer[i].from == 1)
             rows = i;
     p.rows = take_axis(&p, rows);
-    tsvm_parallel_for(exec, count / p.columns.size,
-                      tsvm_max(tsvm_dense_grain(16.0 * (double)p.columns.size), 16), copy_rows, &p);
+    tsvm_stoppable_for(exec, count / p.columns.size,
+                       tsvm_max(tsvm_dense_grain(16.0 * (double)p.columns.size), 16), copy_rows,
+                       &p);
 }

@@ -4,6 +4,7 @@
 #include "ops/compute/cpu/grain.h"
 #include "ops/compute/portable/norm.h"
 #include "ops/compute/primitives/primitives.h"
+#include "vm/device/pace.h"
 
 /* Longer rows are summed in blocks, to keep rounding errors small. */
 enum { LONGEST_LAYER = 8192 };
@@ -62,12 +63,12 @@ static tsvm_status *normalise_pixels(tsvm_exec *exec, const tsvm_norm *job) {
                 set_channel(job, &plan, channel, mean[channel],
                             1 / sqrtf(variance[channel] + (float)job->eps));
         } else {
-            tsvm_parallel_for(exec, chunks, tsvm_grain_for(2 * TSVM_NORM_CHUNK * channels),
-                              kernels->measure, &plan);
+            tsvm_stoppable_for(exec, chunks, tsvm_grain_for(2 * TSVM_NORM_CHUNK * channels),
+                               kernels->measure, &plan);
             for (int64_t group = 0; group < job->groups; group++)
                 combine_moments(job, &plan, sample * job->groups + group);
         }
-        tsvm_parallel_for(exec, pixels, tsvm_grain_for(channels), kernels->apply, &plan);
+        tsvm_stoppable_for(exec, pixels, tsvm_grain_for(channels), kernels->apply, &plan);
         plan.input += pixels * channels;
         plan.out += pixels * channels;
     }
@@ -79,13 +80,13 @@ tsvm_status *tsvm_cpu_norm(tsvm_exec *exec, const tsvm_norm *job) {
     int64_t rows = job->batch * job->groups, length = job->channels / job->groups * job->inner;
     bool given = job->kind == TSVM_NORM_GIVEN;
     if (job->dtype == TSVM_FLOAT64)
-        tsvm_parallel_for(exec, rows, tsvm_grain_for(length * TSVM_SCALAR_COST), normalise_doubles,
-                          job);
+        tsvm_stoppable_for(exec, rows, tsvm_grain_for(length * TSVM_SCALAR_COST), normalise_doubles,
+                           job);
     else if (job->inner == 1 && !given && job->groups == 1 && length <= LONGEST_LAYER)
-        tsvm_parallel_for(exec, rows, tsvm_grain_for(2 * length), kernels->layers, job);
+        tsvm_stoppable_for(exec, rows, tsvm_grain_for(2 * length), kernels->layers, job);
     else if (job->inner == 1 ? given : job->channels_last && job->channels > 1)
         return normalise_pixels(exec, job);
     else
-        tsvm_parallel_for(exec, rows, tsvm_grain_for(2 * length), kernels->groups, job);
+        tsvm_stoppable_for(exec, rows, tsvm_grain_for(2 * length), kernels->groups, job);
     return NULL;
 }

@@ -4,6 +4,7 @@
 #include "ops/compute/cpu/grain.h"
 #include "ops/compute/portable/pool.h"
 #include "ops/compute/primitives/primitives.h"
+#include "vm/device/pace.h"
 
 /* With fewer output rows than this, threads share out the channels too. */
 enum { FEW_ROWS = 8, CHANNEL_SLICE = 128 };
@@ -64,13 +65,13 @@ tsvm_status *tsvm_cpu_pool(tsvm_exec *exec, const tsvm_pool *job) {
     /* The kernel for rows spells the padding out, so that must be modest. */
     bool by_rows = is_adjacent(job, 4) && job->padding[2] <= job->input.size[4];
     if (job->dtype != TSVM_FLOAT32 || job->indices || !(by_pixels || by_rows)) {
-        tsvm_parallel_for(exec, tsvm_ncdhw_count(&job->out),
-                          tsvm_grain_for(window * TSVM_SCALAR_COST), pool_elements, job);
+        tsvm_stoppable_for(exec, tsvm_ncdhw_count(&job->out),
+                           tsvm_grain_for(window * TSVM_SCALAR_COST), pool_elements, job);
         return NULL;
     }
-    tsvm_pool_plan plan = {job};
+    tsvm_pool_plan plan = {job, exec};
     if (!by_pixels && averages_whole_planes(job)) {
-        tsvm_parallel_for(exec, size[0] * size[1], tsvm_grain_for(window), kernels->planes, &plan);
+        tsvm_stoppable_for(exec, size[0] * size[1], tsvm_grain_for(window), kernels->planes, &plan);
         return NULL;
     }
     tsvm_window *columns;
@@ -81,11 +82,12 @@ tsvm_status *tsvm_cpu_pool(tsvm_exec *exec, const tsvm_pool *job) {
     if (by_pixels) {
         plan.slice = rows < FEW_ROWS ? tsvm_min(size[1], CHANNEL_SLICE) : size[1];
         plan.slices = tsvm_ceil_div(size[1], plan.slice);
-        tsvm_parallel_for(exec, rows * plan.slices, tsvm_grain_for(window * size[4] * plan.slice),
-                          kernels->pixels, &plan);
+        tsvm_stoppable_for(exec, rows * plan.slices, tsvm_grain_for(window * size[4] * plan.slice),
+                           kernels->pixels, &plan);
         return NULL;
     }
     TSVM_TRY(plan_rows(exec, &plan));
-    tsvm_parallel_for(exec, rows * size[1], tsvm_grain_for(window * size[4]), kernels->rows, &plan);
+    tsvm_stoppable_for(exec, rows * size[1], tsvm_grain_for(window * size[4]), kernels->rows,
+                       &plan);
     return NULL;
 }

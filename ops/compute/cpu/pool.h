@@ -8,6 +8,7 @@ enum { TSVM_POOL_ROW_SLACK = 32 }; /* floats that a kernel may read past a padde
 
 typedef struct {
     const tsvm_pool *job;
+    const tsvm_exec *exec;      /* a long row of wide windows asks it whether to stop */
     const tsvm_window *columns; /* the window of each output column */
     int64_t slice, slices;      /* pixels: channels in one item, and items in one row */
     const float *divisors;      /* rows: each column's weight */

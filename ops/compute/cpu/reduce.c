@@ -8,6 +8,7 @@
 #include "ops/compute/cpu/blocks.h"
 #include "ops/compute/portable/reduce.h"
 #include "ops/compute/primitives/primitives.h"
+#include "vm/device/pace.h"
 
 enum {
     GROUP = 256,
@@ -16,11 +17,13 @@ enum {
     RUN_ALONG = 2048,
     RUN_ACROSS = 64,
     SHORT_RUN = 8,
+    LONGEST_RUN = 16 * RUN_ALONG, /* between two looks at the pace */
     ENOUGH_TASKS = 16,
 };
 
 typedef struct {
     const tsvm_reduce *job;
+    const tsvm_exec *exec;
     tsvm_isa isa;
     bool whole;
     int64_t width;         /* results in a full group */
@@ -184,12 +187,19 @@ static void reduce_piece(const reduce_run *run, int64_t task) {
     int64_t row_length = job->reduced.size[0], total = tsvm_loop_length(&job->reduced);
     int64_t begin = task % run->pieces * run->piece_length;
     int64_t base = tsvm_loop_offset(&job->kept, 0, step);
-    in.length = tsvm_min(run->piece_length, row_length - begin);
+    int64_t length = tsvm_min(run->piece_length, row_length - begin);
     in.x = (tsvm_block){NULL, input->dtype, input->stride[0], job->reduced.operand[0].stride[0]};
-    for (in.first_index = begin; in.first_index < total; in.first_index += row_length) {
-        int64_t at = base + tsvm_loop_offset(&job->reduced, 0, in.first_index);
-        in.x.data = (char *)input->data + at * tsvm_element_size(input->dtype);
-        add_runs(run, &in);
+    /* A view can make one result's elements far more than the memory holds. */
+    tsvm_pace pace = {run->exec};
+    for (int64_t first = begin; first < total; first += row_length) {
+        for (in.first_index = first; in.first_index < first + length; in.first_index += in.length) {
+            int64_t at = base + tsvm_loop_offset(&job->reduced, 0, in.first_index);
+            in.x.data = (char *)input->data + at * tsvm_element_size(input->dtype);
+            in.length = tsvm_min(LONGEST_RUN, first + length - in.first_index);
+            add_runs(run, &in);
+            if (tsvm_pace_stops(&pace, in.length * in.width))
+                return;
+        }
     }
     if (!run->partial)
         store_group(job, step, in.width, own);
@@ -216,6 +226,7 @@ static void merge_pieces(const reduce_run *run, int64_t groups) {
 tsvm_status *tsvm_cpu_reduce(tsvm_exec *exec, const tsvm_reduce *job) {
     const tsvm_loop *kept = &job->kept, *reduced = &job->reduced;
     reduce_run run = {job,
+                      exec,
                       exec->settings->isa,
                       tsvm_dtype_is_whole(kept->operand[0].dtype),
                       .width = GROUP,
@@ -235,9 +246,9 @@ tsvm_status *tsvm_cpu_reduce(tsvm_exec *exec, const tsvm_reduce *job) {
         TSVM_TRY(
             tsvm_scratch(exec, groups * run.pieces * run.width, sizeof *run.partial, &run.partial));
     }
-    tsvm_parallel_for(exec, groups * run.pieces, tsvm_ceil_div(TSVM_STREAM_GRAIN, work),
-                      reduce_task, &run);
-    if (run.partial)
+    tsvm_stoppable_for(exec, groups * run.pieces, tsvm_ceil_div(TSVM_STREAM_GRAIN, work),
+                       reduce_task, &run);
+    if (run.partial && !tsvm_exec_must_stop(exec))
         merge_pieces(&run, groups);
     return NULL;
 }
@@ -266,7 +277,7 @@ __attribute__((flatten)) static void scan_task(const void *job, int64_t begin, i
 }
 
 tsvm_status *tsvm_cpu_scan(tsvm_exec *exec, const tsvm_scan *job) {
-    tsvm_parallel_for(exec, job->outer * job->inner, tsvm_ceil_div(8192, job->length), scan_task,
-                      job);
+    tsvm_stoppable_for(exec, job->outer * job->inner, tsvm_ceil_div(8192, job->length), scan_task,
+                       job);
     return NULL;
 }

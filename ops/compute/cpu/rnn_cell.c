@@ -4,6 +4,7 @@
 #include "ops/compute/cpu/grain.h"
 #include "ops/compute/portable/rnn_cell.h"
 #include "ops/compute/primitives/primitives.h"
+#include "vm/device/pace.h"
 
 enum { GATE_COST = 6 };
 
@@ -18,8 +19,8 @@ static void step_doubles(const void *context, int64_t begin, int64_t end, int wo
 tsvm_status *tsvm_cpu_rnn_cell(tsvm_exec *exec, const tsvm_rnn_cell *job) {
     tsvm_task_fn *task =
         job->dtype == TSVM_FLOAT64 ? step_doubles : TSVM_SIMD_PICK(exec, tsvm_rnn_cells)->rows;
-    tsvm_parallel_for(exec, job->batch,
-                      tsvm_grain_for(job->width * tsvm_cell_gates(job->kind) * GATE_COST), task,
-                      job);
+    tsvm_stoppable_for(exec, job->batch,
+                       tsvm_grain_for(job->width * tsvm_cell_gates(job->kind) * GATE_COST), task,
+                       job);
     return NULL;
 }

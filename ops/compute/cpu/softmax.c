@@ -4,6 +4,7 @@
 #include "ops/compute/cpu/grain.h"
 #include "ops/compute/portable/softmax.h"
 #include "ops/compute/primitives/primitives.h"
+#include "vm/device/pace.h"
 
 enum { EXPONENTIAL_COST = 4 };
 
@@ -17,13 +18,13 @@ tsvm_status *tsvm_cpu_softmax(tsvm_exec *exec, const tsvm_softmax *job) {
     const tsvm_softmax_kernels *kernels = TSVM_SIMD_PICK(exec, tsvm_softmaxes);
     int64_t cost = job->length * EXPONENTIAL_COST;
     if (job->dtype == TSVM_FLOAT64)
-        tsvm_parallel_for(exec, job->outer * job->inner, tsvm_grain_for(cost * TSVM_SCALAR_COST),
-                          softmax_doubles, job);
+        tsvm_stoppable_for(exec, job->outer * job->inner, tsvm_grain_for(cost * TSVM_SCALAR_COST),
+                           softmax_doubles, job);
     else if (job->inner == 1)
-        tsvm_parallel_for(exec, job->outer, tsvm_grain_for(cost), kernels->rows, job);
+        tsvm_stoppable_for(exec, job->outer, tsvm_grain_for(cost), kernels->rows, job);
     else
-        tsvm_parallel_for(exec, job->outer * tsvm_ceil_div(job->inner, TSVM_SOFTMAX_STRIP),
-                          tsvm_grain_for(cost * tsvm_min(job->inner, TSVM_SOFTMAX_STRIP)),
-                          kernels->strips, job);
+        tsvm_stoppable_for(exec, job->outer * tsvm_ceil_div(job->inner, TSVM_SOFTMAX_STRIP),
+                           tsvm_grain_for(cost * tsvm_min(job->inner, TSVM_SOFTMAX_STRIP)),
+                           kernels->strips, job);
     return NULL;
 }

@@ -1,6 +1,7 @@
 /* Sort and search on the CPU. */
 #include "ops/compute/portable/indexing.h"
 #include "ops/compute/primitives/primitives.h"
+#include "vm/device/pace.h"
 
 typedef struct {
     uint64_t key;
@@ -17,8 +18,10 @@ static void insertion_sort(item *items, int64_t count) {
     }
 }
 
-/* A byte at a time from the lowest, passing over those in which all keys agree. */
-static void radix_sort(item *items, item *spare, int64_t count) {
+/* A byte at a time from the lowest, passing over those in which all keys agree. If it is stopped,
+ * each of the items is still one of those that were given. */
+static void radix_sort(item *items, item *spare, int64_t count, tsvm_pace *pace) {
+    enum { STRETCH = 1 << 16 };
     uint64_t differing = 0;
     for (int64_t i = 1; i < count; i++)
         differing |= items[i].key ^ items[0].key;
@@ -31,8 +34,13 @@ static void radix_sort(item *items, item *spare, int64_t count) {
             starts[(from[i].key >> shift & 255) + 1]++;
         for (int digit = 1; digit < 256; digit++)
             starts[digit] += starts[digit - 1];
-        for (int64_t i = 0; i < count; i++)
-            to[starts[from[i].key >> shift & 255]++] = from[i];
+        for (int64_t first = 0; first < count; first += STRETCH) {
+            int64_t end = tsvm_min(first + STRETCH, count);
+            if (tsvm_pace_stops(pace, 4 * (end - first)))
+                return;
+            for (int64_t i = first; i < end; i++)
+                to[starts[from[i].key >> shift & 255]++] = from[i];
+        }
         item *emptied = from;
         from = to;
         to = emptied;
@@ -41,16 +49,17 @@ static void radix_sort(item *items, item *spare, int64_t count) {
         memcpy(items, from, count * sizeof *items);
 }
 
-static void sort_items(item *items, item *spare, int64_t count) {
+static void sort_items(item *items, item *spare, int64_t count, tsvm_pace *pace) {
     enum { FEW = 48 };
     if (count <= FEW)
         insertion_sort(items, count);
     else
-        radix_sort(items, spare, count);
+        radix_sort(items, spare, count, pace);
 }
 
 typedef struct {
     const tsvm_sort *job;
+    const tsvm_exec *exec;
     item *scratch; /* twice `room` for each worker */
     int64_t room;
 } sorting;
@@ -78,8 +87,9 @@ static inline __attribute__((always_inline)) void sort_row(const sorting *s, tsv
     int64_t at = 0, count = 0, room = s->room;
     for (; at < room; at++)
         items[count++] = (item){tsvm_sort_key(dtype, values, at) ^ flip, at};
-    sort_items(items, items + room, count);
-    while (at < job.length) {
+    tsvm_pace pace = {s->exec};
+    sort_items(items, items + room, count, &pace);
+    while (at < job.length && !tsvm_pace_stops(&pace, 16 * room)) {
         item last = items[job.kept - 1];
         for (count = job.kept; at < job.length && count < room; at++) {
             if (dtype == TSVM_FLOAT32)
@@ -89,7 +99,7 @@ static inline __attribute__((always_inline)) void sort_row(const sorting *s, tsv
             items[count] = (item){tsvm_sort_key(dtype, values, at) ^ flip, at};
             count += items[count].key < last.key;
         }
-        sort_items(items, items + room, count);
+        sort_items(items, items + room, count, &pace);
     }
     for (int64_t i = 0; i < job.kept; i++)
         job.order[row * job.kept + i] = items[i].position;
@@ -108,7 +118,7 @@ static void sort_rows(const void *job, int64_t begin, int64_t end, int worker) {
 
 tsvm_status *tsvm_cpu_sort(tsvm_exec *exec, const tsvm_sort *job) {
     enum { GRAIN = 4096 };
-    sorting s = {.job = job, .room = tsvm_min(job->length, 2 * job->kept + 1)};
+    sorting s = {job, exec, .room = tsvm_min(job->length, 2 * job->kept + 1)};
     int64_t grain = tsvm_ceil_div(GRAIN, job->length);
     if (job->rows == 1) {
         TSVM_TRY(tsvm_scratch(exec, s.room, 2 * sizeof(item), &s.scratch));
@@ -116,7 +126,7 @@ tsvm_status *tsvm_cpu_sort(tsvm_exec *exec, const tsvm_sort *job) {
         return NULL;
     }
     TSVM_TRY(tsvm_scratch(exec, s.room, 2 * sizeof(item) * exec->thread_count, &s.scratch));
-    tsvm_parallel_for(exec, job->rows, grain, sort_rows, &s);
+    tsvm_stoppable_for(exec, job->rows, grain, sort_rows, &s);
     return NULL;
 }
 
@@ -133,6 +143,6 @@ static void search_range(const void *data, int64_t begin, int64_t end, int worke
 
 tsvm_status *tsvm_cpu_search(tsvm_exec *exec, const tsvm_search *job) {
     enum { GRAIN = 1024 };
-    tsvm_parallel_for(exec, job->rows * job->count, GRAIN, search_range, job);
+    tsvm_stoppable_for(exec, job->rows * job->count, GRAIN, search_range, job);
     return NULL;
 }

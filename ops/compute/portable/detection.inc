@@ -31,6 +31,19 @@ TSVM_PORTABLE REAL(tsvm_roi_axis)
     return along;
 }
 
+/* The points of a bin that may lie on the image: [*first, result). A region may be far larger. */
+TSVM_PORTABLE int64_t REAL(tsvm_roi_span)(const REAL(tsvm_roi_axis) * along, int64_t bin,
+                                          int64_t *first) {
+    *first = 0;
+    if (along->bin <= (real)along->size || along->points < 16)
+        return along->points;
+    real start = along->start + bin * along->bin, density = along->points / along->bin;
+    /* In pixels. It covers the rounding of large coordinates. */
+    real margin = 2 + (MATH(fabs)(along->start) + (bin + 1) * along->bin) * (real)1e-6;
+    *first = tsvm_max((int64_t)((-margin - start) * density) - 1, 0);
+    return tsvm_min((int64_t)((along->size + margin - start) * density) + 1, along->points);
+}
+
 /* Gives the offsets of the pixels on both sides of a point, and the weight of the second. False
  * where the point is outside the image. */
 TSVM_PORTABLE bool REAL(tsvm_roi_point)(const REAL(tsvm_roi_axis) * along, int64_t bin,
@@ -56,11 +69,13 @@ TSVM_PORTABLE real REAL(tsvm_roi_average)(const tsvm_roi_align *job, const real 
     REAL(tsvm_roi_axis) across = REAL(tsvm_roi_along)(job, region, 0);
     REAL(tsvm_roi_axis) down = REAL(tsvm_roi_along)(job, region, 1);
     real sum = 0, lower, right;
-    int64_t y[2], x[2];
-    for (int64_t i = 0; i < down.points; i++) {
+    int64_t y[2], x[2], top, left;
+    int64_t bottom = REAL(tsvm_roi_span)(&down, row, &top);
+    int64_t end = REAL(tsvm_roi_span)(&across, column, &left);
+    for (int64_t i = top; i < bottom; i++) {
         if (!REAL(tsvm_roi_point)(&down, row, i, y, &lower))
             continue;
-        for (int64_t j = 0; j < across.points; j++)
+        for (int64_t j = left; j < end; j++)
             if (REAL(tsvm_roi_point)(&across, column, j, x, &right))
                 sum +=
                     (1 - lower) * ((1 - right) * plane[y[0] + x[0]] + right * plane[y[0] + x[1]]) +

@@ -5,7 +5,8 @@
  * it went through tsvm_to_device or tsvm_item. A descriptor is plain data with raw pointers, under
  * 4 KB, in a header that compiles as C and as CUDA, so that it can be a kernel's one parameter.
  * A primitive trusts its descriptor, except for the values of indices. It takes memory only from
- * tsvm_scratch or the like, and never waits for the device.
+ * tsvm_scratch or the like, and never waits for the device. On the CPU it may stop early once the
+ * work must (vm/device/pace.h), and tsvm_run_NAME then fails.
  *
  * PRIMITIVE(x) declares the descriptor `struct tsvm_x`, the CPU's `tsvm_cpu_x`, and `tsvm_run_x`.
  */
@@ -33,8 +34,10 @@ typedef struct {
 #define PRIMITIVE(name)                                                                            \
     static inline tsvm_status *tsvm_run_##name(tsvm_op_call *call,                                 \
                                                const struct tsvm_##name *job) {                    \
-        if (call->device.kind == TSVM_CPU)                                                         \
-            return tsvm_cpu_##name(call->exec, job);                                               \
+        if (call->device.kind == TSVM_CPU) {                                                       \
+            TSVM_TRY(tsvm_cpu_##name(call->exec, job));                                            \
+            return tsvm_exec_poll(call->exec);                                                     \
+        }                                                                                          \
         const tsvm_accelerator *device = (const tsvm_accelerator *)call->exec->settings->backend;  \
         return device->run_##name(call->exec, call->device, job);                                  \
     }

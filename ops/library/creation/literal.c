@@ -1,5 +1,6 @@
 /* Tensors made from numbers and from nested lists of numbers. They are built on the host. */
 #include "ops/tensor/copy.h"
+#include "vm/device/pace.h"
 #include "vm/value/type.h"
 
 static tsvm_status *empty_on_host(tsvm_op_call *call, tsvm_dtype dtype, const tsvm_ints *shape,
@@ -53,8 +54,8 @@ static tsvm_status *measure(tsvm_value data, tsvm_ints *shape, tsvm_dtype *dtype
     return NULL;
 }
 
-static tsvm_status *store_items(const tsvm_exec *exec, const tsvm_tensor *out, int depth,
-                                tsvm_value data, char **next) {
+static tsvm_status *store_items(tsvm_exec *exec, const tsvm_tensor *out, int depth, tsvm_value data,
+                                char **next) {
     if (depth == out->rank ? !tsvm_is_number(data) : data.kind != TSVM_LIST)
         return tsvm_error(TSVM_ERR_TYPE, "expected a %s at depth %d, but got a %s",
                           depth == out->rank ? "number" : "list", depth, tsvm_kind_name(data.kind));
@@ -67,8 +68,7 @@ static tsvm_status *store_items(const tsvm_exec *exec, const tsvm_tensor *out, i
         return tsvm_error(TSVM_ERR_SHAPE,
                           "expected %" PRId64 " items in each list at depth %d, but got %zu",
                           out->size[depth], depth, data.list->count);
-    if (depth + 1 < out->rank)
-        TSVM_TRY(tsvm_exec_poll(exec));
+    TSVM_TRY(tsvm_exec_pace(exec, 8 + 8 * out->size[depth]));
     for (size_t i = 0; i < data.list->count; i++)
         TSVM_TRY(store_items(exec, out, depth + 1, data.list->items[i], next));
     return NULL;

@@ -1,5 +1,6 @@
 /* Losses against a list of labels for each sample. They run on the host, in float64. */
 #include "ops/library/nn/loss.h"
+#include "vm/device/pace.h"
 #include "vm/value/containers.h"
 
 static tsvm_status *check_label(int64_t label, int64_t least, int64_t classes) {
@@ -55,9 +56,11 @@ static tsvm_status *op_multilabel_margin_loss(tsvm_op_call *call) {
         memset(is_label, 0, classes);
         for (; count < classes && labels[count] >= 0; count++)
             is_label[labels[count]] = true;
-        for (int64_t i = 0; i < count; i++)
+        for (int64_t i = 0; i < count; i++) {
+            TSVM_TRY(tsvm_exec_pace(call->exec, classes));
             for (int64_t other = 0; other < classes; other++)
                 sum += is_label[other] ? 0 : fmax(1 - x[labels[i]] + x[other], 0);
+        }
         ((double *)tsvm_data(losses))[sample] = sum / (double)classes;
         TSVM_TRY(tsvm_exec_poll(call->exec));
     }
@@ -78,11 +81,11 @@ static double log_sum(double a, double b) {
 
 /* The forward algorithm. State 2i + 1 is label i, and the even states are the blanks around them.
  */
-static double log_likelihood(const alignment *in, double *states) {
+static double log_likelihood(const alignment *in, double *states, tsvm_pace *pace) {
     int64_t last = 2 * in->label_count;
     for (int64_t s = 0; s <= last; s++)
         states[s] = s == 0 ? 0 : -INFINITY;
-    for (int64_t step = 0; step < in->steps; step++) {
+    for (int64_t step = 0; step < in->steps && !tsvm_pace_stops(pace, 32 * (last + 1)); step++) {
         for (int64_t s = last; s >= 0; s--) {
             int64_t label = s % 2 ? in->labels[s / 2] : in->blank;
             double sum = s > 0 ? log_sum(states[s], states[s - 1]) : states[s];
@@ -143,7 +146,7 @@ static tsvm_status *op_ctc_loss(tsvm_op_call *call) {
                               scores->size[0], capacity, in.steps, in.label_count);
         for (int64_t i = 0; i < in.label_count; i++)
             TSVM_TRY(check_label(in.labels[i], 0, classes));
-        double loss = -log_likelihood(&in, states);
+        double loss = -log_likelihood(&in, states, &(tsvm_pace){call->exec});
         if (tsvm_arg_int(call, 5) == TSVM_LOSS_MEAN)
             loss /= (double)tsvm_max(in.label_count, 1);
         ((double *)tsvm_data(losses))[sample] =

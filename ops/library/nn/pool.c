@@ -76,6 +76,9 @@ static tsvm_status *run_pooling(tsvm_op_call *call, pooling *pool, tsvm_tensor *
     tsvm_tensor *source, *result;
     pool->job.dtype = tsvm_compute_dtype(input->dtype);
     TSVM_TRY(tsvm_cast(call, input, pool->job.dtype, &source));
+    /* Nothing stops one window midway, so a view must not make it larger than the memory. */
+    if ((size_t)tsvm_numel(source) > source->storage->bytes)
+        TSVM_TRY(tsvm_contiguous(call, source, &source));
     TSVM_TRY(tsvm_empty_in_format(call, source->dtype, input->rank, size, channels_last, &result));
     if (pool->with_indices) {
         TSVM_TRY(tsvm_empty_in_format(call, TSVM_INT64, input->rank, size, channels_last, indices));

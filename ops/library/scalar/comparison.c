@@ -3,6 +3,7 @@
 
 #include "ops/library/scalar/numbers.h"
 #include "ops/tensor/map.h"
+#include "vm/device/pace.h"
 
 static tsvm_status *compare_tensors(tsvm_op_call *call, tsvm_formula formula, tsvm_value a,
                                     tsvm_value b, bool *out) {
@@ -37,7 +38,14 @@ static tsvm_status *too_deep(void) {
                       TSVM_MAX_NESTING);
 }
 
+/* Many items may be one long string or list, so a comparison can take far longer than making it. */
+static tsvm_status *pace(tsvm_op_call *call, tsvm_value compared) {
+    return tsvm_exec_pace(
+        call->exec, 8 + (compared.kind == TSVM_STRING ? (int64_t)compared.string->length / 16 : 0));
+}
+
 static tsvm_status *equal(tsvm_op_call *call, tsvm_value a, tsvm_value b, int depth, bool *out) {
+    TSVM_TRY(pace(call, a));
     if (tsvm_is_number(a) && tsvm_is_number(b)) {
         *out = both_whole(a, b) ? a.i == b.i
                                 : tsvm_number_to_float(a) == tsvm_number_to_float(b) &&
@@ -73,6 +81,7 @@ static tsvm_status *object_less(tsvm_op_call *call, tsvm_value a, tsvm_value b, 
 }
 
 static tsvm_status *less(tsvm_op_call *call, tsvm_value a, tsvm_value b, int depth, bool *out) {
+    TSVM_TRY(pace(call, a));
     if (tsvm_is_number(a) && tsvm_is_number(b) && a.kind != TSVM_COMPLEX &&
         b.kind != TSVM_COMPLEX) {
         *out = both_whole(a, b) ? a.i < b.i : tsvm_number_to_float(a) < tsvm_number_to_float(b);

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #include "ops/tensor/copy.h"
+#include "vm/device/pace.h"
 #include "vm/value/show.h"
 
 enum { LINE_WIDTH = 80, LINES_BETWEEN_POLLS = 1024 };
@@ -197,6 +198,10 @@ static tsvm_status *add_tensor(void *user, tsvm_text *text, const tsvm_tensor *x
     return NULL;
 }
 
+static tsvm_status *pace(void *call, int64_t bytes) {
+    return tsvm_exec_pace(((tsvm_op_call *)call)->exec, 64 + bytes);
+}
+
 void tsvm_text_add_str(tsvm_op_call *call, tsvm_text *text, tsvm_value value) {
-    tsvm_text_add_value_with(text, value, &(tsvm_tensor_printer){add_tensor, call});
+    tsvm_text_add_value_with(text, value, &(tsvm_tensor_printer){add_tensor, pace, call});
 }

@@ -1,6 +1,7 @@
 /* Strings: indexing, case, padding and formatting. They are bytes, and only ASCII has a case. */
 #include "ops/library/scalar/slice.h"
 #include "ops/library/scalar/str.h"
+#include "vm/device/pace.h"
 
 static bool is_lower(char c) {
     return c >= 'a' && c <= 'z';
@@ -51,8 +52,10 @@ static tsvm_status *op_list(tsvm_op_call *call) {
     const tsvm_string *self = tsvm_arg_string(call, 0);
     tsvm_list *list;
     TSVM_TRY(tsvm_return_new_list(call, self->length, &list));
-    for (size_t i = 0; i < self->length; i++)
+    for (size_t i = 0; i < self->length; i++) {
+        TSVM_TRY(tsvm_exec_pace(call->exec, 64));
         TSVM_TRY(tsvm_string_new(&self->bytes[i], 1, &list->items[i]));
+    }
     return NULL;
 }
 
@@ -81,7 +84,9 @@ static tsvm_status *op_show(tsvm_op_call *call) {
 static tsvm_status *op_join(tsvm_op_call *call) {
     const tsvm_list *parts = tsvm_arg_list(call, 1);
     tsvm_text text = {0};
-    for (size_t i = 0; i < parts->count; i++) {
+    for (size_t i = 0; i < parts->count && !text.failure; i++) {
+        size_t length = tsvm_arg_string(call, 0)->length + parts->items[i].string->length;
+        text.failure = tsvm_exec_pace(call->exec, 16 + (int64_t)length);
         if (i > 0)
             tsvm_text_add_value(&text, call->args[0]);
         tsvm_text_add_value(&text, parts->items[i]);

@@ -1,4 +1,5 @@
 /* Strings: finding, splitting, stripping and replacing. */
+#include "vm/device/pace.h"
 #include "vm/operator/call.h"
 
 typedef struct {
@@ -18,21 +19,44 @@ static tsvm_status *return_span(tsvm_op_call *call, span text) {
     return tsvm_return_string(call, text.begin, length_of(text));
 }
 
-static tsvm_status *append_span(tsvm_list *list, span text) {
+static tsvm_status *append_span(tsvm_op_call *call, tsvm_list *list, span text) {
     tsvm_value item;
+    TSVM_TRY(tsvm_exec_pace(call->exec, 64));
     TSVM_TRY(tsvm_string_new(text.begin, length_of(text), &item));
     return tsvm_list_append(list, item);
 }
 
+static const char *find_first(span text, span wanted) {
+    return memmem(text.begin, length_of(text), wanted.begin, length_of(wanted));
+}
+
+/* The C library only searches forwards. So this finds a tail that holds a match, by doubling, and
+ * then halves the range in which the last match starts. */
+static const char *find_last(span text, span wanted) {
+    size_t length = length_of(wanted), reach = length;
+    if (length == 0)
+        return text.end;
+    const char *found;
+    do {
+        reach = (size_t)tsvm_min((int64_t)(2 * reach), (int64_t)length_of(text));
+        found = find_first((span){text.end - reach, text.end}, wanted);
+    } while (!found && reach < length_of(text));
+    if (!found)
+        return NULL;
+    for (const char *latest = text.end - length; found < latest;) {
+        const char *middle = found + (latest - found + 1) / 2;
+        const char *later = find_first((span){middle, latest + length}, wanted);
+        if (later)
+            found = later;
+        else
+            latest = middle - 1;
+    }
+    return found;
+}
+
 /* NULL where there is no match. */
 static const char *find(span text, span wanted, bool last) {
-    size_t length = length_of(wanted);
-    if (!last)
-        return memmem(text.begin, length_of(text), wanted.begin, length);
-    for (size_t end = length_of(text) + 1; end-- > length;)
-        if (memcmp(text.begin + end - length, wanted.begin, length) == 0)
-            return text.begin + end - length;
-    return NULL;
+    return last ? find_last(text, wanted) : find_first(text, wanted);
 }
 
 /* The part between the arguments `start` and `end`. In TorchScript an end of -1 is the very end. */
@@ -79,9 +103,12 @@ static bool is_among(char c, span set) {
 
 static tsvm_status *op_strip(tsvm_op_call *call) {
     span text = span_of(call, 0), set = span_of(call, 1);
-    while (call->op->variant & FROM_FRONT && text.begin < text.end && is_among(*text.begin, set))
+    bool strips[UINT8_MAX + 1] = {0};
+    for (const char *at = set.begin; at < set.end; at++)
+        strips[(uint8_t)*at] = true;
+    while (call->op->variant & FROM_FRONT && text.begin < text.end && strips[(uint8_t)*text.begin])
         text.begin++;
-    while (call->op->variant & FROM_BACK && text.begin < text.end && is_among(text.end[-1], set))
+    while (call->op->variant & FROM_BACK && text.begin < text.end && strips[(uint8_t)text.end[-1]])
         text.end--;
     return return_span(call, text);
 }
@@ -98,14 +125,14 @@ static tsvm_status *op_partition(tsvm_op_call *call) {
 }
 
 /* TorchScript takes no notice of `max` here. */
-static tsvm_status *split_words(span rest, tsvm_list *parts) {
+static tsvm_status *split_words(tsvm_op_call *call, span rest, tsvm_list *parts) {
     static const char spaces[] = " \t\n\v\f\r";
     const span set = {spaces, spaces + sizeof spaces - 1};
     for (const char *at = rest.begin; at <= rest.end; at++) {
         if (at < rest.end && !is_among(*at, set))
             continue;
         if (at > rest.begin)
-            TSVM_TRY(append_span(parts, (span){rest.begin, at}));
+            TSVM_TRY(append_span(call, parts, (span){rest.begin, at}));
         rest.begin = at + 1;
     }
     return NULL;
@@ -116,7 +143,7 @@ static tsvm_status *op_split(tsvm_op_call *call) {
     TSVM_TRY(tsvm_return_new_list(call, 0, &parts));
     span rest = span_of(call, 0);
     if (tsvm_arg_is_none(call, 1))
-        return split_words(rest, parts);
+        return split_words(call, rest, parts);
     span separator = span_of(call, 1);
     if (length_of(separator) == 0)
         return tsvm_error(TSVM_ERR_VALUE, "ValueError: empty separator");
@@ -125,10 +152,10 @@ static tsvm_status *op_split(tsvm_op_call *call) {
     for (int64_t left = tsvm_arg_int(call, 2); left && (found = find(rest, separator, last));
          left--) {
         span before = {rest.begin, found}, after = {found + length_of(separator), rest.end};
-        TSVM_TRY(append_span(parts, last ? after : before));
+        TSVM_TRY(append_span(call, parts, last ? after : before));
         rest = last ? before : after;
     }
-    TSVM_TRY(append_span(parts, rest));
+    TSVM_TRY(append_span(call, parts, rest));
     if (last)
         tsvm_list_reverse(parts);
     return NULL;
@@ -144,9 +171,9 @@ static tsvm_status *op_splitlines(tsvm_op_call *call) {
         const char *end = rest.begin;
         while (end < rest.end && !is_among(*end, set))
             end++;
-        TSVM_TRY(append_span(lines, (span){rest.begin, end}));
+        TSVM_TRY(append_span(call, lines, (span){rest.begin, end}));
         if (end < rest.end && tsvm_arg_bool(call, 1))
-            TSVM_TRY(append_span(lines, (span){end, end + 1}));
+            TSVM_TRY(append_span(call, lines, (span){end, end + 1}));
         rest.begin = end + 1;
     }
     return NULL;
@@ -156,7 +183,9 @@ static tsvm_status *op_replace(tsvm_op_call *call) {
     span rest = span_of(call, 0), old = span_of(call, 1);
     tsvm_text text = {0};
     const char *found;
-    for (int64_t left = tsvm_arg_int(call, 3); left && (found = find(rest, old, false)); left--) {
+    for (int64_t left = tsvm_arg_int(call, 3);
+         left && !text.failure && (found = find(rest, old, false)); left--) {
+        text.failure = tsvm_exec_pace(call->exec, 16 + (int64_t)length_of(span_of(call, 2)));
         tsvm_text_add(&text, rest.begin, (size_t)(found - rest.begin));
         tsvm_text_add_value(&text, call->args[2]);
         rest.begin = found + length_of(old);

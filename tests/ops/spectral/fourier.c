@@ -46,6 +46,39 @@ Test(fourier, matches_the_defining_sum) {
     for_strided_cases(144, check_transform);
 }
 
+static void check_long_transform(strided_case *c) {
+    /* Past the table of roots; and a prime whose chirp is made in pieces. */
+    tsvm_transform t = {
+        .kind = TSVM_FFT_FROM_REAL, .length = c->seed ? 70001 : 5 << 14, .scale = 1};
+    tsvm_tensor *signal = pick_tensor(c, TSVM_FLOAT64, &(tsvm_ints){3, {1, t.length, 2}}), *x;
+    must(tsvm_contiguous_copy(&c->call, signal, &signal));
+    must(tsvm_select(&c->call, signal, 2, 0, &x));
+    must(tsvm_fourier(&c->call, x, 1, t, &x));
+    must(tsvm_complex_part(&c->call, x, true, &x));
+    for (int i = 0; i < 4; i++) {
+        int64_t k = pick(c, 0, t.length / 2);
+        expect_near(c, element_within(x, x, k), summed(signal, t, 0, k, true), 1e-9);
+    }
+}
+
+Test(fourier, long_transforms_match_it_too) {
+    for_strided_cases(2, check_long_transform);
+}
+
+Test(fourier, a_prime_length_takes_a_small_multiple_of_its_input) {
+    enum { LENGTH = 262147 };
+    tsvm_module *module = script_open(
+        (script_model){.forward = "return torch.numel(torch.fft_rfft(torch.rand([262147])))"});
+    tsvm_context *context;
+    int64_t peak;
+    must(tsvm_context_new(module, NULL, &context));
+    cr_assert_str_eq(script_call(module, context, NULL, NULL, 0), "131074");
+    must(tsvm_context_statistic(context, "bytes_peak", &peak));
+    cr_assert_lt(peak, 24 * LENGTH * (int64_t)sizeof(float));
+    tsvm_context_free(context);
+    tsvm_module_free(module);
+}
+
 /* PyTorch refuses these calls now, so they can't be recorded. */
 Test(fourier, the_older_stft_has_pairs_of_reals) {
     expect_result("return torch.stft(torch.tensor([1., 2., 3., 4.]), 4)",

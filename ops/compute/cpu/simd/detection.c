@@ -45,11 +45,11 @@ static void align_region(const tsvm_roi_align *job, int64_t region, float *bins)
     float share = 1 / (float)tsvm_max(down.points * across.points, 1), lower, right;
     for (int64_t row = 0; row < job->height; row++, bins += job->width * channels) {
         memset(bins, 0, job->width * channels * sizeof(float));
-        for (int64_t i = 0; i < down.points; i++) {
+        for (int64_t i, bottom = tsvm_roi_span_f32(&down, row, &i); i < bottom; i++) {
             if (!tsvm_roi_point_f32(&down, row, i, y, &lower))
                 continue;
             for (int64_t column = 0; column < job->width; column++)
-                for (int64_t j = 0; j < across.points; j++)
+                for (int64_t j, end = tsvm_roi_span_f32(&across, column, &j); j < end; j++)
                     if (tsvm_roi_point_f32(&across, column, j, x, &right))
                         add_point(image, y, x, lower, right, share, channels,
                                   bins + column * channels);

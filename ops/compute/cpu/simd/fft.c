@@ -2,6 +2,7 @@
 #include "ops/compute/cpu/fft.h"
 
 #include "ops/compute/cpu/vector.h"
+#include "vm/device/pace.h"
 
 #define TSVM_TEMPLATE "ops/compute/portable/fft.inc"
 #include "ops/compute/portable/for_reals.h"

@@ -11,7 +11,7 @@ enum { REAL(floats_wide) = sizeof(real) / 4 };
 typedef struct {
     const real *from;
     real *to;
-    const double *roots;
+    tsvm_fft_roots roots;
     int64_t plane, length;
     int64_t run, rest; /* the transforms, and how long each is after this pass */
 } REAL(pass);
@@ -63,10 +63,13 @@ VEC_INLINE void REAL(butterfly)(int radix, REAL(lanes) * re, REAL(lanes) * im,
     }
 }
 
-VEC_INLINE void REAL(powers)(const double *roots, int64_t step, int count, real (*out)[2]) {
+VEC_INLINE void REAL(powers)(tsvm_fft_roots roots, int64_t step, int count, real (*out)[2]) {
     for (int j = 0; j < count; j++) {
-        out[j][0] = (real)roots[2 * j * step];
-        out[j][1] = (real)roots[2 * j * step + 1];
+        double product[2];
+        if (roots.high)
+            tsvm_fft_root(&roots, j * step, product);
+        out[j][0] = (real)(roots.high ? product[0] : roots.low[2 * j * step]);
+        out[j][1] = (real)(roots.high ? product[1] : roots.low[2 * j * step + 1]);
     }
 }
 
@@ -100,7 +103,9 @@ VEC_INLINE void REAL(run_pass)(REAL(pass) pass, int radix) {
 static real *REAL(run_passes)(const tsvm_fft_plan *plan, int64_t rows, real *data, real *spare) {
     int64_t length = plan->job->length;
     REAL(pass) pass = {.roots = plan->roots, .plane = plan->plane, .length = length};
-    for (pass.run = rows, pass.rest = length; pass.rest > 1;) {
+    tsvm_pace pace = {plan->exec};
+    for (pass.run = rows, pass.rest = length;
+         pass.rest > 1 && !tsvm_pace_stops(&pace, rows * length);) {
         int radix = pass.rest % 4 == 0 ? 4 : 2;
         while (pass.rest % radix != 0)
             radix++;

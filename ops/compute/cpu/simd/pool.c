@@ -5,6 +5,11 @@
 
 enum { BLOCK = 4 }; /* vectors of channels that are pooled together */
 
+/* Whether to stop in front of a row's column, or its vector of columns. */
+VEC_INLINE bool stops_at(const tsvm_pool_plan *plan, uint64_t step) {
+    return step % 64 == 63 && tsvm_exec_must_stop(plan->exec);
+}
+
 /* The input rows under one output row. */
 typedef struct {
     const float *first;
@@ -88,7 +93,7 @@ static void pool_pixels(const void *context, int64_t begin, int64_t end, int wor
         int64_t row = item / plan->slices, channel = item % plan->slices * plan->slice;
         int64_t channels = tsvm_min(plan->slice, size[1] - channel);
         band rows = band_at(job, row / (size[2] * size[3]), channel, row % (size[2] * size[3]));
-        for (int64_t x = 0; x < size[4]; x++) {
+        for (int64_t x = 0; x < size[4] && !stops_at(plan, x); x++) {
             tsvm_window window = plan->columns[x];
             const float *first = rows.first + window.first * stride;
             float *out = rows.out + x * job->out.stride[4];
@@ -107,7 +112,7 @@ VEC_INLINE void slide(bool average, const tsvm_pool_plan *plan, const float *pad
                       const band *rows) {
     const tsvm_pool *job = plan->job;
     int64_t width = job->out.size[4], stride = job->stride[2];
-    for (int64_t x = 0; x < width; x += VEC_LANES) {
+    for (int64_t x = 0; x < width && !stops_at(plan, (uint64_t)x / VEC_LANES); x += VEC_LANES) {
         vec result = identity(average);
         const float *at = padded + x * stride;
         for (int64_t k = 0; k < job->kernel[2]; k++, at += job->dilation[2]) {
@@ -124,7 +129,7 @@ VEC_INLINE void slide(bool average, const tsvm_pool_plan *plan, const float *pad
 
 VEC_INLINE void pool_columns(bool average, const tsvm_pool_plan *plan, const float *row,
                              const band *rows) {
-    for (int64_t x = 0; x < plan->job->out.size[4]; x++) {
+    for (int64_t x = 0; x < plan->job->out.size[4] && !stops_at(plan, x); x++) {
         tsvm_window window = plan->columns[x];
         float result = identity(average)[0];
         for (int64_t k = 0; k < window.count; k++) {
