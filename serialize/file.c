@@ -206,7 +206,7 @@ static tsvm_status *copy_part(const tsvm_file *file, size_t at, size_t bytes, ts
     for (size_t done = 0; done < bytes; done += PIECE) {
         size_t size = bytes - done < PIECE ? bytes - done : PIECE;
         memcpy((char *)(*out)->data + done, file->bytes + at + done, size);
-        if (file->policy == TSVM_SOURCE_DISCARDED && done + size < bytes)
+        if (file->policy != TSVM_SOURCE_STAYS && done + size < bytes)
             tsvm_discard_pages(file->bytes + at + done, size);
     }
     tsvm_status *status = tsvm_file_replace(file, at, bytes, out);

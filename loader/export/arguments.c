@@ -297,6 +297,9 @@ static tsvm_status *bind_item(tsvm_translator *t, const json_object *item, tsvm_
     if (!value)
         TSVM_TRY(tsvm_build_value(t, TSVM_NODE_PLACEHOLDER, (tsvm_ssa_list){0},
                                   tsvm_type_of_kind(kind), &value));
+    if (value->type->kind >= TSVM_TYPE_LIST)
+        return tsvm_error(TSVM_ERR_FORMAT, "'%.200s' names %s", name,
+                          tsvm_show_type(value->type).text);
     /* The kind of an output types what a schema leaves open, as with item(). */
     if (kind != TSVM_TYPE_TENSOR)
         TSVM_TRY(tsvm_build_number(t, value, kind, &value));

@@ -273,6 +273,11 @@ tsvm_status *tsvm_build_expression(tsvm_translator *t, const tsvm_expression *ex
     if (expression->kind == TSVM_EXPRESSION_LITERAL)
         return tsvm_add_plain_constant(&t->at, expression->number, out);
     tsvm_name name = expression->name;
+    if (expression->kind == TSVM_EXPRESSION_STRING) {
+        tsvm_value string;
+        TSVM_TRY(tsvm_string_new(name.bytes, name.length, &string));
+        return tsvm_add_plain_constant(&t->at, string, out);
+    }
     if (expression->kind != TSVM_EXPRESSION_CALL)
         return tsvm_error(TSVM_ERR_UNSUPPORTED, "it names something other than an input");
     if (tsvm_name_is(name, "and") || tsvm_name_is(name, "or") || tsvm_name_is(name, "if"))

@@ -93,8 +93,14 @@ static bool next_layer(const char **stack, tsvm_name *path, const char **class_n
 tsvm_status *tsvm_translate_site(tsvm_translator *t, const json_object *node, tsvm_site *out) {
     TSVM_TRY(translate_trace(t, metadata(node, "stack_trace"), out));
     const char *stack = metadata(node, "nn_module_stack"), *class_name;
-    tsvm_name path = {0};
+    tsvm_name path = tsvm_name_of("");
     while (next_layer(&stack, &path, &class_name)) {
+    }
+    if (t->package->has_several) {
+        const char *whole;
+        TSVM_TRY(tsvm_scratch_text(t, &whole, "%s%s%.*s", t->name, path.length ? "." : "",
+                                   TSVM_SHOW_NAME(path)));
+        path = tsvm_name_of(whole);
     }
     if (path.length == 0)
         return NULL;

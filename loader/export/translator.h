@@ -133,7 +133,7 @@ tsvm_status *tsvm_build_apply(tsvm_translator *t, const char *full_name, tsvm_ss
 tsvm_status *tsvm_build_number(tsvm_translator *t, tsvm_ssa *value, tsvm_type_kind kind,
                                tsvm_ssa **out);
 /* Applies a function of Python or SymPy to numbers, as in "_operator.add" or "FloorDiv". */
-tsvm_status *tsvm_build_scalar(tsvm_translator *t, tsvm_name function, tsvm_ssa_list values,
+tsvm_status *tsvm_build_scalar(tsvm_translator *t, tsvm_name name, tsvm_ssa_list values,
                                tsvm_ssa **out);
 
 /* ---- nodes.c, higher_order.c: graphs ------------------------------------------------------- */

@@ -43,6 +43,7 @@ add_custom_target(gpu-check VERBATIM
   COMMAND ${CMAKE_COMMAND} -E rm -rf ${folder}
   COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}/examples ${folder}/lib ${folder}/models
   COMMAND ${CMAKE_COMMAND} -E copy_directory ${fixtures}/recorded ${folder}/tests/fixtures/recorded
+  COMMAND ${CMAKE_COMMAND} -E copy_directory ${fixtures}/exported ${folder}/tests/fixtures/exported
   COMMAND ${copy} ${fixtures}/gpu_lines.pt ${fixtures}/convolution_shapes.txt ${folder}/tests/fixtures
   COMMAND ${copy} $<TARGET_FILE:example_threads> $<TARGET_FILE:example_pipeline>
           $<TARGET_FILE:example_cuda_operator> ${folder}/examples

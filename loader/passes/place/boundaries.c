@@ -3,7 +3,10 @@
  *     y = self.encoder.forward(x)    becomes    enter_device(cuda:1)
  *                                               y = self.encoder.forward(move(x, cuda:1))
  *                                               enter_device(cuda:0)
- *                                               y = move(y, cuda:0) */
+ *                                               y = move(y, cuda:0)
+ *
+ * An exported program has no such calls. Its nodes name their layers, and the same marks go
+ * wherever one node's device differs from the last one's. */
 #include "loader/passes/place/paths.h"
 #include "loader/passes/place/place.h"
 #include "ops/dispatch/settings.h"
@@ -188,6 +191,97 @@ static tsvm_status *mark(marker *state, const crossing *call) {
     return NULL;
 }
 
+/* ---- Graphs whose layers are inline -------------------------------------------------------- */
+
+typedef struct {
+    marker *state;
+    tsvm_graph *graph;
+    tsvm_device *homes; /* by id: the device of the node that made the value */
+} flat_graph;
+
+static const char *layer_of(const marker *state, const tsvm_node *node) {
+    return node->site ? state->program->sites.items[node->site - 1].layer : NULL;
+}
+
+/* In TorchScript only calls have layers. */
+static bool has_inline_layers(const marker *state, const tsvm_block *block) {
+    for (const tsvm_node *node = block->first; node; node = node->next) {
+        if (node->kind == TSVM_NODE_OPERATOR && layer_of(state, node))
+            return true;
+        for (int i = 0; i < tsvm_block_count(node); i++)
+            if (has_inline_layers(state, node->blocks[i]))
+                return true;
+    }
+    return false;
+}
+
+/* State stays where it was placed, and a question or a copy_ takes its tensors wherever they are.
+ */
+static bool has_a_device(const tsvm_node *node) {
+    if (node->kind == TSVM_NODE_GET_ATTR || node->kind == TSVM_NODE_CONSTANT ||
+        (node->kind == TSVM_NODE_OPERATOR && node->op->written &&
+         node->op->flags & TSVM_OP_ANY_DEVICE))
+        return false;
+    for (uint32_t i = 0; i < node->output_count; i++)
+        if (may_hold_tensors(node->outputs[i].type))
+            return true;
+    return node->kind == TSVM_NODE_YIELD;
+}
+
+static tsvm_status *move_inputs(const flat_graph *flat, const tsvm_cursor *at, tsvm_device device) {
+    for (tsvm_use *use = at->before->inputs; use < at->before->inputs + at->before->input_count;
+         use++) {
+        const tsvm_node *source = use->value->node;
+        if (!may_hold_tensors(use->value->type) || (source && !has_a_device(source)) ||
+            tsvm_same_device(flat->homes[use->value->id], device))
+            continue;
+        tsvm_node *move;
+        TSVM_TRY(add_marker(flat->state, at, flat->state->move, use->value, device, &move));
+        tsvm_use_set(use, move->outputs);
+    }
+    return NULL;
+}
+
+/* A block starts and ends on `outside`. */
+static tsvm_status *mark_layers(const flat_graph *flat, const tsvm_block *block,
+                                tsvm_device outside) {
+    marker *state = flat->state;
+    tsvm_device current = outside;
+    for (uint32_t i = 0; i < block->parameter_count; i++)
+        flat->homes[block->parameters[i].id] = outside;
+    for (tsvm_node *node = block->first, *added; node; node = node->next) {
+        tsvm_cursor at = {flat->graph, node, node->site};
+        if (has_a_device(node)) {
+            const char *layer = layer_of(state, node);
+            const tsvm_placement *placement =
+                layer ? tsvm_cuda_placement_of(state->cuda, layer) : NULL;
+            tsvm_device device = layer ? tsvm_cuda_place_of(state->settings, layer) : outside;
+            if (placement)
+                state->reached[placement - state->cuda->placements.items] = true;
+            if (!tsvm_same_device(device, current))
+                TSVM_TRY(add_marker(state, &at, state->enter_device, NULL, device, &added));
+            current = device;
+            TSVM_TRY(move_inputs(flat, &at, device));
+        }
+        for (int i = 0; i < tsvm_block_count(node); i++)
+            TSVM_TRY(mark_layers(flat, node->blocks[i], current));
+        for (uint32_t i = 0; i < node->output_count; i++)
+            flat->homes[node->outputs[i].id] = current;
+    }
+    return NULL;
+}
+
+static tsvm_status *mark_method(marker *state, tsvm_function *method, const submodule *root) {
+    flat_graph flat = {state, method->graph};
+    if (!has_inline_layers(state, flat.graph->body))
+        return visit_method(state, method, root);
+    TSVM_TRY(
+        tsvm_arena_alloc(&state->arena, flat.graph->value_count, sizeof *flat.homes, &flat.homes));
+    return mark_layers(&flat, flat.graph->body, root->device);
+}
+
+/* ---- The whole program --------------------------------------------------------------------- */
+
 static tsvm_status *check_placement(const marker *state, size_t index) {
     const tsvm_placement *placement = &state->cuda->placements.items[index];
     const char *path = placement->path;
@@ -214,7 +308,7 @@ static tsvm_status *mark_all(marker *state, tsvm_registry *registry) {
     TSVM_TRY(list_submodules(state, program->root.object, "", 0));
     const submodule *root = tsvm_map_get(&state->submodules, program->root.object, TSVM_BY_ADDRESS);
     for (size_t i = 0; i < program->methods.count; i++)
-        TSVM_TRY(visit_method(state, program->methods.items[i], root));
+        TSVM_TRY(mark_method(state, program->methods.items[i], root));
     for (size_t i = 0; i < count; i++)
         TSVM_TRY(check_placement(state, i));
     for (size_t i = 0; i < state->crossings.count; i++) {

@@ -142,7 +142,7 @@ Test(exported, an_error_names_the_lines_and_the_layer) {
         exported_rig rig = exported_open(paths[i], "several", NULL);
         FAILS(exported_call(&rig, 1), TSVM_ERR_INDEX, "at /src/torch/nn/modules/sparse.py:");
         FAILS(exported_call(&rig, 1), TSVM_ERR_INDEX, ": return self.words(ids)");
-        FAILS(exported_call(&rig, 1), TSVM_ERR_INDEX, "in the layer words.0");
+        FAILS(exported_call(&rig, 1), TSVM_ERR_INDEX, "in the layer model.words.0");
         exported_close(&rig);
     }
 }

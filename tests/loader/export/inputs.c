@@ -111,7 +111,7 @@ Test(exported_inputs, guards_follow_pythons_arithmetic) {
         "not " N " == 5 and (" N " == 4 or 1 // (" N " - 4) == 1)",
         "(1 // (" N " - 4) if " N " > 4 else 7) == 7",
         "L['flat_args'][1].size()[0] == 9 and L['batch']['extra'][1].shape[0] == 2",
-        "L['x'].stride()[0] == 2 and L['x'].storage_offset() == 0 and True",
+        "L['x'].stride()[0] == 2 and L['x'].storage_offset() == 0 and True and 'a' != 'b'",
     };
     for (size_t i = 0; i < TSVM_COUNT_OF(truths); i++) {
         char opposite[300];
