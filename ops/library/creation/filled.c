@@ -63,6 +63,29 @@ static tsvm_status *op_empty_strided(tsvm_op_call *call) {
     return tsvm_return_tensor(call, out);
 }
 
+/* The second list names the dimensions from the outermost in memory to the innermost. */
+static tsvm_status *op_empty_permuted(tsvm_op_call *call) {
+    tsvm_dtype dtype = TSVM_FLOAT32;
+    tsvm_ints size, order;
+    uint32_t named;
+    TSVM_TRY(tsvm_arg_options(call, NULL, &dtype));
+    TSVM_TRY(tsvm_arg_ints(call, 0, &size));
+    TSVM_TRY(tsvm_arg_ints(call, 1, &order));
+    int64_t stored[TSVM_MAX_RANK], back[TSVM_MAX_RANK];
+    for (int d = 0; d < order.count || d < size.count; d++) {
+        if (order.count != size.count || order.at[d] < 0 || order.at[d] >= size.count)
+            return tsvm_error(TSVM_ERR_SHAPE, "expected an order of %d dimensions, but got %s",
+                              size.count, tsvm_show_ints(order.at, order.count).text);
+        stored[d] = size.at[order.at[d]];
+        back[order.at[d]] = d;
+    }
+    tsvm_tensor *out;
+    TSVM_TRY(tsvm_dim_mask(&order, size.count, &named));
+    TSVM_TRY(tsvm_zeros(call, dtype, size.count, stored, &out));
+    TSVM_TRY(tsvm_permute(call, out, back, &out));
+    return tsvm_return_tensor(call, out);
+}
+
 static tsvm_status *op_scalar_tensor(tsvm_op_call *call) {
     tsvm_dtype dtype = TSVM_FLOAT32;
     tsvm_tensor *out;
@@ -108,6 +131,8 @@ const tsvm_op_def tsvm_filled_ops[] = {
      op_new_full, TSVM_OP_ANY_DEVICE, 1},
     {"aten::new_full(Tensor self, SymInt[] size, Scalar fill_value, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
      op_new_full, TSVM_OP_ANY_DEVICE, GIVEN},
+    {"aten::empty_permuted(SymInt[] size, int[] physical_layout, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
+     op_empty_permuted},
     {"aten::empty_strided(SymInt[] size, SymInt[] stride, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
      op_empty_strided},
     {"aten::new_empty_strided(Tensor self, SymInt[] size, SymInt[] stride, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",

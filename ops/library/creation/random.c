@@ -131,7 +131,9 @@ static tsvm_status *op_randint_like(tsvm_op_call *call) {
 }
 
 static tsvm_status *op_random(tsvm_op_call *call) {
-    return return_between(call, tsvm_arg_tensor(call, 0), 1);
+    tsvm_tensor *out;
+    TSVM_TRY(self_or_new(call, &out));
+    return return_between(call, out, 1);
 }
 
 static tsvm_status *op_manual_seed(tsvm_op_call *call) {
@@ -161,14 +163,24 @@ const tsvm_op_def tsvm_random_ops[] = {
      op_over_self, TSVM_OP_RANDOM, TSVM_RANDOM_UNIFORM},
     {"aten::uniform_(Tensor(a!) self, float from=0., float to=1., *, Generator? generator=None) -> Tensor(a!)",
      op_over_self, TSVM_OP_RANDOM, TSVM_RANDOM_UNIFORM},
+    {"aten::normal_functional(Tensor self, float mean=0., float std=1., *, Generator? generator=None) -> Tensor",
+     op_over_self, TSVM_OP_RANDOM, TSVM_RANDOM_NORMAL},
     {"aten::normal_(Tensor(a!) self, float mean=0., float std=1., *, Generator? generator=None) -> Tensor(a!)",
      op_over_self, TSVM_OP_RANDOM, TSVM_RANDOM_NORMAL},
+    {"aten::log_normal(Tensor self, float mean=1., float std=2., *, Generator? generator=None) -> Tensor",
+     op_over_self, TSVM_OP_RANDOM, TSVM_RANDOM_LOG_NORMAL},
     {"aten::log_normal_(Tensor(a!) self, float mean=1., float std=2., *, Generator? generator=None) -> Tensor(a!)",
      op_over_self, TSVM_OP_RANDOM, TSVM_RANDOM_LOG_NORMAL},
+    {"aten::exponential(Tensor self, float lambd=1., *, Generator? generator=None) -> Tensor",
+     op_over_self, TSVM_OP_RANDOM, TSVM_RANDOM_EXPONENTIAL},
     {"aten::exponential_(Tensor(a!) self, float lambd=1., *, Generator? generator=None) -> Tensor(a!)",
      op_over_self, TSVM_OP_RANDOM, TSVM_RANDOM_EXPONENTIAL},
+    {"aten::cauchy(Tensor self, float median=0., float sigma=1., *, Generator? generator=None) -> Tensor",
+     op_over_self, TSVM_OP_RANDOM, TSVM_RANDOM_CAUCHY},
     {"aten::cauchy_(Tensor(a!) self, float median=0., float sigma=1., *, Generator? generator=None) -> Tensor(a!)",
      op_over_self, TSVM_OP_RANDOM, TSVM_RANDOM_CAUCHY},
+    {"aten::geometric(Tensor self, float p, *, Generator? generator=None) -> Tensor", op_over_self,
+     TSVM_OP_RANDOM, TSVM_RANDOM_GEOMETRIC},
     {"aten::geometric_(Tensor(a!) self, float p, *, Generator? generator=None) -> Tensor(a!)",
      op_over_self, TSVM_OP_RANDOM, TSVM_RANDOM_GEOMETRIC},
     {"aten::normal.Tensor_float(Tensor mean, float std=1., *, Generator? generator=None) -> Tensor",
@@ -205,6 +217,12 @@ const tsvm_op_def tsvm_random_ops[] = {
      op_randint_like, TSVM_OP_RANDOM | TSVM_OP_ANY_DEVICE, 1},
     {"aten::randint_like.low_generator_dtype(Tensor self, SymInt low, SymInt high, *, Generator? generator, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor",
      op_randint_like, TSVM_OP_RANDOM | TSVM_OP_ANY_DEVICE, 2},
+    {"aten::random.from(Tensor self, int from, int? to, *, Generator? generator=None) -> Tensor",
+     op_random, TSVM_OP_RANDOM, 2},
+    {"aten::random.to(Tensor self, int to, *, Generator? generator=None) -> Tensor", op_random,
+     TSVM_OP_RANDOM, 1},
+    {"aten::random(Tensor self, *, Generator? generator=None) -> Tensor", op_random,
+     TSVM_OP_RANDOM},
     {"aten::random_.from(Tensor(a!) self, int from, int? to, *, Generator? generator=None) -> Tensor(a!)",
      op_random, TSVM_OP_RANDOM, 2},
     {"aten::random_.to(Tensor(a!) self, int to, *, Generator? generator=None) -> Tensor(a!)",

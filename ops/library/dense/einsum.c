@@ -241,6 +241,41 @@ static tsvm_status *op_bilinear(tsvm_op_call *call) {
     return tsvm_return_tensor(call, out);
 }
 
+/* Each factor lacks the dimensions of its list. Their product is summed over those of the last. */
+static tsvm_status *op_trilinear(tsvm_op_call *call) {
+    enum { FACTORS = 3 };
+    tsvm_term terms[FACTORS + 1] = {0}; /* the last has the result's labels */
+    tsvm_dtype dtype = tsvm_arg_tensor(call, 0)->dtype;
+    int rank = tsvm_arg_tensor(call, 0)->rank +
+               (int)tsvm_min((int64_t)call->args[FACTORS].list->count, TSVM_MAX_RANK + 1);
+    uint32_t all_lack = ~0U;
+    if (rank > TSVM_MAX_RANK)
+        return tsvm_error(TSVM_ERR_SHAPE, "expected at most %d dimensions", TSVM_MAX_RANK);
+    for (int i = 0; i <= FACTORS; i++) {
+        tsvm_ints dims;
+        uint32_t listed = 0;
+        TSVM_TRY(tsvm_arg_ints(call, FACTORS + i, &dims));
+        if (dims.count > 0)
+            TSVM_TRY(tsvm_dim_mask(&dims, rank, &listed));
+        for (int d = 0; d < rank; d++)
+            if (!(listed >> d & 1))
+                terms[i].labels.at[terms[i].labels.count++] = (uint8_t)d;
+        if (i == FACTORS)
+            break;
+        all_lack &= listed;
+        terms[i].tensor = tsvm_arg_tensor(call, i);
+        TSVM_TRY(tsvm_expect_rank(terms[i].tensor, "each factor", terms[i].labels.count,
+                                  terms[i].labels.count));
+        TSVM_TRY(tsvm_expect_dtype(terms[i].tensor, "each factor", dtype));
+    }
+    if (all_lack)
+        return tsvm_error(TSVM_ERR_SHAPE, "no factor has dimension %d", __builtin_ctz(all_lack));
+    tsvm_tensor *out;
+    TSVM_TRY(tsvm_contract(call, terms, FACTORS, &terms[FACTORS].labels, NULL, &out));
+    TSVM_TRY(tsvm_contiguous_as(call, out, dtype, &out));
+    return tsvm_return_tensor(call, out);
+}
+
 const tsvm_op_def tsvm_einsum_ops[] = {
     /* With one operand and no sum, the result is a view. */
     {"aten::einsum(str equation, Tensor[] tensors, *, int[]? path=None) -> Tensor", op_einsum,
@@ -250,6 +285,8 @@ const tsvm_op_def tsvm_einsum_ops[] = {
     {"aten::tensordot(Tensor self, Tensor other, int[] dims_self, int[] dims_other) -> Tensor",
      op_tensordot, .autocast = TSVM_AUTOCAST_FLOAT32},
     {"aten::inner(Tensor self, Tensor other) -> Tensor", op_inner},
+    {"aten::_trilinear(Tensor i1, Tensor i2, Tensor i3, int[] expand1, int[] expand2, int[] expand3, int[] sumdim, int unroll_dim=1) -> Tensor",
+     op_trilinear},
     {"aten::bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor",
      op_bilinear, .autocast = TSVM_AUTOCAST_FLOAT32},
     {0},

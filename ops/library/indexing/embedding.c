@@ -4,9 +4,8 @@
 #include "ops/tensor/reduce.h"
 #include "ops/tensor/views.h"
 
-static tsvm_status *look_up(tsvm_op_call *call, const tsvm_tensor *index, tsvm_index_rule rule,
-                            tsvm_pairs *selection, tsvm_tensor **rows) {
-    const tsvm_tensor *weight = tsvm_arg_tensor(call, 0);
+static tsvm_status *look_up(tsvm_op_call *call, const tsvm_tensor *weight, const tsvm_tensor *index,
+                            tsvm_index_rule rule, tsvm_pairs *selection, tsvm_tensor **rows) {
     TSVM_TRY(tsvm_expect_rank(weight, "weight", 2, 2));
     TSVM_TRY(tsvm_select_slices(call, weight, 0, index, rule, selection));
     return tsvm_gather_new(call, selection, rows);
@@ -15,7 +14,8 @@ static tsvm_status *look_up(tsvm_op_call *call, const tsvm_tensor *index, tsvm_i
 static tsvm_status *op_embedding(tsvm_op_call *call) {
     tsvm_pairs selection;
     tsvm_tensor *rows;
-    TSVM_TRY(look_up(call, tsvm_arg_tensor(call, 1), TSVM_FROM_START, &selection, &rows));
+    TSVM_TRY(look_up(call, tsvm_arg_tensor(call, 0), tsvm_arg_tensor(call, 1), TSVM_FROM_START,
+                     &selection, &rows));
     return tsvm_return_tensor(call, rows);
 }
 
@@ -23,8 +23,11 @@ static tsvm_status *op_embedding(tsvm_op_call *call) {
 static tsvm_status *op_embedding_renorm(tsvm_op_call *call) {
     tsvm_value limit = call->args[2];
     tsvm_pairs selection;
-    tsvm_tensor *rows, *norms, *too_long, *scale;
-    TSVM_TRY(look_up(call, tsvm_arg_tensor(call, 1), TSVM_FROM_EITHER_END, &selection, &rows));
+    tsvm_tensor *weight = tsvm_arg_tensor(call, 0), *rows, *norms, *too_long, *scale;
+    if (!tsvm_written_arguments(call))
+        TSVM_TRY(tsvm_clone(call, weight, &weight));
+    TSVM_TRY(
+        look_up(call, weight, tsvm_arg_tensor(call, 1), TSVM_FROM_EITHER_END, &selection, &rows));
     TSVM_TRY(tsvm_expect_floating(rows, "weight"));
     TSVM_TRY(tsvm_vector_norm(call, rows, tsvm_arg_float(call, 3), 1U << (rows->rank - 1), true,
                               &norms));
@@ -35,7 +38,7 @@ static tsvm_status *op_embedding_renorm(tsvm_op_call *call) {
     TSVM_TRY(tsvm_where(call, too_long, tsvm_of_tensor(scale), tsvm_of_int(1), &scale));
     TSVM_TRY(tsvm_binary(call, TSVM_MAP_MUL, rows, scale, &rows));
     TSVM_TRY(tsvm_scatter_from(call, &selection, rows, TSVM_COMBINE_ASSIGN));
-    return tsvm_return(call, call->args[0]);
+    return tsvm_return_tensor(call, weight);
 }
 
 /* Which bag each index goes to. Those in no bag go to an extra one, numbered `bags`; so do those
@@ -118,7 +121,7 @@ static tsvm_status *op_embedding_bag(tsvm_op_call *call) {
     tsvm_tensor *index, *rows, *bag_of, *result;
     tsvm_pairs selection;
     TSVM_TRY(tsvm_flatten(call, tsvm_arg_tensor(call, 1), 0, -1, &index));
-    TSVM_TRY(look_up(call, index, TSVM_FROM_START, &selection, &rows));
+    TSVM_TRY(look_up(call, tsvm_arg_tensor(call, 0), index, TSVM_FROM_START, &selection, &rows));
     TSVM_TRY(weigh_rows(call, merges[mode], &rows));
     bool stops = stops_at_last_offset(call, merges[mode]);
     tsvm_merge merge = stops ? TSVM_MERGE_SUM : merges[mode];
@@ -168,6 +171,8 @@ static tsvm_status *op_one_hot(tsvm_op_call *call) {
 const tsvm_op_def tsvm_embedding_ops[] = {
     {"aten::embedding(Tensor weight, Tensor indices, SymInt padding_idx=-1, bool scale_grad_by_freq=False, bool sparse=False) -> Tensor",
      op_embedding},
+    {"aten::embedding_renorm(Tensor self, Tensor indices, float max_norm, float norm_type) -> Tensor",
+     op_embedding_renorm},
     {"aten::embedding_renorm_(Tensor(a!) self, Tensor indices, float max_norm, float norm_type) -> Tensor(a!)",
      op_embedding_renorm},
     {"aten::_no_grad_embedding_renorm_(Tensor weight @updated, Tensor input, float max_norm, float norm_type) -> Tensor",

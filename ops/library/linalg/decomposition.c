@@ -194,8 +194,19 @@ static tsvm_status *return_factors(tsvm_op_call *call, factors f) {
     return tsvm_return_narrowed(call, f.v);
 }
 
+/* The underscore forms of svd and eigh say third whether to find vectors, or give empty ones. */
+static bool skips_vectors(const tsvm_op_call *call) {
+    return call->arg_count > 2 && call->args[2].kind == TSVM_BOOL && !tsvm_arg_bool(call, 2);
+}
+
 static tsvm_status *op_linalg_svd(tsvm_op_call *call) {
     factors f;
+    if (skips_vectors(call)) {
+        TSVM_TRY(decompose(call, tsvm_arg_tensor(call, 0), NO_VECTORS, &f));
+        TSVM_TRY(tsvm_empty(call, TSVM_FLOAT64, 1, (int64_t[]){0}, &f.u));
+        TSVM_TRY(tsvm_empty(call, TSVM_FLOAT64, 1, (int64_t[]){0}, &f.v));
+        return return_factors(call, f);
+    }
     vectors wanted = tsvm_arg_bool(call, 1) ? ALL_VECTORS : SOME_VECTORS;
     TSVM_TRY(decompose(call, tsvm_arg_tensor(call, 0), wanted, &f));
     TSVM_TRY(tsvm_transpose(call, f.v, -2, -1, &f.v));
@@ -243,7 +254,10 @@ static tsvm_status *op_eigh(tsvm_op_call *call) {
     TSVM_TRY(tsvm_binary(call, TSVM_MAP_SUB, shifted, a, &shifted));
     bool gives_vectors = call->op->schema.result_count > 1;
     factors f;
-    TSVM_TRY(decompose(call, shifted, gives_vectors ? SOME_VECTORS : NO_VECTORS, &f));
+    TSVM_TRY(decompose(call, shifted,
+                       gives_vectors && !skips_vectors(call) ? SOME_VECTORS : NO_VECTORS, &f));
+    if (skips_vectors(call))
+        TSVM_TRY(tsvm_empty(call, TSVM_FLOAT64, 1, (int64_t[]){0}, &f.v));
     TSVM_TRY(tsvm_squeeze(call, bound, -1, &bound));
     TSVM_TRY(tsvm_binary(call, TSVM_MAP_SUB, bound, f.s, &values));
     TSVM_TRY(tsvm_return_narrowed(call, values));
@@ -372,11 +386,15 @@ const tsvm_op_def tsvm_decomposition_ops[] = {
     {"aten::qr(Tensor self, bool some=True) -> (Tensor Q, Tensor R)", op_qr, TSVM_OP_HOST_ONLY},
     {"aten::linalg_svd(Tensor A, bool full_matrices=True, *, str? driver=None) -> (Tensor U, Tensor S, Tensor Vh)",
      op_linalg_svd, TSVM_OP_HOST_ONLY},
+    {"aten::_linalg_svd(Tensor A, bool full_matrices=False, bool compute_uv=True, *, str? driver=None) -> (Tensor U, Tensor S, Tensor Vh)",
+     op_linalg_svd, TSVM_OP_HOST_ONLY},
     {"aten::svd(Tensor self, bool some=True, bool compute_uv=True) -> (Tensor U, Tensor S, Tensor V)",
      op_svd, TSVM_OP_HOST_ONLY},
     {"aten::linalg_svdvals(Tensor A, *, str? driver=None) -> Tensor", op_svdvals,
      TSVM_OP_HOST_ONLY},
     {"aten::linalg_eigh(Tensor self, str UPLO=\"L\") -> (Tensor eigenvalues, Tensor eigenvectors)",
+     op_eigh, TSVM_OP_HOST_ONLY},
+    {"aten::_linalg_eigh(Tensor A, str UPLO=\"L\", bool compute_v=True) -> (Tensor eigenvalues, Tensor eigenvectors)",
      op_eigh, TSVM_OP_HOST_ONLY},
     {"aten::linalg_eigvalsh(Tensor self, str UPLO=\"L\") -> Tensor", op_eigh, TSVM_OP_HOST_ONLY},
     {"aten::linalg_matrix_rank(Tensor self, float tol, bool hermitian=False) -> Tensor",

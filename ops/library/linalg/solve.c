@@ -31,8 +31,9 @@ typedef struct {
 } elimination;
 
 /* Replaces `a` by its factors L and U, with partial pivoting. The rows of `b` move with those of
- * `a`. */
-static tsvm_status *eliminate(const tsvm_exec *exec, matrix a, matrix b, elimination *out) {
+ * `a`. `pivots` is NULL, or gets the row that each was swapped with, counted from 1. */
+static tsvm_status *eliminate(const tsvm_exec *exec, matrix a, matrix b, int32_t *pivots,
+                              elimination *out) {
     int64_t n = a.rows;
     *out = (elimination){0};
     for (int64_t k = 0; k < n; k++) {
@@ -41,6 +42,8 @@ static tsvm_status *eliminate(const tsvm_exec *exec, matrix a, matrix b, elimina
         int64_t best = k;
         for (int64_t i = k + 1; i < n; i++)
             best = fabs(column[i]) > fabs(column[best]) ? i : best;
+        if (pivots)
+            pivots[k] = (int32_t)best + 1;
         if (best != k) {
             tsvm_swap_doubles(a.data + k, a.data + best, n, n);
             tsvm_swap_doubles(b.data + k, b.data + best, b.columns, n);
@@ -59,19 +62,42 @@ static tsvm_status *eliminate(const tsvm_exec *exec, matrix a, matrix b, elimina
     return NULL;
 }
 
+/* The underscore forms give the factors and the pivots after their `usual` results. For a working
+ * copy of square matrices, this makes those pivots; else NULL. */
+static tsvm_status *new_pivots(tsvm_op_call *call, uint32_t usual, const tsvm_tensor *a,
+                               tsvm_tensor **out) {
+    *out = NULL;
+    return call->op->schema.result_count > usual
+               ? tsvm_empty(call, TSVM_INT32, a->rank - 1, a->size, out)
+               : NULL;
+}
+
+static int32_t *pivots_of(const tsvm_tensor *pivots, int64_t at) {
+    return pivots ? (int32_t *)tsvm_data(pivots) + at * pivots->size[pivots->rank - 1] : NULL;
+}
+
+static tsvm_status *return_factored(tsvm_op_call *call, const tsvm_tensor *factors,
+                                    const tsvm_tensor *pivots) {
+    if (!pivots)
+        return NULL;
+    TSVM_TRY(tsvm_return_narrowed(call, factors));
+    return tsvm_return_tensor(call, pivots);
+}
+
 typedef enum { DETERMINANT, LOGARITHM, SIGN_AND_LOGARITHM } determinant_form;
 
 static tsvm_status *op_determinant(tsvm_op_call *call) {
     determinant_form form = call->op->variant;
-    tsvm_tensor *a = tsvm_arg_tensor(call, 0), *signs, *values;
+    tsvm_tensor *a = tsvm_arg_tensor(call, 0), *signs, *values, *pivots;
     TSVM_TRY(tsvm_expect_matrices(a, true));
     TSVM_TRY(tsvm_host_matrices(call, a, &a));
     TSVM_TRY(tsvm_empty(call, TSVM_FLOAT64, a->rank - 2, a->size, &signs));
     TSVM_TRY(tsvm_empty(call, TSVM_FLOAT64, a->rank - 2, a->size, &values));
+    TSVM_TRY(new_pivots(call, 2, a, &pivots));
     for (int64_t i = 0; i < tsvm_numel(values); i++) {
         matrix m = tsvm_matrix_of(a, i);
         elimination done;
-        TSVM_TRY(eliminate(call->exec, m, (matrix){.data = m.data}, &done));
+        TSVM_TRY(eliminate(call->exec, m, (matrix){.data = m.data}, pivots_of(pivots, i), &done));
         double sign = done.odd ? -1 : 1, product = sign, logarithm = 0;
         for (int64_t k = 0; k < m.rows; k++) {
             double pivot = tsvm_column(m, k)[k];
@@ -86,7 +112,8 @@ static tsvm_status *op_determinant(tsvm_op_call *call) {
     }
     if (form == SIGN_AND_LOGARITHM)
         TSVM_TRY(tsvm_return_narrowed(call, signs));
-    return tsvm_return_narrowed(call, values);
+    TSVM_TRY(tsvm_return_narrowed(call, values));
+    return return_factored(call, a, pivots);
 }
 
 /* Each matrix's failure, as `info` gives it in the operators that end with _ex. */
@@ -121,7 +148,7 @@ static tsvm_status *solve_each(tsvm_op_call *call, const tsvm_tensor *a, const t
     for (int64_t i = 0; i < tsvm_matrix_count(a); i++) {
         matrix factors = tsvm_matrix_of(a, i), x = tsvm_matrix_of(b, i);
         elimination done;
-        TSVM_TRY(eliminate(call->exec, factors, x, &done));
+        TSVM_TRY(eliminate(call->exec, factors, x, NULL, &done));
         TSVM_TRY(substitute(call->exec, factors, (triangle){.unit_diagonal = true}, x));
         TSVM_TRY(substitute(call->exec, factors, (triangle){.upper = true}, x));
         ((int32_t *)tsvm_data(*failures))[i] = done.failure;
@@ -183,6 +210,25 @@ static tsvm_status *prepare_system(tsvm_op_call *call, bool left, tsvm_tensor **
     return NULL;
 }
 
+/* Gives the factors of the first argument, their pivots and their failures. Its batch may be
+ * smaller than that of a solution. */
+static tsvm_status *return_lu(tsvm_op_call *call) {
+    tsvm_tensor *a, *pivots, *failures;
+    TSVM_TRY(tsvm_host_matrices(call, tsvm_arg_tensor(call, 0), &a));
+    TSVM_TRY(new_pivots(call, 0, a, &pivots));
+    TSVM_TRY(new_failures(call, a, &failures));
+    for (int64_t i = 0; i < tsvm_numel(failures); i++) {
+        matrix m = tsvm_matrix_of(a, i);
+        elimination done;
+        TSVM_TRY(eliminate(call->exec, m, (matrix){.data = m.data}, pivots_of(pivots, i), &done));
+        ((int32_t *)tsvm_data(failures))[i] = done.failure;
+    }
+    if (tsvm_arg_bool(call, call->arg_count - 1))
+        TSVM_TRY(expect_no_failure(failures, "singular"));
+    TSVM_TRY(return_factored(call, a, pivots));
+    return tsvm_return_tensor(call, failures);
+}
+
 static tsvm_status *op_solve(tsvm_op_call *call) {
     tsvm_tensor *a = tsvm_arg_tensor(call, 0), *b = tsvm_arg_tensor(call, 1), *failures;
     bool left = tsvm_arg_bool(call, 2);
@@ -194,7 +240,10 @@ static tsvm_status *op_solve(tsvm_op_call *call) {
     TSVM_TRY(solve_each(call, a, b, &failures));
     TSVM_TRY(vectors ? tsvm_squeeze(call, b, -1, &b)
                      : tsvm_transpose(call, b, left ? -1 : -2, -1, &b));
-    return return_checked(call, b, failures, "singular");
+    if (call->op->schema.result_count <= 2)
+        return return_checked(call, b, failures, "singular");
+    TSVM_TRY(tsvm_return_narrowed(call, b));
+    return return_lu(call);
 }
 
 /* Replaces `*b` by the solution, in float64. */
@@ -280,11 +329,15 @@ static tsvm_status *op_cholesky_solve(tsvm_op_call *call) {
 const tsvm_op_def tsvm_solve_ops[] = {
     {"aten::det(Tensor self) -> Tensor", op_determinant, TSVM_OP_HOST_ONLY, DETERMINANT},
     {"aten::linalg_det(Tensor A) -> Tensor", op_determinant, TSVM_OP_HOST_ONLY, DETERMINANT},
+    {"aten::_linalg_det(Tensor A) -> (Tensor result, Tensor LU, Tensor pivots)", op_determinant,
+     TSVM_OP_HOST_ONLY, DETERMINANT},
     {"aten::logdet(Tensor self) -> Tensor", op_determinant, TSVM_OP_HOST_ONLY, LOGARITHM},
     {"aten::slogdet(Tensor self) -> (Tensor sign, Tensor logabsdet)", op_determinant,
      TSVM_OP_HOST_ONLY, SIGN_AND_LOGARITHM},
     {"aten::linalg_slogdet(Tensor A) -> (Tensor sign, Tensor logabsdet)", op_determinant,
      TSVM_OP_HOST_ONLY, SIGN_AND_LOGARITHM},
+    {"aten::_linalg_slogdet(Tensor A) -> (Tensor sign, Tensor logabsdet, Tensor LU, Tensor pivots)",
+     op_determinant, TSVM_OP_HOST_ONLY, SIGN_AND_LOGARITHM},
     {"aten::inverse(Tensor self) -> Tensor", op_inverse, TSVM_OP_HOST_ONLY},
     {"aten::linalg_inv(Tensor A) -> Tensor", op_inverse, TSVM_OP_HOST_ONLY},
     {"aten::linalg_inv_ex(Tensor A, *, bool check_errors=False) -> (Tensor inverse, Tensor info)",
@@ -292,6 +345,8 @@ const tsvm_op_def tsvm_solve_ops[] = {
     {"aten::linalg_solve(Tensor A, Tensor B, *, bool left=True) -> Tensor", op_solve,
      TSVM_OP_HOST_ONLY},
     {"aten::linalg_solve_ex(Tensor A, Tensor B, *, bool left=True, bool check_errors=False) -> (Tensor result, Tensor info)",
+     op_solve, TSVM_OP_HOST_ONLY},
+    {"aten::_linalg_solve_ex(Tensor A, Tensor B, *, bool left=True, bool check_errors=False) -> (Tensor result, Tensor LU, Tensor pivots, Tensor info)",
      op_solve, TSVM_OP_HOST_ONLY},
     {"aten::linalg_solve_triangular(Tensor self, Tensor B, *, bool upper, bool left=True, bool unitriangular=False) -> Tensor",
      op_solve_triangular, TSVM_OP_HOST_ONLY},

@@ -166,6 +166,7 @@ const tsvm_op_def tsvm_distance_ops[] = {
      .autocast = TSVM_AUTOCAST_FLOAT32},
     {"aten::_cdist_forward(Tensor x1, Tensor x2, float p, int? compute_mode) -> Tensor", op_cdist},
     {"aten::_euclidean_dist(Tensor x1, Tensor x2) -> Tensor", op_cdist},
+    {"aten::_pdist_forward(Tensor self, float p=2.) -> Tensor", op_pdist},
     {"aten::pdist(Tensor self, float p=2.) -> Tensor", op_pdist, .autocast = TSVM_AUTOCAST_FLOAT32},
     {0},
 };

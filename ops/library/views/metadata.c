@@ -169,6 +169,8 @@ const tsvm_op_def tsvm_metadata_ops[] = {
      .role = TSVM_IS_DEVICE},
     {"prim::name(Tensor a) -> str?", op_name, PLAIN},
     {"aten::is_contiguous(Tensor self) -> bool", op_is_contiguous, PLAIN},
+    {"aten::sym_is_contiguous(Tensor self, MemoryFormat memory_format=0) -> SymBool",
+     op_is_contiguous, PLAIN},
     {"aten::is_contiguous.memory_format(Tensor self, MemoryFormat memory_format) -> bool",
      op_is_contiguous, PLAIN},
     {"aten::is_strides_like_format(Tensor self, MemoryFormat memory_format) -> bool",
