@@ -25,7 +25,7 @@ static tsvm_status *analyse(tsvm_optimiser *opt) {
 static tsvm_status *simplify_program(tsvm_optimiser *opt) {
     static pass_fn *const first[] = {tsvm_simplify, tsvm_remove_dead_code, NULL};
     static pass_fn *const later[] = {tsvm_simplify, tsvm_eliminate_common_subexpressions,
-                                     tsvm_remove_dead_code, NULL};
+                                     tsvm_remove_dead_code, tsvm_canonicalise, NULL};
     /* The methods come first among the units, and most of the others vanish into them. */
     TSVM_TRY(tsvm_find_reachable_code(opt));
     TSVM_TRY(run_passes(opt, tsvm_min(opt->program->methods.count, opt->units.count), first));

@@ -111,6 +111,7 @@ bool tsvm_always_raises(const tsvm_block *block);
 
 tsvm_status *tsvm_remove_unreachable(tsvm_optimiser *opt);
 tsvm_status *tsvm_simplify(tsvm_optimiser *opt);
+tsvm_status *tsvm_canonicalise(tsvm_optimiser *opt);
 tsvm_status *tsvm_eliminate_common_subexpressions(tsvm_optimiser *opt);
 tsvm_status *tsvm_remove_dead_code(tsvm_optimiser *opt);
 tsvm_status *tsvm_pool_first(tsvm_optimiser *opt);
@@ -150,6 +151,8 @@ static inline bool tsvm_is_constant_int(const tsvm_ssa *value, int64_t number) {
     return constant && (constant->kind == TSVM_INT || constant->kind == TSVM_BOOL) &&
            constant->i == number;
 }
+/* False unless the value is a constant int or float. */
+bool tsvm_constant_real(const tsvm_ssa *value, double *out);
 /* Whether the input is always None. */
 static inline bool tsvm_lacks_input(const tsvm_node *node, size_t at) {
     const tsvm_value *constant = tsvm_constant_of(tsvm_input(node, at));
@@ -165,6 +168,9 @@ tsvm_status *tsvm_emit(tsvm_optimiser *opt, tsvm_node *before, const char *full_
                        tsvm_ssa *const *inputs, size_t count, tsvm_ssa **out);
 tsvm_status *tsvm_emit_constant(tsvm_optimiser *opt, tsvm_node *before, tsvm_value constant,
                                 tsvm_ssa **out);
+/* Gives an operator of the optimiser's the name that errors and profiles show. */
+tsvm_status *tsvm_rename_node(tsvm_optimiser *opt, tsvm_node *node, const char *prefix,
+                              const char *name);
 /* The values that a node reads, in the passes' arena, with `room` more places after them. */
 tsvm_status *tsvm_copy_inputs(tsvm_optimiser *opt, const tsvm_node *node, size_t room,
                               tsvm_ssa ***out);

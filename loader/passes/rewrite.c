@@ -41,6 +41,26 @@ tsvm_status *tsvm_emit_constant(tsvm_optimiser *opt, tsvm_node *before, tsvm_val
     return tsvm_add_plain_constant(&at, tsvm_retain(constant), out);
 }
 
+bool tsvm_constant_real(const tsvm_ssa *value, double *out) {
+    const tsvm_value *constant = tsvm_constant_of(value);
+    if (!constant || (constant->kind != TSVM_INT && constant->kind != TSVM_FLOAT))
+        return false;
+    *out = tsvm_number_to_float(*constant);
+    return true;
+}
+
+tsvm_status *tsvm_rename_node(tsvm_optimiser *opt, tsvm_node *node, const char *prefix,
+                              const char *name) {
+    tsvm_operator *copy;
+    size_t length = strlen(prefix) + strlen(name);
+    TSVM_TRY(tsvm_arena_alloc(&opt->program->arena, 1, sizeof *copy + length + 1, &copy));
+    *copy = *node->op;
+    copy->schema.name = (char *)(copy + 1);
+    stpcpy(stpcpy((char *)(copy + 1), prefix), name);
+    node->op = copy;
+    return NULL;
+}
+
 tsvm_status *tsvm_copy_inputs(tsvm_optimiser *opt, const tsvm_node *node, size_t room,
                               tsvm_ssa ***out) {
     TSVM_TRY(tsvm_arena_alloc(&opt->arena, node->input_count + room, sizeof **out, out));

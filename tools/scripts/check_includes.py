@@ -36,7 +36,7 @@ ORDER = """
     loader/script loader/export
     loader/passes
     loader/passes/analysis
-    loader/passes/simplify
+    loader/passes/simplify loader/passes/canonical
     loader/passes/fuse
     loader/passes/layout
     loader/passes/place

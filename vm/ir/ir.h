@@ -17,8 +17,8 @@ typedef struct {
     tsvm_block *block; /* a parameter's block; else NULL */
     tsvm_use *uses;    /* in no order */
     uint32_t id;       /* below its graph's value_count, so that passes can keep arrays of facts */
-    /* What the archive says of a tensor; 0 is nothing. Inference starts from these, but no handler
-     * may rely on them, since nothing checks them. */
+    /* What the archive says of a tensor, or the dtype that was inferred; 0 is nothing. Inference
+     * starts from these, but no handler may rely on them, since nothing checks them. */
     int8_t rank_plus_one, dtype_plus_one;
 } tsvm_ssa;
 

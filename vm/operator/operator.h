@@ -75,6 +75,10 @@ typedef struct {
     tsvm_autocast_policy autocast;
     /* The overload of its in-place form, such as ".Scalar", where that differs from its own. */
     const char *in_place_overload;
+    /* For a second spelling, the call that gives its first result, such as
+     * "aten::softmax.int($0, $1)". The optimiser makes that call instead where no other result is
+     * used, the arguments left out are None, False or 0, and none marked as in `$1!` is None. */
+    const char *canonical;
 } tsvm_op_def;
 
 /* A row with its schema parsed. A program owns it. */

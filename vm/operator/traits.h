@@ -52,11 +52,19 @@ typedef enum {
     TSVM_IS_FLOOR_DIV,
     TSVM_IS_POW,
     TSVM_IS_MASKED_FILL,
+    TSVM_IS_WHERE,
+    TSVM_IS_ANY, /* along one dimension */
+    TSVM_IS_FULL_LIKE,
     TSVM_IS_CAT,
     TSVM_IS_VIEW,
+    TSVM_IS_RESHAPE,
+    TSVM_IS_EXPAND,
+    TSVM_IS_PERMUTE,
     TSVM_IS_TRANSPOSE,
     TSVM_IS_CONTIGUOUS,
+    TSVM_IS_CLONE,
     TSVM_IS_SOFTMAX,
+    TSVM_IS_SAFE_SOFTMAX,
     TSVM_IS_AVG_POOL2D,
 
     TSVM_IS_FUSED_CONV,
@@ -106,4 +114,7 @@ typedef enum {
 
 static inline bool tsvm_role_is_question(tsvm_op_role role) {
     return role >= TSVM_IS_DIM && role <= TSVM_IS_QUESTION;
+}
+static inline bool tsvm_role_is_reshape(tsvm_op_role role) {
+    return role == TSVM_IS_VIEW || role == TSVM_IS_RESHAPE;
 }

@@ -16,15 +16,20 @@ static bool extend_run(tsvm_optimiser *opt, tsvm_fusion_group *run, tsvm_op_role
     return true;
 }
 
+static bool lists_five_sizes(const tsvm_ssa *list) {
+    const tsvm_value *constant = tsvm_constant_of(list);
+    if (constant)
+        return constant->list->count == 5;
+    return list->node && list->node->kind == TSVM_NODE_LIST && list->node->input_count == 5;
+}
+
 /* view, transpose(1, 2), contiguous and view, as in ShuffleNet. */
 static tsvm_status *fuse_shuffle(tsvm_optimiser *opt, tsvm_node *view) {
     tsvm_fusion_group run = {{view}, 1};
-    const tsvm_node *split = tsvm_input(view, 1)->node;
-    if (!split || split->kind != TSVM_NODE_LIST || split->input_count != 5 ||
-        !extend_run(opt, &run, TSVM_IS_TRANSPOSE) || !swaps_second_and_third(run.nodes[1]) ||
-        !extend_run(opt, &run, TSVM_IS_CONTIGUOUS) ||
+    if (!lists_five_sizes(tsvm_input(view, 1)) || !extend_run(opt, &run, TSVM_IS_TRANSPOSE) ||
+        !swaps_second_and_third(run.nodes[1]) || !extend_run(opt, &run, TSVM_IS_CONTIGUOUS) ||
         !tsvm_is_constant_int(tsvm_input(run.nodes[2], 1), 0) ||
-        !extend_run(opt, &run, TSVM_IS_VIEW))
+        !(extend_run(opt, &run, TSVM_IS_VIEW) || extend_run(opt, &run, TSVM_IS_RESHAPE)))
         return NULL;
     /* With one group the result is a view, which only a write could tell from a copy. */
     tsvm_node *last = tsvm_last_of(&run);
@@ -40,7 +45,7 @@ static tsvm_status *fuse_shuffle(tsvm_optimiser *opt, tsvm_node *view) {
 
 static tsvm_status *visit_view(tsvm_optimiser *opt, tsvm_node *node, void *context) {
     (void)context;
-    return tsvm_role_of(opt, node) == TSVM_IS_VIEW ? fuse_shuffle(opt, node) : NULL;
+    return tsvm_role_is_reshape(tsvm_role_of(opt, node)) ? fuse_shuffle(opt, node) : NULL;
 }
 
 tsvm_status *tsvm_fuse_shuffles(tsvm_optimiser *opt) {

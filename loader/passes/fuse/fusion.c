@@ -25,14 +25,6 @@ const tsvm_tensor *tsvm_constant_weight(const tsvm_ssa *value) {
     return is_tensor && tsvm_is_packable(constant->tensor) ? constant->tensor : NULL;
 }
 
-bool tsvm_constant_real(const tsvm_ssa *value, double *out) {
-    const tsvm_value *constant = tsvm_constant_of(value);
-    if (!constant || (constant->kind != TSVM_INT && constant->kind != TSVM_FLOAT))
-        return false;
-    *out = tsvm_number_to_float(*constant);
-    return true;
-}
-
 tsvm_status *tsvm_read_convolution(const tsvm_node *node, tsvm_convolution *out) {
     tsvm_value args[TSVM_MAX_STEP_ARGUMENTS] = {0};
     out->weight = NULL;
@@ -134,18 +126,6 @@ static void record_argument(const tsvm_fusion_group *run, tsvm_ssa *const *input
     assert(made < run->count || given < count);
     step->from[at].source = made < run->count ? TSVM_PLAN_STEP : TSVM_PLAN_ARGUMENT;
     step->from[at].position = (uint8_t)(made < run->count ? made : given);
-}
-
-tsvm_status *tsvm_rename_node(tsvm_optimiser *opt, tsvm_node *node, const char *prefix,
-                              const char *name) {
-    tsvm_operator *copy;
-    size_t length = strlen(prefix) + strlen(name);
-    TSVM_TRY(tsvm_arena_alloc(&opt->program->arena, 1, sizeof *copy + length + 1, &copy));
-    *copy = *node->op;
-    copy->schema.name = (char *)(copy + 1);
-    stpcpy(stpcpy((char *)(copy + 1), prefix), name);
-    node->op = copy;
-    return NULL;
 }
 
 static tsvm_status *name_after_steps(tsvm_optimiser *opt, tsvm_node *node,

@@ -20,8 +20,6 @@ tsvm_node *tsvm_next_in_run(const tsvm_fusion_group *run);
 bool tsvm_is_packable(const tsvm_tensor *tensor);
 /* NULL unless the value is such a constant. */
 const tsvm_tensor *tsvm_constant_weight(const tsvm_ssa *value);
-/* False unless the value is a constant int or float. */
-bool tsvm_constant_real(const tsvm_ssa *value, double *out);
 
 /* For one of PyTorch's convolutions. Leaves no weight unless all but the input is constant and
  * valid. */
@@ -51,9 +49,6 @@ tsvm_status *tsvm_hold(tsvm_optimiser *opt, tsvm_value value);
 /* An empty plan, as a constant in front of `before`. */
 tsvm_status *tsvm_emit_plan(tsvm_optimiser *opt, tsvm_node *before, tsvm_plan **plan,
                             tsvm_ssa **out);
-/* Gives an operator of the optimiser's the name that errors and profiles show. */
-tsvm_status *tsvm_rename_node(tsvm_optimiser *opt, tsvm_node *node, const char *prefix,
-                              const char *name);
 /* Records the run in `plan`, and puts the named operator in the place of its last node. `inputs`
  * must hold all that the run reads, except constants. It is called after its steps, as in
  * "aten::conv2d+relu", and counts towards the line of `site`. */

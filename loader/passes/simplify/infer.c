@@ -190,8 +190,11 @@ static tsvm_status *infer_if(tsvm_simplifier *s, const tsvm_node *node) {
 tsvm_status *tsvm_infer(tsvm_simplifier *s, tsvm_node *node) {
     if (node->kind == TSVM_NODE_IF)
         return infer_if(s, node);
-    if (node->kind == TSVM_NODE_OPERATOR && node->input_count > 0 && node->output_count > 0 &&
-        tsvm_is_tensor(node->outputs) && keeps_its_shape(s, node->outputs))
-        infer_operator(s, node, tsvm_facts_of(s, node->outputs));
+    if (node->kind != TSVM_NODE_OPERATOR || node->input_count == 0 || node->output_count == 0 ||
+        !tsvm_is_tensor(node->outputs) || !keeps_its_shape(s, node->outputs))
+        return NULL;
+    infer_operator(s, node, tsvm_facts_of(s, node->outputs));
+    /* No dtype rests on a check, as a rank may, so it holds for later passes too. */
+    node->outputs->dtype_plus_one = (int8_t)(tsvm_dtype_of(s, node->outputs) + 1);
     return NULL;
 }

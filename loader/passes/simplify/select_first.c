@@ -59,6 +59,7 @@ static tsvm_status *select_within(tsvm_simplifier *s, tsvm_ssa *value, tsvm_node
     }
     tsvm_facts_of(s, value)->rank_plus_one = (int8_t)tsvm_rank_of(s, value);
     tsvm_facts_of(s, value)->rank_source = NULL;
+    value->rank_plus_one -= value->rank_plus_one > 0;
     *out = value;
     return NULL;
 }

@@ -122,7 +122,7 @@ const tsvm_op_def tsvm_filled_ops[] = {
     {"aten::ones_like(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor",
      op_full_like, TSVM_OP_ANY_DEVICE, 1},
     {"aten::full_like(Tensor self, Scalar fill_value, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor",
-     op_full_like, TSVM_OP_ANY_DEVICE, GIVEN},
+     op_full_like, TSVM_OP_ANY_DEVICE, GIVEN, .role = TSVM_IS_FULL_LIKE},
     {"aten::new_empty(Tensor self, SymInt[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
      op_new_full, TSVM_OP_ANY_DEVICE},
     {"aten::new_zeros(Tensor self, SymInt[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",

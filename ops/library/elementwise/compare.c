@@ -196,7 +196,7 @@ const tsvm_op_def tsvm_compare_ops[] = {
     {"aten::clamp_max.Tensor(Tensor self, Tensor max) -> Tensor", op_clamp_one_side,
      TSVM_OP_HOST_NUMBERS, TSVM_MAP_MINIMUM, TSVM_ELEMENTWISE},
     {"aten::where.self(Tensor condition, Tensor self, Tensor other) -> Tensor", op_where,
-     TSVM_OP_HOST_NUMBERS},
+     TSVM_OP_HOST_NUMBERS, .role = TSVM_IS_WHERE},
     {"aten::where.ScalarOther(Tensor condition, Tensor self, Scalar other) -> Tensor", op_where,
      TSVM_OP_HOST_NUMBERS},
     {"aten::where.ScalarSelf(Tensor condition, Scalar self, Tensor other) -> Tensor", op_where,
