@@ -179,6 +179,13 @@ tsvm_status *tsvm_file_recall(const tsvm_file *file, size_t at, tsvm_storage **o
     return part ? tsvm_storage_borrow(part->data, part->bytes, &part->ref, out) : NULL;
 }
 
+/* Retains `part`. */
+static tsvm_status *add_replacement(tsvm_file *file, const void *source, tsvm_storage *part) {
+    TSVM_TRY(TSVM_PUSH(&file->replacements, part));
+    tsvm_ref_retain(&part->ref);
+    return tsvm_map_put(&file->replacement_at, source, TSVM_BY_ADDRESS, part);
+}
+
 tsvm_status *tsvm_file_replace(const tsvm_file *file, size_t at, size_t bytes,
                                tsvm_storage **part) {
     enum { WORTH_REPLACING = 16 << 10 };
@@ -188,13 +195,11 @@ tsvm_status *tsvm_file_replace(const tsvm_file *file, size_t at, size_t bytes,
         /* Code and debug records inflate far more than weights do, and are soon freed. */
         if ((*part)->bytes / 2 > bytes)
             return NULL;
-        tsvm_file *own = (tsvm_file *)file;
         tsvm_storage *borrowed;
-        TSVM_TRY(TSVM_RESERVE(&own->replacements, own->replacements.count + 1));
+        TSVM_TRY(add_replacement((tsvm_file *)file, file->bytes + at, *part));
         TSVM_TRY(tsvm_storage_borrow((*part)->data, (*part)->bytes, &(*part)->ref, &borrowed));
-        tsvm_storage *kept = own->replacements.items[own->replacements.count++] = *part;
+        tsvm_ref_release(&(*part)->ref);
         *part = borrowed;
-        TSVM_TRY(tsvm_map_put(&own->replacement_at, file->bytes + at, TSVM_BY_ADDRESS, kept));
     }
     tsvm_discard_pages(file->bytes + at, bytes);
     return NULL;
@@ -219,14 +224,47 @@ static tsvm_status *copy_part(const tsvm_file *file, size_t at, size_t bytes, ts
 
 tsvm_status *tsvm_file_part(const tsvm_file *file, size_t at, size_t bytes, tsvm_storage **out) {
     const uint8_t *data = file->bytes + at;
+    *out = NULL;
+    if (bytes > 0)
+        TSVM_TRY(tsvm_file_recall(file, at, out));
+    if (*out)
+        return NULL;
     if (file->ref && (uintptr_t)data % 16 == 0) {
         TSVM_TRY(tsvm_storage_wrap((void *)data, bytes, release_file, (void *)file, out));
         tsvm_ref_retain(file->ref);
         (*out)->copy_on_write = true;
         return NULL;
     }
-    TSVM_TRY(tsvm_file_recall(file, at, out));
-    return *out ? NULL : copy_part(file, at, bytes, out);
+    return copy_part(file, at, bytes, out);
+}
+
+static void unmap_storage(void *storage) {
+    munmap(((tsvm_storage *)storage)->data, ((tsvm_storage *)storage)->bytes);
+}
+
+tsvm_status *tsvm_file_vacate(tsvm_storage *part, tsvm_storage **former) {
+    tsvm_file *file = part->owner;
+    *former = NULL;
+    /* A file within another is checked as a whole when it is read again. */
+    if (part->release != release_file || file->mapped || file->holder)
+        return NULL;
+    void *data =
+        mmap(NULL, part->bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data == MAP_FAILED)
+        return NULL;
+    tsvm_storage *blank;
+    tsvm_status *status = tsvm_storage_wrap(data, part->bytes, unmap_storage, NULL, &blank);
+    if (status) {
+        munmap(data, part->bytes);
+        return status;
+    }
+    blank->owner = blank;
+    status = add_replacement(file, part->data, blank);
+    tsvm_ref_release(&blank->ref);
+    TSVM_TRY(status);
+    TSVM_TRY(tsvm_storage_borrow(part->data, part->bytes, file->ref, former));
+    part->data = data;
+    return NULL;
 }
 
 bool tsvm_is_mapped(const tsvm_storage *storage) {

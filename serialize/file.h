@@ -49,6 +49,10 @@ tsvm_status *tsvm_file_replace(const tsvm_file *file, size_t at, size_t bytes, t
 /* The part that has replaced the bytes from `at` on, as a copy-on-write storage, or NULL. */
 tsvm_status *tsvm_file_recall(const tsvm_file *file, size_t at, tsvm_storage **out);
 
+/* A tsvm_vacate_fn for a part of a file that only one thread knows yet. Later readers of that part
+ * get the new memory. */
+tsvm_status *tsvm_file_vacate(tsvm_storage *part, tsvm_storage **former);
+
 bool tsvm_is_mapped(const tsvm_storage *storage);
 /* Where the storage lies in a mapped file, lets go of the whole pages in that range of it. They
  * come back when they are next read. */

@@ -32,6 +32,9 @@ typedef struct {
 } layer;
 
 static const layer packed_layers[] = {
+    /* Whole panels, which take the weight's place. */
+    {WEIGHT(17280, "[64, 30, 3, 3]") SCALES(64),
+     "return " NORM("torch.conv2d(" INPUT("[1, 30, 12, 12]") ", self.w)")},
     {WEIGHT(16470, "[61, 30, 3, 3]") SCALES(61),
      "return " NORM("torch.conv2d(" INPUT("[1, 30, 4, 4]") ", self.w)")},
     {WEIGHT(18000, "[60, 2, 3, 50]") "self.w = torch.permute(self.w, [0, 3, 1, 2])\n" SCALES(60),

@@ -8,6 +8,10 @@
 /* Gives the whole pages in a range of tsvm_alloc's memory back. Their contents are lost. */
 void tsvm_discard_pages(const void *start, size_t bytes);
 
+/* Moves a storage to blank memory that has no pages yet, and gives a storage over the bytes that it
+ * had. Where it can't, it changes nothing and gives NULL. */
+typedef tsvm_status *tsvm_vacate_fn(tsvm_storage *storage, tsvm_storage **former);
+
 /* Writes the evicted bytes again. It gets the payload of the opaque value. */
 typedef void tsvm_rebuild_fn(const void *recipe);
 

@@ -69,7 +69,8 @@ static tsvm_status *release_source(tsvm_optimiser *opt, tsvm_device device,
         return NULL;
     /* This seals it, whatever later passes do with the node. */
     TSVM_TRY(TSVM_PUSH(&opt->program->shared, tsvm_retain(tsvm_of_tensor(weight))));
-    return tsvm_product_services_of(opt->exec, device)->evict(opt->exec, request, packed);
+    return tsvm_product_services_of(opt->exec, device)
+        ->evict(opt->exec, request, packed, tsvm_file_vacate);
 }
 
 tsvm_status *tsvm_prepare_weight(tsvm_optimiser *opt, tsvm_device device,

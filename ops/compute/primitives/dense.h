@@ -63,6 +63,8 @@ typedef struct {
     /* The rest is that device's affair. Strides count elements. */
     const struct tsvm_product_kernels *kernels;
     void *data;
+    size_t bytes;
+    void *holder;  /* the tsvm_ref that keeps `data`, or NULL where that is a block of its own */
     int64_t width; /* of a panel */
     int64_t panel_stride, group_stride;
     /* Each filter's largest magnitude, in whole vectors. NULL rules Winograd out. */

@@ -10,7 +10,12 @@ const tsvm_product_services *tsvm_product_services_of(const tsvm_exec *exec, tsv
 }
 
 static void finish_packed(void *payload) {
-    tsvm_free(((tsvm_packed *)payload)->data);
+    const tsvm_packed *packed = payload;
+    if (packed->holder)
+        tsvm_ref_release(packed->holder);
+    else
+        tsvm_free(packed->data);
+    tsvm_free(packed->largest);
 }
 
 tsvm_status *tsvm_packed_new(tsvm_value *out, tsvm_packed **packed) {

@@ -8,6 +8,7 @@
 #include "ops/compute/primitives/dense.h"
 #include "vm/device/exec.h"
 #include "vm/value/containers.h"
+#include "vm/value/eviction.h"
 
 typedef struct {
     const tsvm_tensor *weight; /* floating, and not empty */
@@ -30,9 +31,9 @@ typedef struct tsvm_product_services {
     tsvm_status *(*prepare)(tsvm_exec *exec, const tsvm_weight_request *request,
                             tsvm_prepared_weight *out);
     /* Gives back the memory of a packed weight that nothing else reads: see vm/value/eviction.h.
-     * NULL if the device never packs. */
+     * The packed form may move into that memory. NULL if the device never packs. */
     tsvm_status *(*evict)(const tsvm_exec *exec, const tsvm_weight_request *request,
-                          tsvm_value packed);
+                          tsvm_value packed, tsvm_vacate_fn *vacate);
     /* Computes second(first(x)) with no tensor in between. Of first->out and second->input only the
      * sizes are read, and `first` has no residual. NULL where the device gains nothing from it. */
     tsvm_status *(*convolve_pair)(tsvm_exec *exec, const tsvm_conv *first, const tsvm_conv *second);
@@ -43,7 +44,7 @@ typedef struct tsvm_product_services {
 extern const tsvm_product_services tsvm_cpu_product_services;
 const tsvm_product_services *tsvm_product_services_of(const tsvm_exec *exec, tsvm_device device);
 
-/* An opaque value with a zeroed tsvm_packed, whose `data` it will free. */
+/* An opaque value with a zeroed tsvm_packed, whose memory it will free. */
 tsvm_status *tsvm_packed_new(tsvm_value *out, tsvm_packed **packed);
 static inline const tsvm_packed *tsvm_packed_of(tsvm_value packed) {
     return (const tsvm_packed *)packed.opaque->payload;

@@ -22,15 +22,19 @@ static void request_pages(void *block, size_t bytes) {
 #endif
 }
 
+static tsvm_status *allocate_bytes(const packer *p, size_t bytes, void *out) {
+    return p->lasting ? tsvm_alloc(bytes, out) : tsvm_scratch(p->exec, bytes, 1, out);
+}
+
 static tsvm_status *allocate(const packer *p, int64_t count, int64_t each) {
     int64_t size = (int64_t)tsvm_element_size(p->packed->dtypes.weight);
     size_t bytes;
     if (__builtin_mul_overflow(count, each, &bytes) || __builtin_mul_overflow(bytes, size, &bytes))
         return tsvm_out_of_memory();
-    if (!p->lasting)
-        return tsvm_scratch(p->exec, bytes, 1, &p->packed->data);
-    TSVM_TRY(tsvm_alloc(bytes, &p->packed->data));
-    request_pages(p->packed->data, bytes);
+    p->packed->bytes = bytes;
+    TSVM_TRY(allocate_bytes(p, bytes, &p->packed->data));
+    if (p->lasting)
+        request_pages(p->packed->data, bytes);
     return NULL;
 }
 
@@ -70,13 +74,12 @@ static tsvm_status *pack_matrices(const packer *p, matrices *m) {
     m->kernels = products->weight_layout;
     m->element_size = (int64_t)tsvm_element_size(packed->dtypes.weight);
     m->panels = tsvm_ceil_div(m->whole.columns, packed->width);
-    TSVM_TRY(
-        allocate(p, m->groups * m->panels * packed->width, m->whole.depth + m->suits_winograd));
+    TSVM_TRY(allocate(p, m->groups * m->panels * packed->width, m->whole.depth));
     packed->panel_stride = m->whole.depth * packed->width;
     packed->group_stride = m->groups > 1 ? m->panels * packed->panel_stride : 0;
     if (m->suits_winograd)
-        packed->largest = m->whole.largest =
-            (float *)packed->data + m->panels * packed->panel_stride;
+        TSVM_TRY(allocate_bytes(p, m->panels * packed->width * sizeof(float), &packed->largest));
+    m->whole.largest = packed->largest;
     m->whole.panel = packed->data;
     m->whole.width = packed->width;
     if (m->whole.depth > 0)

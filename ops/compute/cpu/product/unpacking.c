@@ -12,8 +12,7 @@
 #include "vm/value/eviction.h"
 
 enum { SMALLEST_EVICTED = 16 << 10, LANES = 4, BLOCK = 32 * LANES };
-typedef int32_t words __attribute__((vector_size(LANES * sizeof(int32_t))));
-typedef uint32_t unsigned_words __attribute__((vector_size(sizeof(words))));
+typedef uint32_t words __attribute__((vector_size(LANES * sizeof(uint32_t))));
 
 typedef struct {
     tsvm_ncdhw weight; /* dense */
@@ -104,42 +103,42 @@ static void rebuild(const void *payload) {
     }
 }
 
-/* Those past the end are 0. */
-static words load_words(const float *from, int64_t left) {
-    words loaded = {0};
-    if (left >= LANES)
-        memcpy(&loaded, from, sizeof loaded);
-    else
-        memcpy(&loaded, from, left * sizeof *from);
-    return loaded;
-}
-
-static void note_lowest_bits(const recipe *r) {
-    const float *elements = r->weight.data;
+/* Also says whether all the elements have magnitudes from 2^-63 to below 2^65, as is usual. The two
+ * highest bits of their exponents then differ. */
+static bool note_lowest_bits(const recipe *r) {
+    words moderate = ~(words){0}, block[BLOCK / LANES];
     for (int64_t start = 0; start < r->count; start += BLOCK) {
-        unsigned_words bits = {0};
-        for (int64_t i = start; i < start + BLOCK; i += LANES) {
-            bits >>= 1;
-            if (i < r->count)
-                bits |= (unsigned_words)load_words(elements + i, r->count - i) << 31;
+        const float *elements = (const float *)r->weight.data + start;
+        for (int64_t i = 0; start + BLOCK > r->count && i < BLOCK; i++)
+            block[i / LANES][i % LANES] = bits_of(start + i < r->count ? elements[i] : 1);
+        const char *from = start + BLOCK > r->count ? (const char *)block : (const char *)elements;
+        words bits = {0}, next;
+#pragma GCC unroll 32
+        for (size_t at = 0; at < sizeof block; at += sizeof next) {
+            memcpy(&next, from + at, sizeof next);
+            bits = bits >> 1 | next << 31;
+            moderate &= next ^ next << 1;
         }
         memcpy(r->lowest_bits + start / BLOCK * LANES, &bits, sizeof bits);
     }
+    return (moderate[0] & moderate[1] & moderate[2] & moderate[3]) >> 30 & 1;
 }
 
 /* Whether each element is 0, or is a normal number whose product with the scale is one too. */
-static bool can_unscale(const float *run, int64_t length, float scale) {
+static bool can_unscale(const float *run, int64_t length, float scale, bool is_moderate) {
+    double size = fabsf(scale);
+    if (is_moderate && size > 0x1p-60 && size < 0x1p60)
+        return true;
     if (!isnormal(scale))
         return false;
-    double size = fabsf(scale);
     int32_t least = bits_of((float)(4.0 * FLT_MIN / (size < 1 ? size : 1)));
     int32_t most = bits_of((float)(FLT_MAX / 4.0 / (size > 1 ? size : 1)));
-    words outside = {0};
-    for (int64_t i = 0; i < length; i += LANES) {
-        words magnitude = load_words(run + i, length - i) & INT32_MAX;
-        outside |= (magnitude > most) | ((magnitude < least) & (magnitude > 0));
+    bool outside = false;
+    for (int64_t i = 0; i < length; i++) {
+        int32_t magnitude = bits_of(run[i]) & INT32_MAX;
+        outside |= magnitude > most || (magnitude < least && magnitude > 0);
     }
-    return !(outside[0] | outside[1] | outside[2] | outside[3]);
+    return !outside;
 }
 
 static bool rounds_to_nearest(void) {
@@ -154,17 +153,35 @@ static tsvm_status *note_scale(recipe *r, const float *scale) {
     TSVM_TRY(tsvm_alloc(r->channels * sizeof *scale, &r->scale));
     memcpy(r->scale, scale, r->channels * sizeof *scale);
     TSVM_TRY(tsvm_alloc(tsvm_ceil_div(r->count, BLOCK) * sizeof(words), &r->lowest_bits));
-    note_lowest_bits(r);
-
-    bool is_nearest = rounds_to_nearest();
+    bool is_moderate = note_lowest_bits(r), is_nearest = rounds_to_nearest();
     for (int64_t run = 0; run < r->count / r->run_length; run++)
-        if (!is_nearest ||
-            !can_unscale(elements + run * r->run_length, r->run_length, scale[run % r->channels]))
+        if (!is_nearest || !can_unscale(elements + run * r->run_length, r->run_length,
+                                        scale[run % r->channels], is_moderate))
             TSVM_TRY(TSVM_PUSH(&r->kept_runs, run));
     return NULL;
 }
 
-static tsvm_status *evict(tsvm_storage *storage, tsvm_value holder, recipe *r, const float *scale) {
+/* Fresh pages are much of the cost of a load. So the panels move into the weight's own pages where
+ * they fit, and the next weight is packed in the memory that they leave. */
+static tsvm_status *take_over_memory(tsvm_storage *storage, recipe *r, tsvm_vacate_fn *vacate) {
+    enum { CACHE_LINE = 64 };
+    tsvm_packed *packed = (tsvm_packed *)tsvm_packed_of(r->packed);
+    tsvm_storage *former = NULL;
+    if ((size_t)(r->count * r->element_size) == storage->bytes && packed->bytes <= storage->bytes &&
+        (uintptr_t)storage->data % CACHE_LINE == 0)
+        TSVM_TRY(vacate(storage, &former));
+    if (!former)
+        return NULL;
+    memcpy(former->data, packed->data, packed->bytes);
+    tsvm_free(packed->data);
+    packed->data = former->data;
+    packed->holder = &former->ref;
+    r->weight.data = storage->data;
+    return NULL;
+}
+
+static tsvm_status *evict(tsvm_storage *storage, tsvm_value holder, recipe *r, const float *scale,
+                          tsvm_vacate_fn *vacate) {
     if (scale)
         TSVM_TRY(note_scale(r, scale));
     size_t bytes = r->count * r->element_size, run_bytes = r->run_length * sizeof(float);
@@ -174,11 +191,12 @@ static tsvm_status *evict(tsvm_storage *storage, tsvm_value holder, recipe *r, c
     for (size_t i = 0; i < r->kept_runs.count; i++)
         memcpy(r->kept + i * r->run_length,
                (const float *)r->weight.data + r->kept_runs.items[i] * r->run_length, run_bytes);
+    TSVM_TRY(take_over_memory(storage, r, vacate));
     return tsvm_storage_evict(storage, r->weight.data, bytes, rebuild, holder);
 }
 
 tsvm_status *tsvm_cpu_evict_weight(const tsvm_exec *exec, const tsvm_weight_request *request,
-                                   tsvm_value packed) {
+                                   tsvm_value packed, tsvm_vacate_fn *vacate) {
     static const tsvm_opaque_class recipe_class = {"recipe for a weight", finish_recipe};
     static const tsvm_conv_geometry of_matrix = {.groups = 1};
     const tsvm_tensor *weight = request->weight;
@@ -200,7 +218,7 @@ tsvm_status *tsvm_cpu_evict_weight(const tsvm_exec *exec, const tsvm_weight_requ
     recipe *r = tsvm_opaque_payload(holder, &recipe_class);
     *r = (recipe){
         layout, count, element_size, geometry->groups, geometry->transposed, tsvm_retain(packed)};
-    tsvm_status *status = evict(weight->storage, holder, r, scale);
+    tsvm_status *status = evict(weight->storage, holder, r, scale, vacate);
     tsvm_release(holder);
     return status;
 }
