@@ -3,6 +3,7 @@
 #include "loader/passes/optimise.h"
 #include "loader/passes/place/place.h"
 #include "ops/compute/cpu/isa.h"
+#include "ops/compute/primitives/counters.h"
 #include "ops/dispatch/load.h"
 #include "vm/api/handles.h"
 #include "vm/base/stack.h"
@@ -21,6 +22,7 @@ static tsvm_status *configure(tsvm_module *module, request *asked) {
     asked->optimise = true;
     tsvm_settings *settings = &module->settings;
     settings->winograd = true;
+    settings->counter_names = tsvm_counter_names;
     settings->log = loader->log;
     settings->log_user = loader->log_user;
     tsvm_origin origin = {asked->file, asked->path, .customs = loader->customs, .verify = true};

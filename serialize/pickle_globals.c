@@ -6,18 +6,9 @@
 
 const char *tsvm_storage_class_name(tsvm_dtype dtype) {
     static const char *const names[TSVM_DTYPE_LIMIT] = {
-        [TSVM_UINT8] = "ByteStorage",
-        [TSVM_INT8] = "CharStorage",
-        [TSVM_INT16] = "ShortStorage",
-        [TSVM_INT32] = "IntStorage",
-        [TSVM_INT64] = "LongStorage",
-        [TSVM_FLOAT16] = "HalfStorage",
-        [TSVM_FLOAT32] = "FloatStorage",
-        [TSVM_FLOAT64] = "DoubleStorage",
-        [TSVM_COMPLEX64] = "ComplexFloatStorage",
-        [TSVM_COMPLEX128] = "ComplexDoubleStorage",
-        [TSVM_BOOL8] = "BoolStorage",
-        [TSVM_BFLOAT16] = "BFloat16Storage",
+#define DTYPE(constant, name, bytes, category, digits, storage, ...) [constant] = (storage),
+#include "vm/value/dtypes.def"
+#undef DTYPE
     };
     return names[dtype];
 }
@@ -37,7 +28,7 @@ static tsvm_status *read_ints(const tsvm_list *tuple, int64_t *numbers) {
 
 static bool has_flag(tsvm_value flags, const char *name) {
     for (size_t i = 0; flags.kind == TSVM_DICT && i < flags.dict->count; i++) {
-        const tsvm_dict_entry *entry = &flags.dict->entries[i];
+        const tsvm_dict_entry *entry = &tsvm_dict_entries(flags.dict)[i];
         if (entry->key.kind == TSVM_STRING && tsvm_string_is(entry->key.string, name))
             return entry->item.kind == TSVM_BOOL && entry->item.i;
     }

@@ -17,7 +17,7 @@ static tsvm_status *read_value(const tsvm_zip *zip, tsvm_value **out) {
     TSVM_TRY(tsvm_check_byte_order(zip));
     tsvm_value value;
     TSVM_TRY(tsvm_unpickle_record(zip, "data", NULL, &value));
-    return tsvm_handle_new(value, out);
+    return tsvm_handle_export(value, TSVM_EXPORT_WHOLE, NULL, out);
 }
 
 /* The file is not counted, so each tensor gets a copy that the host may write to. */

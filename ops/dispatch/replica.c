@@ -6,13 +6,10 @@
 #include "ops/compute/primitives/pointwise.h"
 #include "ops/compute/primitives/primitives.h"
 #include "ops/dispatch/settings.h"
+#include "vm/value/copy.h"
 
 /* A copy starts at a multiple of this, so that every view of it is aligned as it was. */
 enum { ALIGNMENT = 16 };
-
-static tsvm_status *too_deep(void) {
-    return tsvm_error(TSVM_ERR_LIMIT, "a value is nested more than %d deep", TSVM_MAX_NESTING);
-}
 
 static int64_t first_byte(const tsvm_tensor *tensor) {
     return tensor->offset * (int64_t)tsvm_element_size(tensor->dtype);
@@ -91,7 +88,7 @@ static tsvm_status *choose(tsvm_replicator *replicator, tsvm_value value, int de
         tsvm_map_get(&replicator->chosen, value.ref, TSVM_BY_ADDRESS))
         return NULL;
     if (depth == TSVM_MAX_NESTING)
-        return too_deep();
+        return tsvm_nested_too_deep();
     TSVM_TRY(tsvm_map_put(&replicator->chosen, value.ref, TSVM_BY_ADDRESS, value.ref));
     if (value.kind == TSVM_TENSOR)
         return measure(replicator, value.tensor);
@@ -107,7 +104,8 @@ static tsvm_status *copy_storage(tsvm_replicator *replicator, tsvm_storage_repli
     tsvm_storage *copy;
     TSVM_TRY(tsvm_exec_allocate(replicator->exec, replicator->device, bytes, &copy));
     replica->copy = copy;
-    /* An argument's copy stands for the host's memory, and may no more be resized than that. */
+    /* An argument's copy stands for the host's memory, so state keeps no more of it than it needs.
+     */
     copy->seen_by_host = replicator->reason == TSVM_FOR_ARGUMENT && replica->original->seen_by_host;
     TSVM_TRY(index_storage(replicator, replica, copy));
     return tsvm_cuda_copy_bytes(replicator->exec, replicator->reason, copy, 0, replica->original,
@@ -125,35 +123,9 @@ static tsvm_status *copy_tensor(tsvm_replicator *replicator, const tsvm_tensor *
     if (!replica->copy)
         TSVM_TRY(copy_storage(replicator, replica));
     tsvm_tensor *copy;
-    TSVM_TRY(tsvm_tensor_over(replica->copy, tensor->dtype, tensor->rank, tensor->size,
-                              tensor->stride, offset_in_copy(replica, tensor), &copy));
+    tsvm_ref_retain(&replica->copy->ref);
+    TSVM_TRY(tsvm_tensor_derive(tensor, replica->copy, offset_in_copy(replica, tensor), &copy));
     *out = tsvm_of_tensor(copy);
-    return NULL;
-}
-
-/* A new container with the same children. On failure `out` may hold a part of it. */
-static tsvm_status *copy_container(tsvm_value container, tsvm_value *out) {
-    size_t count;
-    const tsvm_value *children = tsvm_children(container, &count);
-    if (container.kind == TSVM_DICT) {
-        TSVM_TRY(tsvm_dict_new(out));
-        out->dict->type_hash = container.dict->type_hash;
-        for (size_t i = 0; i < count; i += 2)
-            TSVM_TRY(
-                tsvm_dict_set(out->dict, tsvm_retain(children[i]), tsvm_retain(children[i + 1])));
-        return NULL;
-    }
-    if (container.kind == TSVM_OBJECT) {
-        TSVM_TRY(tsvm_object_new(container.object->class_of, out));
-        if ((out->object->keeper = container.object->keeper))
-            tsvm_ref_retain(out->object->keeper);
-    } else {
-        TSVM_TRY((container.kind == TSVM_LIST ? tsvm_list_new : tsvm_tuple_new)(count, out));
-        out->list->type_hash = container.list->type_hash;
-    }
-    tsvm_value *copies = tsvm_children(*out, &count);
-    for (size_t i = 0; i < count; i++)
-        copies[i] = tsvm_retain(children[i]);
     return NULL;
 }
 
@@ -171,7 +143,7 @@ static tsvm_status *copy_children(tsvm_replicator *replicator, tsvm_value contai
         if (!tsvm_is_counted(child) || child.ref == children[i].ref)
             continue;
         if (copy->kind == TSVM_NONE)
-            TSVM_TRY(copy_container(container, copy));
+            TSVM_TRY(tsvm_copy_shallow(container, copy));
         tsvm_assign(&tsvm_children(*copy, &count)[i], tsvm_retain(child));
     }
     if (copy->kind == TSVM_DICT)
@@ -190,7 +162,7 @@ static tsvm_status *copy_value(tsvm_replicator *replicator, tsvm_value value, in
     if (known || !tsvm_map_get(&replicator->chosen, value.ref, TSVM_BY_ADDRESS))
         return NULL;
     if (depth == TSVM_MAX_NESTING)
-        return too_deep();
+        return tsvm_nested_too_deep();
     tsvm_value copy = tsvm_none();
     tsvm_status *status = value.kind == TSVM_TENSOR
                               ? copy_tensor(replicator, value.tensor, &copy)

@@ -24,7 +24,7 @@ static tsvm_status *storage_over(tsvm_gpu_block *block, size_t bytes, tsvm_relea
                                  tsvm_storage **out) {
     TSVM_TRY(tsvm_storage_wrap((void *)block->address, bytes, release, block, out));
     (*out)->device = block->gpu->device;
-    (*out)->backend = &tsvm_cuda.backend;
+    (*out)->backend = &tsvm_cuda.backend.memory;
     return NULL;
 }
 

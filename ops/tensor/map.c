@@ -22,7 +22,6 @@ static tsvm_dtype combine(tsvm_dtype strong, tsvm_dtype weak) {
 }
 
 tsvm_dtype tsvm_result_dtype(const tsvm_value *operands, size_t count) {
-    static const tsvm_dtype of_category[] = {TSVM_BOOL8, TSVM_INT64, TSVM_FLOAT32, TSVM_COMPLEX64};
     tsvm_dtype ranked = TSVM_NO_DTYPE, rankless = TSVM_NO_DTYPE, numbers = TSVM_NO_DTYPE;
     for (size_t k = 0; k < count; k++) {
         const tsvm_tensor *tensor = operands[k].tensor;
@@ -30,8 +29,6 @@ tsvm_dtype tsvm_result_dtype(const tsvm_value *operands, size_t count) {
             numbers = promote_known(numbers, tsvm_dtype_of_number(operands[k]));
         else if (tensor->rank > 0)
             ranked = promote_known(ranked, tensor->dtype);
-        else if (tensor->wrapped_number)
-            numbers = promote_known(numbers, of_category[tsvm_dtype_category(tensor->dtype)]);
         else
             rankless = promote_known(rankless, tensor->dtype);
     }

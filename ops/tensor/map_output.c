@@ -11,7 +11,7 @@ typedef struct {
 } wanted_output;
 
 static bool can_receive(const wanted_output *wanted, const tsvm_tensor *tensor) {
-    if (tensor->dtype != wanted->dtype || tensor->rank != wanted->rank || tensor->wrapped_number)
+    if (tensor->dtype != wanted->dtype || tensor->rank != wanted->rank)
         return false;
     for (int d = 0; d < wanted->rank; d++)
         if (tensor->size[d] != wanted->size[d] || (tensor->stride[d] == 0 && tensor->size[d] > 1))

@@ -162,10 +162,11 @@ tsvm_status *tsvm_lay_out(tsvm_op_call *call, tsvm_tensor *x, const tsvm_tensor 
         return tsvm_error(TSVM_ERR_SHAPE, "sizes %s at offset %" PRId64 " can't be stored",
                           tsvm_show_ints(size->at, size->count).text, offset);
     if (extent > 0 && (size_t)bytes > over->storage->bytes) {
-        if (over->storage->ref.sealed || over->storage->seen_by_host)
-            return tsvm_error(TSVM_ERR_VALUE,
-                              "a storage that a module or the host shares can't grow from %zu to "
-                              "%" PRId64 " bytes",
+        if (over->storage->ref.sealed || over->storage->borrowers > 0)
+            return tsvm_error(TSVM_ERR_VALUE, "%s can't grow from %zu to %" PRId64 " bytes",
+                              over->storage->ref.sealed
+                                  ? "a module's constant"
+                                  : "memory that the host wrapped, or has borrowed through DLPack,",
                               over->storage->bytes, bytes);
         TSVM_TRY(tsvm_storage_reallocate(over->storage, bytes));
     }

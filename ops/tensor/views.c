@@ -4,21 +4,6 @@
 #include "ops/tensor/copy.h"
 #include "ops/tensor/map.h"
 
-void tsvm_become(tsvm_tensor *tensor, const tsvm_tensor *view) {
-    tsvm_storage *old = tensor->storage;
-    tsvm_ref_retain(&view->storage->ref);
-    tensor->storage = view->storage;
-    tensor->offset = view->offset;
-    tensor->dtype = view->dtype;
-    tensor->rank = view->rank;
-    tensor->undefined = view->undefined;
-    for (int d = 0; d < view->rank; d++) {
-        tensor->size[d] = view->size[d];
-        tensor->stride[d] = view->stride[d];
-    }
-    tsvm_ref_release(&old->ref);
-}
-
 tsvm_status *tsvm_insert_dim(tsvm_tensor *view, int dim, int64_t size, int64_t stride) {
     if (view->rank == TSVM_MAX_RANK)
         return tsvm_error(TSVM_ERR_LIMIT, "a tensor may have at most %d dimensions", TSVM_MAX_RANK);

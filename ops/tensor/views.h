@@ -61,9 +61,6 @@ tsvm_status *tsvm_squeeze_dims(tsvm_op_call *call, const tsvm_tensor *x, uint32_
 tsvm_status *tsvm_lay_out(tsvm_op_call *call, tsvm_tensor *x, const tsvm_tensor *over,
                           const tsvm_ints *size, const int64_t *stride, int64_t offset);
 
-/* Gives `tensor` the storage, dtype and layout of `view`. */
-void tsvm_become(tsvm_tensor *tensor, const tsvm_tensor *view);
-
 /* Only the stride of a dimension that is never stepped along can overflow, so any value will do. */
 static inline int64_t tsvm_stride_times(int64_t stride, int64_t factor) {
     int64_t product;

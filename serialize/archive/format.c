@@ -35,13 +35,6 @@ static const char *const values[] = {
     [TSVM_WORD_UNSET] = "unset", [TSVM_WORD_SAME] = "same",
 };
 
-static const char *const dtypes[] = {
-    [TSVM_UINT8] = "uint8",           [TSVM_INT8] = "int8",       [TSVM_INT16] = "int16",
-    [TSVM_INT32] = "int32",           [TSVM_INT64] = "int64",     [TSVM_FLOAT16] = "float16",
-    [TSVM_FLOAT32] = "float32",       [TSVM_FLOAT64] = "float64", [TSVM_COMPLEX64] = "complex64",
-    [TSVM_COMPLEX128] = "complex128", [TSVM_BOOL8] = "bool",      [TSVM_BFLOAT16] = "bfloat16",
-};
-
 static const char *const tensors[] = {
     [TSVM_WORD_ORDINARY] = "ordinary",
     [TSVM_WORD_UNDEFINED] = "undefined",
@@ -53,7 +46,7 @@ const tsvm_vocabulary tsvm_type_words = {"a kind of type", types, TSVM_COUNT_OF(
 const tsvm_vocabulary tsvm_class_words = {"a kind of class", classes, TSVM_COUNT_OF(classes)};
 const tsvm_vocabulary tsvm_role_words = {"an attribute's role", roles, TSVM_COUNT_OF(roles)};
 const tsvm_vocabulary tsvm_value_words = {"a kind of value", values, TSVM_COUNT_OF(values)};
-const tsvm_vocabulary tsvm_dtype_words = {"a dtype", dtypes, TSVM_COUNT_OF(dtypes)};
+const tsvm_vocabulary tsvm_dtype_words = {"a dtype", tsvm_dtype_names, TSVM_DTYPE_LIMIT};
 const tsvm_vocabulary tsvm_tensor_words = {"a kind of tensor", tensors, TSVM_COUNT_OF(tensors)};
 
 void tsvm_transpose_bytes(uint8_t *target, const uint8_t *source, size_t rows, size_t columns) {

@@ -76,6 +76,8 @@ static void put_storage(tsvm_writer *w, const tsvm_storage *storage, tsvm_dtype 
 }
 
 static void put_tensor(tsvm_writer *w, const tsvm_tensor *tensor) {
+    if (tensor->extra)
+        tsvm_writer_ok(w, tsvm_error(TSVM_ERR_UNSUPPORTED, "a nested tensor can't be saved"));
     tsvm_put_word(w, &tsvm_tensor_words,
                   tensor->undefined ? TSVM_WORD_UNDEFINED : TSVM_WORD_ORDINARY);
     if (tensor->undefined)

@@ -48,6 +48,7 @@ static tsvm_status *set_up(tsvm_context *context, const char *const *options) {
     TSVM_TRY(tsvm_heap_new(true, max_memory, &context->heap));
     TSVM_TRY(tsvm_machine_init(&context->machine, &context->module->program,
                                &context->module->settings, (int)threads));
+    context->machine.module = context->module;
     tsvm_exec *exec = &context->machine.exec;
     exec->interrupts = &context->interrupts;
     exec->time_limit = timeout;
@@ -93,10 +94,16 @@ tsvm_status *tsvm_context_claim(tsvm_context *context) {
 static tsvm_status *run_method(tsvm_machine *machine, const tsvm_instance *instance,
                                const tsvm_method *method, tsvm_value *arguments, tsvm_value *out) {
     const tsvm_backend *backend = machine->exec.settings->backend;
+    tsvm_loans *loans = &machine->loans;
+    if (tsvm_call_can_keep(method, *arguments)) {
+        TSVM_TRY(tsvm_loans_begin(loans, &machine->suspects));
+        TSVM_TRY(tsvm_borrow_argument(loans, arguments));
+    }
     if (backend) {
         tsvm_value moved;
         TSVM_TRY(backend->import(&machine->exec, *arguments, &moved));
         tsvm_assign(arguments, moved);
+        TSVM_TRY(loans->active ? tsvm_note_moved_arguments(loans, moved) : NULL);
     }
     const tsvm_value *state = instance->state.list->items;
     tsvm_assign(&arguments->list->items[0], tsvm_retain(state[0]));
@@ -104,26 +111,54 @@ static tsvm_status *run_method(tsvm_machine *machine, const tsvm_instance *insta
     return tsvm_machine_run(machine, method->function, arguments->list->items, out);
 }
 
-static tsvm_status *call_entered(tsvm_context *context, const tsvm_instance *instance,
-                                 const tsvm_method *method, tsvm_value *const *args, size_t count,
-                                 tsvm_value **out) {
-    tsvm_value arguments = tsvm_none(), result = tsvm_none();
-    reseed_after_fork(context);
-    TSVM_TRY(tsvm_machine_enter(&context->machine));
+/* `result` holds what there is of it even on failure. */
+static tsvm_status *run_and_export(tsvm_machine *machine, const tsvm_instance *instance,
+                                   const tsvm_method *method, tsvm_value *const *args, size_t count,
+                                   tsvm_value *result) {
+    tsvm_value arguments = tsvm_none();
+    TSVM_TRY(tsvm_machine_enter(machine));
     tsvm_status *status = tsvm_import_arguments(method, args, count, &arguments);
     if (!status)
-        status = run_method(&context->machine, instance, method, &arguments, &result);
+        status = run_method(machine, instance, method, &arguments, result);
     tsvm_release(arguments);
+    /* Garbage that referred to the result would have it copied. */
+    tsvm_collect_cycles(&machine->suspects);
     if (!status)
-        status = tsvm_export(&result, context->module->ref);
-    status = tsvm_machine_leave(&context->machine, status);
+        status = tsvm_export(result, (tsvm_export_request){TSVM_EXPORT_RESULT, machine->module->ref,
+                                                           &machine->exec});
+    status = tsvm_machine_leave(machine, status);
     /* The last operator, or a device's queue, may have run past the limit. */
+    return status ? status : tsvm_exec_poll(&machine->exec);
+}
+
+static tsvm_status *call_entered(tsvm_context *context, tsvm_instance *instance,
+                                 const tsvm_method *method, tsvm_value *const *args, size_t count,
+                                 tsvm_value **out) {
+    tsvm_machine *machine = &context->machine;
+    tsvm_value result = tsvm_none();
+    reseed_after_fork(context);
+    machine->suspects = instance->cycles;
+    tsvm_status *status = run_and_export(machine, instance, method, args, count, &result);
+    if (machine->loans.active)
+        status =
+            tsvm_status_first(status, tsvm_loans_write_back(&machine->loans, context->module->ref));
+    if (status)
+        tsvm_release_exported(result);
+    tsvm_collect_cycles(&machine->suspects);
+    instance->cycles = machine->suspects;
+    tsvm_unshare_policy policy =
+        context->module->sees_storages ? TSVM_WHOLE_STORAGES : TSVM_SHRINK_GAPS;
+    tsvm_status *unkept = machine->loans.active
+                              ? tsvm_loans_end(&machine->loans, &machine->exec, false, policy)
+                              : NULL;
+    if (!unkept)
+        return status ? status : tsvm_handle_new(result, out);
     if (!status)
-        status = tsvm_exec_poll(&context->machine.exec);
-    if (!status)
-        return tsvm_handle_new(result, out);
-    tsvm_release(result);
-    return status;
+        tsvm_release_exported(result);
+    tsvm_instance_discard_state(instance);
+    return tsvm_status_note(tsvm_status_first(status, unkept),
+                            "the state could not copy an argument that it keeps, so the instance "
+                            "has been reset");
 }
 
 static tsvm_status *call_claimed(tsvm_context *context, tsvm_instance *instance,
@@ -136,7 +171,7 @@ static tsvm_status *call_claimed(tsvm_context *context, tsvm_instance *instance,
     if (method->module != context->module || instance->module != context->module)
         return tsvm_error(TSVM_ERR_ARGUMENT, "the %s belongs to another module than the context",
                           method->module != context->module ? "method" : "instance");
-    TSVM_TRY(tsvm_claim(&instance->busy, "instance"));
+    TSVM_TRY(tsvm_instance_claim(instance));
     tsvm_heap *before = tsvm_heap_enter(context->heap);
     tsvm_status *status = call_entered(context, instance, method, args, count, out);
     tsvm_heap_enter(before);
@@ -181,7 +216,6 @@ tsvm_status *tsvm_context_statistic(const tsvm_context *context, const char *nam
     TSVM_TRY(tsvm_check_given(name, "name"));
     TSVM_TRY(tsvm_check_given(out, "out"));
     tsvm_heap_figures heap = tsvm_heap_measure(context->heap);
-    const atomic_size_t *events = context->machine.exec.events;
     const struct {
         const char *name;
         size_t figure;
@@ -190,14 +224,17 @@ tsvm_status *tsvm_context_statistic(const tsvm_context *context, const char *nam
         {"bytes_pooled", heap.pooled},
         {"bytes_peak", heap.peak},
         {"system_allocations", heap.system_allocations},
-        {"gpu_launches", events[TSVM_GPU_LAUNCHES]},
-        {"gpu_graph_launches", events[TSVM_GPU_GRAPH_LAUNCHES]},
-        {"cublas_calls", events[TSVM_CUBLAS_CALLS]},
-        {"cudnn_calls", events[TSVM_CUDNN_CALLS]},
     };
     for (size_t i = 0; i < TSVM_COUNT_OF(figures); i++) {
         if (strcmp(name, figures[i].name) == 0) {
             *out = (int64_t)figures[i].figure;
+            return NULL;
+        }
+    }
+    const char *const *counters = context->module->settings.counter_names;
+    for (size_t i = 0; counters && counters[i]; i++) {
+        if (strcmp(name, counters[i]) == 0) {
+            *out = (int64_t)context->machine.exec.events[i];
             return NULL;
         }
     }

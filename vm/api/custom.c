@@ -4,6 +4,8 @@
 #include "vm/api/handles.h"
 #include "vm/base/stack.h"
 #include "vm/operator/tensors.h"
+#include "vm/runtime/import.h"
+#include "vm/runtime/machine.h"
 
 static tsvm_status *return_checked(tsvm_op_call *call, tsvm_value given) {
     const tsvm_schema *schema = &call->op->schema;
@@ -14,10 +16,12 @@ static tsvm_status *return_checked(tsvm_op_call *call, tsvm_value given) {
     for (size_t i = 0; i < count; i++) {
         const tsvm_type *type = schema->results[i].type;
         tsvm_value result = count > 1 ? given.list->items[i] : given;
-        if (type->has_variables || !tsvm_value_has_type(result, type))
+        if (type->has_variables || !tsvm_value_fits_type(result, type))
             return tsvm_error(TSVM_ERR_TYPE, "the custom operator must give %s, but gave %s",
                               tsvm_show_type(type).text, tsvm_kind_name(result.kind));
-        TSVM_TRY(tsvm_return(call, result));
+        TSVM_TRY(tsvm_status_prefix(
+            tsvm_import(call->exec->machine->module, result, type, tsvm_next_result(call)),
+            "the custom operator's result: "));
     }
     return NULL;
 }
@@ -45,6 +49,8 @@ tsvm_status *tsvm_op_custom(tsvm_op_call *call) {
     if (!status)
         status = return_checked(call, given ? *given : tsvm_none());
     tsvm_value_free(given);
+    for (size_t i = 0; !status && i < call->result_count; i++)
+        status = tsvm_borrow_result(&call->exec->machine->loans, &call->results[i]);
     return status;
 }
 
@@ -53,6 +59,12 @@ tsvm_status *tsvm_custom_call_new_tensor(tsvm_custom_call *call, tsvm_dtype dtyp
     *out = NULL;
     tsvm_tensor *tensor;
     TSVM_TRY(tsvm_check_host_layout(dtype, sizes, rank));
-    TSVM_TRY(tsvm_empty((tsvm_op_call *)call, dtype, (int64_t)rank, sizes, &tensor));
-    return tsvm_handle_new(tsvm_retain(tsvm_of_tensor(tensor)), out);
+    const tsvm_op_call *running = (const tsvm_op_call *)call;
+    size_t bytes;
+    tsvm_storage *storage;
+    TSVM_TRY(tsvm_layout_bytes(dtype, (int64_t)rank, sizes, NULL, &bytes));
+    TSVM_TRY(tsvm_exec_allocate(running->exec, running->device, bytes, &storage));
+    storage->seen_by_host = true;
+    TSVM_TRY(tsvm_tensor_adopt(storage, dtype, (int)rank, sizes, NULL, &tensor));
+    return tsvm_handle_new(tsvm_of_tensor(tensor), out);
 }

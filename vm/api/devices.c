@@ -71,7 +71,7 @@ tsvm_status *tsvm_context_move(tsvm_context *context, const tsvm_value *value, c
     tsvm_exec *exec = &context->machine.exec;
     tsvm_status *status = end(context, exec->settings->backend->move(exec, *value, target, &moved));
     if (!status)
-        return tsvm_handle_export(moved, context->module->ref, out);
+        return tsvm_handle_export(moved, TSVM_EXPORT_SHARED, context->module->ref, out);
     tsvm_release(moved);
     return status;
 }
@@ -114,6 +114,7 @@ tsvm_status *tsvm_context_wrap_tensor(tsvm_context *context, const char *device,
         status = wrap_storage(context, gpu, data, on_host->bytes, late, &storage);
     if (storage) {
         storage->seen_by_host = true;
+        storage->borrowers = 1;
         wrapped->tensor->storage = storage;
         tsvm_ref_release(&on_host->ref);
     }

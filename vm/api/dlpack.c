@@ -6,16 +6,10 @@
 #include "vm/api/devices.h"
 #include "vm/api/handles.h"
 
-static const struct {
-    tsvm_dtype dtype;
-    uint8_t code;
-} types[] = {
-    {TSVM_UINT8, TSVM_DL_UINT},         {TSVM_INT8, TSVM_DL_INT},
-    {TSVM_INT16, TSVM_DL_INT},          {TSVM_INT32, TSVM_DL_INT},
-    {TSVM_INT64, TSVM_DL_INT},          {TSVM_FLOAT16, TSVM_DL_FLOAT},
-    {TSVM_FLOAT32, TSVM_DL_FLOAT},      {TSVM_FLOAT64, TSVM_DL_FLOAT},
-    {TSVM_BFLOAT16, TSVM_DL_BFLOAT},    {TSVM_COMPLEX64, TSVM_DL_COMPLEX},
-    {TSVM_COMPLEX128, TSVM_DL_COMPLEX}, {TSVM_BOOL8, TSVM_DL_BOOL},
+static const uint8_t type_codes[TSVM_DTYPE_LIMIT] = {
+#define DTYPE(constant, name, bytes, category, digits, storage, code) [constant] = TSVM_DL_##code,
+#include "vm/value/dtypes.def"
+#undef DTYPE
 };
 
 /* It holds the storage and its own layout, since a model may reshape the tensor afterwards. */
@@ -27,6 +21,7 @@ typedef struct {
 
 static void end_loan(struct DLManagedTensorVersioned *self) {
     tsvm_storage *storage = ((loan *)self)->tensor.owner;
+    atomic_fetch_sub(&storage->borrowers, 1);
     tsvm_ref_release(&storage->ref);
     tsvm_value_free(((loan *)self)->shared);
     tsvm_free(self);
@@ -45,14 +40,12 @@ tsvm_status *tsvm_value_to_dlpack(const tsvm_value *value, struct DLManagedTenso
     }
     const tsvm_tensor *tensor = lent->shared->tensor;
     tsvm_device device = tsvm_device_of(tensor);
-    size_t row = 0;
-    while (types[row].dtype != tensor->dtype)
-        row++;
     for (int d = 0; d < tensor->rank; d++) {
         lent->sizes[d] = tensor->size[d];
         lent->strides[d] = tensor->stride[d];
     }
     tsvm_ref_retain(&tensor->storage->ref);
+    atomic_fetch_add(&tensor->storage->borrowers, 1);
     lent->tensor = (tsvm_dl_tensor){
         .major_version = 1,
         .owner = tensor->storage,
@@ -61,7 +54,7 @@ tsvm_status *tsvm_value_to_dlpack(const tsvm_value *value, struct DLManagedTenso
         .device_kind = device.kind == TSVM_CPU ? TSVM_DL_CPU : TSVM_DL_CUDA,
         .device_index = device.kind == TSVM_CPU ? 0 : device.index,
         .rank = tensor->rank,
-        .type_code = types[row].code,
+        .type_code = type_codes[tensor->dtype],
         .bits = (uint8_t)(8 * tsvm_dtype_size(tensor->dtype)),
         .lanes = 1,
         .sizes = lent->sizes,
@@ -78,12 +71,10 @@ static void give_back(void *borrowed) {
 }
 
 static tsvm_status *find_dtype(const tsvm_dl_tensor *tensor, tsvm_dtype *out) {
-    for (size_t i = 0; i < TSVM_COUNT_OF(types); i++) {
-        *out = types[i].dtype;
-        if (tensor->lanes == 1 && tensor->type_code == types[i].code &&
-            tensor->bits == 8 * tsvm_dtype_size(*out))
+    for (*out = 0; *out < TSVM_DTYPE_LIMIT; ++*out)
+        if (tsvm_dtype_name(*out) && tensor->lanes == 1 && tensor->type_code == type_codes[*out] &&
+            tensor->bits == 8 * tsvm_element_size(*out))
             return NULL;
-    }
     return tsvm_error(TSVM_ERR_UNSUPPORTED,
                       "no dtype has DLPack's code %d with %d bits and %d lanes", tensor->type_code,
                       tensor->bits, tensor->lanes);

@@ -12,54 +12,80 @@ tsvm_status *tsvm_claim(atomic_bool *busy, const char *what) {
                       what);
 }
 
-static tsvm_status *claim(tsvm_instance *instance) {
-    TSVM_TRY(tsvm_check_given(instance, "instance"));
-    return tsvm_claim(&instance->busy, "instance");
+void tsvm_instance_discard_state(tsvm_instance *instance) {
+    tsvm_assign(&instance->state, tsvm_none());
+    tsvm_break_cycles(&instance->cycles);
 }
 
-/* The root and the globals are copied together, since they may share storage. */
-static tsvm_status *copy_saved_state(const tsvm_module *module, tsvm_value *out) {
-    tsvm_value parts[] = {module->program.root, module->program.globals};
-    tsvm_list saved = {.ref.kind = TSVM_TUPLE, .items = parts, .count = TSVM_COUNT_OF(parts)};
-    return tsvm_copy_graph(tsvm_of_ref(&saved.ref), TSVM_COPY_ON_WRITE, NULL, out);
-}
-
-/* Takes `state`. */
-static tsvm_status *instance_of(tsvm_module *module, tsvm_value state, tsvm_instance **out) {
-    tsvm_status *status = tsvm_alloc_zeroed(1, sizeof **out, out);
+/* `cycles` are those of `source`. On failure the instance is unchanged. */
+static tsvm_status *copy_state(tsvm_instance *instance, tsvm_value source, tsvm_copy_mode mode,
+                               const tsvm_suspects *cycles) {
+    tsvm_value state;
+    tsvm_suspects copied = {0};
+    TSVM_TRY(tsvm_copy_graph(source, mode, NULL, &state));
+    tsvm_status *status = cycles->refs.count > 0 ? tsvm_suspect(&copied, state) : NULL;
     if (status) {
-        tsvm_release(state);
+        tsvm_release_graph(state);
         return status;
     }
-    tsvm_ref_retain(module->ref);
-    (*out)->module = module;
-    (*out)->state = state;
+    tsvm_collect_cycles(&copied);
+    tsvm_instance_discard_state(instance);
+    instance->state = state;
+    instance->cycles = copied;
     return NULL;
 }
 
+/* The root and the globals are copied together, since they may share storage. */
+static tsvm_status *copy_saved_state(tsvm_instance *instance) {
+    const tsvm_module *module = instance->module;
+    tsvm_value parts[] = {module->program.root, module->program.globals};
+    tsvm_list saved = {.ref.kind = TSVM_TUPLE, .items = parts, .count = TSVM_COUNT_OF(parts)};
+    return copy_state(instance, tsvm_of_ref(&saved.ref), TSVM_COPY_ON_WRITE, &module->cycles);
+}
+
+tsvm_status *tsvm_instance_claim(tsvm_instance *instance) {
+    TSVM_TRY(tsvm_check_given(instance, "instance"));
+    TSVM_TRY(tsvm_claim(&instance->busy, "instance"));
+    tsvm_status *status = instance->state.kind == TSVM_NONE ? copy_saved_state(instance) : NULL;
+    if (status)
+        tsvm_unclaim(&instance->busy);
+    return status;
+}
+
+/* In the state of `original`, or with NULL in the saved one. */
+static tsvm_status *make_instance(tsvm_module *module, const tsvm_instance *original,
+                                  tsvm_instance **out) {
+    tsvm_instance *instance;
+    TSVM_TRY(tsvm_alloc_zeroed(1, sizeof *instance, &instance));
+    tsvm_ref_retain(module->ref);
+    instance->module = module;
+    tsvm_status *status =
+        original ? copy_state(instance, original->state, TSVM_COPY_UNSEALED, &original->cycles)
+                 : copy_saved_state(instance);
+    if (status)
+        tsvm_instance_free(instance);
+    else
+        *out = instance;
+    return status;
+}
+
 tsvm_status *tsvm_instance_new(tsvm_module *module, tsvm_instance **out) {
-    tsvm_value state;
     TSVM_TRY(tsvm_clear_out(out));
     TSVM_TRY(tsvm_check_given(module, "module"));
-    TSVM_TRY(copy_saved_state(module, &state));
-    return instance_of(module, state, out);
+    return make_instance(module, NULL, out);
 }
 
 tsvm_status *tsvm_instance_clone(tsvm_instance *instance, tsvm_instance **out) {
-    tsvm_value state;
     TSVM_TRY(tsvm_clear_out(out));
-    TSVM_TRY(claim(instance));
-    tsvm_status *status = tsvm_copy_graph(instance->state, TSVM_COPY_UNSEALED, NULL, &state);
+    TSVM_TRY(tsvm_instance_claim(instance));
+    tsvm_status *status = make_instance(instance->module, instance, out);
     tsvm_unclaim(&instance->busy);
-    return status ? status : instance_of(instance->module, state, out);
+    return status;
 }
 
 tsvm_status *tsvm_instance_reset(tsvm_instance *instance) {
-    tsvm_value state;
-    TSVM_TRY(claim(instance));
-    tsvm_status *status = copy_saved_state(instance->module, &state);
-    if (!status)
-        tsvm_assign(&instance->state, state);
+    TSVM_TRY(tsvm_instance_claim(instance));
+    tsvm_status *status = copy_saved_state(instance);
     tsvm_unclaim(&instance->busy);
     return status;
 }
@@ -67,7 +93,7 @@ tsvm_status *tsvm_instance_reset(tsvm_instance *instance) {
 void tsvm_instance_free(tsvm_instance *instance) {
     if (!instance)
         return;
-    tsvm_release(instance->state);
+    tsvm_instance_discard_state(instance);
     tsvm_module_free(instance->module);
     tsvm_free(instance);
 }
@@ -82,7 +108,7 @@ tsvm_status *tsvm_instance_get(tsvm_instance *instance, const char *path, tsvm_v
     tsvm_value *slot;
     const tsvm_type *type;
     TSVM_TRY(tsvm_clear_out(out));
-    TSVM_TRY(claim(instance));
+    TSVM_TRY(tsvm_instance_claim(instance));
     tsvm_status *status = find(instance, path, &slot, &type);
     if (!status)
         status = tsvm_handle_copy(*slot, instance->module->ref, out);
@@ -111,16 +137,19 @@ static tsvm_status *set(tsvm_instance *instance, const char *path, const tsvm_va
     tsvm_release(imported);
     if (status)
         return status;
-    status = tsvm_place_attribute(instance->module, path, &copy);
+    status = tsvm_suspect(&instance->cycles, copy);
+    if (!status)
+        status = tsvm_place_attribute(instance->module, path, &copy);
     if (status)
-        tsvm_release(copy);
+        tsvm_release_graph(copy);
     else
         tsvm_assign(slot, copy);
+    tsvm_collect_cycles(&instance->cycles);
     return status;
 }
 
 tsvm_status *tsvm_instance_set(tsvm_instance *instance, const char *path, const tsvm_value *value) {
-    TSVM_TRY(claim(instance));
+    TSVM_TRY(tsvm_instance_claim(instance));
     tsvm_status *status = set(instance, path, value);
     tsvm_unclaim(&instance->busy);
     return status;

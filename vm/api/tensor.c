@@ -1,6 +1,6 @@
 /* The public API: tensors. */
+#include "vm/value/tensor.h"
 #include "vm/api/handles.h"
-#include "vm/device/backend.h"
 
 tsvm_status *tsvm_check_host_layout(tsvm_dtype dtype, const int64_t *sizes, size_t rank) {
     if (!tsvm_dtype_name(dtype))
@@ -42,6 +42,7 @@ tsvm_status *tsvm_value_wrap_tensor(tsvm_dtype dtype, const int64_t *sizes, cons
     tsvm_tensor *tensor;
     TSVM_TRY(tsvm_storage_wrap(data ? data : (void *)nowhere, bytes, NULL, user, &storage));
     storage->seen_by_host = true;
+    storage->borrowers = 1;
     TSVM_TRY(tsvm_tensor_adopt(storage, dtype, (int)rank, sizes, strides, &tensor));
     TSVM_TRY(tsvm_handle_new(tsvm_of_tensor(tensor), out));
     storage->release = release;
@@ -114,7 +115,7 @@ tsvm_status *tsvm_value_read(const tsvm_value *value, tsvm_dtype dtype, void *bu
     size_t bytes, at = (size_t)tensor->offset * tsvm_element_size(tensor->dtype);
     TSVM_TRY(tsvm_layout_bytes(tensor->dtype, tensor->rank, tensor->size, tensor->stride, &bytes));
     bool as_it_lies = dtype == tensor->dtype && tsvm_is_contiguous(tensor);
-    const tsvm_backend *backend = tensor->storage->backend;
+    const tsvm_device_memory *backend = tensor->storage->backend;
     if (backend && as_it_lies)
         return backend->download(tensor->storage, at, bytes, buffer);
     if (as_it_lies) {

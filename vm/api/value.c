@@ -23,7 +23,7 @@ tsvm_status *tsvm_handle_new(tsvm_value value, tsvm_value **out) {
     if (!status)
         status = tsvm_alloc(sizeof **out, out);
     if (status)
-        tsvm_release(value);
+        tsvm_release_exported(value);
     else
         **out = value;
     return status;
@@ -31,7 +31,7 @@ tsvm_status *tsvm_handle_new(tsvm_value value, tsvm_value **out) {
 
 void tsvm_value_free(tsvm_value *value) {
     if (value)
-        tsvm_release(*value);
+        tsvm_release_exported(*value);
     tsvm_free(value);
 }
 
@@ -83,6 +83,12 @@ static tsvm_status *check_all_given(tsvm_value *const *values, size_t count, con
     return NULL;
 }
 
+/* A new reference, for a container that the host is making. */
+static tsvm_value as_item_of(tsvm_value container, const tsvm_value *item) {
+    container.ref->may_cycle |= tsvm_is_counted(*item) && item->ref->may_cycle;
+    return tsvm_retain(*item);
+}
+
 static tsvm_status *new_sequence(tsvm_kind kind, tsvm_value *const *items, size_t count,
                                  tsvm_value **out) {
     tsvm_value value;
@@ -90,7 +96,7 @@ static tsvm_status *new_sequence(tsvm_kind kind, tsvm_value *const *items, size_
     TSVM_TRY(check_all_given(items, count, "items"));
     TSVM_TRY(kind == TSVM_LIST ? tsvm_list_new(count, &value) : tsvm_tuple_new(count, &value));
     for (size_t i = 0; i < count; i++)
-        value.list->items[i] = tsvm_retain(*items[i]);
+        value.list->items[i] = as_item_of(value, items[i]);
     return tsvm_handle_new(value, out);
 }
 
@@ -106,7 +112,7 @@ tsvm_status *tsvm_value_new_list(tsvm_value *const *items, size_t count, tsvm_va
 static tsvm_status *finish_handle(tsvm_status *status, tsvm_value value, tsvm_value **out) {
     if (!status)
         return tsvm_handle_new(value, out);
-    tsvm_release(value);
+    tsvm_release_exported(value);
     return status;
 }
 
@@ -119,26 +125,27 @@ tsvm_status *tsvm_value_new_dict(tsvm_value *const *keys, tsvm_value *const *ite
     TSVM_TRY(tsvm_dict_new(&value));
     tsvm_status *status = NULL;
     for (size_t i = 0; !status && i < count; i++)
-        status = tsvm_dict_set(value.dict, tsvm_retain(*keys[i]), tsvm_retain(*items[i]));
+        status = tsvm_dict_set(value.dict, as_item_of(value, keys[i]), as_item_of(value, items[i]));
     return finish_handle(status, value, out);
 }
 
-tsvm_status *tsvm_handle_export(tsvm_value value, tsvm_ref *keeper, tsvm_value **out) {
-    tsvm_status *status = tsvm_export(&value, keeper);
+tsvm_status *tsvm_handle_export(tsvm_value value, tsvm_export_mode mode, tsvm_ref *keeper,
+                                tsvm_value **out) {
+    tsvm_status *status = tsvm_export(&value, (tsvm_export_request){mode, keeper});
     return finish_handle(status, value, out);
 }
 
 tsvm_status *tsvm_handle_copy(tsvm_value value, tsvm_ref *keeper, tsvm_value **out) {
     tsvm_value copy;
     TSVM_TRY(tsvm_copy_graph(value, TSVM_COPY_ALL, keeper, &copy));
-    return tsvm_handle_export(copy, keeper, out);
+    return tsvm_handle_export(copy, TSVM_EXPORT_WHOLE, keeper, out);
 }
 
 tsvm_status *tsvm_value_share(const tsvm_value *value, tsvm_value **out) {
     TSVM_TRY(tsvm_clear_out(out));
     TSVM_TRY(tsvm_check_given(value, "value"));
     /* A custom operator's argument may be a constant of its module. */
-    return tsvm_handle_export(tsvm_retain(*value), NULL, out);
+    return tsvm_handle_export(tsvm_retain(*value), TSVM_EXPORT_SHARED, NULL, out);
 }
 
 tsvm_status *tsvm_value_clone(const tsvm_value *value, tsvm_value **out) {
@@ -209,7 +216,7 @@ const tsvm_value *tsvm_value_item(const tsvm_value *value, size_t index) {
     if (index >= tsvm_value_count(value) || value->kind == TSVM_TENSOR)
         return NULL;
     size_t count;
-    return value->kind == TSVM_DICT ? &value->dict->entries[index].item
+    return value->kind == TSVM_DICT ? &tsvm_dict_entries(value->dict)[index].item
                                     : &tsvm_children(*value, &count)[index];
 }
 
@@ -218,7 +225,7 @@ const tsvm_value *tsvm_value_key(const tsvm_value *value, size_t index) {
         return NULL;
     if (value->kind == TSVM_OBJECT)
         return &value->object->class_of->attributes.items[index].name;
-    return value->kind == TSVM_DICT ? &value->dict->entries[index].key : NULL;
+    return value->kind == TSVM_DICT ? &tsvm_dict_entries(value->dict)[index].key : NULL;
 }
 
 const tsvm_value *tsvm_value_find(const tsvm_value *value, const char *key) {

@@ -16,13 +16,14 @@ tsvm_status *tsvm_arena_alloc(tsvm_arena *arena, size_t count, size_t size, void
         return tsvm_out_of_memory();
     bytes = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     if (!arena->chunk || bytes > arena->size - arena->used) {
-        size_t room = arena->size < LARGEST_CHUNK ? 2 * arena->size + FIRST_CHUNK : LARGEST_CHUNK;
-        if (room < bytes)
-            room = bytes;
+        size_t capacity =
+            arena->size < LARGEST_CHUNK ? 2 * arena->size + FIRST_CHUNK : LARGEST_CHUNK;
+        if (capacity < bytes)
+            capacity = bytes;
         struct tsvm_arena_chunk *chunk;
-        TSVM_TRY(tsvm_alloc(sizeof *chunk + room, &chunk));
+        TSVM_TRY(tsvm_alloc(sizeof *chunk + capacity, &chunk));
         chunk->previous = arena->chunk;
-        *arena = (tsvm_arena){chunk, 0, room};
+        *arena = (tsvm_arena){chunk, 0, capacity};
     }
     void *block = memset(arena->chunk->bytes + arena->used, 0, bytes);
     arena->used += bytes;

@@ -27,6 +27,14 @@ TSVM_PRINTF(2) tsvm_status *tsvm_status_prefix(tsvm_status *status, const char *
 /* Adds an indented line. */
 TSVM_PRINTF(2) tsvm_status *tsvm_status_note(tsvm_status *status, const char *format, ...);
 
+/* Consumes both, and returns the first that is a failure. */
+static inline tsvm_status *tsvm_status_first(tsvm_status *earlier, tsvm_status *later) {
+    if (!earlier)
+        return later;
+    tsvm_status_free(later);
+    return earlier;
+}
+
 tsvm_status *tsvm_status_copy(const tsvm_status *status);
 /* Whether the host or the machine ended the work (memory, time, interrupt), so that trying another
  * way would be wrong. */

@@ -30,7 +30,7 @@ double tsvm_parse_float(const char *string, char **end) {
     return number;
 }
 
-/* Makes room for `more` bytes and a zero byte. */
+/* Reserves `more` bytes and a zero byte. */
 static bool reserve(tsvm_text *text, size_t more) {
     if (!text->failure && text->capacity - text->length <= more)
         text->failure = tsvm_grow(&text->bytes, &text->capacity, text->length + more + 1, 1);

@@ -7,7 +7,7 @@ typedef struct {
     tsvm_liveness liveness;
     uint32_t *locals; /* by value: its local plus one, or 0 */
     tsvm_site site;
-    size_t landing; /* the latest place that a jump goes to */
+    size_t landing; /* the latest instruction that a jump goes to */
     /* The first failure. Whatever is emitted after it is thrown away. */
     tsvm_status *failure;
 } compiler;
@@ -116,8 +116,8 @@ static void drop_unused(compiler *c, const tsvm_ssa *values, size_t count) {
             drop(c, &values[i]);
 }
 
-static void drop_dead(compiler *c, const void *place) {
-    for (const tsvm_death *death = tsvm_deaths_at(&c->liveness, place); death; death = death->next)
+static void drop_dead(compiler *c, const void *point) {
+    for (const tsvm_death *death = tsvm_deaths_at(&c->liveness, point); death; death = death->next)
         drop(c, death->value);
 }
 
@@ -316,6 +316,24 @@ static bool may_be_recast(const tsvm_node *node) {
     return false;
 }
 
+/* For a store that may close a cycle, how many of its last inputs to suspect; else 0. An operator's
+ * `t` is stored itself. Otherwise its parts are, as in extend, and the holder must be suspected. */
+static uint32_t count_suspects(const tsvm_node *node) {
+    if (node->kind == TSVM_NODE_SET_ATTR)
+        return tsvm_type_may_cycle(tsvm_input(node, 1)->type);
+    if (node->kind != TSVM_NODE_OPERATOR || !(node->op->written & 1))
+        return 0;
+    uint32_t count = 0;
+    for (uint32_t i = 1; i < node->op->schema.argument_count; i++) {
+        if (!tsvm_type_may_cycle(tsvm_input(node, i)->type))
+            continue;
+        if (node->op->schema.arguments[i].type->kind != TSVM_TYPE_VARIABLE)
+            return node->input_count;
+        count = node->input_count - 1;
+    }
+    return count;
+}
+
 static void compile_node(compiler *c, const tsvm_node *node) {
     bool is_operator = node->kind == TSVM_NODE_OPERATOR;
     c->site = node->site;
@@ -331,6 +349,9 @@ static void compile_node(compiler *c, const tsvm_node *node) {
         compile_placeholder(c, &node->outputs[0]);
     } else if (node->kind != TSVM_NODE_CONSTANT && !(is_operator && compile_in_place(c, node))) {
         push_inputs(c, node, 0);
+        uint32_t suspects = count_suspects(node);
+        if (suspects > 0)
+            emit(c, TSVM_BC_SUSPECT, 0, suspects, 0);
         emit_action(c, node);
         if (is_operator && may_be_recast(node))
             emit(c, TSVM_BC_SETTLE, type_link(c, node->outputs[0].type), 0, 0);

@@ -9,15 +9,15 @@ typedef struct {
     TSVM_ARRAY(const tsvm_ssa *) trail;
 } walk;
 
-const tsvm_death *tsvm_deaths_at(const tsvm_liveness *liveness, const void *place) {
-    return tsvm_map_get(&liveness->deaths, place, TSVM_BY_ADDRESS);
+const tsvm_death *tsvm_deaths_at(const tsvm_liveness *liveness, const void *point) {
+    return tsvm_map_get(&liveness->deaths, point, TSVM_BY_ADDRESS);
 }
 
-static tsvm_status *add_death(walk *w, const void *place, const tsvm_ssa *value) {
+static tsvm_status *add_death(walk *w, const void *point, const tsvm_ssa *value) {
     tsvm_death *death;
     TSVM_TRY(tsvm_arena_alloc(&w->liveness->arena, 1, sizeof *death, &death));
-    *death = (tsvm_death){value, tsvm_deaths_at(w->liveness, place)};
-    return tsvm_map_put(&w->liveness->deaths, place, TSVM_BY_ADDRESS, death);
+    *death = (tsvm_death){value, tsvm_deaths_at(w->liveness, point)};
+    return tsvm_map_put(&w->liveness->deaths, point, TSVM_BY_ADDRESS, death);
 }
 
 /* A constant is pushed afresh at each use, and so has no life to follow. */

@@ -17,5 +17,5 @@ typedef struct {
 tsvm_status *tsvm_find_liveness(const tsvm_graph *graph, tsvm_liveness *out);
 /* The values from outside that die unread on entering a branch, given its block, or on leaving a
  * loop, given its node. Values that have no use at all are not listed. */
-const tsvm_death *tsvm_deaths_at(const tsvm_liveness *liveness, const void *place);
+const tsvm_death *tsvm_deaths_at(const tsvm_liveness *liveness, const void *point);
 void tsvm_liveness_free(tsvm_liveness *liveness);

@@ -3,6 +3,7 @@
 
 #include "vm/value/tensor.h"
 
+typedef struct tsvm_backend tsvm_backend;
 typedef struct tsvm_exec tsvm_exec;
 typedef struct tsvm_settings tsvm_settings;
 typedef struct tsvm_op_call tsvm_op_call;
@@ -34,12 +35,7 @@ struct tsvm_backend {
     tsvm_status *(*transfer)(tsvm_exec *exec, tsvm_storage *target, size_t target_at,
                              const tsvm_storage *source, size_t source_at, size_t bytes);
 
-    /* These two need no exec, and have finished on return. */
-    tsvm_status *(*download)(const tsvm_storage *source, size_t at, size_t bytes, void *target);
-    /* A new storage of `bytes` on the same device, with the contents and then zeros. */
-    tsvm_status *(*duplicate)(const tsvm_storage *source, size_t bytes, tsvm_storage **out);
-    /* Notes that the host has a pointer to the bytes, and may queue work of its own on them. */
-    void (*share)(const tsvm_storage *storage);
+    tsvm_device_memory memory; /* what its storages point to */
 
     /* For vm/api/devices.c. All but the last are called while entered. */
     tsvm_status *(*move)(tsvm_exec *exec, tsvm_value value, tsvm_device device, tsvm_value *out);

@@ -15,20 +15,15 @@ struct tsvm_settings {
     const tsvm_backend *backend;
     /* An opaque value that holds the back end's own settings and its state for the module. */
     tsvm_value backend_settings;
+    /* What tsvm_context_statistic calls each of an exec's `events`; NULL ends the list. */
+    const char *const *counter_names;
     tsvm_log_fn *log;
     void *log_user;
 };
 
 typedef enum { TSVM_COPIES_ALLOW, TSVM_COPIES_TRACE, TSVM_COPIES_FORBID } tsvm_copy_policy;
 
-/* What a back end counts for tsvm_context_statistic. */
-typedef enum {
-    TSVM_GPU_LAUNCHES,
-    TSVM_GPU_GRAPH_LAUNCHES,
-    TSVM_CUBLAS_CALLS,
-    TSVM_CUDNN_CALLS,
-    TSVM_EVENT_KINDS,
-} tsvm_event_kind;
+enum { TSVM_MAX_COUNTERS = 8 };
 
 struct tsvm_exec {
     const tsvm_settings *settings;
@@ -50,9 +45,9 @@ struct tsvm_exec {
 
     /* Random numbers are a function of a seed and a position, on every device. */
     uint64_t random_seed, random_position;
-    bool grad_enabled;                      /* only so that the model reads back what it set */
-    int64_t flops;                          /* heavy handlers add to it, for the profile */
-    atomic_size_t events[TSVM_EVENT_KINDS]; /* any thread may read them */
+    bool grad_enabled;                       /* only so that the model reads back what it set */
+    int64_t flops;                           /* heavy handlers add to it, for the profile */
+    atomic_size_t events[TSVM_MAX_COUNTERS]; /* see counter_names; any thread may read them */
 
     /* The work is interrupted once *interrupts differs from interrupts_seen. */
     const atomic_uint *interrupts;
@@ -72,8 +67,8 @@ tsvm_status *tsvm_exec_poll(const tsvm_exec *exec);
 bool tsvm_exec_must_stop(const tsvm_exec *exec);
 int64_t tsvm_now_ns(void);
 
-static inline void tsvm_exec_tally(tsvm_exec *exec, tsvm_event_kind kind) {
-    atomic_fetch_add_explicit(&exec->events[kind], 1, memory_order_relaxed);
+static inline void tsvm_exec_tally(tsvm_exec *exec, int counter) {
+    atomic_fetch_add_explicit(&exec->events[counter], 1, memory_order_relaxed);
 }
 
 static inline tsvm_status *tsvm_exec_confirm(tsvm_exec *exec) {

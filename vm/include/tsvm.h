@@ -8,7 +8,8 @@
  *            gave it, and lives as long as that handle.
  * Threads.   A module is immutable, and any number of threads may share it. A context or an
  *            instance serves one call at a time, and may move between threads. Threads may share
- *            a value as long as none of them, and no model, writes to it.
+ *            a value as long as none of them, and no model, writes to it. A forked child may use
+ *            or free any handle that was not serving a call, unless it is on a GPU.
  * Options.   `options` is NULL or a NULL-terminated array of "key=value" strings, listed in
  *            docs/embedding.md. An unknown key is an error.
  *
@@ -136,8 +137,8 @@ TSVM_API tsvm_status *tsvm_value_new_tensor(tsvm_dtype dtype, const int64_t *siz
 typedef void tsvm_release_fn(void *user);
 
 /* A tensor over the caller's memory, with no copy. `strides` count elements, and NULL means
- * contiguous; `data` is aligned for `dtype`. The model may write to the memory, keep it in its
- * state, or return a view of it. `release`, unless NULL, is called once nothing refers to the
+ * contiguous; `data` is aligned for `dtype`. The model may write to the memory or return a view of
+ * it, but can't make it larger. `release`, unless NULL, is called once nothing refers to the
  * memory, on the thread that lets go last; it is not called on failure. */
 TSVM_API tsvm_status *tsvm_value_wrap_tensor(tsvm_dtype dtype, const int64_t *sizes,
                                              const int64_t *strides, size_t rank, void *data,
@@ -174,7 +175,8 @@ TSVM_API const tsvm_value *tsvm_value_key(const tsvm_value *value, size_t index)
 TSVM_API const tsvm_value *tsvm_value_find(const tsvm_value *value, const char *key);
 
 /* A tensor's layout. For other kinds: -1, 0, or NULL. Strides count elements, and are PyTorch's,
- * so a result need not be contiguous. `tsvm_value_data` points at the first element. */
+ * so a result need not be contiguous. `tsvm_value_data` points at the first element, until
+ * a model that is given the tensor resizes it. */
 TSVM_API tsvm_dtype tsvm_value_dtype(const tsvm_value *value);
 TSVM_API size_t tsvm_value_rank(const tsvm_value *value);
 TSVM_API const int64_t *tsvm_value_sizes(const tsvm_value *value);
@@ -318,8 +320,9 @@ TSVM_API void tsvm_context_free(tsvm_context *context);
 
 /* Calls a method. A NULL `instance` is the context's own. An argument that is NULL, or beyond
  * `count`, takes its default. As in Python, lists and dicts are copied on the way in and out
- * but tensors are not: the model may write to them, and a result may alias an argument or the
- * instance's state. The context stays usable after an error. */
+ * but tensors are not: the model may write to them, and a result may alias an argument. Once the
+ * call has returned, the instance's state shares no memory with any argument or result. The context
+ * stays usable after an error. */
 TSVM_API tsvm_status *tsvm_call(tsvm_context *context, tsvm_instance *instance,
                                 const tsvm_method *method, tsvm_value *const *args, size_t count,
                                 tsvm_value **out);

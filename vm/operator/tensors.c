@@ -62,7 +62,8 @@ tsvm_status *tsvm_as_strided(tsvm_op_call *call, const tsvm_tensor *tensor, int6
 bool tsvm_is_dying(const tsvm_tensor *tensor) {
     const tsvm_storage *storage = tensor->storage;
     return tsvm_ref_is_unique(&tensor->ref) && tsvm_ref_is_unique(&storage->ref) &&
-           !storage->copy_on_write && !storage->seen_by_host && !tensor->undefined;
+           !storage->copy_on_write && !storage->seen_by_host && !tensor->undefined &&
+           !tensor->extra;
 }
 
 tsvm_status *tsvm_to_device(tsvm_op_call *call, const tsvm_tensor *tensor, tsvm_device device,
@@ -71,14 +72,16 @@ tsvm_status *tsvm_to_device(tsvm_op_call *call, const tsvm_tensor *tensor, tsvm_
         *out = (tsvm_tensor *)tensor;
         return NULL;
     }
-    tsvm_tensor *moved;
-    TSVM_TRY(
-        empty_on(call, device, tensor->dtype, tensor->rank, tensor->size, tensor->stride, &moved));
     size_t bytes, from = (size_t)tensor->offset * tsvm_element_size(tensor->dtype);
+    tsvm_storage *storage;
+    tsvm_tensor *moved;
     TSVM_TRY(tsvm_layout_bytes(tensor->dtype, tensor->rank, tensor->size, tensor->stride, &bytes));
+    TSVM_TRY(tsvm_exec_allocate(call->exec, device, bytes, &storage));
+    TSVM_TRY(tsvm_tensor_derive(tensor, storage, 0, &moved));
+    TSVM_TRY(hold(call, moved, &moved));
     const tsvm_backend *backend = call->exec->settings->backend;
     if (bytes > 0)
-        TSVM_TRY(backend->transfer(call->exec, moved->storage, 0, tensor->storage, from, bytes));
+        TSVM_TRY(backend->transfer(call->exec, storage, 0, tensor->storage, from, bytes));
     *out = moved;
     return NULL;
 }

@@ -29,7 +29,7 @@ static tsvm_status *convert_sequence(const tsvm_module *module, tsvm_value value
     bool any = type->kind == TSVM_TYPE_ANY;
     bool list = any ? value.kind == TSVM_LIST : type->kind == TSVM_TYPE_LIST;
     TSVM_TRY(list ? tsvm_list_new(count, out) : tsvm_tuple_new(count, out));
-    out->list->type_hash = any ? value.list->type_hash : type->hash;
+    out->list->type = any ? NULL : type;
     for (size_t i = 0; i < count; i++) {
         tsvm_status *status = convert(module, value.list->items[i], child_type(type, i), depth + 1,
                                       &out->list->items[i]);
@@ -39,16 +39,16 @@ static tsvm_status *convert_sequence(const tsvm_module *module, tsvm_value value
     return NULL;
 }
 
-static tsvm_status *convert_dict(const tsvm_module *module, const tsvm_dict *dict,
-                                 const tsvm_type *type, int depth, tsvm_value *out) {
+static tsvm_status *convert_dict(const tsvm_module *module, tsvm_dict *dict, const tsvm_type *type,
+                                 int depth, tsvm_value *out) {
     TSVM_TRY(tsvm_dict_new(out));
-    out->dict->type_hash = type->kind == TSVM_TYPE_ANY ? dict->type_hash : type->hash;
+    out->dict->type = type->kind == TSVM_TYPE_ANY ? NULL : type;
+    const tsvm_dict_entry *entries = tsvm_dict_entries(dict);
     for (size_t i = 0; i < dict->count; i++) {
         tsvm_value key = tsvm_none(), item = tsvm_none();
-        tsvm_status *status =
-            convert(module, dict->entries[i].key, child_type(type, 0), depth + 1, &key);
+        tsvm_status *status = convert(module, entries[i].key, child_type(type, 0), depth + 1, &key);
         if (!status)
-            status = convert(module, dict->entries[i].item, child_type(type, 1), depth + 1, &item);
+            status = convert(module, entries[i].item, child_type(type, 1), depth + 1, &item);
         if (status) {
             tsvm_release(key);
             tsvm_release(item);
@@ -63,7 +63,7 @@ static tsvm_status *convert_dict(const tsvm_module *module, const tsvm_dict *dic
 static tsvm_status *convert_union(const tsvm_module *module, tsvm_value value,
                                   const tsvm_type *type, int depth, tsvm_value *out) {
     for (size_t i = 0; i < type->count; i++)
-        if (tsvm_value_has_type(value, type->items[i]))
+        if (tsvm_value_fits_type(value, type->items[i]))
             return convert(module, value, type->items[i], depth, out);
     for (size_t i = 0; i < type->count; i++) {
         tsvm_status *status = convert(module, value, type->items[i], depth, out);
@@ -75,12 +75,20 @@ static tsvm_status *convert_union(const tsvm_module *module, tsvm_value value,
     return mismatch(value, type);
 }
 
+static bool has_class(const tsvm_program *program, const tsvm_class *class_of) {
+    for (size_t i = 0; i < program->classes.count; i++)
+        if (program->classes.items[i] == class_of)
+            return true;
+    return false;
+}
+
 static tsvm_status *check_belongs(const tsvm_module *module, tsvm_value value) {
-    const tsvm_future *future = tsvm_opaque_payload(value, &tsvm_future_class);
-    if ((future && future->keeper != module->ref) ||
-        (value.kind == TSVM_OBJECT && value.object->keeper != module->ref))
+    tsvm_ref **keeper = tsvm_keeper_of(value);
+    /* What a custom operator shares of its arguments has no keeper. */
+    if (keeper && *keeper != module->ref &&
+        !(value.kind == TSVM_OBJECT && has_class(&module->program, value.object->class_of)))
         return tsvm_error(TSVM_ERR_TYPE, "the %s comes from another module",
-                          future ? "future" : "object");
+                          value.kind == TSVM_OBJECT ? "object" : "future");
     if (value.kind == TSVM_TENSOR && value.tensor->storage->backend && !module->settings.backend)
         return tsvm_error(TSVM_ERR_DEVICE, "the tensor is on %s, but the module is on the CPU",
                           tsvm_device_name(tsvm_device_of(value.tensor)));
@@ -90,7 +98,7 @@ static tsvm_status *check_belongs(const tsvm_module *module, tsvm_value value) {
 static tsvm_status *convert(const tsvm_module *module, tsvm_value value, const tsvm_type *type,
                             int depth, tsvm_value *out) {
     if (depth > TSVM_MAX_NESTING)
-        return tsvm_error(TSVM_ERR_LIMIT, "a value is nested more than %d deep", TSVM_MAX_NESTING);
+        return tsvm_nested_too_deep();
     if (type->kind == TSVM_TYPE_OPTIONAL && value.kind != TSVM_NONE)
         type = type->items[0];
     if (type->kind == TSVM_TYPE_UNION)
@@ -113,7 +121,7 @@ static tsvm_status *convert(const tsvm_module *module, tsvm_value value, const t
         value = tsvm_of_device(device);
     }
     TSVM_TRY(check_belongs(module, value));
-    if (!tsvm_value_has_type(value, type))
+    if (!tsvm_value_fits_type(value, type))
         return mismatch(value, type);
     *out = tsvm_retain(value);
     return NULL;
@@ -157,4 +165,19 @@ tsvm_status *tsvm_import_arguments(const tsvm_method *method, tsvm_value *const 
     }
     *out = tuple;
     return NULL;
+}
+
+static bool holds_object(tsvm_value value) {
+    if (tsvm_has_mutable_identity(value))
+        return true;
+    size_t count;
+    const tsvm_value *children = tsvm_children(value, &count);
+    for (size_t i = 0; i < count; i++)
+        if (children[i].kind >= TSVM_TUPLE && holds_object(children[i]))
+            return true;
+    return false;
+}
+
+bool tsvm_call_can_keep(const tsvm_method *method, tsvm_value arguments) {
+    return method->module->has_state || holds_object(arguments);
 }

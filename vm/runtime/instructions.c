@@ -79,12 +79,15 @@ tsvm_status *tsvm_do_call_op(tsvm_machine *machine) {
     tsvm_status *status = tsvm_op_run_last(&machine->exec, op, args, count, results);
     if (status)
         return machine->step_failed ? status : note_arguments(status, op, args, count);
+    if (machine->loans.active)
+        status = tsvm_note_views(&machine->loans, op->written & 1 ? args[0] : tsvm_none(), results,
+                                 op->schema.result_count);
     pop(frame, count);
     for (size_t i = 0; i < op->schema.result_count; i++)
         *frame->top++ = results[i];
     if (machine->trace)
         trace(machine, op, start_ns);
-    return NULL;
+    return status;
 }
 
 tsvm_status *tsvm_frame_enter(tsvm_machine *machine, const tsvm_function *function) {
@@ -201,8 +204,11 @@ tsvm_status *tsvm_do_wait(tsvm_machine *machine) {
     tsvm_future *future = tsvm_opaque_payload(*slot, &tsvm_future_class);
     if (!future)
         return tsvm_error(TSVM_ERR_VALUE, "the model waits for a future that it never made");
-    if (future->pending)
+    if (future->pending) {
+        /* Its result may lead back to it. */
+        TSVM_TRY(tsvm_suspect(&machine->suspects, *slot));
         TSVM_TRY(settle(machine, future));
+    }
     TSVM_TRY(tsvm_status_copy(future->error));
     tsvm_assign(slot, tsvm_retain(future->value));
     return NULL;
@@ -257,11 +263,11 @@ tsvm_status *tsvm_do_gather(tsvm_machine *machine) {
     tsvm_value made;
     if (type->kind == TSVM_TYPE_DICT) {
         TSVM_TRY(gather_dict(frame, frame->at->b, &made));
-        made.dict->type_hash = type->hash;
+        made.dict->type = type;
     } else {
         tsvm_kind kind = type->kind == TSVM_TYPE_LIST ? TSVM_LIST : TSVM_TUPLE;
         TSVM_TRY(gather(frame, kind, frame->at->b, &made));
-        made.list->type_hash = type->hash;
+        made.list->type = type;
     }
     *frame->top++ = made;
     return NULL;
@@ -288,5 +294,16 @@ tsvm_status *tsvm_do_cast(tsvm_machine *machine) {
         return tsvm_error(TSVM_ERR_TYPE, "expected a value of type %s, got %s",
                           tsvm_show_type(type).text, tsvm_kind_name(value.kind));
     tsvm_settle_type(value, type);
+    return NULL;
+}
+
+tsvm_status *tsvm_do_suspect(tsvm_machine *machine) {
+    tsvm_suspects *suspects = &machine->suspects;
+    /* An operator that calls back, as sorting does, may hold references that are not counted. */
+    if (suspects->refs.count >= suspects->collect_at && machine->nesting == 1)
+        tsvm_collect_cycles(suspects);
+    const tsvm_frame *frame = machine->frame;
+    for (const tsvm_value *value = frame->top - frame->at->b; value < frame->top; value++)
+        TSVM_TRY(tsvm_suspect(suspects, *value));
     return NULL;
 }

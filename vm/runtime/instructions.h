@@ -21,3 +21,4 @@ tsvm_status *tsvm_do_cast(tsvm_machine *machine);
 tsvm_status *tsvm_frame_enter(tsvm_machine *machine, const tsvm_function *function);
 /* For a frame that holds no reference. */
 void tsvm_frame_leave(tsvm_machine *machine);
+tsvm_status *tsvm_do_suspect(tsvm_machine *machine);

@@ -170,6 +170,9 @@ do_CAST:
 do_SETTLE:
     tsvm_settle_type(top[-1], frame->code->links.items[pc->a].type);
     NEXT();
+do_SUSPECT:
+    STEP_OUT(tsvm_do_suspect(machine));
+    NEXT();
 do_IS_INSTANCE:
     tsvm_assign(&top[-1],
                 tsvm_of_bool(tsvm_value_has_type(top[-1], frame->code->links.items[pc->a].type)));

@@ -12,6 +12,7 @@ tsvm_status *tsvm_machine_init(tsvm_machine *machine, const tsvm_program *progra
 void tsvm_machine_finish(tsvm_machine *machine) {
     tsvm_exec_finish(&machine->exec);
     tsvm_free(machine->guards.items);
+    tsvm_loans_free(&machine->loans);
 }
 
 tsvm_status *tsvm_machine_enter(tsvm_machine *machine) {
@@ -31,26 +32,26 @@ tsvm_status *tsvm_machine_leave(tsvm_machine *machine, tsvm_status *status) {
 }
 
 tsvm_backtrace tsvm_exec_backtrace(const tsvm_exec *exec) {
-    tsvm_backtrace origin = {0};
+    tsvm_backtrace backtrace = {0};
     const tsvm_frame *frame = exec->machine ? exec->machine->frame : NULL;
     if (frame && frame->at->opcode == TSVM_BC_CALL_OP)
-        origin.op = frame->code->links.items[frame->at->a].op;
-    for (size_t i = 0; frame && i < TSVM_COUNT_OF(origin.sites); i++, frame = frame->caller)
-        origin.sites[i] = frame->code->sites.items[frame->at - frame->code->instructions.items];
-    origin.complete = !frame;
-    return origin;
+        backtrace.op = frame->code->links.items[frame->at->a].op;
+    for (size_t i = 0; frame && i < TSVM_COUNT_OF(backtrace.sites); i++, frame = frame->caller)
+        backtrace.sites[i] = frame->code->sites.items[frame->at - frame->code->instructions.items];
+    backtrace.complete = !frame;
+    return backtrace;
 }
 
-tsvm_status *tsvm_backtrace_note(const tsvm_exec *exec, const tsvm_backtrace *origin,
+tsvm_status *tsvm_backtrace_note(const tsvm_exec *exec, const tsvm_backtrace *backtrace,
                                  tsvm_status *status) {
-    if (origin->op)
-        status = tsvm_status_note(status, "in %s", origin->op->schema.name);
+    if (backtrace->op)
+        status = tsvm_status_note(status, "in %s", backtrace->op->schema.name);
     if (!exec->machine)
         return status;
     const tsvm_program *program = exec->machine->program;
-    status = tsvm_program_note_layer(program, origin->sites, TSVM_COUNT_OF(origin->sites),
-                                     origin->complete, status);
-    for (size_t i = 0; i < TSVM_COUNT_OF(origin->sites); i++)
-        status = tsvm_program_note_lines(program, origin->sites[i], status);
+    status = tsvm_program_note_layer(program, backtrace->sites, TSVM_COUNT_OF(backtrace->sites),
+                                     backtrace->complete, status);
+    for (size_t i = 0; i < TSVM_COUNT_OF(backtrace->sites); i++)
+        status = tsvm_program_note_lines(program, backtrace->sites[i], status);
     return status;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "vm/bytecode/code.h"
+#include "vm/runtime/loans.h"
 
 /* Each frame is a block of the heap, so values in it never move, and recursion can't overflow the
  * C stack. */
@@ -25,6 +26,7 @@ typedef struct {
 typedef struct tsvm_machine {
     tsvm_exec exec;
     const tsvm_program *program;
+    const tsvm_module *module; /* whose program that is */
     const tsvm_value *globals; /* the list of the running instance */
     tsvm_frame *frame;
     int depth;   /* of frames */
@@ -33,6 +35,8 @@ typedef struct tsvm_machine {
     /* Set by tsvm_blame_step, until the frame is unwound. */
     bool step_failed;
     tsvm_site step_site;
+    tsvm_loans loans;
+    tsvm_suspects suspects; /* those of the running instance, or of the load */
     tsvm_trace_fn *trace;
     void *trace_user;
 } tsvm_machine;
@@ -60,5 +64,5 @@ typedef struct {
 
 tsvm_backtrace tsvm_exec_backtrace(const tsvm_exec *exec);
 /* Consumes `status`, and notes the operator and the lines, as for an operator that fails. */
-tsvm_status *tsvm_backtrace_note(const tsvm_exec *exec, const tsvm_backtrace *origin,
+tsvm_status *tsvm_backtrace_note(const tsvm_exec *exec, const tsvm_backtrace *backtrace,
                                  tsvm_status *status);

@@ -6,6 +6,7 @@
 static void destroy_module(void *payload) {
     tsvm_module *module = payload;
     tsvm_unseal(&module->sealed);
+    tsvm_break_cycles(&module->cycles);
     tsvm_program_finish(&module->program);
     tsvm_release(module->settings.backend_settings);
     tsvm_release(module->origin);
@@ -90,6 +91,27 @@ static tsvm_status *seal_constants(tsvm_module *module) {
     return NULL;
 }
 
+static bool sees_storages(const tsvm_program *program) {
+    for (size_t i = 0; i < program->functions.count; i++) {
+        const tsvm_function *function = program->functions.items[i];
+        const tsvm_bytecode *code = function->code ? tsvm_code_of(function) : NULL;
+        for (size_t k = 0; code && k < code->links.count; k++)
+            if (code->links.items[k].kind == TSVM_OPERAND_OPERATOR &&
+                code->links.items[k].op->flags & TSVM_OP_SEES_STORAGE)
+                return true;
+    }
+    return false;
+}
+
+static bool has_state(const tsvm_program *program) {
+    size_t count;
+    const tsvm_value *globals = tsvm_children(program->globals, &count);
+    for (size_t i = 0; i < count; i++)
+        if (tsvm_is_counted(globals[i]) && !globals[i].ref->sealed)
+            return true;
+    return !program->root.ref->sealed;
+}
+
 tsvm_status *tsvm_module_finish(tsvm_module *module) {
     tsvm_program *program = &module->program;
     if (program->root.kind != TSVM_OBJECT)
@@ -113,10 +135,14 @@ tsvm_status *tsvm_module_finish(tsvm_module *module) {
         tsvm_graph_free(program->functions.items[i]->graph);
         program->functions.items[i]->graph = NULL;
     }
-    return seal_constants(module);
+    TSVM_TRY(seal_constants(module));
+    module->sees_storages = sees_storages(program);
+    module->has_state = has_state(program);
+    return NULL;
 }
 
 struct tsvm_load {
+    tsvm_module *module;
     tsvm_machine machine;
     tsvm_heap *heap, *heap_before;
 };
@@ -133,6 +159,7 @@ tsvm_status *tsvm_load_begin(tsvm_module *module, const tsvm_load_limits *limits
     tsvm_status *status = tsvm_heap_new(false, limits->memory_limit, &load->heap);
     if (!status)
         status = tsvm_machine_init(&load->machine, &module->program, &module->settings, 1);
+    load->machine.module = load->module = module;
     load->machine.exec.time_limit = limits->time_limit;
     load->machine.exec.interrupts = limits->interrupts;
     if (!status)
@@ -150,6 +177,7 @@ tsvm_status *tsvm_load_end(tsvm_load *load, tsvm_status *status) {
     status = tsvm_machine_leave(&load->machine, status);
     if (!status)
         status = tsvm_exec_poll(&load->machine.exec);
+    load->module->cycles = load->machine.suspects;
     tsvm_heap_enter(load->heap_before);
     free_load(load);
     return status;
@@ -167,5 +195,18 @@ tsvm_status *tsvm_load_call(tsvm_load *load, tsvm_function *function, const tsvm
             return tsvm_error(TSVM_ERR_FORMAT, "%s expects %s for '%s', but the file holds %s",
                               function->name, tsvm_show_type(function->parameters[i].type).text,
                               function->parameters[i].name, tsvm_kind_name(args[i].kind));
-    return tsvm_machine_run(&load->machine, function, args, out);
+    /* The saved state may no more keep a custom operator's memory than an instance's may. */
+    tsvm_machine *machine = &load->machine;
+    tsvm_value result = tsvm_none();
+    TSVM_TRY(tsvm_loans_begin(&machine->loans, &machine->suspects));
+    tsvm_status *status = tsvm_machine_run(machine, function, args, &result);
+    status = tsvm_status_first(status, tsvm_loans_write_back(&machine->loans, NULL));
+    tsvm_collect_cycles(&machine->suspects);
+    status = tsvm_status_first(
+        status, tsvm_loans_end(&machine->loans, &machine->exec, true, TSVM_WHOLE_STORAGES));
+    if (status)
+        tsvm_release(result);
+    else
+        *out = result;
+    return status;
 }

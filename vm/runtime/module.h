@@ -7,6 +7,7 @@
 
 #include "vm/ir/program.h"
 #include "vm/value/copy.h"
+#include "vm/value/cycles.h"
 
 struct tsvm_method {
     const tsvm_module *module;
@@ -24,6 +25,9 @@ struct tsvm_module {
     tsvm_value origin;
     tsvm_method *methods; /* one for each of program.methods */
     tsvm_sealed sealed;
+    tsvm_suspects cycles; /* those that code has left in the saved state */
+    bool sees_storages;   /* some operator does: see TSVM_OP_SEES_STORAGE */
+    bool has_state;       /* that a call can change */
 };
 
 /* Released with tsvm_module_free, finished or not. */

@@ -34,7 +34,7 @@ static tsvm_status *sequence_new(tsvm_kind kind, size_t count, tsvm_value *out) 
     TSVM_TRY(tsvm_ref_new(kind, sizeof *list, &list));
     list->items = NULL;
     list->count = list->capacity = count;
-    list->type_hash = 0;
+    list->type = NULL;
     tsvm_status *status = count ? tsvm_alloc_zeroed(count, sizeof(tsvm_value), &list->items) : NULL;
     if (status)
         tsvm_free(list);
@@ -120,7 +120,7 @@ tsvm_value *tsvm_children(tsvm_value value, size_t *count) {
         return value.list->items;
     case TSVM_DICT:
         *count = 2 * value.dict->count;
-        return (tsvm_value *)value.dict->entries;
+        return (tsvm_value *)tsvm_dict_entries(value.dict);
     case TSVM_OBJECT:
         *count = value.object->count;
         return value.object->attributes;

@@ -20,8 +20,9 @@ struct tsvm_list {
     tsvm_ref ref;
     tsvm_value *items;
     size_t count, capacity;
-    /* The hash of the type it was made as, or 0. Lists are invariant, so it passes for no other. */
-    uint32_t type_hash;
+    /* A list's mark: the type that it was made as, or NULL. Lists are invariant, so it passes for
+     * no other. The type belongs to a module, so the mark of a list from the host is never read. */
+    const tsvm_type *type;
 };
 /* Each starts as `count` Nones. */
 tsvm_status *tsvm_list_new(size_t count, tsvm_value *out);
@@ -38,15 +39,19 @@ typedef struct {
     tsvm_value key, item;
 } tsvm_dict_entry;
 
-/* Entries lie in the order of insertion. Keys are numbers, strings, devices, or tensors by
- * identity. */
+/* Keys are numbers, strings, devices, or tensors by identity. */
 struct tsvm_dict {
     tsvm_ref ref;
+    /* [first, end) are in the order of insertion, with a gap for each that was removed. To read
+     * them all, use tsvm_dict_entries. */
     tsvm_dict_entry *entries;
-    size_t count, capacity;
-    uint32_t *buckets; /* twice `capacity` of them: an entry's position plus one, or 0 */
-    uint32_t type_hash;
+    size_t count, first, end, capacity;
+    uint32_t *buckets;     /* twice `capacity` of them: an entry's position plus one, or 0 */
+    const tsvm_type *type; /* as a list's */
 };
+/* All `count` entries in one run. It closes the gaps, which moves entries; a dict that threads
+ * share has none. */
+tsvm_dict_entry *tsvm_dict_entries(tsvm_dict *dict);
 tsvm_status *tsvm_dict_new(tsvm_value *out);
 /* NULL where the key is missing. */
 tsvm_dict_entry *tsvm_dict_find(const tsvm_dict *dict, tsvm_value key);

@@ -1,4 +1,4 @@
-/* Walks over whole graphs of values: copying them, sealing them, and handing them to the host. */
+/* Walks over whole graphs of values: copying them, and sealing them. */
 #pragma once
 
 #include "vm/value/containers.h"
@@ -14,13 +14,15 @@ typedef enum {
 } tsvm_copy_mode;
 
 /* What was one container, tensor or storage in `value` is one in the copy. `keeper` may be NULL:
- * see tsvm_object. */
+ * see tsvm_object. The copy of a cycle is a cycle, which the caller must see to. */
 tsvm_status *tsvm_copy_graph(tsvm_value value, tsvm_copy_mode mode, tsvm_ref *keeper,
                              tsvm_value *out);
 
-/* Makes the value in `slot` safe for the host to keep and to write to: parts that belong to a
- * module, and containers that others refer to, are replaced by copies. */
-tsvm_status *tsvm_export(tsvm_value *slot, tsvm_ref *keeper);
+/* A new container or future with the same children, or a copy of a string or a complex number. */
+tsvm_status *tsvm_copy_shallow(tsvm_value value, tsvm_value *out);
+
+/* The error of a walk that passes TSVM_MAX_NESTING. */
+tsvm_status *tsvm_nested_too_deep(void);
 
 typedef TSVM_ARRAY(tsvm_ref *) tsvm_sealed;
 

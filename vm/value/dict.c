@@ -12,6 +12,7 @@ static uint64_t hash_float(double number) {
 
 /* Below this depth tuples go by identity, so that no key can overflow the stack. */
 enum { DEEPEST_KEY = 8 };
+enum { SMALLEST_CAPACITY = 4 };
 
 static uint64_t hash_at(tsvm_value key, int depth) {
     switch (key.kind) {
@@ -75,16 +76,28 @@ tsvm_status *tsvm_dict_new(tsvm_value *out) {
     TSVM_TRY(tsvm_ref_new(TSVM_DICT, sizeof *dict, &dict));
     dict->entries = NULL;
     dict->buckets = NULL;
-    dict->count = dict->capacity = dict->type_hash = 0;
+    dict->type = NULL;
+    dict->count = dict->first = dict->end = dict->capacity = 0;
     *out = tsvm_of_ref(&dict->ref);
     return NULL;
 }
 
-/* The key's bucket, or the empty one where it belongs. The capacity is a power of two. */
+static bool is_gap(const tsvm_dict_entry *entry) {
+    return entry->key.kind == TSVM_UNSET;
+}
+
+/* The key's bucket, or else the one where it belongs, which is empty or indexes a gap. The capacity
+ * is a power of two. */
 static uint32_t *probe(const tsvm_dict *dict, tsvm_value key) {
+    uint32_t *reusable = NULL;
     for (size_t at = tsvm_key_hash(key);; at++) {
         uint32_t *bucket = &dict->buckets[at & (2 * dict->capacity - 1)];
-        if (!*bucket || tsvm_key_equal(dict->entries[*bucket - 1].key, key))
+        if (!*bucket)
+            return reusable ? reusable : bucket;
+        const tsvm_dict_entry *entry = &dict->entries[*bucket - 1];
+        if (is_gap(entry))
+            reusable = reusable ? reusable : bucket;
+        else if (tsvm_key_equal(entry->key, key))
             return bucket;
     }
 }
@@ -92,18 +105,33 @@ static uint32_t *probe(const tsvm_dict *dict, tsvm_value key) {
 void tsvm_dict_reindex(tsvm_dict *dict) {
     if (!dict->capacity)
         return;
+    size_t kept = 0;
+    for (size_t i = dict->first; i < dict->end; i++)
+        if (!is_gap(&dict->entries[i]))
+            dict->entries[kept++] = dict->entries[i];
+    dict->first = 0;
+    dict->end = kept;
+    /* So that this costs what the dict holds now, and not the most that it ever held. */
+    while (dict->capacity > SMALLEST_CAPACITY && dict->capacity > 4 * kept)
+        dict->capacity /= 2;
     memset(dict->buckets, 0, 2 * dict->capacity * sizeof *dict->buckets);
-    for (size_t i = 0; i < dict->count; i++)
+    for (size_t i = 0; i < kept; i++)
         *probe(dict, dict->entries[i].key) = (uint32_t)i + 1;
+}
+
+tsvm_dict_entry *tsvm_dict_entries(tsvm_dict *dict) {
+    if (dict->end != dict->count)
+        tsvm_dict_reindex(dict);
+    return dict->entries;
 }
 
 tsvm_dict_entry *tsvm_dict_find(const tsvm_dict *dict, tsvm_value key) {
     uint32_t bucket = dict->count ? *probe(dict, key) : 0;
-    return bucket ? &dict->entries[bucket - 1] : NULL;
+    return bucket && !is_gap(&dict->entries[bucket - 1]) ? &dict->entries[bucket - 1] : NULL;
 }
 
 static tsvm_status *grow(tsvm_dict *dict) {
-    size_t capacity = dict->capacity ? 2 * dict->capacity : 4;
+    size_t capacity = dict->capacity ? 2 * dict->capacity : SMALLEST_CAPACITY;
     if (capacity > INT32_MAX)
         return tsvm_error(TSVM_ERR_LIMIT, "a dict can't hold more than %zu items", dict->count);
     uint32_t *buckets;
@@ -111,9 +139,15 @@ static tsvm_status *grow(tsvm_dict *dict) {
     tsvm_status *status =
         tsvm_grow(&dict->entries, &dict->capacity, capacity, sizeof *dict->entries);
     tsvm_free(status ? buckets : dict->buckets);
-    if (status)
-        return status;
-    dict->buckets = buckets;
+    if (!status)
+        dict->buckets = buckets;
+    return status;
+}
+
+/* Frees at least half of the capacity, so that insertions take constant time on average. */
+static tsvm_status *make_space(tsvm_dict *dict) {
+    if (2 * dict->count >= dict->capacity)
+        TSVM_TRY(grow(dict));
     tsvm_dict_reindex(dict);
     return NULL;
 }
@@ -125,14 +159,15 @@ tsvm_status *tsvm_dict_set(tsvm_dict *dict, tsvm_value key, tsvm_value item) {
         tsvm_assign(&entry->item, item);
         return NULL;
     }
-    tsvm_status *status = dict->count == dict->capacity ? grow(dict) : NULL;
+    tsvm_status *status = dict->end == dict->capacity ? make_space(dict) : NULL;
     if (status) {
         tsvm_release(key);
         tsvm_release(item);
         return status;
     }
-    dict->entries[dict->count++] = (tsvm_dict_entry){key, item};
-    *probe(dict, key) = (uint32_t)dict->count;
+    dict->entries[dict->end++] = (tsvm_dict_entry){key, item};
+    dict->count++;
+    *probe(dict, key) = (uint32_t)dict->end;
     return NULL;
 }
 
@@ -147,18 +182,16 @@ tsvm_status *tsvm_dict_set_named(tsvm_dict *dict, const char *key, tsvm_value it
 
 void tsvm_dict_remove(tsvm_dict *dict, tsvm_dict_entry *entry) {
     tsvm_dict_entry removed = *entry;
+    entry->key.kind = TSVM_UNSET;
     dict->count--;
-    memmove(entry, entry + 1, (size_t)(dict->entries + dict->count - entry) * sizeof *entry);
-    tsvm_dict_reindex(dict);
+    while (dict->first < dict->end && is_gap(&dict->entries[dict->first]))
+        dict->first++;
     tsvm_release(removed.key);
     tsvm_release(removed.item);
 }
 
 void tsvm_dict_clear(tsvm_dict *dict) {
-    while (dict->count > 0) {
-        tsvm_dict_entry removed = dict->entries[--dict->count];
-        tsvm_release(removed.key);
-        tsvm_release(removed.item);
-    }
+    while (dict->count > 0)
+        tsvm_dict_remove(dict, &dict->entries[dict->first]);
     tsvm_dict_reindex(dict);
 }

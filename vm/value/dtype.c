@@ -1,16 +1,14 @@
 /* Dtypes: names, promotion, and conversion of single elements. */
 #include "vm/value/dtype.h"
 
+const char *const tsvm_dtype_names[TSVM_DTYPE_LIMIT] = {
+#define DTYPE(constant, name, ...) [constant] = (name),
+#include "vm/value/dtypes.def"
+#undef DTYPE
+};
+
 const char *tsvm_dtype_name(tsvm_dtype dtype) {
-    static const char *const names[TSVM_DTYPE_LIMIT] = {
-        [TSVM_UINT8] = "uint8",         [TSVM_INT8] = "int8",
-        [TSVM_INT16] = "int16",         [TSVM_INT32] = "int32",
-        [TSVM_INT64] = "int64",         [TSVM_FLOAT16] = "float16",
-        [TSVM_FLOAT32] = "float32",     [TSVM_FLOAT64] = "float64",
-        [TSVM_COMPLEX64] = "complex64", [TSVM_COMPLEX128] = "complex128",
-        [TSVM_BOOL8] = "bool",          [TSVM_BFLOAT16] = "bfloat16",
-    };
-    return dtype >= 0 && dtype < TSVM_DTYPE_LIMIT ? names[dtype] : NULL;
+    return dtype >= 0 && dtype < TSVM_DTYPE_LIMIT ? tsvm_dtype_names[dtype] : NULL;
 }
 
 size_t tsvm_dtype_size(tsvm_dtype dtype) {
@@ -29,12 +27,13 @@ tsvm_status *tsvm_dtype_check(int64_t number) {
                       number);
 }
 
-int tsvm_dtype_category(tsvm_dtype dtype) {
-    if (dtype == TSVM_BOOL8)
-        return 0;
-    if (tsvm_dtype_is_integer(dtype))
-        return 1;
-    return tsvm_dtype_is_complex(dtype) ? 3 : 2;
+int tsvm_dtype_digits(tsvm_dtype dtype) {
+    static const uint8_t digits[TSVM_DTYPE_LIMIT] = {
+#define DTYPE(constant, name, bytes, category, bits, ...) [constant] = (bits),
+#include "vm/value/dtypes.def"
+#undef DTYPE
+    };
+    return digits[dtype];
 }
 
 tsvm_dtype tsvm_promote(tsvm_dtype a, tsvm_dtype b) {

@@ -12,28 +12,47 @@ enum {
 /* For a number from a model or a file: "unsupported" where only PyTorch has that dtype. */
 tsvm_status *tsvm_dtype_check(int64_t number);
 
+/* By number, with NULL where tsvm has no such dtype. */
+extern const char *const tsvm_dtype_names[TSVM_DTYPE_LIMIT];
+
+/* In the order of promotion. */
+enum { TSVM_BOOLEAN_DTYPE, TSVM_INTEGER_DTYPE, TSVM_FLOATING_DTYPE, TSVM_COMPLEX_DTYPE };
+
 static inline size_t tsvm_element_size(tsvm_dtype dtype) {
-    static const uint8_t sizes[TSVM_DTYPE_LIMIT] = {1, 1, 2,  4, 8, 2, 4, 8,
-                                                    0, 8, 16, 1, 0, 0, 0, 2};
+    static const uint8_t sizes[TSVM_DTYPE_LIMIT] = {
+#define DTYPE(constant, name, bytes, ...) [constant] = (bytes),
+#include "vm/value/dtypes.def"
+#undef DTYPE
+    };
     return sizes[dtype];
 }
-static inline bool tsvm_dtype_is_half(tsvm_dtype dtype) {
-    return dtype == TSVM_FLOAT16 || dtype == TSVM_BFLOAT16;
-}
-/* False for complex. */
-static inline bool tsvm_dtype_is_floating(tsvm_dtype dtype) {
-    return dtype == TSVM_FLOAT32 || dtype == TSVM_FLOAT64 || tsvm_dtype_is_half(dtype);
-}
-static inline bool tsvm_dtype_is_complex(tsvm_dtype dtype) {
-    return dtype == TSVM_COMPLEX64 || dtype == TSVM_COMPLEX128;
+/* -1 for TSVM_NO_DTYPE. */
+static inline int tsvm_dtype_category(tsvm_dtype dtype) {
+    static const int8_t categories[1 + TSVM_DTYPE_LIMIT] = {
+        -1,
+#define DTYPE(constant, name, bytes, category, ...) [1 + (constant)] = TSVM_##category##_DTYPE,
+#include "vm/value/dtypes.def"
+#undef DTYPE
+    };
+    return categories[1 + dtype];
 }
 /* False for bool. */
 static inline bool tsvm_dtype_is_integer(tsvm_dtype dtype) {
-    return dtype >= TSVM_UINT8 && dtype <= TSVM_INT64;
+    return tsvm_dtype_category(dtype) == TSVM_INTEGER_DTYPE;
+}
+/* False for complex. */
+static inline bool tsvm_dtype_is_floating(tsvm_dtype dtype) {
+    return tsvm_dtype_category(dtype) == TSVM_FLOATING_DTYPE;
+}
+static inline bool tsvm_dtype_is_complex(tsvm_dtype dtype) {
+    return tsvm_dtype_category(dtype) == TSVM_COMPLEX_DTYPE;
+}
+static inline bool tsvm_dtype_is_half(tsvm_dtype dtype) {
+    return tsvm_dtype_is_floating(dtype) && tsvm_element_size(dtype) == 2;
 }
 
-/* 0 for bool, 1 for integers, 2 for floating and 3 for complex. */
-int tsvm_dtype_category(tsvm_dtype dtype);
+/* The bits of precision, without the sign: it holds every whole number below 2 to this power. */
+int tsvm_dtype_digits(tsvm_dtype dtype);
 /* torch.promote_types and torch.can_cast. */
 tsvm_dtype tsvm_promote(tsvm_dtype a, tsvm_dtype b);
 bool tsvm_can_cast(tsvm_dtype from, tsvm_dtype to);

@@ -1,5 +1,4 @@
 /* Storages: who owns their bytes, and how they get bytes of their own. */
-#include "vm/device/backend.h"
 #include "vm/value/eviction.h"
 
 tsvm_status *tsvm_storage_wrap(void *data, size_t bytes, tsvm_release_fn *release, void *owner,
@@ -10,6 +9,7 @@ tsvm_status *tsvm_storage_wrap(void *data, size_t bytes, tsvm_release_fn *releas
     storage->bytes = bytes;
     storage->device = (tsvm_device){0};
     storage->copy_on_write = storage->seen_by_host = false;
+    atomic_init(&storage->borrowers, 0);
     storage->backend = NULL;
     storage->release = release;
     storage->owner = owner;
@@ -63,7 +63,7 @@ tsvm_status *tsvm_storage_reallocate(tsvm_storage *storage, size_t bytes) {
         storage->release(storage->owner);
     storage->data = fresh->data;
     storage->bytes = fresh->bytes;
-    storage->copy_on_write = storage->seen_by_host = false;
+    storage->copy_on_write = false;
     storage->release = fresh->release;
     storage->owner = fresh->owner;
     tsvm_free(fresh);

@@ -81,7 +81,8 @@ tsvm_status *tsvm_tensor_adopt(tsvm_storage *storage, tsvm_dtype dtype, int rank
     tensor->packed = NULL;
     tensor->dtype = dtype;
     tensor->rank = (int16_t)rank;
-    tensor->wrapped_number = tensor->undefined = tensor->nested = false;
+    tensor->undefined = tensor->nested = tensor->on_loan = false;
+    tensor->extra = NULL;
     for (int d = 0; d < rank; d++) {
         tensor->size[d] = size[d];
         tensor->stride[d] = stride ? stride[d] : 0;
@@ -128,14 +129,43 @@ tsvm_status *tsvm_tensor_new(tsvm_dtype dtype, int64_t rank, const int64_t *size
     return tsvm_tensor_adopt(storage, dtype, (int)rank, size, stride, out);
 }
 
-tsvm_status *tsvm_tensor_alias(const tsvm_tensor *tensor, tsvm_tensor **out) {
-    tsvm_tensor *alias;
-    tsvm_ref_retain(&tensor->storage->ref);
-    TSVM_TRY(tsvm_tensor_adopt(tensor->storage, tensor->dtype, tensor->rank, tensor->size,
-                               tensor->stride, &alias));
-    alias->offset = tensor->offset;
-    *out = alias;
+/* The one list of what passes from a tensor to those derived from it. */
+static void inherit(tsvm_tensor *tensor, const tsvm_tensor *source) {
+    tensor->dtype = source->dtype;
+    tensor->rank = source->rank;
+    for (int d = 0; d < source->rank; d++) {
+        tensor->size[d] = source->size[d];
+        tensor->stride[d] = source->stride[d];
+    }
+    tensor->undefined = source->undefined;
+    tensor->nested = source->nested;
+    tsvm_value replaced = tsvm_of_tensor(tensor->extra);
+    tensor->extra = tsvm_retain(tsvm_of_tensor(source->extra)).tensor;
+    tsvm_release(replaced);
+}
+
+tsvm_status *tsvm_tensor_derive(const tsvm_tensor *source, tsvm_storage *storage, int64_t offset,
+                                tsvm_tensor **out) {
+    tsvm_tensor *tensor;
+    TSVM_TRY(tsvm_tensor_adopt(storage, source->dtype, 0, NULL, NULL, &tensor));
+    inherit(tensor, source);
+    tensor->offset = offset;
+    *out = tensor;
     return NULL;
+}
+
+tsvm_status *tsvm_tensor_alias(const tsvm_tensor *tensor, tsvm_tensor **out) {
+    tsvm_ref_retain(&tensor->storage->ref);
+    return tsvm_tensor_derive(tensor, tensor->storage, tensor->offset, out);
+}
+
+void tsvm_become(tsvm_tensor *tensor, const tsvm_tensor *source) {
+    tsvm_storage *replaced = tensor->storage;
+    tsvm_ref_retain(&source->storage->ref);
+    tensor->storage = source->storage;
+    tensor->offset = source->offset;
+    inherit(tensor, source);
+    tsvm_ref_release(&replaced->ref);
 }
 
 bool tsvm_same_sizes(const tsvm_tensor *a, const tsvm_tensor *b) {

@@ -4,9 +4,19 @@
 
 #include "vm/value/dtype.h"
 
-typedef struct tsvm_backend tsvm_backend;
+typedef struct tsvm_storage tsvm_storage;
 
+/* How to reach the bytes of a device other than the CPU, inside a call or outside one. Copies
+ * have finished on return. */
 typedef struct {
+    tsvm_status *(*download)(const tsvm_storage *source, size_t at, size_t bytes, void *target);
+    /* A new storage of `bytes` on the same device, with the contents and then zeros. */
+    tsvm_status *(*duplicate)(const tsvm_storage *source, size_t bytes, tsvm_storage **out);
+    /* Notes that the host has a pointer to the bytes, and may queue work of its own on them. */
+    void (*share)(const tsvm_storage *storage);
+} tsvm_device_memory;
+
+struct tsvm_storage {
     tsvm_ref ref;
     void *data;
     size_t bytes;
@@ -14,13 +24,17 @@ typedef struct {
     /* The bytes belong to a file, or other instances see them: they are copied before a write, and
      * before the host gets a pointer to them. */
     bool copy_on_write;
-    /* The host owns the bytes or has had a pointer to them, so they are never reused or moved. */
+    /* The host may write to the bytes between calls, so no result overwrites them and no state
+     * keeps them: see vm/runtime/loans.h. */
     bool seen_by_host;
-    const tsvm_backend *backend; /* NULL on the CPU */
+    /* How many count on the bytes staying where they are: whoever wrapped them, and DLPack's loans.
+     */
+    atomic_uint borrowers;
+    const tsvm_device_memory *backend; /* NULL on the CPU */
     /* Called with `owner` when the bytes are no longer needed. May be NULL. */
     tsvm_release_fn *release;
     void *owner;
-} tsvm_storage;
+};
 
 /* Host memory, not initialised. */
 tsvm_status *tsvm_storage_new(size_t bytes, tsvm_storage **out);
@@ -45,12 +59,15 @@ struct tsvm_tensor {
     int64_t offset; /* in elements, as strides are */
     tsvm_dtype dtype;
     int16_t rank;
-    /* Stands for a Python number, and so counts least in type promotion. */
-    bool wrapped_number;
     /* PyTorch's undefined tensor: empty here, and None to the host and as an optional argument. */
     bool undefined;
-    /* A padded batch that stands for a nested tensor: see ops/library/nn/transformer.c. */
+    /* A padded batch that stands for a nested tensor; `extra` is true where there is padding. */
     bool nested;
+    /* The running call has noted that it views the host's memory: see vm/runtime/loans.h. */
+    bool on_loan;
+    /* What a tensor of a special kind has besides its elements, or NULL. It is counted, is never
+     * written to, and may be on any device. */
+    tsvm_tensor *extra;
     /* On a constant weight: its elements as a device's kernels read them, or NULL. No view or copy
      * inherits it. See ops/compute/primitives/weights.h. */
     tsvm_opaque *packed;
@@ -80,8 +97,16 @@ tsvm_status *tsvm_tensor_adopt(tsvm_storage *storage, tsvm_dtype dtype, int rank
 tsvm_status *tsvm_tensor_new(tsvm_dtype dtype, int64_t rank, const int64_t *size,
                              const int64_t *stride, tsvm_tensor **out);
 tsvm_status *tsvm_undefined_tensor(tsvm_value *out);
-/* Another tensor with the same layout over the same storage. */
+
+/* Makes a tensor from another: it has the layout of `source` and all that `source` has besides, at
+ * `offset` in `storage`, which it takes and where the layout is known to fit. Every copy and every
+ * alias is made here. */
+tsvm_status *tsvm_tensor_derive(const tsvm_tensor *source, tsvm_storage *storage, int64_t offset,
+                                tsvm_tensor **out);
+/* The same over the same elements. */
 tsvm_status *tsvm_tensor_alias(const tsvm_tensor *tensor, tsvm_tensor **out);
+/* Makes an existing tensor an alias of `source`. */
+void tsvm_become(tsvm_tensor *tensor, const tsvm_tensor *source);
 
 static inline void *tsvm_data(const tsvm_tensor *tensor) {
     return (char *)tensor->storage->data +

@@ -188,6 +188,27 @@ tsvm_status *tsvm_type_join(tsvm_arena *arena, const tsvm_type *a, const tsvm_ty
     return NULL;
 }
 
+/* A class that contains itself exhausts the budget, as does any type too large to be sure of. */
+static bool may_cycle(const tsvm_type *type, int *budget) {
+    const tsvm_class *class_of = type->kind == TSVM_TYPE_CLASS ? type->class_of : NULL;
+    if (type->kind == TSVM_TYPE_ANY || type->kind == TSVM_TYPE_OPAQUE ||
+        type->kind == TSVM_TYPE_FUTURE || type->kind == TSVM_TYPE_AWAIT ||
+        (class_of && class_of->kind == TSVM_CLASS_INTERFACE))
+        return true;
+    size_t count = class_of ? class_of->attributes.count : type->count;
+    if (count > 0 && --*budget < 0)
+        return true;
+    for (size_t i = 0; i < count; i++)
+        if (may_cycle(class_of ? class_of->attributes.items[i].type : type->items[i], budget))
+            return true;
+    return false;
+}
+
+bool tsvm_type_may_cycle(const tsvm_type *type) {
+    int budget = 64;
+    return may_cycle(type, &budget);
+}
+
 void tsvm_text_add_type(tsvm_text *text, const tsvm_type *type) {
     static const char *const generic_names[] = {
         [TSVM_TYPE_OPTIONAL] = "Optional", [TSVM_TYPE_UNION] = "Union",
@@ -211,9 +232,9 @@ tsvm_shown_type tsvm_show_type(const tsvm_type *type) {
     tsvm_text text = {0};
     tsvm_text_add_type(&text, type);
     tsvm_shown_type shown;
-    int room = (int)(sizeof shown.text - sizeof "...");
-    snprintf(shown.text, sizeof shown.text, "%.*s%s", room, tsvm_text_string(&text),
-             text.length > (size_t)room ? "..." : "");
+    int longest = (int)(sizeof shown.text - sizeof "...");
+    snprintf(shown.text, sizeof shown.text, "%.*s%s", longest, tsvm_text_string(&text),
+             text.length > (size_t)longest ? "..." : "");
     tsvm_text_free(&text);
     return shown;
 }

@@ -33,7 +33,6 @@ typedef enum {
     TSVM_TYPE_VARIABLE, /* `t` and the like, in schemas only */
 } tsvm_type_kind;
 
-typedef struct tsvm_type tsvm_type;
 struct tsvm_type {
     tsvm_type_kind kind;
     uint32_t count;
@@ -46,8 +45,8 @@ struct tsvm_type {
 };
 
 const tsvm_type *tsvm_type_of_kind(tsvm_type_kind kind);
-/* Any kind that has items. Unions and optionals are flattened and lose their repeats, so the result
- * may be of another kind. */
+/* Any kind that has items. Unions and optionals are flattened and lose their duplicates, so the
+ * result may be of another kind. */
 tsvm_status *tsvm_type_new(tsvm_arena *arena, tsvm_type_kind kind, const tsvm_type *const *items,
                            size_t count, const tsvm_type **out);
 bool tsvm_type_equal(const tsvm_type *a, const tsvm_type *b);
@@ -57,6 +56,9 @@ bool tsvm_is_subtype(const tsvm_type *sub, const tsvm_type *super);
 /* The narrowest type that holds both, as after the two branches of an `if`. */
 tsvm_status *tsvm_type_join(tsvm_arena *arena, const tsvm_type *a, const tsvm_type *b,
                             const tsvm_type **out);
+/* Whether a value of the type might lead back to itself, or to what holds it. That takes Any, an
+ * interface, a future or a class that contains itself. */
+bool tsvm_type_may_cycle(const tsvm_type *type);
 /* As the printed source writes it: "Dict[str, List[Tensor]]". */
 void tsvm_text_add_type(tsvm_text *text, const tsvm_type *type);
 /* The same for messages, cut short where it is long. */
@@ -67,6 +69,8 @@ tsvm_shown_type tsvm_show_type(const tsvm_type *type);
 
 /* Looks at every item of a container, but not at an object's attributes. */
 bool tsvm_value_has_type(tsvm_value value, const tsvm_type *type);
+/* The same for a value from the host, whose lists and dicts are judged by their items alone. */
+bool tsvm_value_fits_type(tsvm_value value, const tsvm_type *type);
 /* Marks the lists and dicts in a value that has `type` as being of that type, so that none can
  * later pass for another and be filled with what this one's readers don't expect. */
 void tsvm_settle_type(tsvm_value value, const tsvm_type *type);

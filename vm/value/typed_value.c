@@ -2,12 +2,9 @@
 #include "vm/value/future.h"
 #include "vm/value/tensor.h"
 
+/* Its value and its keeper are released as a container's are. */
 static void finish_future(void *payload) {
-    tsvm_future *future = payload;
-    tsvm_release(future->value);
-    tsvm_status_free(future->error);
-    if (future->keeper)
-        tsvm_ref_release(future->keeper);
+    tsvm_status_free(((tsvm_future *)payload)->error);
 }
 
 const tsvm_opaque_class tsvm_future_class = {"future", finish_future};
@@ -19,24 +16,29 @@ tsvm_status *tsvm_future_new(const tsvm_type *type, tsvm_value *out, tsvm_future
     return NULL;
 }
 
-static bool children_have_types(tsvm_value value, const tsvm_type *type) {
+/* Where a list or a dict has its mark; else NULL. */
+static const tsvm_type **mark_of(tsvm_value value) {
+    if (value.kind == TSVM_LIST)
+        return &value.list->type;
+    return value.kind == TSVM_DICT ? &value.dict->type : NULL;
+}
+
+static bool has_type(tsvm_value value, const tsvm_type *type, bool heed_marks);
+
+static bool children_have_types(tsvm_value value, const tsvm_type *type, bool heed_marks) {
     size_t count;
     const tsvm_value *children = tsvm_children(value, &count);
-    if (value.kind == TSVM_TUPLE && count != type->count)
+    const tsvm_type **mark = mark_of(value);
+    if (mark ? heed_marks && *mark && !tsvm_type_equal(*mark, type) : count != type->count)
         return false;
-    if (value.kind != TSVM_TUPLE) {
-        uint32_t made_as = value.kind == TSVM_LIST ? value.list->type_hash : value.dict->type_hash;
-        if (made_as && made_as != type->hash)
-            return false;
-    }
     /* A list has one item type, and a dict's two alternate as its children do. */
     for (size_t i = 0; i < count; i++)
-        if (!tsvm_value_has_type(children[i], type->items[i % type->count]))
+        if (!has_type(children[i], type->items[i % type->count], heed_marks))
             return false;
     return true;
 }
 
-bool tsvm_value_has_type(tsvm_value value, const tsvm_type *type) {
+static bool has_type(tsvm_value value, const tsvm_type *type, bool heed_marks) {
     static const tsvm_kind kinds[] = {
         [TSVM_TYPE_NONE] = TSVM_NONE,       [TSVM_TYPE_BOOL] = TSVM_BOOL,
         [TSVM_TYPE_INT] = TSVM_INT,         [TSVM_TYPE_FLOAT] = TSVM_FLOAT,
@@ -54,16 +56,16 @@ bool tsvm_value_has_type(tsvm_value value, const tsvm_type *type) {
     case TSVM_TYPE_NUMBER:
         return tsvm_is_number(value);
     case TSVM_TYPE_OPTIONAL:
-        return value.kind == TSVM_NONE || tsvm_value_has_type(value, type->items[0]);
+        return value.kind == TSVM_NONE || has_type(value, type->items[0], heed_marks);
     case TSVM_TYPE_UNION:
         for (size_t i = 0; i < type->count; i++)
-            if (tsvm_value_has_type(value, type->items[i]))
+            if (has_type(value, type->items[i], heed_marks))
                 return true;
         return false;
     case TSVM_TYPE_LIST:
     case TSVM_TYPE_DICT:
     case TSVM_TYPE_TUPLE:
-        return value.kind == kinds[type->kind] && children_have_types(value, type);
+        return value.kind == kinds[type->kind] && children_have_types(value, type, heed_marks);
     case TSVM_TYPE_FUTURE:
     case TSVM_TYPE_AWAIT: {
         const tsvm_future *future = tsvm_opaque_payload(value, &tsvm_future_class);
@@ -77,6 +79,14 @@ bool tsvm_value_has_type(tsvm_value value, const tsvm_type *type) {
     }
 }
 
+bool tsvm_value_has_type(tsvm_value value, const tsvm_type *type) {
+    return has_type(value, type, true);
+}
+
+bool tsvm_value_fits_type(tsvm_value value, const tsvm_type *type) {
+    return has_type(value, type, false);
+}
+
 void tsvm_settle_type(tsvm_value value, const tsvm_type *type) {
     if (type->kind == TSVM_TYPE_OPTIONAL)
         type = type->items[0];
@@ -88,10 +98,11 @@ void tsvm_settle_type(tsvm_value value, const tsvm_type *type) {
     if (!(list || dict || (type->kind == TSVM_TYPE_TUPLE && value.kind == TSVM_TUPLE)) ||
         value.ref->sealed)
         return;
-    uint32_t *made_as = dict ? &value.dict->type_hash : &value.list->type_hash;
-    if (*made_as == type->hash && (list || dict))
+    const tsvm_type **mark = mark_of(value);
+    if (mark && *mark && tsvm_type_equal(*mark, type))
         return;
-    *made_as = type->hash;
+    if (mark)
+        *mark = type;
     size_t count;
     const tsvm_value *children = tsvm_children(value, &count);
     for (size_t i = 0; i < count; i++)

@@ -1,7 +1,7 @@
 /* The life of counted values, and the names of kinds and devices. */
 #include "vm/value/value.h"
 
-#include "vm/value/containers.h"
+#include "vm/value/future.h"
 #include "vm/value/tensor.h"
 
 tsvm_status *tsvm_ref_new(tsvm_kind kind, size_t bytes, void *out) {
@@ -9,7 +9,7 @@ tsvm_status *tsvm_ref_new(tsvm_kind kind, size_t bytes, void *out) {
     TSVM_TRY(tsvm_alloc(bytes, &ref));
     atomic_init(&ref->count, 1);
     ref->kind = (uint8_t)kind;
-    ref->sealed = false;
+    ref->sealed = ref->may_cycle = false;
     memcpy(out, &ref, sizeof ref);
     return NULL;
 }
@@ -23,69 +23,66 @@ tsvm_status *tsvm_complex_new(double real, double imaginary, tsvm_value *out) {
     return NULL;
 }
 
-static void destroy_container(tsvm_value value) {
-    size_t count;
-    tsvm_value *children = tsvm_children(value, &count);
-    for (size_t i = 0; i < count; i++)
-        tsvm_release(children[i]);
-    switch (value.kind) {
-    case TSVM_DICT:
-        tsvm_free(value.dict->buckets);
-        tsvm_free(value.dict->entries);
-        break;
-    case TSVM_OBJECT:
-        if (value.object->keeper)
-            tsvm_ref_release(value.object->keeper);
-        break;
-    case TSVM_OPAQUE:
-        if (value.opaque->class_of->finish)
-            value.opaque->class_of->finish(value.opaque->payload);
-        break;
-    default:
-        tsvm_free(children);
+/* A model can build a chain of containers too long to free by recursion, so they wait in a stack.
+ * Each link is an address with the kind in its low bits, kept where the count was. */
+enum { KIND_BITS = 15 };
+_Static_assert(sizeof(tsvm_ref) == sizeof(uintptr_t) && (int)TSVM_OPAQUE <= KIND_BITS, "links fit");
+
+static void release_or_defer(tsvm_ref *ref, uintptr_t *waiting) {
+    if (!ref || !tsvm_ref_drop(ref))
+        return;
+    if (ref->kind < TSVM_TUPLE) {
+        tsvm_ref_destroy(ref);
+        return;
     }
+    uintptr_t link = (uintptr_t)ref | ref->kind;
+    memcpy(ref, waiting, sizeof link);
+    *waiting = link;
+}
+
+static void destroy_container(tsvm_value value, uintptr_t *waiting) {
+    /* First in, so that the module goes last. */
+    tsvm_ref **keeper = tsvm_keeper_of(value);
+    release_or_defer(keeper ? *keeper : NULL, waiting);
+    size_t count;
+    tsvm_value *children = tsvm_referents(value, &count);
+    for (size_t i = 0; i < count; i++)
+        if (tsvm_is_counted(children[i]))
+            release_or_defer(children[i].ref, waiting);
+    if (value.kind == TSVM_DICT)
+        tsvm_free(value.dict->buckets);
+    if (value.kind < TSVM_OBJECT)
+        tsvm_free(children);
+    if (value.kind == TSVM_OPAQUE && value.opaque->class_of->finish)
+        value.opaque->class_of->finish(value.opaque->payload);
     tsvm_free(value.ref);
 }
 
-/* A model can build a chain of containers too long to free by recursion. Past this depth they wait
- * in a list, each link being an address with the kind in its low bits, kept where the count was. */
-enum { DEEPEST_RECURSION = 64, KIND_BITS = 15 };
-_Static_assert(sizeof(tsvm_ref) == sizeof(uintptr_t) && (int)TSVM_OPAQUE <= KIND_BITS, "links fit");
-
-static _Thread_local struct {
-    int depth;
-    uintptr_t waiting;
-} destroying __attribute__((tls_model("initial-exec")));
-
-static void destroy_or_defer(tsvm_ref *ref) {
-    if (destroying.depth == DEEPEST_RECURSION) {
-        uintptr_t link = (uintptr_t)ref | ref->kind;
-        memcpy(ref, &destroying.waiting, sizeof link);
-        destroying.waiting = link;
-        return;
+static void destroy_containers(tsvm_value next) {
+    for (uintptr_t waiting = 0;;) {
+        destroy_container(next, &waiting);
+        if (!waiting)
+            return;
+        next = (tsvm_value){.kind = (tsvm_kind)(waiting & KIND_BITS),
+                            .ref = (tsvm_ref *)(waiting & ~(uintptr_t)KIND_BITS)};
+        memcpy(&waiting, next.ref, sizeof waiting);
     }
-    destroying.depth++;
-    destroy_container(tsvm_of_ref(ref));
-    while (destroying.depth == 1 && destroying.waiting) {
-        tsvm_value next = {.kind = (tsvm_kind)(destroying.waiting & KIND_BITS),
-                           .ref = (tsvm_ref *)(destroying.waiting & ~(uintptr_t)KIND_BITS)};
-        memcpy(&destroying.waiting, next.ref, sizeof destroying.waiting);
-        destroy_container(next);
-    }
-    destroying.depth--;
 }
 
 void tsvm_ref_destroy(tsvm_ref *ref) {
     if (ref->kind == TSVM_TENSOR) {
-        tsvm_ref_release(&((tsvm_tensor *)ref)->storage->ref);
-        if (((tsvm_tensor *)ref)->packed)
-            tsvm_ref_release(&((tsvm_tensor *)ref)->packed->ref);
+        tsvm_tensor *tensor = (tsvm_tensor *)ref;
+        tsvm_ref_release(&tensor->storage->ref);
+        if (tensor->extra)
+            tsvm_ref_release(&tensor->extra->ref);
+        if (tensor->packed)
+            tsvm_ref_release(&tensor->packed->ref);
     } else if (ref->kind == TSVM_STORAGE) {
         tsvm_storage *storage = (tsvm_storage *)ref;
         if (storage->release)
             storage->release(storage->owner);
     } else if (ref->kind >= TSVM_TUPLE) {
-        destroy_or_defer(ref);
+        destroy_containers(tsvm_of_ref(ref));
         return;
     }
     tsvm_free(ref);

@@ -9,7 +9,7 @@
 #include "vm/base/limits.h"
 #include "vm/base/text.h"
 
-typedef enum { TSVM_CPU, TSVM_CUDA, TSVM_DEVICE_KINDS } tsvm_device_kind;
+typedef enum { TSVM_CPU, TSVM_CUDA } tsvm_device_kind;
 
 /* All zeros is the CPU. A tensor's device always has an index; plain "cuda" has -1. */
 typedef struct {
@@ -37,6 +37,8 @@ typedef struct {
     uint8_t kind;
     /* A constant of a module that threads share: not counted, and an error to write to. */
     bool sealed;
+    /* In a container that the host holds: it may lead to a cycle. See vm/value/cycles.h. */
+    bool may_cycle;
 } tsvm_ref;
 
 typedef struct tsvm_tensor tsvm_tensor;
@@ -98,6 +100,10 @@ tsvm_status *tsvm_complex_new(double real, double imaginary, tsvm_value *out);
 static inline bool tsvm_is_counted(tsvm_value value) {
     return value.kind >= TSVM_COMPLEX;
 }
+/* A tuple, list, dict or object. */
+static inline bool tsvm_is_container(tsvm_value value) {
+    return value.kind >= TSVM_TUPLE && value.kind <= TSVM_OBJECT;
+}
 static inline bool tsvm_is_number(tsvm_value value) {
     return (value.kind >= TSVM_BOOL && value.kind <= TSVM_FLOAT) || value.kind == TSVM_COMPLEX;
 }
@@ -120,9 +126,13 @@ static inline void tsvm_ref_retain(tsvm_ref *ref) {
 static inline bool tsvm_ref_is_unique(const tsvm_ref *ref) {
     return !ref->sealed && atomic_load_explicit(&ref->count, memory_order_acquire) == 1;
 }
+/* Gives up a reference, and says whether it was the last, in which case the caller must destroy. */
+static inline bool tsvm_ref_drop(tsvm_ref *ref) {
+    return tsvm_ref_is_unique(ref) ||
+           (!ref->sealed && atomic_fetch_sub_explicit(&ref->count, 1, memory_order_acq_rel) == 1);
+}
 static inline void tsvm_ref_release(tsvm_ref *ref) {
-    if (tsvm_ref_is_unique(ref) ||
-        (!ref->sealed && atomic_fetch_sub_explicit(&ref->count, 1, memory_order_acq_rel) == 1))
+    if (tsvm_ref_drop(ref))
         tsvm_ref_destroy(ref);
 }
 

@@ -31,7 +31,7 @@ static tsvm_status *fold_sequence(tsvm_optimiser *opt, tsvm_node *node) {
     bool is_list = node->kind == TSVM_NODE_LIST;
     TSVM_TRY((is_list ? tsvm_list_new : tsvm_tuple_new)(node->input_count, &sequence));
     if (is_list)
-        sequence.list->type_hash = node->outputs->type->hash;
+        sequence.list->type = node->outputs->type;
     for (uint32_t i = 0; i < node->input_count; i++)
         sequence.list->items[i] = tsvm_retain(*tsvm_constant_of(tsvm_input(node, i)));
     tsvm_status *status = tsvm_replace_with_constant(opt, node, sequence);
@@ -64,8 +64,7 @@ static tsvm_status *adopt_results(tsvm_optimiser *opt, tsvm_node *node, tsvm_val
             TSVM_TRY(tsvm_copy_graph(results[i], TSVM_COPY_ALL, NULL, &result));
         else
             tsvm_retain(result);
-        if (result.kind == TSVM_LIST && result.list->type_hash == 0)
-            result.list->type_hash = output->type->hash;
+        tsvm_settle_type(result, output->type);
         TSVM_TRY(tsvm_add_constant(&at, result, output->type, &constant));
         tsvm_replace_uses(output, constant);
     }

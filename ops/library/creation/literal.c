@@ -22,22 +22,14 @@ static tsvm_status *op_number_to_tensor(tsvm_op_call *call) {
 
 /* A list with no items has only its type to tell its dtype by. */
 static tsvm_status *dtype_of_empty_list(const tsvm_list *list, tsvm_dtype *dtype) {
-    static const struct {
-        tsvm_type_kind item;
-        tsvm_dtype dtype;
-    } choices[] = {{TSVM_TYPE_BOOL, TSVM_BOOL8},
-                   {TSVM_TYPE_INT, TSVM_INT64},
-                   {TSVM_TYPE_COMPLEX, TSVM_COMPLEX64}};
-    tsvm_arena arena = {0};
-    tsvm_status *status = NULL;
-    for (size_t i = 0; !status && i < TSVM_COUNT_OF(choices); i++) {
-        const tsvm_type *item = tsvm_type_of_kind(choices[i].item), *type;
-        status = tsvm_type_new(&arena, TSVM_TYPE_LIST, &item, 1, &type);
-        if (!status && type->hash == list->type_hash)
-            *dtype = choices[i].dtype;
-    }
-    tsvm_arena_free(&arena);
-    return status;
+    tsvm_type_kind item = list->type ? list->type->items[0]->kind : TSVM_TYPE_ANY;
+    if (item == TSVM_TYPE_BOOL)
+        *dtype = TSVM_BOOL8;
+    else if (item == TSVM_TYPE_INT)
+        *dtype = TSVM_INT64;
+    else if (item == TSVM_TYPE_COMPLEX)
+        *dtype = TSVM_COMPLEX64;
+    return NULL;
 }
 
 /* The shape and the default dtype, as the first item at each depth has them. */

@@ -92,11 +92,7 @@ static tsvm_status *op_bernoulli(tsvm_op_call *call) {
 
 /* The largest whole number up to which the dtype holds them all. */
 static int64_t largest_whole(tsvm_dtype dtype) {
-    static const uint8_t digits[TSVM_DTYPE_LIMIT] = {
-        [TSVM_BOOL8] = 1,    [TSVM_UINT8] = 8,   [TSVM_INT8] = 7,     [TSVM_INT16] = 15,
-        [TSVM_INT32] = 31,   [TSVM_INT64] = 63,  [TSVM_FLOAT16] = 11, [TSVM_BFLOAT16] = 8,
-        [TSVM_FLOAT32] = 24, [TSVM_FLOAT64] = 53};
-    return (INT64_MAX >> (63 - digits[dtype])) + tsvm_dtype_is_floating(dtype);
+    return (INT64_MAX >> (63 - tsvm_dtype_digits(dtype))) + tsvm_dtype_is_floating(dtype);
 }
 
 static tsvm_status *return_integers(tsvm_op_call *call, const tsvm_tensor *out, int64_t low,

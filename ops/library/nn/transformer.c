@@ -28,19 +28,16 @@ typedef struct {
 
 static tsvm_status *padding_of(tsvm_op_call *call, const tsvm_tensor *nested, tsvm_tensor **out) {
     TSVM_TRY(tsvm_expect_rank(nested, "a nested tensor", 3, 3));
-    return tsvm_as_strided(call, nested, 2, nested->size, nested->stride,
-                           nested->offset + nested->size[2], out);
+    TSVM_TRY(tsvm_expect_sizes(nested->extra, "a nested tensor's padding", 2, nested->size));
+    return tsvm_to_device(call, nested->extra, call->device, out);
 }
 
 static tsvm_status *return_nested(tsvm_op_call *call, const tsvm_tensor *padded,
                                   const tsvm_tensor *padding) {
-    const int64_t *size = padded->size;
-    tsvm_tensor *rows, *nested, *hidden;
-    TSVM_TRY(tsvm_empty(call, padded->dtype, 3, (int64_t[]){size[0], size[1], size[2] + 1}, &rows));
-    TSVM_TRY(tsvm_narrow(call, rows, 2, 0, size[2], &nested));
-    TSVM_TRY(tsvm_select(call, rows, 2, size[2], &hidden));
-    TSVM_TRY(tsvm_copy_into(call, nested, padded));
-    TSVM_TRY(tsvm_copy_into(call, hidden, padding));
+    tsvm_tensor *nested;
+    TSVM_TRY(
+        tsvm_as_strided(call, padded, 3, padded->size, padded->stride, padded->offset, &nested));
+    nested->extra = tsvm_retain(tsvm_of_tensor(padding)).tensor;
     nested->nested = true;
     return tsvm_return_tensor(call, nested);
 }

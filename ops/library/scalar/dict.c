@@ -67,8 +67,8 @@ static tsvm_status *op_popitem(tsvm_op_call *call) {
     tsvm_dict *dict = self_of(call);
     if (dict->count == 0)
         return tsvm_error(TSVM_ERR_INDEX, "popitem(): dictionary is empty");
-    TSVM_TRY(make_pair(dict->entries, tsvm_next_result(call)));
-    tsvm_dict_remove(dict, dict->entries);
+    TSVM_TRY(make_pair(&dict->entries[dict->first], tsvm_next_result(call)));
+    tsvm_dict_remove(dict, &dict->entries[dict->first]);
     return NULL;
 }
 
@@ -77,9 +77,10 @@ static tsvm_status *op_clear(tsvm_op_call *call) {
     return NULL;
 }
 
-static tsvm_status *update(tsvm_dict *dict, const tsvm_dict *source) {
+static tsvm_status *update(tsvm_dict *dict, tsvm_dict *source) {
+    const tsvm_dict_entry *entries = tsvm_dict_entries(source);
     for (size_t i = 0; dict != source && i < source->count; i++)
-        TSVM_TRY(set(dict, source->entries[i].key, source->entries[i].item));
+        TSVM_TRY(set(dict, entries[i].key, entries[i].item));
     return NULL;
 }
 
@@ -104,11 +105,11 @@ static tsvm_status *op_new(tsvm_op_call *call) {
 enum { KEYS, VALUES, ITEMS };
 
 static tsvm_status *op_list(tsvm_op_call *call) {
-    const tsvm_dict *dict = self_of(call);
+    tsvm_dict *dict = self_of(call);
     tsvm_list *list;
     TSVM_TRY(tsvm_return_new_list(call, dict->count, &list));
     for (size_t i = 0; i < dict->count; i++) {
-        const tsvm_dict_entry *entry = &dict->entries[i];
+        const tsvm_dict_entry *entry = &tsvm_dict_entries(dict)[i];
         if (call->op->variant == ITEMS)
             TSVM_TRY(make_pair(entry, &list->items[i]));
         else

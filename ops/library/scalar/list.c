@@ -93,7 +93,7 @@ static tsvm_status *op_extend(tsvm_op_call *call) {
 static tsvm_status *return_repeated(tsvm_op_call *call, const tsvm_list *source, int64_t times,
                                     tsvm_list **out) {
     TSVM_TRY(tsvm_return_new_list(call, 0, out));
-    (*out)->type_hash = source->type_hash;
+    (*out)->type = source->type;
     return extend(*out, source, times);
 }
 
@@ -147,7 +147,7 @@ static tsvm_status *op_slice(tsvm_op_call *call) {
     tsvm_list *result;
     TSVM_TRY(tsvm_arg_slice(call, list->count, &range));
     TSVM_TRY(tsvm_return_new_list(call, range.count, &result));
-    result->type_hash = list->type_hash;
+    result->type = list->type;
     for (size_t i = 0; i < range.count; i++)
         result->items[i] = tsvm_retain(list->items[range.start + (int64_t)i * range.step]);
     return NULL;

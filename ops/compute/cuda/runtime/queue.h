@@ -5,6 +5,7 @@
 #include "ops/compute/cuda/runtime/graphs.h"
 #include "ops/compute/cuda/runtime/options.h"
 #include "ops/compute/cuda/runtime/pool.h"
+#include "ops/compute/primitives/counters.h"
 #include "vm/base/map.h"
 #include "vm/device/exec.h"
 
