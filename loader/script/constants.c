@@ -28,7 +28,7 @@ tsvm_status *tsvm_script_give_type(tsvm_script *script, tsvm_value value, const 
     if (!*out)
         return NULL;
     /* One list may stand in two places that have different types, which only its mark reveals. */
-    tsvm_settle_type(value, type);
+    tsvm_mark_type(value, type);
     *out = tsvm_value_has_type(value, type);
     return NULL;
 }

@@ -106,7 +106,8 @@ static tsvm_status *copy_storage(tsvm_replicator *replicator, tsvm_storage_repli
     replica->copy = copy;
     /* An argument's copy stands for the host's memory, so state keeps no more of it than it needs.
      */
-    copy->seen_by_host = replicator->reason == TSVM_FOR_ARGUMENT && replica->original->seen_by_host;
+    copy->owned_by_host =
+        replicator->reason == TSVM_FOR_ARGUMENT && replica->original->owned_by_host;
     TSVM_TRY(index_storage(replicator, replica, copy));
     return tsvm_cuda_copy_bytes(replicator->exec, replicator->reason, copy, 0, replica->original,
                                 replica->begin, bytes);

@@ -138,7 +138,7 @@ static tsvm_status *take_leaf(tsvm_reader *r, tsvm_kind kind, tsvm_value *out) {
 /* The second look finds a list that the value holds twice, under two types. */
 static tsvm_status *check_type(tsvm_value value, const tsvm_type *type) {
     if (tsvm_value_has_type(value, type)) {
-        tsvm_settle_type(value, type);
+        tsvm_mark_type(value, type);
         if (tsvm_value_has_type(value, type))
             return NULL;
     }

@@ -67,7 +67,7 @@ Test(lists, do_not_pass_for_another_type_with_the_same_hash) {
     colliding.hash = ints->hash;
     tsvm_value list;
     OK(tsvm_list_new(0, &list));
-    tsvm_settle_type(list, ints);
+    tsvm_mark_type(list, ints);
     cr_assert(tsvm_value_has_type(list, ints_again));
     cr_assert(!tsvm_value_has_type(list, &colliding));
     tsvm_release(list);

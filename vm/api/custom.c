@@ -64,7 +64,7 @@ tsvm_status *tsvm_custom_call_new_tensor(tsvm_custom_call *call, tsvm_dtype dtyp
     tsvm_storage *storage;
     TSVM_TRY(tsvm_layout_bytes(dtype, (int64_t)rank, sizes, NULL, &bytes));
     TSVM_TRY(tsvm_exec_allocate(running->exec, running->device, bytes, &storage));
-    storage->seen_by_host = true;
+    storage->owned_by_host = true;
     TSVM_TRY(tsvm_tensor_adopt(storage, dtype, (int)rank, sizes, NULL, &tensor));
     return tsvm_handle_new(tsvm_of_tensor(tensor), out);
 }

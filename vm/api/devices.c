@@ -113,7 +113,7 @@ tsvm_status *tsvm_context_wrap_tensor(tsvm_context *context, const char *device,
     if (!status)
         status = wrap_storage(context, gpu, data, on_host->bytes, late, &storage);
     if (storage) {
-        storage->seen_by_host = true;
+        storage->owned_by_host = true;
         storage->borrowers = 1;
         wrapped->tensor->storage = storage;
         tsvm_ref_release(&on_host->ref);

@@ -16,7 +16,7 @@ tsvm_status *tsvm_value_new_tensor(tsvm_dtype dtype, const int64_t *sizes, size_
     TSVM_TRY(tsvm_clear_out(out));
     TSVM_TRY(tsvm_check_host_layout(dtype, sizes, rank));
     TSVM_TRY(tsvm_tensor_new(dtype, (int64_t)rank, sizes, NULL, &tensor));
-    tensor->storage->seen_by_host = true;
+    tensor->storage->owned_by_host = true;
     if (data)
         memcpy(tensor->storage->data, data, tensor->storage->bytes);
     else
@@ -41,7 +41,7 @@ tsvm_status *tsvm_value_wrap_tensor(tsvm_dtype dtype, const int64_t *sizes, cons
     tsvm_storage *storage;
     tsvm_tensor *tensor;
     TSVM_TRY(tsvm_storage_wrap(data ? data : (void *)nowhere, bytes, NULL, user, &storage));
-    storage->seen_by_host = true;
+    storage->owned_by_host = true;
     storage->borrowers = 1;
     TSVM_TRY(tsvm_tensor_adopt(storage, dtype, (int)rank, sizes, strides, &tensor));
     TSVM_TRY(tsvm_handle_new(tsvm_of_tensor(tensor), out));

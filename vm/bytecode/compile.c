@@ -303,7 +303,7 @@ static void compile_placeholder(compiler *c, const tsvm_ssa *output) {
 }
 
 /* Whether an operator makes a list or a dict that goes on to something other than being read at
- * once, and so might reach a cast: see tsvm_settle_type. */
+ * once, and so might reach a cast: see tsvm_mark_type. */
 static bool may_be_recast(const tsvm_node *node) {
     if (node->output_count != 1 || node->op->schema.result_count != 1 ||
         (node->outputs[0].type->kind != TSVM_TYPE_LIST &&
@@ -354,7 +354,7 @@ static void compile_node(compiler *c, const tsvm_node *node) {
             emit(c, TSVM_BC_SUSPECT, 0, suspects, 0);
         emit_action(c, node);
         if (is_operator && may_be_recast(node))
-            emit(c, TSVM_BC_SETTLE, type_link(c, node->outputs[0].type), 0, 0);
+            emit(c, TSVM_BC_MARK_TYPE, type_link(c, node->outputs[0].type), 0, 0);
         if (is_operator && node->op->flags & TSVM_OP_NO_RETURN)
             emit(c, TSVM_BC_UNREACHABLE, 0, 0, 0);
         else

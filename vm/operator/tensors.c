@@ -62,7 +62,7 @@ tsvm_status *tsvm_as_strided(tsvm_op_call *call, const tsvm_tensor *tensor, int6
 bool tsvm_is_dying(const tsvm_tensor *tensor) {
     const tsvm_storage *storage = tensor->storage;
     return tsvm_ref_is_unique(&tensor->ref) && tsvm_ref_is_unique(&storage->ref) &&
-           !storage->copy_on_write && !storage->seen_by_host && !tensor->undefined &&
+           !storage->copy_on_write && !storage->owned_by_host && !tensor->undefined &&
            !tensor->extra;
 }
 

@@ -19,7 +19,7 @@ typedef struct {
 static tsvm_status *hand_over(tsvm_storage *storage) {
     if (storage->copy_on_write)
         TSVM_TRY(tsvm_storage_reallocate(storage, storage->bytes));
-    storage->seen_by_host = true;
+    storage->owned_by_host = true;
     return NULL;
 }
 
@@ -30,7 +30,7 @@ static tsvm_status *export_tensor(exporter *e, tsvm_value *slot, bool in_object)
         tsvm_assign(slot, tsvm_none());
         return NULL;
     }
-    if (storage->seen_by_host && !tensor->on_loan)
+    if (storage->owned_by_host && !tensor->on_loan)
         return NULL;
     if (e->request.mode == TSVM_EXPORT_WHOLE ||
         (tsvm_ref_is_unique(&tensor->ref) && tsvm_ref_is_unique(&storage->ref) &&
@@ -131,7 +131,7 @@ static tsvm_status *export_views(exporter *e, tsvm_value *const *slots, size_t c
     if (are_private(slots, count))
         return hand_over(storage);
     bool copies =
-        storage->ref.sealed || (e->request.mode == TSVM_EXPORT_RESULT && !storage->seen_by_host);
+        storage->ref.sealed || (e->request.mode == TSVM_EXPORT_RESULT && !storage->owned_by_host);
     if (!copies && storage->copy_on_write)
         TSVM_TRY(tsvm_storage_reallocate(storage, storage->bytes));
     for (size_t at = 0, same; at < count; at += same) {
@@ -160,7 +160,7 @@ static tsvm_status *export_doubtful(exporter *e) {
         tsvm_dict_reindex(e->dicts.items[i]);
     TSVM_TRY(tsvm_unshare(e->request.exec, e->to_copy.items, e->to_copy.count, TSVM_KEEP_STRIDES));
     for (size_t i = 0; i < e->to_copy.count; i++)
-        e->to_copy.items[i]->storage->seen_by_host = true;
+        e->to_copy.items[i]->storage->owned_by_host = true;
     return NULL;
 }
 

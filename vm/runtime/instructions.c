@@ -169,7 +169,7 @@ static tsvm_status *gather(tsvm_frame *frame, tsvm_kind kind, size_t count, tsvm
 }
 
 /* Makes a future's call. Its error is kept for the wait, unless the whole call must end. */
-static tsvm_status *settle(tsvm_machine *machine, tsvm_future *future) {
+static tsvm_status *run_future(tsvm_machine *machine, tsvm_future *future) {
     const tsvm_function *function = future->pending;
     tsvm_value arguments = future->value;
     /* What the call gets, should it wait for its own future. */
@@ -196,7 +196,7 @@ tsvm_status *tsvm_do_future(tsvm_machine *machine) {
     }
     future->pending = link_at(frame, frame->at->a)->function;
     *frame->top++ = value;
-    return frame->at->opcode == TSVM_BC_FORK ? settle(machine, future) : NULL;
+    return frame->at->opcode == TSVM_BC_FORK ? run_future(machine, future) : NULL;
 }
 
 tsvm_status *tsvm_do_wait(tsvm_machine *machine) {
@@ -207,7 +207,7 @@ tsvm_status *tsvm_do_wait(tsvm_machine *machine) {
     if (future->pending) {
         /* Its result may lead back to it. */
         TSVM_TRY(tsvm_suspect(&machine->suspects, *slot));
-        TSVM_TRY(settle(machine, future));
+        TSVM_TRY(run_future(machine, future));
     }
     TSVM_TRY(tsvm_status_copy(future->error));
     tsvm_assign(slot, tsvm_retain(future->value));
@@ -293,7 +293,7 @@ tsvm_status *tsvm_do_cast(tsvm_machine *machine) {
     if (!tsvm_value_has_type(value, type))
         return tsvm_error(TSVM_ERR_TYPE, "expected a value of type %s, got %s",
                           tsvm_show_type(type).text, tsvm_kind_name(value.kind));
-    tsvm_settle_type(value, type);
+    tsvm_mark_type(value, type);
     return NULL;
 }
 

@@ -167,8 +167,8 @@ do_TUPLE_ITEM:
 do_CAST:
     STEP_OUT(tsvm_do_cast(machine));
     NEXT();
-do_SETTLE:
-    tsvm_settle_type(top[-1], frame->code->links.items[pc->a].type);
+do_MARK_TYPE:
+    tsvm_mark_type(top[-1], frame->code->links.items[pc->a].type);
     NEXT();
 do_SUSPECT:
     STEP_OUT(tsvm_do_suspect(machine));

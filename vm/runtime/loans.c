@@ -7,7 +7,7 @@
 enum { UNINDEXED_LOANS = 8 };
 
 static bool views_hosts_memory(tsvm_value value) {
-    return value.kind == TSVM_TENSOR && value.tensor->storage->seen_by_host;
+    return value.kind == TSVM_TENSOR && value.tensor->storage->owned_by_host;
 }
 
 static void unlist(tsvm_tensor *view) {
@@ -20,7 +20,7 @@ static void prune_views(tsvm_loans *loans) {
     size_t kept = 0;
     for (size_t i = 0; i < loans->views.count; i++) {
         tsvm_tensor *view = loans->views.items[i];
-        if (tsvm_ref_is_unique(&view->ref) || !view->storage->seen_by_host)
+        if (tsvm_ref_is_unique(&view->ref) || !view->storage->owned_by_host)
             unlist(view);
         else
             loans->views.items[kept++] = view;
@@ -87,7 +87,7 @@ static tsvm_status *borrow_made_tensor(tsvm_loans *loans, tsvm_value *slot) {
     tsvm_storage *storage = slot->tensor->storage;
     bool let_go = tsvm_ref_is_unique(slot->ref);
     if (let_go && tsvm_ref_is_unique(&storage->ref) && storage->borrowers == 0)
-        storage->seen_by_host = false;
+        storage->owned_by_host = false;
     if (!loans->active)
         return NULL;
     if (!let_go) {
@@ -293,7 +293,7 @@ tsvm_status *tsvm_loans_end(tsvm_loans *loans, tsvm_exec *exec, bool entered,
         return NULL;
     for (size_t i = 0; i < loans->views.count; i++)
         if (can_keep_memory(loans->views.items[i]))
-            loans->views.items[i]->storage->seen_by_host = false;
+            loans->views.items[i]->storage->owned_by_host = false;
     prune_views(loans);
     tsvm_status *status = copy_kept_views(loans, exec, entered, policy);
     while (loans->views.count > 0)

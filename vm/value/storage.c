@@ -8,7 +8,7 @@ tsvm_status *tsvm_storage_wrap(void *data, size_t bytes, tsvm_release_fn *releas
     storage->data = data;
     storage->bytes = bytes;
     storage->device = (tsvm_device){0};
-    storage->copy_on_write = storage->seen_by_host = false;
+    storage->copy_on_write = storage->owned_by_host = false;
     atomic_init(&storage->borrowers, 0);
     storage->backend = NULL;
     storage->release = release;

@@ -26,7 +26,7 @@ struct tsvm_storage {
     bool copy_on_write;
     /* The host may write to the bytes between calls, so no result overwrites them and no state
      * keeps them: see vm/runtime/loans.h. */
-    bool seen_by_host;
+    bool owned_by_host;
     /* How many count on the bytes staying where they are: whoever wrapped them, and DLPack's loans.
      */
     atomic_uint borrowers;

@@ -73,7 +73,7 @@ bool tsvm_value_has_type(tsvm_value value, const tsvm_type *type);
 bool tsvm_value_fits_type(tsvm_value value, const tsvm_type *type);
 /* Marks the lists and dicts in a value that has `type` as being of that type, so that none can
  * later pass for another and be filled with what this one's readers don't expect. */
-void tsvm_settle_type(tsvm_value value, const tsvm_type *type);
+void tsvm_mark_type(tsvm_value value, const tsvm_type *type);
 /* Some harmless value of the type, to stand for `uninitialized(T)`. */
 tsvm_status *tsvm_placeholder(const tsvm_type *type, tsvm_value *out);
 

@@ -87,7 +87,7 @@ bool tsvm_value_fits_type(tsvm_value value, const tsvm_type *type) {
     return has_type(value, type, false);
 }
 
-void tsvm_settle_type(tsvm_value value, const tsvm_type *type) {
+void tsvm_mark_type(tsvm_value value, const tsvm_type *type) {
     if (type->kind == TSVM_TYPE_OPTIONAL)
         type = type->items[0];
     for (size_t i = 0; type->kind == TSVM_TYPE_UNION && i < type->count; i++)
@@ -106,7 +106,7 @@ void tsvm_settle_type(tsvm_value value, const tsvm_type *type) {
     size_t count;
     const tsvm_value *children = tsvm_children(value, &count);
     for (size_t i = 0; i < count; i++)
-        tsvm_settle_type(children[i], type->items[i % type->count]);
+        tsvm_mark_type(children[i], type->items[i % type->count]);
 }
 
 static tsvm_status *placeholder_tuple(const tsvm_type *type, tsvm_value *out) {

@@ -65,7 +65,7 @@ static tsvm_status *release_source(tsvm_optimiser *opt, tsvm_device device,
         tsvm_drop_pages(weight->storage, weight->offset * tsvm_element_size(weight->dtype), bytes);
         return NULL;
     }
-    if (!tsvm_retire_weight_use(opt, weight) || weight->storage->seen_by_host)
+    if (!tsvm_retire_weight_use(opt, weight) || weight->storage->owned_by_host)
         return NULL;
     /* This seals it, whatever later passes do with the node. */
     TSVM_TRY(TSVM_PUSH(&opt->program->shared, tsvm_retain(tsvm_of_tensor(weight))));

@@ -64,7 +64,7 @@ static tsvm_status *adopt_results(tsvm_optimiser *opt, tsvm_node *node, tsvm_val
             TSVM_TRY(tsvm_copy_graph(results[i], TSVM_COPY_ALL, NULL, &result));
         else
             tsvm_retain(result);
-        tsvm_settle_type(result, output->type);
+        tsvm_mark_type(result, output->type);
         TSVM_TRY(tsvm_add_constant(&at, result, output->type, &constant));
         tsvm_replace_uses(output, constant);
     }

@@ -61,7 +61,7 @@ tsvm_status *tsvm_empty_with_spare_channels(tsvm_op_call *call, tsvm_dtype dtype
 static bool has_capacity(const tsvm_tensor *first, int64_t channels) {
     const tsvm_storage *storage = first->storage;
     return first->stride[1] == 1 && first->stride[first->rank - 1] >= channels &&
-           !storage->copy_on_write && !storage->seen_by_host && !storage->ref.sealed;
+           !storage->copy_on_write && !storage->owned_by_host && !storage->ref.sealed;
 }
 
 tsvm_status *tsvm_add_channels(tsvm_op_call *call, const tsvm_tensor *first, int64_t added,
