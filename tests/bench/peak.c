@@ -6,7 +6,7 @@
 #elif defined(__AVX2__)
 #define TSVM_FOR_AVX2
 #endif
-#include "ops/compute/cpu/vector.h"
+#include "ops/compute/cpu/simd/vector.h"
 #include "vm/device/exec.h"
 
 enum { CHAINS = VEC_LANES == 8 ? 12 : 24, ROUNDS = 10000 };

@@ -1,10 +1,10 @@
 /* The vector functions against the C library's, over every range of float32. */
-#include "ops/compute/cpu/vector_math.h"
+#include "ops/compute/cpu/simd/vector_math.h"
 
 #include <criterion/criterion.h>
 #include <float.h>
 
-#include "ops/compute/cpu/activation.h"
+#include "ops/compute/cpu/product/activation.h"
 #include "ops/compute/portable/activation.h"
 
 enum { SPREAD = 1 << 16, COUNT = SPREAD + 19 };
@@ -48,7 +48,7 @@ static void check_activation(tsvm_isa isa, tsvm_activation activation) {
     static float values[COUNT];
     for (int i = 0; i < COUNT; i++)
         values[i] = sample(i);
-    tsvm_activate_row(isa, &activation, values, COUNT);
+    TSVM_SIMD_FOR(isa, tsvm_activations)->apply(&activation, values, 1, 0, COUNT);
     bool is_gelu = activation.kind == TSVM_ACT_GELU || activation.kind == TSVM_ACT_GELU_TANH;
     for (int i = 0; i < COUNT; i++) {
         float x = sample(i), want = tsvm_activate(x, activation);

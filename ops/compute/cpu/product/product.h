@@ -1,7 +1,7 @@
 /* The blocked matrix product that serves both gemm and convolutions. */
 #pragma once
 
-#include "ops/compute/cpu/activation.h"
+#include "ops/compute/cpu/product/activation.h"
 #include "ops/compute/cpu/product/strip.h"
 
 /* Rows that are windows on an image: one for each point of a grid, in row-major order. */

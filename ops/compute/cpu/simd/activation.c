@@ -1,6 +1,6 @@
 /* Activations over memory, with a loop for each kind. */
-#include "ops/compute/cpu/activation.h"
-#include "ops/compute/cpu/vector_math.h"
+#include "ops/compute/cpu/product/activation.h"
+#include "ops/compute/cpu/simd/vector_math.h"
 
 VEC_INLINE void apply_kind(tsvm_activation activation, float *data, int64_t rows, int64_t stride,
                            int64_t count) {

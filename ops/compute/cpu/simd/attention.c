@@ -1,7 +1,7 @@
 /* The softmax inside float32 attention. Its division waits for the output, which is narrower. */
-#include "ops/compute/cpu/attention.h"
+#include "ops/compute/cpu/nn/attention.h"
 
-#include "ops/compute/cpu/vector_rows.h"
+#include "ops/compute/cpu/simd/vector_rows.h"
 
 VEC_INLINE vec masked(vec score, vec mask, bool fills) {
     return fills ? vec_select(mask == -INFINITY, mask, score + mask) : score + mask;

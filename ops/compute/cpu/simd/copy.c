@@ -1,6 +1,6 @@
 /* Fills, casts and transpositions of float32. */
 #include "ops/compute/cpu/blocks.h"
-#include "ops/compute/cpu/vector.h"
+#include "ops/compute/cpu/simd/vector.h"
 #include "ops/compute/portable/element.h"
 
 static void fill(void *to, const void *element, int64_t count) {

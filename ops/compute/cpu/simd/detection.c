@@ -1,7 +1,7 @@
 /* Float32 non-maximum suppression across boxes, and RoI align across channels. */
-#include "ops/compute/cpu/detection.h"
+#include "ops/compute/cpu/nn/detection.h"
 
-#include "ops/compute/cpu/vector.h"
+#include "ops/compute/cpu/simd/vector.h"
 #include "ops/compute/portable/detection.h"
 
 static bool overlaps(const tsvm_box_columns *boxes, const float *box, float threshold) {

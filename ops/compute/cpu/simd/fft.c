@@ -1,7 +1,7 @@
 /* The FFT's kernels, for float and double. */
 #include "ops/compute/cpu/fft.h"
 
-#include "ops/compute/cpu/vector.h"
+#include "ops/compute/cpu/simd/vector.h"
 #include "vm/device/pace.h"
 
 #define TSVM_TEMPLATE "ops/compute/portable/fft.inc"

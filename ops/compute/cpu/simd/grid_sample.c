@@ -1,7 +1,7 @@
 /* Float32 grid sampling. The bilinear kernel puts a point in each lane. */
-#include "ops/compute/cpu/grid_sample.h"
+#include "ops/compute/cpu/nn/grid_sample.h"
 
-#include "ops/compute/cpu/vector.h"
+#include "ops/compute/cpu/simd/vector.h"
 #include "ops/compute/portable/grid_sample.h"
 
 enum { RUN = 8 }; /* vectors of points that go through each channel together */

@@ -1,6 +1,6 @@
 /* Moves float32 matrices into the layouts that the register tiles read. */
 #include "ops/compute/cpu/product/strip.h"
-#include "ops/compute/cpu/vector.h"
+#include "ops/compute/cpu/simd/vector.h"
 
 /* Loads `count` runs of `length` floats, each at most a vector, and transposes them. */
 VEC_INLINE void load_transposed(vec square[VEC_LANES], const float *from, int64_t stride,

@@ -1,8 +1,8 @@
 /* Float32 normalisation. Variances take a second pass, which is exact where the mean is large.
  * Means are summed about the first element, so that equal elements give exactly 0. */
-#include "ops/compute/cpu/norm.h"
+#include "ops/compute/cpu/nn/norm.h"
 
-#include "ops/compute/cpu/vector_rows.h"
+#include "ops/compute/cpu/simd/vector_rows.h"
 #include "ops/compute/portable/norm.h"
 
 /* Gives the scale of a contiguous row, and its mean. */

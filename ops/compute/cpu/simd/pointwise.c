@@ -1,7 +1,7 @@
 /* The vector forms of the formulas that models spend time in. */
 #include "ops/compute/cpu/pointwise.h"
 
-#include "ops/compute/cpu/vector_math.h"
+#include "ops/compute/cpu/simd/vector_math.h"
 
 /* 1 where the mask holds, and else 0. */
 VEC_INLINE vec truth(ivec mask) {

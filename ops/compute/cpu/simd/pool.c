@@ -1,7 +1,7 @@
 /* Float32 pooling, across channels or along rows. */
-#include "ops/compute/cpu/pool.h"
+#include "ops/compute/cpu/nn/pool.h"
 
-#include "ops/compute/cpu/vector_rows.h"
+#include "ops/compute/cpu/simd/vector_rows.h"
 
 enum { BLOCK = 4 }; /* vectors of channels that are pooled together */
 

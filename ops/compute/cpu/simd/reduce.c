@@ -1,7 +1,7 @@
 /* Reductions of float32 along rows and across them. */
 #include "ops/compute/cpu/reduce.h"
 
-#include "ops/compute/cpu/vector.h"
+#include "ops/compute/cpu/simd/vector.h"
 
 enum { WAYS = 4 }; /* independent chains, which hide the latency of an addition */
 

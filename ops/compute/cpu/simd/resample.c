@@ -1,7 +1,7 @@
 /* Float32 resampling: along the width first, and then between rows. */
-#include "ops/compute/cpu/resample.h"
+#include "ops/compute/cpu/nn/resample.h"
 
-#include "ops/compute/cpu/vector.h"
+#include "ops/compute/cpu/simd/vector.h"
 
 /* out = a * a_weight + b * b_weight, where `out` may be `a`. */
 VEC_INLINE void blend(const float *a, float a_weight, const float *b, float b_weight, int64_t count,

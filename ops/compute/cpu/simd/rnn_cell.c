@@ -1,7 +1,7 @@
 /* Float32 recurrent cells: ops/compute/portable/rnn_cell.inc, a vector at a time. */
-#include "ops/compute/cpu/rnn_cell.h"
+#include "ops/compute/cpu/nn/rnn_cell.h"
 
-#include "ops/compute/cpu/vector_math.h"
+#include "ops/compute/cpu/simd/vector_math.h"
 
 /* One row's pointers, moved along to the vector at hand. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* Float32 softmax, along rows or down columns. */
-#include "ops/compute/cpu/softmax.h"
+#include "ops/compute/cpu/nn/softmax.h"
 
-#include "ops/compute/cpu/vector_rows.h"
+#include "ops/compute/cpu/simd/vector_rows.h"
 
 /* Each step is taken for several rows in turn, so that short rows overlap their latencies. */
 static void softmax_rows(const void *context, int64_t begin, int64_t end, int worker) {

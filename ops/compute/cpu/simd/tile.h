@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/compute/cpu/product/strip.h"
-#include "ops/compute/cpu/vector.h"
+#include "ops/compute/cpu/simd/vector.h"
 
 #define TILE_ROWS 6
 #if defined(TSVM_FOR_AVX512) || defined(TSVM_FOR_WIDE) || defined(TSVM_FOR_NEON)

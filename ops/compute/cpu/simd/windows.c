@@ -1,6 +1,6 @@
 /* The kernels of ops/compute/cpu/product/windows.h. */
 #include "ops/compute/cpu/product/winograd.h"
-#include "ops/compute/cpu/vector.h"
+#include "ops/compute/cpu/simd/vector.h"
 
 enum { OUTPUTS = TSVM_TILE_OUTPUTS, TERMS = 16 /* between two looks at the sum */ };
 

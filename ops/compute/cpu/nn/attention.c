@@ -1,6 +1,6 @@
 /* Attention on the CPU. A worker packs one head's keys and values, and takes its queries in blocks
  * whose scores stay in cache between the two products. */
-#include "ops/compute/cpu/attention.h"
+#include "ops/compute/cpu/nn/attention.h"
 
 #include "ops/compute/cpu/product/product.h"
 #include "ops/compute/portable/attention.h"

@@ -21,8 +21,3 @@ typedef struct {
                     const float *from, int64_t count);
 } tsvm_activation_kernels;
 TSVM_SIMD_DECLARE(tsvm_activation_kernels, tsvm_activations);
-
-static inline void tsvm_activate_row(tsvm_isa isa, const tsvm_activation *activation, float *data,
-                                     int64_t count) {
-    TSVM_SIMD_FOR(isa, tsvm_activations)->apply(activation, data, 1, 0, count);
-}

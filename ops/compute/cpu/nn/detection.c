@@ -1,5 +1,5 @@
 /* Non-maximum suppression and RoI align on the CPU. */
-#include "ops/compute/cpu/detection.h"
+#include "ops/compute/cpu/nn/detection.h"
 
 #include "ops/compute/cpu/grain.h"
 #include "ops/compute/cpu/product/strip.h"

@@ -4,7 +4,7 @@
  * say otherwise. The polynomials are minimax fits, with the highest power first. */
 #pragma once
 
-#include "ops/compute/cpu/vector.h"
+#include "ops/compute/cpu/simd/vector.h"
 #include "ops/compute/primitives/dense.h"
 
 VEC_INLINE vec vec_horner(vec x, const float *coefficients, int count) {
@@ -121,7 +121,8 @@ VEC_INLINE vec vec_gelu_tanh(vec x) {
     return vec_gated(x, x * (x * x * 0.0713548163f + 1.59576912f));
 }
 
-/* In a loop, give it a constant kind, or call tsvm_activate_row of ops/compute/cpu/activation.h. */
+/* In a loop, give it a constant kind, or call the kernels of ops/compute/cpu/product/activation.h.
+ */
 VEC_INLINE vec vec_activate(vec x, tsvm_activation activation) {
     switch (activation.kind) {
     case TSVM_ACT_NONE:

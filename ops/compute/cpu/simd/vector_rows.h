@@ -1,7 +1,7 @@
 /* Sums and softmax over runs of floats, for the files of ops/compute/cpu/simd/. */
 #pragma once
 
-#include "ops/compute/cpu/vector_math.h"
+#include "ops/compute/cpu/simd/vector_math.h"
 
 /* Of x - centre, or of its squares. Long runs go in blocks, which keeps rounding errors small. */
 VEC_INLINE double row_sum(const float *x, int64_t count, float centre, bool squared) {

@@ -1,5 +1,5 @@
 /* Recurrent cells on the CPU. */
-#include "ops/compute/cpu/rnn_cell.h"
+#include "ops/compute/cpu/nn/rnn_cell.h"
 
 #include "ops/compute/cpu/grain.h"
 #include "ops/compute/portable/rnn_cell.h"

@@ -1,5 +1,5 @@
 /* Softmax on the CPU. */
-#include "ops/compute/cpu/softmax.h"
+#include "ops/compute/cpu/nn/softmax.h"
 
 #include "ops/compute/cpu/grain.h"
 #include "ops/compute/portable/softmax.h"

@@ -1,5 +1,5 @@
 /* Resampling on the CPU. */
-#include "ops/compute/cpu/resample.h"
+#include "ops/compute/cpu/nn/resample.h"
 
 #include "ops/compute/cpu/grain.h"
 #include "ops/compute/portable/resample.h"

@@ -1,5 +1,5 @@
 /* Grid sampling on the CPU. */
-#include "ops/compute/cpu/grid_sample.h"
+#include "ops/compute/cpu/nn/grid_sample.h"
 
 #include "ops/compute/cpu/grain.h"
 #include "ops/compute/portable/grid_sample.h"

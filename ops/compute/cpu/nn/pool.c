@@ -1,5 +1,5 @@
 /* Pooling on the CPU: chooses a kernel by the layout. */
-#include "ops/compute/cpu/pool.h"
+#include "ops/compute/cpu/nn/pool.h"
 
 #include "ops/compute/cpu/grain.h"
 #include "ops/compute/portable/pool.h"

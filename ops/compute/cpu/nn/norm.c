@@ -1,5 +1,5 @@
 /* Normalisation on the CPU: chooses kernels by the layout. */
-#include "ops/compute/cpu/norm.h"
+#include "ops/compute/cpu/nn/norm.h"
 
 #include "ops/compute/cpu/grain.h"
 #include "ops/compute/portable/norm.h"
