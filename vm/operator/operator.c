@@ -27,7 +27,8 @@ static bool plainly_suits(const tsvm_operator *op, tsvm_value value) {
     return !value.tensor->nested && op->dtypes >> value.tensor->dtype & 1;
 }
 
-tsvm_status *tsvm_op_run_here(tsvm_op_call *call) {
+/* Out of line, so that the calls that need none of it save no registers. */
+__attribute__((noinline)) static tsvm_status *prepare_and_run(tsvm_op_call *call) {
     for (uint64_t checked = call->op->checked; checked; checked &= checked - 1) {
         uint32_t at = (uint32_t)__builtin_ctzll(checked);
         if (!plainly_suits(call->op, call->args[at]))
@@ -40,6 +41,20 @@ tsvm_status *tsvm_op_run_here(tsvm_op_call *call) {
             TSVM_TRY(tsvm_prepare_write(value));
     }
     return call->op->handler(call);
+}
+
+static inline tsvm_status *run_here(tsvm_op_call *call) {
+    const tsvm_operator *op = call->op;
+    if (op->written)
+        return prepare_and_run(call);
+    for (uint64_t checked = op->checked; checked; checked &= checked - 1)
+        if (!plainly_suits(op, call->args[__builtin_ctzll(checked)]))
+            return prepare_and_run(call);
+    return op->handler(call);
+}
+
+tsvm_status *tsvm_op_run_here(tsvm_op_call *call) {
+    return run_here(call);
 }
 
 tsvm_status *tsvm_op_run_last(tsvm_exec *exec, const tsvm_operator *op, const tsvm_value *args,
@@ -55,9 +70,13 @@ tsvm_status *tsvm_op_run_last(tsvm_exec *exec, const tsvm_operator *op, const ts
 
     size_t mark = tsvm_exec_mark(exec);
     const tsvm_backend *backend = exec->settings->backend;
-    tsvm_status *status = backend ? backend->run(&call) : tsvm_op_run_here(&call);
+    tsvm_status *status = backend ? backend->run(&call) : run_here(&call);
     tsvm_exec_release_to(exec, mark);
     assert(status || call.result_count == op->schema.result_count);
+    if (!status && call.result_count == 1) {
+        results[0] = call.results[0];
+        return NULL;
+    }
     for (size_t i = 0; i < call.result_count; i++) {
         if (status)
             tsvm_release(call.results[i]);
