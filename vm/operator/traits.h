@@ -31,6 +31,7 @@ typedef enum {
     TSVM_IS_CUDA_AUTOCAST_ON,
     TSVM_IS_CPU_AUTOCAST_ON,
     TSVM_IS_SLICE,
+    TSVM_IS_SLICE_SCATTER,
     TSVM_IS_SELECT,
     TSVM_IS_TRANSFER,     /* to a device that the operator or its arguments name */
     TSVM_IS_ENTER_DEVICE, /* sets where new tensors go */

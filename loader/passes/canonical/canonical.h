@@ -74,6 +74,7 @@ tsvm_status *tsvm_drop_idle_view(tsvm_canonicaliser *c, tsvm_node *node);
 tsvm_status *tsvm_permute_to_transpose(tsvm_canonicaliser *c, tsvm_node *node);
 /* For `clone`, `contiguous` and `to`. */
 tsvm_status *tsvm_drop_idle_copy(tsvm_canonicaliser *c, tsvm_node *node);
+tsvm_status *tsvm_drop_idle_scatter(tsvm_canonicaliser *c, tsvm_node *node);
 /* For `mul` and `div`. */
 tsvm_status *tsvm_recompose_activation(tsvm_canonicaliser *c, tsvm_node *node);
 /* For `addmm`, `mm` and `matmul`. */

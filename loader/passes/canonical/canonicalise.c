@@ -102,6 +102,8 @@ static tsvm_status *apply_rule(tsvm_canonicaliser *c, tsvm_node *node) {
     case TSVM_IS_CONTIGUOUS:
     case TSVM_IS_TO_DTYPE:
         return tsvm_drop_idle_copy(c, node);
+    case TSVM_IS_SLICE_SCATTER:
+        return tsvm_drop_idle_scatter(c, node);
     case TSVM_IS_MUL:
     case TSVM_IS_DIV:
         return tsvm_recompose_activation(c, node);

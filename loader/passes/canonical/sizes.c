@@ -46,7 +46,8 @@ bool tsvm_read_int_list(const tsvm_canonicaliser *c, const tsvm_ssa *list, tsvm_
 bool tsvm_known_sizes_of(const tsvm_canonicaliser *c, const tsvm_ssa *value,
                          tsvm_known_sizes *out) {
     const tsvm_value *constant = tsvm_constant_of(value);
-    if (!tsvm_is_tensor(value) || (tsvm_effects_on(c->opt, value) & TSVM_RESHAPED))
+    if (!tsvm_is_tensor(value) || (constant && constant->kind != TSVM_TENSOR) ||
+        (tsvm_effects_on(c->opt, value) & TSVM_RESHAPED))
         return false;
     if (!constant && value->id < c->value_count && c->sizes[value->id]) {
         *out = *c->sizes[value->id];

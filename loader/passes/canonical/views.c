@@ -119,3 +119,24 @@ tsvm_status *tsvm_drop_idle_copy(tsvm_canonicaliser *c, tsvm_node *node) {
     TSVM_TRY(tsvm_rename_node(c->opt, contiguous->node, "", node->op->schema.name));
     return tsvm_supersede(c, node, contiguous);
 }
+
+/* x[:] += y is functionalised as slice_scatter(x, x + y). The sum has the strides of a dense x. */
+tsvm_status *tsvm_drop_idle_scatter(tsvm_canonicaliser *c, tsvm_node *node) {
+    tsvm_ssa *base = tsvm_input(node, 0), *update = tsvm_input(node, 1);
+    const tsvm_value *dim = tsvm_constant_of(tsvm_input(node, 2));
+    tsvm_known_sizes sizes;
+    bool covers_all =
+        dim && tsvm_known_sizes_of(c, base, &sizes) && dim->i >= -sizes.rank &&
+        dim->i < sizes.rank &&
+        (tsvm_lacks_input(node, 3) || tsvm_is_constant_int(tsvm_input(node, 3), 0)) &&
+        (tsvm_lacks_input(node, 4) || tsvm_is_constant_int(tsvm_input(node, 4), INT64_MAX)) &&
+        tsvm_is_constant_int(tsvm_input(node, 5), 1);
+    if (!covers_all || !tsvm_only_user(update) ||
+        !(tsvm_row_of(update->node)->flags & TSVM_OP_FORMULA) ||
+        !tsvm_gives_fresh_results(update->node) || tsvm_input(update->node, 0) != base ||
+        filling_of(base, 0) == PARTLY || tsvm_known_dtype(base) == TSVM_NO_DTYPE ||
+        tsvm_known_dtype(base) != tsvm_known_dtype(update) ||
+        tsvm_effects_on(c->opt, node->outputs))
+        return NULL;
+    return tsvm_replace_node(c->opt, node, update);
+}

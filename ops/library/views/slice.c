@@ -126,7 +126,7 @@ const tsvm_op_def tsvm_slice_ops[] = {
      op_slice, TSVM_COPY_ROW,
      .canonical = "aten::clone(aten::slice.Tensor($0, $1, $2, $3, $4), 0)"},
     {"aten::slice_scatter(Tensor self, Tensor src, int dim=0, SymInt? start=None, SymInt? end=None, SymInt step=1) -> Tensor",
-     op_slice, TSVM_SCATTER_ROW},
+     op_slice, TSVM_SCATTER_ROW, .role = TSVM_IS_SLICE_SCATTER},
     {"aten::narrow(Tensor(a) self, int dim, SymInt start, SymInt length) -> Tensor(a)", op_narrow,
      TSVM_VIEW_ROW, .gives = TSVM_GIVES_SAME, .layout = TSVM_LAYOUT_NARROWS},
     {"aten::narrow.Tensor(Tensor(a) self, int dim, Tensor start, SymInt length) -> Tensor(a)",

@@ -242,6 +242,15 @@ Test(copies, stay_where_something_can) {
                           "aten::contiguous=1");
 }
 
+Test(copies, go_from_a_functionalised_sum) {
+#define UPDATE(bounds)                                                                             \
+    NET("y = torch.sin(__torch__.floats(x, [2, 4, 5, 6]))\n"                                       \
+        "z = torch.add(torch.slice(y, " bounds "), 1)\n"                                           \
+        "return torch.cos(torch.slice_scatter(y, z, " bounds "))")
+    expect_for_all_inputs(UPDATE("0"), "aten::slice_scatter=0");
+    expect_for_all_inputs(UPDATE("1, 0, 2"), "aten::slice_scatter=1");
+}
+
 Test(idle_views, need_sizes_that_are_not_minus_one) {
     expect_operators(NET("n = torch.sub(torch.size(x, 0), 3)\n"
                          "y = torch.reshape(torch.sin(x), [n, 1, 4])\n"

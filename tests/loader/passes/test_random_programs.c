@@ -28,6 +28,17 @@ static const char *const statements[] = {
      "$ = torch.conv2d(torch.cat([@, b], 1), __torch__.weight([4, 8, 1, 1], #))\n@ = a"),
     "$ = __torch__.shuffle(@)",
     "$ = torch.contiguous(?)",
+    "$ = torch.clone(@)",
+    "$ = torch.clone(?, memory_format=0)",
+    "$ = torch._to_copy(@, dtype=6)",
+    "$ = torch.permute_copy(torch.permute(@, [0, 1, 3, 2]), [0, 1, 3, 2])",
+    "$ = torch.slice_scatter(@, torch.add(@, ?))",
+    "$ = torch.mul(@, torch.sigmoid(@))",
+    "$, _0 = torch.max_pool2d_with_indices(@, [3, 3], [1, 1], [1, 1])",
+    ("n, c, h, w, = torch.size(@)\n"
+     "a = torch.reshape(torch.contiguous(torch.permute(@, [0, 2, 3, 1])), [-1, 4])\n"
+     "b = torch.reshape(torch.mm(a, __torch__.noise([4, 4], #)), [n, h, w, 4])\n"
+     "$ = torch.permute(torch.clone(b), [0, 3, 1, 2])"),
     "$ = torch.contiguous(@, memory_format=2)",
     "$ = torch.permute(torch.sin(torch.permute(@, [0, 2, 3, 1])), [0, 3, 1, 2])",
     "$ = torch.dropout(?, 0.5, False)",
