@@ -264,6 +264,7 @@ const tsvm_op_def tsvm_tensor_arithmetic_ops[] = {
     {"aten::angle(Tensor self) -> Tensor", op_angle},
     {"aten::conj(Tensor(a) self) -> Tensor(a)", op_conj},
     {"aten::_conj(Tensor(a) self) -> Tensor(a)", op_conj},
+    {"aten::_neg_view(Tensor(a) self) -> Tensor(a)", tsvm_op_formula, 0, TSVM_MAP_NEG},
     {"aten::conj_physical(Tensor self) -> Tensor", op_conj, TSVM_OP_MAY_ALIAS_SELF},
     {"aten::conj_physical_(Tensor(a!) self) -> Tensor(a!)", tsvm_op_formula_in_place, 0,
      TSVM_MAP_CONJ},

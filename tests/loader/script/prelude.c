@@ -79,6 +79,26 @@ Test(helpers, grouped_mm_gives_each_run_of_rows_its_matrix) {
                   "float32[4, 1]{2., 5., 5., 0.}");
     expect_error(EXPERTS "return torch._grouped_mm(x, w, torch.tensor([4]))",
                  "one offset for each");
+    expect_result(EXPERTS
+                  "return ops.transformers.grouped_mm_fallback(x, w, torch.tensor([1, 1, 3]))",
+                  "float32[4, 1]{2., 5., 5., 0.}");
+}
+
+/* All scores are equal, so each query averages the values that it sees. */
+Test(helpers, the_attention_of_a_gpu_runs_on_any_device) {
+#define ATTEND(call)                                                                               \
+    "q, bias = torch.zeros([1, 1, 2, 1]), torch.tensor([float('-inf'), 0.])\n"                     \
+    "v = torch.tensor([[[[2.], [4.]]]])\n"                                                         \
+    "return torch.flatten((ops.aten._scaled_dot_product_" call ")[0])"
+    expect_result(ATTEND("flash_attention(q, q, v, 0., True)"), "float32[2]{2., 3.}");
+    expect_result(ATTEND("efficient_attention(q, q, v, bias, False)"), "float32[2]{4., 4.}");
+    expect_result(ATTEND("cudnn_attention(q, q, v, None, False)"), "float32[2]{3., 3.}");
+}
+
+Test(helpers, functional_rrelu_gives_its_slopes) {
+#define RRELU "x = torch.tensor([-4., 2.])\nreturn ops.aten.rrelu_with_noise_functional(x, x, "
+    expect_result(RRELU "0.25, 0.75)", "(float32[2]{-2., 2.}, float32[2]{-4., 2.})");
+    expect_result(RRELU "0.25, 0.25, True)", "(float32[2]{-1., 2.}, float32[2]{0.25, 1.})");
 }
 
 Test(mobile, a_context_runs_its_layer_within_its_bounds) {
