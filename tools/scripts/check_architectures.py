@@ -1,10 +1,12 @@
 """Compares runmodel with PyTorch on architectures from timm and transformers.
 
     python tools/scripts/check_architectures.py [--runmodel PATH] [--only REGEX] [--keep DIR]
+        [--format torchscript|pt2] [--pretrained]
 
-Each model is built small, with random weights, and saved scripted or traced. The reference is the
-saved file as torch.jit.load runs it. Nothing is downloaded. Prints a Markdown table, and exits with
-1 if any model differs.
+Each model is built small, with random weights. It is saved scripted or traced, and the reference is
+that file as torch.jit.load runs it. It is also exported with a dynamic batch and length, and then
+decomposed; those two files run at other sizes than the example's, against the eager model. Nothing
+is downloaded without --pretrained. Prints a Markdown table, and exits with 1 if any model differs.
 """
 
 import argparse
@@ -23,8 +25,21 @@ from torch import Tensor, nn
 
 TOLERANCE = 1e-4  # on the relative L2 error of each output
 VOCABULARY = 120
+FORMATS = ["torchscript", "pt2"]
+# torch.export itself refuses it: its sizes depend on its data.
+NOT_EXPORTABLE = {"LongformerModel"}
 
 Inputs = tuple[Tensor, ...]
+
+
+@dataclass(frozen=True)
+class Sizes:
+    batch: int
+    length: int
+
+
+EXAMPLE = Sizes(2, 16)
+OTHER_SIZES = [Sizes(3, 12), Sizes(1, 24)]
 
 
 @dataclass(frozen=True)
@@ -33,11 +48,12 @@ class Architecture:
     library: str
     scripted: bool
     build: Callable[[], nn.Module]
-    draw_inputs: Callable[[], Inputs]
+    draw_inputs: Callable[[Sizes], Inputs]
+    pretrained: bool = False
 
 
-def images(size: int) -> Callable[[], Inputs]:
-    return lambda: (torch.randn(2, 3, size, size),)
+def images(size: int) -> Callable[[Sizes], Inputs]:
+    return lambda sizes: (torch.randn(sizes.batch, 3, size, size),)
 
 
 def from_timm(name: str, size: int, scripted: bool, **settings: Any) -> Architecture:
@@ -63,7 +79,7 @@ class Positional(nn.Module):
 
 
 def from_transformers(
-    name: str, inputs: dict[str, Callable[[], Tensor]], **settings: Any
+    name: str, inputs: dict[str, Callable[[Sizes], Tensor]], **settings: Any
 ) -> Architecture:
     def build() -> nn.Module:
         import transformers
@@ -71,17 +87,20 @@ def from_transformers(
         model_class = getattr(transformers, name)
         return Positional(model_class(model_class.config_class(**settings)), list(inputs))
 
-    return Architecture(
-        name, "transformers", False, build, lambda: tuple(draw() for draw in inputs.values())
-    )
+    def draw_inputs(sizes: Sizes) -> Inputs:
+        return tuple(draw(sizes) for draw in inputs.values())
+
+    return Architecture(name, "transformers", False, build, draw_inputs)
 
 
-def tokens(length: int = 16) -> Tensor:
-    return torch.randint(3, VOCABULARY, (2, length))
+def tokens(sizes: Sizes) -> Tensor:
+    return torch.randint(3, VOCABULARY, (sizes.batch, sizes.length))
 
 
-def padding_mask() -> Tensor:
-    return (torch.arange(16) < torch.tensor([[16], [int(torch.randint(5, 15, ()))]])).long()
+def padding_mask(sizes: Sizes) -> Tensor:
+    lengths = torch.randint(5, sizes.length - 1, (sizes.batch, 1))
+    lengths[0] = sizes.length
+    return (torch.arange(sizes.length) < lengths).long()
 
 
 def timm_architectures() -> Iterator[Architecture]:
@@ -115,9 +134,12 @@ def timm_architectures() -> Iterator[Architecture]:
 
 
 def transformers_architectures() -> Iterator[Architecture]:
-    text: dict[str, Callable[[], Tensor]] = {"input_ids": tokens, "attention_mask": padding_mask}
-    pixels = {"pixel_values": lambda: torch.randn(2, 3, 64, 64)}
-    decoder = {"decoder_input_ids": lambda: tokens(7)}
+    text: dict[str, Callable[[Sizes], Tensor]] = {
+        "input_ids": tokens,
+        "attention_mask": padding_mask,
+    }
+    pixels = {"pixel_values": lambda sizes: torch.randn(sizes.batch, 3, 64, 64)}
+    decoder = {"decoder_input_ids": lambda sizes: tokens(Sizes(sizes.batch, sizes.length // 2 - 1))}
     layers: dict[str, Any] = dict(
         hidden_size=32, num_hidden_layers=2, num_attention_heads=4, intermediate_size=48
     )
@@ -134,9 +156,8 @@ def transformers_architectures() -> Iterator[Architecture]:
     yield from_transformers("MixtralForCausalLM", text, **causal, num_local_experts=4)
     yield from_transformers("GPTNeoXForCausalLM", text, **language, use_cache=False)
     yield from_transformers("FalconForCausalLM", text, **language, alibi=True, use_cache=False)
-    yield from_transformers(
-        "MambaForCausalLM", {"input_ids": tokens}, **language, state_size=4, use_cache=False
-    )
+    unrolled = {"input_ids": lambda sizes: tokens(Sizes(sizes.batch, EXAMPLE.length))}
+    yield from_transformers("MambaForCausalLM", unrolled, **language, state_size=4, use_cache=False)
     yield from_transformers(
         "DebertaV2Model", text, **language, relative_attention=True, pos_att_type=["p2c", "c2p"]
     )
@@ -146,9 +167,9 @@ def transformers_architectures() -> Iterator[Architecture]:
         "T5Model", text | decoder, **both_ways, d_kv=8, d_ff=48, num_layers=2, num_heads=4
     )
     yield from_transformers("BartModel", text | decoder, **both_ways)
-    speech = {"input_features": lambda: torch.randn(2, 80, 60)}
+    speech = {"input_features": lambda sizes: torch.randn(sizes.batch, 80, 60)}
     yield from_transformers("WhisperModel", speech | decoder, **both_ways, max_source_positions=30)
-    wave = {"input_values": lambda: torch.randn(2, 4000)}
+    wave = {"input_values": lambda sizes: torch.randn(sizes.batch, 250 * sizes.length)}
     yield from_transformers("Wav2Vec2ForCTC", wave, **language, conv_dim=(16,) * 7)
     vision = dict(layers, image_size=64, patch_size=16)
     yield from_transformers(
@@ -162,7 +183,29 @@ def transformers_architectures() -> Iterator[Architecture]:
     )
 
 
-def unsettle(model: nn.Module, draw_inputs: Callable[[], Inputs]) -> None:
+def pretrained_architectures() -> Iterator[Architecture]:
+    encoder, classifier = "sentence-transformers/all-MiniLM-L6-v2", "timm/resnet18.a1_in1k"
+
+    def build_encoder() -> nn.Module:
+        import transformers
+
+        model = transformers.AutoModel.from_pretrained(encoder)
+        return Positional(model, ["input_ids", "attention_mask"])
+
+    def build_classifier() -> nn.Module:
+        import timm
+
+        model: nn.Module = timm.create_model(f"hf_hub:{classifier}", pretrained=True)
+        return model
+
+    def sentences(sizes: Sizes) -> Inputs:
+        return 250 * tokens(sizes), padding_mask(sizes)
+
+    yield Architecture(encoder, "transformers", False, build_encoder, sentences, pretrained=True)
+    yield Architecture(classifier, "timm", True, build_classifier, images(224), pretrained=True)
+
+
+def unsettle(model: nn.Module, draw_inputs: Callable[[Sizes], Inputs]) -> None:
     """Replaces zero gains and trivial statistics, which would hide faults in other layers."""
     for parameter in model.parameters():
         if parameter.std(correction=0) == 0:
@@ -175,27 +218,49 @@ def unsettle(model: nn.Module, draw_inputs: Callable[[], Inputs]) -> None:
         norm.train()
         norm.momentum = 0.5
     for _ in range(4 if norms else 0):
-        model(*draw_inputs())
+        model(*draw_inputs(EXAMPLE))
     model.eval()
 
 
-def export(architecture: Architecture, folder: Path) -> None:
+def build(architecture: Architecture) -> nn.Module:
     torch.manual_seed(0)
-    model = architecture.build()
-    unsettle(model, architecture.draw_inputs)
+    model = architecture.build().eval()
+    if not architecture.pretrained:
+        unsettle(model, architecture.draw_inputs)
+    return model
+
+
+def record(folder: Path, reference: Callable[..., Any], calls: list[Inputs]) -> None:
+    torch.save([{"method": "forward", "args": inputs} for inputs in calls], folder / "calls.pt")
+    torch.save([reference(*inputs) for inputs in calls], folder / "expected.pt")
+
+
+def save_torchscript(architecture: Architecture, folder: Path) -> None:
+    model = build(architecture)
     if architecture.scripted:
         compiled = torch.jit.script(model)
     else:
-        compiled = torch.jit.trace(model, architecture.draw_inputs(), check_trace=False)
-    folder.mkdir(parents=True, exist_ok=True)
+        compiled = torch.jit.trace(model, architecture.draw_inputs(EXAMPLE), check_trace=False)
     torch.jit.save(compiled, folder / "model.pt")
-    inputs = architecture.draw_inputs()
-    torch.save([{"method": "forward", "args": inputs}], folder / "calls.pt")
-    torch.save(torch.jit.load(folder / "model.pt")(*inputs), folder / "expected.pt")
+    record(folder, torch.jit.load(folder / "model.pt"), [architecture.draw_inputs(EXAMPLE)])
+
+
+def save_exported(architecture: Architecture, folder: Path) -> None:
+    model = build(architecture)
+    example = architecture.draw_inputs(EXAMPLE)
+    calls = [architecture.draw_inputs(sizes) for sizes in OTHER_SIZES]
+    shapes = torch.export.ShapesCollection()
+    for given, other in zip(example, calls[0], strict=True):
+        varying = [dim for dim in range(given.dim()) if given.size(dim) != other.size(dim)]
+        shapes[given] = dict.fromkeys(varying, torch.export.Dim.DYNAMIC)
+    program = torch.export.export(model, example, dynamic_shapes=shapes)
+    torch.export.save(program, folder / "exported.pt2")
+    torch.export.save(program.run_decompositions(), folder / "decomposed.pt2")
+    record(folder, model, calls)
 
 
 def relative_error(found: Any, wanted: Any) -> float:
-    if isinstance(wanted, tuple):
+    if isinstance(wanted, tuple | list):
         return max(relative_error(a, b) for a, b in zip(found, wanted, strict=True))
     if (found.dtype, found.shape) != (wanted.dtype, wanted.shape):
         raise ValueError(
@@ -205,37 +270,48 @@ def relative_error(found: Any, wanted: Any) -> float:
     return float(error.nan_to_num(nan=torch.inf))
 
 
-def measure(runmodel: Path, folder: Path) -> float:
-    results = folder / "results.pt"
-    command: list[str | Path] = [
-        runmodel,
-        "replay",
-        folder / "model.pt",
-        folder / "calls.pt",
-        "-o",
-        results,
-    ]
+def measure(runmodel: Path, archive: Path) -> float:
+    calls, results = archive.with_name("calls.pt"), archive.with_name("results.pt")
+    command: list[str | Path] = [runmodel, "replay", archive, calls, "-o", results]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         raise ValueError(f"exit {done.returncode}: {done.stderr}")
-    answer = torch.load(results)[0]
-    if "error" in answer:
-        raise ValueError(answer["error"])
-    return relative_error(answer["result"], torch.load(folder / "expected.pt"))
+    answers = torch.load(results)
+    for answer in answers:
+        if "error" in answer:
+            raise ValueError(answer["error"])
+    found = [answer["result"] for answer in answers]
+    return relative_error(found, torch.load(archive.with_name("expected.pt")))
 
 
-def check(architecture: Architecture, runmodel: Path, folder: Path) -> bool:
-    if not (folder / "expected.pt").exists():
-        export(architecture, folder)
+def check(architecture: Architecture, saved: str, runmodel: Path, archive: Path) -> bool:
     try:
-        error = measure(runmodel, folder)
+        error = measure(runmodel, archive)
         passed, outcome = error <= TOLERANCE, f"{error:.1e}"
     except ValueError as failure:
         passed, outcome = False, " ".join(str(failure).split())[:300]
-    saved = "scripted" if architecture.scripted else "traced"
     mark = "" if passed else "FAILED: "
-    print(f"| {architecture.name} | {architecture.library} | {saved} | {mark}{outcome} |")
+    print(
+        f"| {architecture.name} | {architecture.library} | {saved} | {mark}{outcome} |", flush=True
+    )
     return passed
+
+
+def archives(architecture: Architecture, formats: list[str], root: Path) -> dict[str, Path]:
+    """The files to check, by how they were saved. Those that `root` lacks are made."""
+    found = {}
+    for name in formats:
+        folder = root / architecture.name / name
+        if name == "torchscript":
+            found["scripted" if architecture.scripted else "traced"] = folder / "model.pt"
+        elif architecture.name in NOT_EXPORTABLE:
+            continue
+        else:
+            found |= {saved: folder / f"{saved}.pt2" for saved in ["exported", "decomposed"]}
+        if not (folder / "expected.pt").exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            (save_torchscript if name == "torchscript" else save_exported)(architecture, folder)
+    return found
 
 
 def main() -> int:
@@ -247,9 +323,15 @@ def main() -> int:
     parser.add_argument(
         "--keep", type=Path, help="a folder in which to keep the exported models for the next run"
     )
+    parser.add_argument("--format", choices=FORMATS, help="check only one kind of file")
+    parser.add_argument(
+        "--pretrained", action="store_true", help="also download and check two published models"
+    )
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     everything = [*timm_architectures(), *transformers_architectures()]
+    everything += pretrained_architectures() if options.pretrained else []
+    formats = [options.format] if options.format else FORMATS
     chosen = [
         architecture for architecture in everything if re.search(options.only, architecture.name)
     ]
@@ -260,8 +342,9 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch, torch.no_grad():
         root = options.keep or Path(scratch)
         passed = [
-            check(architecture, options.runmodel, root / architecture.name)
+            check(architecture, saved, options.runmodel, archive)
             for architecture in chosen
+            for saved, archive in archives(architecture, formats, root).items()
         ]
     return 0 if all(passed) else 1
 
