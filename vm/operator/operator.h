@@ -47,6 +47,8 @@ enum {
     TSVM_OP_TAKES_NESTED = 1 << 16,
     /* Can tell where a tensor lies in its storage, or reach the memory around its elements. */
     TSVM_OP_SEES_STORAGE = 1 << 17,
+    /* Checks what the caller passed. Its errors say so in full, and don't name it. */
+    TSVM_OP_CHECKS_INPUT = 1 << 18,
 };
 
 /* Sets of dtypes, with a bit for each. */

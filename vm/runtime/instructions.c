@@ -16,7 +16,7 @@ static void pop(tsvm_frame *frame, size_t count) {
 
 static tsvm_status *note_arguments(tsvm_status *status, const tsvm_operator *op,
                                    const tsvm_value *args, size_t count) {
-    if (tsvm_status_code(status) == TSVM_ERR_RAISED)
+    if (tsvm_status_code(status) == TSVM_ERR_RAISED || op->flags & TSVM_OP_CHECKS_INPUT)
         return status;
     tsvm_text shown = {0};
     for (size_t i = 0; i < count; i++) {

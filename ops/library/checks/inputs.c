@@ -142,7 +142,7 @@ static tsvm_status *op_with_strides(tsvm_op_call *call) {
     return tsvm_return_tensor(call, copy);
 }
 
-enum { CHECK = TSVM_OP_EFFECT | TSVM_OP_ANY_DEVICE };
+enum { CHECK = TSVM_OP_EFFECT | TSVM_OP_ANY_DEVICE | TSVM_OP_CHECKS_INPUT };
 
 const tsvm_op_def tsvm_input_check_ops[] = {
     {"tsvm::expect_tensor(Tensor self, str name, ScalarType dtype, int[] least, int[] most) -> ()",

@@ -20,6 +20,9 @@ Test(exported_inputs, a_refusal_names_the_argument_the_dimension_and_what_was_al
         exported_call(&rig, 6), TSVM_ERR_SHAPE,
         "where (batch[\"extra\"][0].size(0) % 3) != 0, but dimension 0 of 'batch[\"extra\"][0]' is 9");
     FAILS(exported_call(&rig, 8), TSVM_ERR_VALUE, "argument 'times': expected 2");
+    tsvm_status *status = exported_call(&rig, 3);
+    cr_assert_null(strstr(tsvm_status_message(status), "tsvm::"));
+    tsvm_status_free(status);
     exported_close(&rig);
 }
 
