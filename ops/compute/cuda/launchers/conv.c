@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "ops/compute/cuda/launchers/dense.h"
+#include "ops/compute/cuda/runtime/memory_format.h"
 #include "ops/compute/cuda/vendors/vendor.h"
 #include "ops/compute/portable/ncdhw.h"
 

@@ -1,10 +1,6 @@
 /* See dense.h. */
 #include "ops/compute/cuda/launchers/dense.h"
 
-#include "ops/compute/portable/ncdhw.h"
-#include "ops/compute/primitives/iterator.h"
-#include "ops/compute/primitives/pointwise.h"
-
 /* Reasoned from what a multiprocessor holds, and not measured. */
 enum { BLOCKS_PER_MULTIPROCESSOR = 2, LEAST_PART_DEPTH = 128, MOST_PARTS = 16, SLAB_DEPTH = 16 };
 
@@ -55,47 +51,4 @@ tsvm_status *tsvm_plan_tiles(tsvm_queue *queue, const tsvm_product_sizes *sizes,
     TSVM_TRY(find_tickets(queue, &tiling->tickets));
     return tsvm_gpu_scratch(queue, tiles * tiling->parts * TSVM_TILE * TSVM_TILE, sizeof(float),
                             &tiling->partials);
-}
-
-/* Innermost first. */
-static const int *order_of(bool channels_last) {
-    static const int orders[2][5] = {{4, 3, 2, 1, 0}, {1, 4, 3, 2, 0}};
-    return orders[channels_last];
-}
-
-bool tsvm_is_nested(const tsvm_ncdhw *volume, bool channels_last, int64_t *stride) {
-    int64_t reach = 1;
-    for (int i = 0; i < 5; i++) {
-        int d = order_of(channels_last)[i];
-        stride[d] = volume->size[d] == 1 ? reach : volume->stride[d];
-        if (stride[d] < reach || (i == 0 && stride[d] > 1))
-            return false;
-        reach = stride[d] * volume->size[d];
-    }
-    return true;
-}
-
-bool tsvm_is_dense_in(const tsvm_ncdhw *volume, bool channels_last) {
-    int64_t stride[5];
-    return tsvm_is_nested(volume, channels_last, stride) &&
-           stride[0] * volume->size[0] == tsvm_ncdhw_count(volume);
-}
-
-tsvm_status *tsvm_make_dense(tsvm_queue *queue, tsvm_dtype dtype, bool channels_last,
-                             tsvm_ncdhw *volume) {
-    if (tsvm_is_dense_in(volume, channels_last))
-        return NULL;
-    tsvm_copy copy = {{5, 2, .operand = {{NULL, dtype}, {volume->data, dtype}}}};
-    int64_t reach = 1;
-    for (int i = 0; i < 5; i++) {
-        int d = order_of(channels_last)[i];
-        copy.loop.size[i] = volume->size[d];
-        copy.loop.operand[1].stride[i] = volume->stride[d];
-        copy.loop.operand[0].stride[i] = volume->stride[d] = reach;
-        reach *= volume->size[d];
-    }
-    TSVM_TRY(tsvm_gpu_scratch(queue, reach, tsvm_element_size(dtype), &volume->data));
-    copy.loop.operand[0].data = volume->data;
-    tsvm_loop_finish(&copy.loop);
-    return tsvm_cuda_copy(queue, &copy);
 }

@@ -22,12 +22,3 @@ tsvm_status *tsvm_plan_tiles(tsvm_queue *queue, const tsvm_product_sizes *sizes,
 static inline bool tsvm_is_vec4_aligned(const void *data, tsvm_dtype dtype) {
     return (uintptr_t)data % (4 * tsvm_element_size(dtype)) == 0;
 }
-
-/* Whether each dimension lies outside the one before it, in the order of that format, and the
- * innermost has no gaps. `stride` then has the volume's strides, with sound ones for sizes of 1. */
-bool tsvm_is_nested(const tsvm_ncdhw *volume, bool channels_last, int64_t *stride);
-/* Nested, with no gaps at all. */
-bool tsvm_is_dense_in(const tsvm_ncdhw *volume, bool channels_last);
-/* Replaces a volume that is not dense in that format with a copy in scratch memory. */
-tsvm_status *tsvm_make_dense(tsvm_queue *queue, tsvm_dtype dtype, bool channels_last,
-                             tsvm_ncdhw *volume);
