@@ -161,45 +161,45 @@ static tsvm_status *run_product(tsvm_op_call *call, product *p, const tsvm_tenso
     return run_batches(call, &over, over.count - 1, &job);
 }
 
-static tsvm_status *multiply(tsvm_op_call *call, product p, tsvm_tensor **out);
+static tsvm_status *multiply(tsvm_op_call *call, product *p, tsvm_tensor **out);
 
 static tsvm_status *multiply_parts(tsvm_op_call *call, const void *whole, const tsvm_tensor *a,
                                    const tsvm_tensor *b, tsvm_tensor **out) {
     bool b_transposed = ((const product *)whole)->b_transposed;
-    return multiply(call, (product){a, b, b_transposed, NULL, &no_fusion}, out);
+    return multiply(call, &(product){a, b, b_transposed, NULL, &no_fusion}, out);
 }
 
-static tsvm_status *multiply(tsvm_op_call *call, product p, tsvm_tensor **out) {
+static tsvm_status *multiply(tsvm_op_call *call, product *p, tsvm_tensor **out) {
     tsvm_ints shape;
-    TSVM_TRY(product_shape(&p, &shape));
-    tsvm_dtype dtype = p.a->dtype;
+    TSVM_TRY(product_shape(p, &shape));
+    tsvm_dtype dtype = p->a->dtype;
     if (tsvm_dtype_is_complex(dtype)) {
-        TSVM_TRY(tsvm_complex_product(call, multiply_parts, &p, p.a, p.b, out));
-        return p.bias ? tsvm_binary(call, TSVM_MAP_ADD, *out, p.bias, out) : NULL;
+        TSVM_TRY(tsvm_complex_product(call, multiply_parts, p, p->a, p->b, out));
+        return p->bias ? tsvm_binary(call, TSVM_MAP_ADD, *out, p->bias, out) : NULL;
     }
-    tsvm_tensor *a, *b, *bias, *result = (tsvm_tensor *)p.fusion->out;
-    p.packed = p.b_transposed ? tsvm_find_packed(p.b, call->device, NULL) : NULL;
-    p.dtypes = p.packed ? p.packed->dtypes : tsvm_choose_product_dtypes(call, dtype, p.fusion);
-    if (!p.packed)
-        tsvm_storage_restore(p.b->storage);
-    if (p.dtypes.input != dtype || p.dtypes.weight != p.b->dtype) {
-        TSVM_TRY(tsvm_cast(call, p.a, p.dtypes.input, &a));
-        TSVM_TRY(tsvm_cast(call, p.b, p.dtypes.weight, &b));
-        p.a = a;
-        p.b = b;
+    tsvm_tensor *a, *b, *bias, *result = (tsvm_tensor *)p->fusion->out;
+    p->packed = p->b_transposed ? tsvm_find_packed(p->b, call->device, NULL) : NULL;
+    p->dtypes = p->packed ? p->packed->dtypes : tsvm_choose_product_dtypes(call, dtype, p->fusion);
+    if (!p->packed)
+        tsvm_storage_restore(p->b->storage);
+    if (p->dtypes.input != dtype || p->dtypes.weight != p->b->dtype) {
+        TSVM_TRY(tsvm_cast(call, p->a, p->dtypes.input, &a));
+        TSVM_TRY(tsvm_cast(call, p->b, p->dtypes.weight, &b));
+        p->a = a;
+        p->b = b;
     }
-    TSVM_TRY(tsvm_contiguous_as(call, p.bias, p.dtypes.out, &bias));
-    p.bias = bias;
+    TSVM_TRY(tsvm_contiguous_as(call, p->bias, p->dtypes.out, &bias));
+    p->bias = bias;
     if (!result)
-        TSVM_TRY(tsvm_empty(call, p.dtypes.out, shape.count, shape.at, &result));
+        TSVM_TRY(tsvm_empty(call, p->dtypes.out, shape.count, shape.at, &result));
     if (tsvm_numel(result) > 0)
-        TSVM_TRY(run_product(call, &p, result));
+        TSVM_TRY(run_product(call, p, result));
     return tsvm_cast(call, result, dtype, out);
 }
 
 tsvm_status *tsvm_matmul(tsvm_op_call *call, const tsvm_tensor *a, const tsvm_tensor *b,
                          tsvm_tensor **out) {
-    return multiply(call, (product){a, b, false, NULL, &no_fusion}, out);
+    return multiply(call, &(product){a, b, false, NULL, &no_fusion}, out);
 }
 
 tsvm_status *tsvm_linear_shape(const tsvm_tensor *input, const tsvm_tensor *weight,
@@ -216,7 +216,7 @@ tsvm_status *tsvm_linear_fused(tsvm_op_call *call, const tsvm_tensor *input,
         TSVM_TRY(
             tsvm_expect_dtype(bias, "bias", fusion->is_widened ? input->dtype : weight->dtype));
     }
-    return multiply(call, (product){input, weight, true, bias, fusion}, out);
+    return multiply(call, &(product){input, weight, true, bias, fusion}, out);
 }
 
 tsvm_status *tsvm_linear(tsvm_op_call *call, const tsvm_tensor *input, const tsvm_tensor *weight,
@@ -224,10 +224,10 @@ tsvm_status *tsvm_linear(tsvm_op_call *call, const tsvm_tensor *input, const tsv
     TSVM_TRY(tsvm_expect_rank(weight, "weight", 1, 2));
     if (!bias || (weight->rank == 2 && bias->rank == 1 && bias->size[0] == weight->size[0] &&
                   bias->dtype == weight->dtype))
-        return multiply(call, (product){input, weight, true, bias, &no_fusion}, out);
+        return multiply(call, &(product){input, weight, true, bias, &no_fusion}, out);
     tsvm_tensor *result, *spread;
     TSVM_TRY(tsvm_expect_dtype(bias, "bias", weight->dtype));
-    TSVM_TRY(multiply(call, (product){input, weight, true, NULL, &no_fusion}, &result));
+    TSVM_TRY(multiply(call, &(product){input, weight, true, NULL, &no_fusion}, &result));
     TSVM_TRY(tsvm_expand(call, bias, result->rank, result->size, &spread));
     return tsvm_binary(call, TSVM_MAP_ADD, result, spread, out);
 }
