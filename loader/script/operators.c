@@ -212,6 +212,26 @@ static bool may_compare_objects(tsvm_name name, const tsvm_operands *operands) {
            operands->count && operands->items[0].type->kind == TSVM_TYPE_LIST;
 }
 
+/* A call with an operand of type Never, as a missing operator gives, is never made, and its result
+ * has no type either. It is lowered only so that inspection lists what else it lacks. */
+static tsvm_status *note_unreachable_call(tsvm_lowering *l, tsvm_name name,
+                                          const family *candidates, const tsvm_operands *operands) {
+    choice chosen;
+    tsvm_ssa *unused;
+    if (choose(l, candidates, operands, &chosen)) {
+        tsvm_status *status = chosen.op ? call_chosen(l, chosen, operands, &unused) : NULL;
+        if (tsvm_status_is_fatal(status))
+            return status;
+        tsvm_status_free(status);
+        return NULL;
+    }
+    /* An overload with type variables might take the operand's real type. */
+    bool may_fit = count_destinations(operands) > 0 || candidates->helpers;
+    for (const tsvm_operator *op = candidates->overloads; op; op = op->next_overload)
+        may_fit |= op->schema.argument_count > 0 && op->schema.arguments[0].type->has_variables;
+    return may_fit ? NULL : tsvm_lower_gap(l, no_overload(name, operands), &unused);
+}
+
 tsvm_status *tsvm_lower_operator(tsvm_lowering *l, tsvm_name name, tsvm_operands *operands,
                                  tsvm_ssa **out) {
     family *candidates;
@@ -222,7 +242,7 @@ tsvm_status *tsvm_lower_operator(tsvm_lowering *l, tsvm_name name, tsvm_operands
         TSVM_TRY(tsvm_script_spend(l->script, operands->items[at].type->weight));
         *out = operands->items[at].value;
         if (*out && tsvm_is_never(*out))
-            return NULL;
+            return note_unreachable_call(l, name, candidates, operands);
     }
     TSVM_TRY(restore_traced_number(l, name, operands));
     if (may_compare_objects(name, operands))

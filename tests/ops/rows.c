@@ -2,6 +2,7 @@
  * watches the handlers themselves, and shares no code with the passes. */
 #include <stdio.h>
 
+#include "ops/compute/primitives/formulas.h"
 #include "ops/in_place.h"
 #include "ops/registry.h"
 #include "ops/tensor/copy.h"
@@ -203,18 +204,37 @@ static promise promise_of_rule(const snapshot *before) {
     }
 }
 
+static bool promises_complex(const snapshot *before) {
+    const tsvm_op_def *row = before->call->op->row;
+    bool reads_complex = false;
+    FOR_TENSORS (seen, before)
+        reads_complex |= tsvm_dtype_is_complex(seen->header.dtype);
+    if (row->flags & TSVM_OP_FORMULA && tsvm_formulas[row->variant].rules & TSVM_RULE_GIVES_REAL)
+        return false;
+    for (uint32_t at = 0; at < before->call->arg_count; at++)
+        reads_complex |= before->call->args[at].kind == TSVM_COMPLEX;
+    bool promotes = row->gives == TSVM_GIVES_BROADCAST || row->gives == TSVM_GIVES_JOINED ||
+                    row->gives == TSVM_GIVES_PROMOTED || row->gives == TSVM_GIVES_WEIGHTED;
+    return row->gives == TSVM_GIVES_COMPLEX || (reads_complex && promotes);
+}
+
 static void check_rank_and_dtype(const snapshot *before, const tsvm_tensor *result) {
     const tsvm_op_call *call = before->call;
     promise said = promise_of_rule(before);
+    bool is_complex = promises_complex(before);
     for (uint32_t at = 0; at < call->op->schema.argument_count; at++) {
         unsigned marks = call->op->schema.arguments[at].marks;
-        if (marks & TSVM_ARG_DTYPE && call->args[at].kind == TSVM_INT)
+        if (marks & TSVM_ARG_COMPLEX)
+            is_complex = call->args[at].kind == TSVM_BOOL && call->args[at].i;
+        if (marks & TSVM_ARG_DTYPE && call->args[at].kind == TSVM_INT) {
             said.dtype = marks & TSVM_ARG_OPERAND ? ANY : call->args[at].i;
+            is_complex = false;
+        }
     }
     if (said.rank != ANY && said.rank != result->rank)
         fault(before, "breaks its rule for rank");
     if ((said.dtype != ANY && said.dtype != result->dtype) ||
-        (call->op->row->gives == TSVM_GIVES_COMPLEX && !tsvm_dtype_is_complex(result->dtype)))
+        (is_complex && !tsvm_dtype_is_complex(result->dtype)))
         fault(before, "breaks its rule for dtype");
 }
 

@@ -213,6 +213,15 @@ static void walk_code(report *r, void (*visit)(report *, const place *)) {
     }
 }
 
+static void list_refusals(report *r) {
+    const tsvm_program *program = &r->module->program;
+    for (size_t i = 0; i < program->refusals.count; i++) {
+        add_row(r);
+        put_string(r, "message", program->refusals.items[i].message);
+        put_site(r, program->refusals.items[i].site);
+    }
+}
+
 static tsvm_status *write_report(report *r, const char *topic) {
     static const struct {
         const char *topic;
@@ -230,6 +239,8 @@ static tsvm_status *write_report(report *r, const char *topic) {
     for (size_t i = 0; i < TSVM_COUNT_OF(of_code); i++) {
         if (strcmp(topic, of_code[i].topic) == 0) {
             walk_code(r, of_code[i].visit);
+            if (of_code[i].visit == find_unsupported)
+                list_refusals(r);
             return r->failure;
         }
     }

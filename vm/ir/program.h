@@ -45,6 +45,13 @@ typedef struct {
     tsvm_value name, bytes; /* strings */
 } tsvm_extra_file;
 
+/* A call that will fail as unsupported if it is reached, given inputs like the archive's examples.
+ */
+typedef struct {
+    const char *message; /* in the arena */
+    tsvm_site site;
+} tsvm_refusal;
+
 /* All zeros is an empty program. It owns all that it lists. */
 typedef struct {
     tsvm_arena arena; /* types, names, classes, functions, operators */
@@ -64,6 +71,7 @@ typedef struct {
     TSVM_ARRAY(tsvm_extra_file) extra_files;
     /* The dotted paths of the attributes that the host may set; the text is in the arena. */
     TSVM_ARRAY(const char *) settable;
+    TSVM_ARRAY(tsvm_refusal) refusals;
 } tsvm_program;
 
 void tsvm_program_finish(tsvm_program *program);

@@ -55,8 +55,13 @@ enum {
 enum {
     TSVM_ALL_DTYPES = (1 << TSVM_DTYPE_LIMIT) - 1,
     TSVM_COMPLEX_DTYPES = 1 << TSVM_COMPLEX64 | 1 << TSVM_COMPLEX128,
+    TSVM_HALF_DTYPES = 1 << TSVM_FLOAT16 | 1 << TSVM_BFLOAT16,
     TSVM_REAL_DTYPES = TSVM_ALL_DTYPES & ~TSVM_COMPLEX_DTYPES,
 };
+
+/* Foresees, at load, what a handler refuses only in some combinations: gives words such as "complex
+ * ends", or NULL. An argument that is not a constant is TSVM_UNSET. */
+typedef const char *tsvm_refusal_fn(const tsvm_value *args, bool first_is_complex);
 
 /* All that tsvm knows of an operator. A table of rows ends with {0}. Overloads are tried in the
  * table's order.
@@ -75,6 +80,7 @@ typedef struct {
     /* The dtypes that reach the handler, or 0 for all. Any other is refused as unsupported. */
     uint32_t dtypes;
     tsvm_autocast_policy autocast;
+    tsvm_refusal_fn *refusal; /* NULL where `dtypes` and the schema say it all */
     /* The overload of its in-place form, such as ".Scalar", where that differs from its own. */
     const char *in_place_overload;
     /* For a second spelling, the call that gives its first result, such as

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_ARGUMENTS = 64, MOST_ITEMS = 16, DEEPEST_TYPE = 8 };
+enum { MOST_ITEMS = 16, DEEPEST_TYPE = 8 };
 
 typedef struct {
     tsvm_arena *arena;
@@ -237,8 +237,8 @@ static tsvm_status *parse_default(parser *p, const tsvm_type *type, size_t repea
 
 static tsvm_status *parse_marks(parser *p, tsvm_argument *argument) {
     /* In the order of their bits. */
-    static const char *const names[] = {"training",     "updated", "host",  "pairs",
-                                        "only_default", "operand", "weight"};
+    static const char *const names[] = {"training",     "updated", "host",   "pairs",
+                                        "only_default", "operand", "weight", "complex"};
     while (accept(p, "@")) {
         word name = read_word(p);
         size_t bit = 0;
@@ -246,7 +246,7 @@ static tsvm_status *parse_marks(parser *p, tsvm_argument *argument) {
             bit++;
         if (bit == TSVM_COUNT_OF(names))
             return expected(p, "a mark");
-        argument->marks |= (uint8_t)(1 << bit);
+        argument->marks |= (uint16_t)(1 << bit);
     }
     return NULL;
 }
@@ -277,7 +277,7 @@ static tsvm_status *parse_arguments(parser *p, tsvm_argument *arguments, uint32_
                                     bool *variadic) {
     bool keyword_only = false;
     for (bool first = true; !accept(p, ")"); first = false) {
-        if (*count == MOST_ARGUMENTS || (!first && !accept(p, ",")))
+        if (*count == TSVM_MAX_ARGUMENTS || (!first && !accept(p, ",")))
             return expected(p, ")");
         if (accept(p, "*")) {
             keyword_only = true;

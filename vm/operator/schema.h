@@ -6,6 +6,8 @@
 
 #include "vm/value/type.h"
 
+enum { TSVM_MAX_ARGUMENTS = 64 }; /* in a schema, so that a set of them is one word */
+
 /* What is known of an argument besides its type. */
 enum {
     /* @training: the operator draws random numbers or updates arguments only where it is true. */
@@ -18,13 +20,15 @@ enum {
     TSVM_ARG_PAIRS = 1 << 3,
     /* @only_default: any other value is unsupported. */
     TSVM_ARG_ONLY_DEFAULT = 1 << 4,
-    /* @operand: a ScalarType that is the dtype to compute in, and perhaps not the result's. */
+    /* @operand: a ScalarType that may not be the result's dtype. */
     TSVM_ARG_OPERAND = 1 << 5,
     /* @weight: a matrix, or a list with some, that is read only as aten::linear's weight is. */
     TSVM_ARG_WEIGHT = 1 << 6,
+    /* @complex: TSVM_GIVES_COMPLEX holds only where it is true. */
+    TSVM_ARG_COMPLEX = 1 << 7,
     /* The types ScalarType and Layout, which are otherwise ints, give these two. */
-    TSVM_ARG_DTYPE = 1 << 7,
-    TSVM_ARG_LAYOUT = 1 << 8,
+    TSVM_ARG_DTYPE = 1 << 8,
+    TSVM_ARG_LAYOUT = 1 << 9,
 };
 
 typedef struct {

@@ -86,6 +86,7 @@ typedef enum {
     TSVM_GIVES_BROADCAST,    /* the greatest rank, and a floating dtype that all tensors share */
     TSVM_GIVES_PREDICATE,    /* the greatest rank, and bool */
     TSVM_GIVES_COMPLEX,      /* some complex dtype */
+    TSVM_GIVES_PROMOTED,     /* a complex dtype where any tensor argument has one */
     TSVM_GIVES_WEIGHTED,     /* the rank of the first argument, and the dtype of the second */
     TSVM_GIVES_JOINED,       /* what the items of the first argument share */
 } tsvm_result_rule;

@@ -63,7 +63,18 @@ static bool is_dead(const tsvm_node *node) {
     return tsvm_is_pure(node);
 }
 
+/* A missing operator has no inputs and ends the block, so most code around it looks dead. It stays,
+ * for the sake of what else it may lack. */
+static bool needs_missing_operator(const tsvm_block *block) {
+    for (const tsvm_node *node = block->first; node; node = node->next)
+        if (node->kind == TSVM_NODE_UNSUPPORTED)
+            return true;
+    return false;
+}
+
 static tsvm_status *sweep(tsvm_optimiser *opt, tsvm_block *block) {
+    if (needs_missing_operator(block))
+        return NULL;
     for (tsvm_node *node = block->yield->previous; node; node = node->previous) {
         if (tsvm_block_count(node) > 0)
             TSVM_TRY(drop_unused_outputs(opt, node));

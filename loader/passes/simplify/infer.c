@@ -1,6 +1,7 @@
 /* Propagates ranks and dtypes. Where a rank is unknown, tensors that must share it are linked, so
  * that one check of rank serves for all of them. */
 #include "loader/passes/simplify/simplify.h"
+#include "ops/compute/primitives/formulas.h"
 
 static bool keeps_its_shape(const tsvm_simplifier *s, const tsvm_ssa *value) {
     return !s->opt->reshapes || !(tsvm_effects_on(s->opt, value) & TSVM_RESHAPED);
@@ -32,6 +33,11 @@ tsvm_dtype tsvm_dtype_of(const tsvm_simplifier *s, const tsvm_ssa *value) {
     if (value->dtype_plus_one && keeps_its_shape(s, value))
         return value->dtype_plus_one - 1;
     return tsvm_facts_of(s, value)->dtype_plus_one - 1;
+}
+
+bool tsvm_is_known_complex(const tsvm_simplifier *s, const tsvm_ssa *value) {
+    tsvm_dtype dtype = tsvm_dtype_of(s, value);
+    return dtype >= 0 ? tsvm_dtype_is_complex(dtype) : tsvm_facts_of(s, value)->is_complex;
 }
 
 static void set_rank(tsvm_facts *facts, int64_t rank) {
@@ -120,13 +126,8 @@ static void infer_weighted(const tsvm_simplifier *s, const tsvm_node *node, tsvm
     set_dtype(facts, tsvm_dtype_of(s, tsvm_input(node, 1)));
 }
 
-static void infer_operator(const tsvm_simplifier *s, const tsvm_node *node, tsvm_facts *facts) {
-    const tsvm_op_def *row = tsvm_row_of(node);
-    tsvm_result_rule rule = row->gives;
-    if (node->op->written == 1 && node->op->schema.results[0].written)
-        rule = TSVM_GIVES_SAME;
-    if (rule == TSVM_GIVES_UNKNOWN)
-        return;
+static void apply_rule(const tsvm_simplifier *s, const tsvm_node *node, tsvm_result_rule rule,
+                       tsvm_facts *facts) {
     tsvm_ssa *first = tsvm_input(node, 0);
     int rank = tsvm_rank_of(s, first);
     set_dtype(facts, rule == TSVM_GIVES_SAME_RANK ? TSVM_NO_DTYPE : tsvm_dtype_of(s, first));
@@ -142,12 +143,69 @@ static void infer_operator(const tsvm_simplifier *s, const tsvm_node *node, tsvm
         infer_weighted(s, node, facts);
     else if (rule == TSVM_GIVES_JOINED && tsvm_unedited_list(s, first))
         infer_joined(s, first->node, facts);
-    if (rule == TSVM_GIVES_PREDICATE || rule == TSVM_GIVES_COMPLEX)
-        set_dtype(facts, rule == TSVM_GIVES_PREDICATE ? TSVM_BOOL8 : TSVM_NO_DTYPE);
-    const tsvm_value *dtype =
-        row->role == TSVM_IS_TO_DTYPE ? tsvm_constant_of(tsvm_input(node, 1)) : NULL;
-    if (dtype)
-        set_dtype(facts, dtype->i);
+    if (rule == TSVM_GIVES_PREDICATE)
+        set_dtype(facts, TSVM_BOOL8);
+}
+
+static bool any_is_complex(const tsvm_simplifier *s, const tsvm_node *node) {
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        const tsvm_ssa *input = tsvm_input(node, i);
+        const tsvm_value *constant = tsvm_constant_of(input);
+        bool is_list = node->kind == TSVM_NODE_OPERATOR && tsvm_unedited_list(s, input);
+        if (tsvm_is_known_complex(s, input) || (constant && constant->kind == TSVM_COMPLEX) ||
+            (is_list && any_is_complex(s, input->node)))
+            return true;
+    }
+    return false;
+}
+
+/* The first input whose argument has the mark, or NULL. */
+static const tsvm_ssa *marked_input(const tsvm_node *node, unsigned mark, unsigned *marks) {
+    for (uint32_t i = 0; i < node->op->schema.argument_count; i++)
+        if ((*marks = node->op->schema.arguments[i].marks) & mark)
+            return tsvm_input(node, i);
+    return NULL;
+}
+
+static bool gives_complex(const tsvm_simplifier *s, const tsvm_node *node, tsvm_result_rule rule) {
+    const tsvm_operator *op = node->op;
+    unsigned marks;
+    const tsvm_ssa *asked;
+    switch (rule) {
+    case TSVM_GIVES_UNKNOWN:
+    case TSVM_GIVES_SAME_RANK:
+    case TSVM_GIVES_PREDICATE:
+        return false;
+    case TSVM_GIVES_COMPLEX:
+        asked = marked_input(node, TSVM_ARG_COMPLEX, &marks);
+        return !asked || tsvm_is_constant_int(asked, true);
+    case TSVM_GIVES_BROADCAST:
+        return any_is_complex(s, node) &&
+               !(op->flags & TSVM_OP_FORMULA &&
+                 tsvm_formulas[op->variant].rules & TSVM_RULE_GIVES_REAL);
+    case TSVM_GIVES_JOINED:
+    case TSVM_GIVES_PROMOTED:
+    case TSVM_GIVES_WEIGHTED:
+        return any_is_complex(s, node);
+    default:
+        return tsvm_is_known_complex(s, tsvm_input(node, 0));
+    }
+}
+
+static void infer_operator(const tsvm_simplifier *s, const tsvm_node *node, tsvm_facts *facts) {
+    bool is_in_place = node->op->written == 1 && node->op->schema.results[0].written;
+    tsvm_result_rule rule = is_in_place ? TSVM_GIVES_SAME : node->op->row->gives;
+    if (rule != TSVM_GIVES_UNKNOWN && rule != TSVM_GIVES_PROMOTED && rule != TSVM_GIVES_COMPLEX)
+        apply_rule(s, node, rule, facts);
+    facts->is_complex = gives_complex(s, node, rule);
+
+    unsigned marks;
+    const tsvm_ssa *asked = marked_input(node, TSVM_ARG_DTYPE, &marks);
+    const tsvm_value *dtype = asked ? tsvm_constant_of(asked) : NULL;
+    if (!asked || is_in_place || node->op->custom || (dtype && dtype->kind == TSVM_NONE))
+        return;
+    set_dtype(facts, dtype && !(marks & TSVM_ARG_OPERAND) ? dtype->i : TSVM_NO_DTYPE);
+    facts->is_complex = false;
 }
 
 /* From here to the end of the block, `condition` is `truth`. */
@@ -178,6 +236,8 @@ static tsvm_status *infer_if(tsvm_simplifier *s, const tsvm_node *node) {
             continue;
         if (tsvm_rank_of(s, a) == tsvm_rank_of(s, b))
             set_rank(tsvm_facts_of(s, output), tsvm_rank_of(s, a));
+        tsvm_facts_of(s, output)->is_complex =
+            tsvm_is_known_complex(s, a) && tsvm_is_known_complex(s, b);
         if (tsvm_dtype_of(s, a) == tsvm_dtype_of(s, b))
             set_dtype(tsvm_facts_of(s, output), tsvm_dtype_of(s, a));
     }

@@ -16,6 +16,7 @@ typedef struct {
     /* The part of the initial state that it is. Its contents may change. */
     const tsvm_value *state;
     int8_t rank_plus_one, dtype_plus_one;
+    bool is_complex; /* which may be known where the dtype is not */
     /* For a list that was built here: only readers have had it so far, and in which loop. */
     bool is_private;
     uint16_t loop_depth;
@@ -70,3 +71,4 @@ tsvm_status *tsvm_infer(tsvm_simplifier *s, tsvm_node *node);
 /* Each is -1 where it is not known. */
 int tsvm_rank_of(const tsvm_simplifier *s, const tsvm_ssa *value);
 tsvm_dtype tsvm_dtype_of(const tsvm_simplifier *s, const tsvm_ssa *value);
+bool tsvm_is_known_complex(const tsvm_simplifier *s, const tsvm_ssa *value);

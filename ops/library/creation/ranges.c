@@ -174,6 +174,12 @@ static tsvm_status *op_window(tsvm_op_call *call) {
     return tsvm_return_tensor(call, out);
 }
 
+static const char *refuses_complex_ends(const tsvm_value *args, bool is_complex) {
+    return is_complex || args[0].kind == TSVM_COMPLEX || args[1].kind == TSVM_COMPLEX
+               ? "complex ends"
+               : NULL;
+}
+
 const tsvm_op_def tsvm_range_ops[] = {
     {"aten::arange(Scalar end, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
      op_arange},
@@ -186,21 +192,21 @@ const tsvm_op_def tsvm_range_ops[] = {
     {"aten::range(Scalar start, Scalar end, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
      op_arange, 0, true},
     {"aten::linspace.Tensor_Tensor(Tensor start, Tensor end, int steps, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
-     op_linspace, TSVM_OP_SYNCHRONISES},
+     op_linspace, TSVM_OP_SYNCHRONISES, .refusal = refuses_complex_ends},
     {"aten::linspace.Tensor_Scalar(Tensor start, Scalar end, int steps, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
-     op_linspace, TSVM_OP_SYNCHRONISES},
+     op_linspace, TSVM_OP_SYNCHRONISES, .refusal = refuses_complex_ends},
     {"aten::linspace.Scalar_Tensor(Scalar start, Tensor end, int steps, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
-     op_linspace, TSVM_OP_SYNCHRONISES},
+     op_linspace, TSVM_OP_SYNCHRONISES, .refusal = refuses_complex_ends},
     {"aten::linspace(Scalar start, Scalar end, int steps, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
-     op_linspace},
+     op_linspace, .refusal = refuses_complex_ends},
     {"aten::logspace.Tensor_Tensor(Tensor start, Tensor end, int steps, float base=10., *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
-     op_linspace, TSVM_OP_SYNCHRONISES, true},
+     op_linspace, TSVM_OP_SYNCHRONISES, true, .refusal = refuses_complex_ends},
     {"aten::logspace.Tensor_Scalar(Tensor start, Scalar end, int steps, float base=10., *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
-     op_linspace, TSVM_OP_SYNCHRONISES, true},
+     op_linspace, TSVM_OP_SYNCHRONISES, true, .refusal = refuses_complex_ends},
     {"aten::logspace.Scalar_Tensor(Scalar start, Tensor end, int steps, float base=10., *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
-     op_linspace, TSVM_OP_SYNCHRONISES, true},
+     op_linspace, TSVM_OP_SYNCHRONISES, true, .refusal = refuses_complex_ends},
     {"aten::logspace(Scalar start, Scalar end, int steps, float base=10., *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
-     op_linspace, 0, true},
+     op_linspace, 0, true, .refusal = refuses_complex_ends},
     {"aten::hann_window(int window_length, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
      op_window, 0, HANN},
     {"aten::hann_window.periodic(int window_length, bool periodic, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",

@@ -279,11 +279,11 @@ static tsvm_status *op_trilinear(tsvm_op_call *call) {
 const tsvm_op_def tsvm_einsum_ops[] = {
     /* With one operand and no sum, the result is a view. */
     {"aten::einsum(str equation, Tensor[] tensors, *, int[]? path=None) -> Tensor", op_einsum,
-     TSVM_OP_MAY_ALIAS_ANY, .autocast = TSVM_AUTOCAST_LOWER_IN_EAGER},
+     TSVM_OP_MAY_ALIAS_ANY, .autocast = TSVM_AUTOCAST_LOWER_IN_EAGER, .gives = TSVM_GIVES_PROMOTED},
     {"aten::einsum.sublist(Tensor a, ...) -> Tensor", op_einsum_sublist, TSVM_OP_MAY_ALIAS_SELF,
      .autocast = TSVM_AUTOCAST_LOWER_IN_EAGER},
     {"aten::tensordot(Tensor self, Tensor other, int[] dims_self, int[] dims_other) -> Tensor",
-     op_tensordot, .autocast = TSVM_AUTOCAST_FLOAT32},
+     op_tensordot, .autocast = TSVM_AUTOCAST_FLOAT32, .gives = TSVM_GIVES_PROMOTED},
     {"aten::inner(Tensor self, Tensor other) -> Tensor", op_inner},
     {"aten::_trilinear(Tensor i1, Tensor i2, Tensor i3, int[] expand1, int[] expand2, int[] expand3, int[] sumdim, int unroll_dim=1) -> Tensor",
      op_trilinear},

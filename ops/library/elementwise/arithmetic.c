@@ -97,8 +97,8 @@ static tsvm_status *op_lerp(tsvm_op_call *call) {
 static tsvm_status *op_complex(tsvm_op_call *call) {
     tsvm_dtype dtype = tsvm_arg_tensor(call, 0)->dtype;
     if (tsvm_dtype_is_half(dtype))
-        return tsvm_error(dtype == TSVM_FLOAT16 ? TSVM_ERR_UNSUPPORTED : TSVM_ERR_TYPE,
-                          "expected float32 or float64 parts, but got %s", tsvm_dtype_name(dtype));
+        return tsvm_error(TSVM_ERR_TYPE, "expected float32 or float64 parts, but got %s",
+                          tsvm_dtype_name(dtype));
     return op_of_one_dtype(call);
 }
 
@@ -259,17 +259,20 @@ const tsvm_op_def tsvm_tensor_arithmetic_ops[] = {
     {"aten::special_round(Tensor self, *, int decimals=0) -> Tensor", op_round_decimals},
     {"aten::frac(Tensor self) -> Tensor", TSVM_FORMULA_ROW(FRAC)},
 
-    {"aten::complex(Tensor real, Tensor imag) -> Tensor", op_complex, 0, TSVM_MAP_COMPLEX},
-    {"aten::polar(Tensor abs, Tensor angle) -> Tensor", op_complex, 0, TSVM_MAP_POLAR},
+    {"aten::complex(Tensor real, Tensor imag) -> Tensor", op_complex, 0, TSVM_MAP_COMPLEX,
+     .dtypes = TSVM_ALL_DTYPES & ~(1 << TSVM_FLOAT16), .gives = TSVM_GIVES_COMPLEX},
+    {"aten::polar(Tensor abs, Tensor angle) -> Tensor", op_complex, 0, TSVM_MAP_POLAR,
+     .dtypes = TSVM_ALL_DTYPES & ~(1 << TSVM_FLOAT16), .gives = TSVM_GIVES_COMPLEX},
     {"aten::angle(Tensor self) -> Tensor", op_angle},
-    {"aten::conj(Tensor(a) self) -> Tensor(a)", op_conj},
-    {"aten::_conj(Tensor(a) self) -> Tensor(a)", op_conj},
+    {"aten::conj(Tensor(a) self) -> Tensor(a)", op_conj, .gives = TSVM_GIVES_SAME},
+    {"aten::_conj(Tensor(a) self) -> Tensor(a)", op_conj, .gives = TSVM_GIVES_SAME},
     {"aten::_neg_view(Tensor(a) self) -> Tensor(a)", tsvm_op_formula, 0, TSVM_MAP_NEG},
-    {"aten::conj_physical(Tensor self) -> Tensor", op_conj, TSVM_OP_MAY_ALIAS_SELF},
+    {"aten::conj_physical(Tensor self) -> Tensor", op_conj, TSVM_OP_MAY_ALIAS_SELF,
+     .gives = TSVM_GIVES_SAME},
     {"aten::conj_physical_(Tensor(a!) self) -> Tensor(a!)", tsvm_op_formula_in_place, 0,
      TSVM_MAP_CONJ},
     {"aten::_conj_physical(Tensor self) -> Tensor", TSVM_FORMULA_ROW(CONJ)},
-    {"aten::resolve_conj(Tensor(a) self) -> Tensor(a)", op_itself},
+    {"aten::resolve_conj(Tensor(a) self) -> Tensor(a)", op_itself, .gives = TSVM_GIVES_SAME},
     {"aten::resolve_neg(Tensor(a) self) -> Tensor(a)", op_itself},
     {0},
 };

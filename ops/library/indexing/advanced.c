@@ -157,9 +157,10 @@ static tsvm_status *op_index_put(tsvm_op_call *call) {
 }
 
 const tsvm_op_def tsvm_advanced_index_ops[] = {
-    {"aten::index.Tensor(Tensor self, Tensor?[] indices) -> Tensor", op_index, TSVM_OP_ANY_DEVICE},
+    {"aten::index.Tensor(Tensor self, Tensor?[] indices) -> Tensor", op_index, TSVM_OP_ANY_DEVICE,
+     .gives = TSVM_GIVES_PROMOTED},
     {"aten::index.Tensor_hacked_twin(Tensor self, Tensor[] indices) -> Tensor", op_index,
-     TSVM_OP_ANY_DEVICE},
+     TSVM_OP_ANY_DEVICE, .gives = TSVM_GIVES_PROMOTED},
     {"aten::_unsafe_index.Tensor(Tensor self, Tensor?[] indices) -> Tensor", op_index,
      TSVM_OP_ANY_DEVICE},
     {"aten::_unsafe_index.Tensor_hacked_twin(Tensor self, Tensor[] indices) -> Tensor", op_index,

@@ -144,15 +144,21 @@ static tsvm_status *op_put(tsvm_op_call *call) {
     return finish(call, combine, &w);
 }
 
+static const char *refuses_complex_product(const tsvm_value *args, bool is_complex) {
+    return is_complex && args[4].kind == TSVM_STRING && tsvm_string_is(args[4].string, "multiply")
+               ? "products of complex numbers"
+               : NULL;
+}
+
 const tsvm_op_def tsvm_scatter_ops[] = {
     {"aten::scatter.value(Tensor self, int dim, Tensor index, Scalar value) -> Tensor", op_scatter,
      0, TSVM_COMBINE_ASSIGN},
     {"aten::scatter.src(Tensor self, int dim, Tensor index, Tensor src) -> Tensor", op_scatter, 0,
      TSVM_COMBINE_ASSIGN},
     {"aten::scatter.reduce(Tensor self, int dim, Tensor index, Tensor src, *, str reduce) -> Tensor",
-     op_scatter, 0, TSVM_COMBINE_ASSIGN},
+     op_scatter, 0, TSVM_COMBINE_ASSIGN, .refusal = refuses_complex_product},
     {"aten::scatter.value_reduce(Tensor self, int dim, Tensor index, Scalar value, *, str reduce) -> Tensor",
-     op_scatter, 0, TSVM_COMBINE_ASSIGN},
+     op_scatter, 0, TSVM_COMBINE_ASSIGN, .refusal = refuses_complex_product},
     {"aten::scatter_add(Tensor self, int dim, Tensor index, Tensor src) -> Tensor", op_scatter, 0,
      TSVM_COMBINE_ADD},
     {"aten::scatter_reduce.two(Tensor self, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True) -> Tensor",

@@ -168,6 +168,12 @@ static tsvm_status *op_vander(tsvm_op_call *call) {
     return tsvm_return_tensor(call, x);
 }
 
+static const char *refuses_complex_inverse(const tsvm_value *args, bool is_complex) {
+    return is_complex && args[1].kind == TSVM_INT && args[1].i < 0
+               ? "negative powers of complex matrices"
+               : NULL;
+}
+
 const tsvm_op_def tsvm_algebra_ops[] = {
     {"aten::cross(Tensor self, Tensor other, int? dim=None) -> Tensor", op_cross,
      .autocast = TSVM_AUTOCAST_FLOAT32},
@@ -176,12 +182,17 @@ const tsvm_op_def tsvm_algebra_ops[] = {
      .autocast = TSVM_AUTOCAST_LOWER_IN_EAGER},
     {"aten::vander(Tensor x, int? N=None, bool increasing=False) -> Tensor", op_vander},
     {"aten::linalg_vander(Tensor x, *, SymInt? N=None) -> Tensor", op_vander},
-    {"aten::matrix_power(Tensor self, int n) -> Tensor", op_matrix_power, TSVM_OP_HOST_ONLY},
-    {"aten::linalg_matrix_power(Tensor self, int n) -> Tensor", op_matrix_power, TSVM_OP_HOST_ONLY},
-    {"aten::matrix_exp(Tensor self) -> Tensor", op_matrix_exp, TSVM_OP_HOST_ONLY},
-    {"aten::linalg_matrix_exp(Tensor self) -> Tensor", op_matrix_exp, TSVM_OP_HOST_ONLY},
-    {"aten::linalg_tensorinv(Tensor self, int ind=2) -> Tensor", op_tensorinv, TSVM_OP_HOST_ONLY},
+    {"aten::matrix_power(Tensor self, int n) -> Tensor", op_matrix_power, TSVM_OP_HOST_ONLY,
+     .refusal = refuses_complex_inverse},
+    {"aten::linalg_matrix_power(Tensor self, int n) -> Tensor", op_matrix_power, TSVM_OP_HOST_ONLY,
+     .refusal = refuses_complex_inverse},
+    {"aten::matrix_exp(Tensor self) -> Tensor", op_matrix_exp, TSVM_OP_HOST_ONLY,
+     .dtypes = TSVM_REAL_DTYPES},
+    {"aten::linalg_matrix_exp(Tensor self) -> Tensor", op_matrix_exp, TSVM_OP_HOST_ONLY,
+     .dtypes = TSVM_REAL_DTYPES},
+    {"aten::linalg_tensorinv(Tensor self, int ind=2) -> Tensor", op_tensorinv, TSVM_OP_HOST_ONLY,
+     .dtypes = TSVM_REAL_DTYPES},
     {"aten::linalg_tensorsolve(Tensor self, Tensor other, int[]? dims=None) -> Tensor",
-     op_tensorsolve, TSVM_OP_HOST_ONLY},
+     op_tensorsolve, TSVM_OP_HOST_ONLY, .dtypes = TSVM_REAL_DTYPES},
     {0},
 };

@@ -87,8 +87,10 @@ static tsvm_status *op_fill_diagonal(tsvm_op_call *call) {
 }
 
 const tsvm_op_def tsvm_diagonal_ops[] = {
-    {"aten::tril(Tensor self, SymInt diagonal=0) -> Tensor", op_triangle, 0, false},
-    {"aten::triu(Tensor self, SymInt diagonal=0) -> Tensor", op_triangle, 0, true},
+    {"aten::tril(Tensor self, SymInt diagonal=0) -> Tensor", op_triangle, 0, false,
+     .gives = TSVM_GIVES_SAME},
+    {"aten::triu(Tensor self, SymInt diagonal=0) -> Tensor", op_triangle, 0, true,
+     .gives = TSVM_GIVES_SAME},
     {"aten::tril_indices(int row, int col, int offset=0, *, ScalarType? dtype=4, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
      op_triangle_indices, TSVM_OP_SYNCHRONISES, false},
     {"aten::triu_indices(int row, int col, int offset=0, *, ScalarType? dtype=4, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",

@@ -81,7 +81,7 @@ const tsvm_op_def tsvm_join_ops[] = {
      .gives = TSVM_GIVES_JOINED, .layout = TSVM_LAYOUT_FOLLOWS},
     {"aten::concat(Tensor[] tensors, int dim=0) -> Tensor", op_cat},
     {"aten::concatenate(Tensor[] tensors, int dim=0) -> Tensor", op_cat},
-    {"aten::stack(Tensor[] tensors, int dim=0) -> Tensor", op_stack},
+    {"aten::stack(Tensor[] tensors, int dim=0) -> Tensor", op_stack, .gives = TSVM_GIVES_PROMOTED},
     {"aten::_stack(Tensor[] tensors, int dim=0) -> Tensor", op_stack},
     {"aten::hstack(Tensor[] tensors) -> Tensor", op_stack_towards, 0, HORIZONTAL},
     {"aten::vstack(Tensor[] tensors) -> Tensor", op_stack_towards, 0, VERTICAL},

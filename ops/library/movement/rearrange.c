@@ -141,11 +141,12 @@ static tsvm_status *op_channel_shuffle(tsvm_op_call *call) {
 }
 
 const tsvm_op_def tsvm_rearrange_ops[] = {
-    {"aten::flip(Tensor self, int[] dims) -> Tensor", op_flip},
+    {"aten::flip(Tensor self, int[] dims) -> Tensor", op_flip, .gives = TSVM_GIVES_SAME},
     {"aten::flipud(Tensor self) -> Tensor", op_flip_one, 0, 0},
     {"aten::fliplr(Tensor self) -> Tensor", op_flip_one, 0, 1},
     {"aten::rot90(Tensor self, int k=1, int[] dims=[0, 1]) -> Tensor", op_rot90},
-    {"aten::roll(Tensor self, SymInt[1] shifts, int[1] dims=[]) -> Tensor", op_roll},
+    {"aten::roll(Tensor self, SymInt[1] shifts, int[1] dims=[]) -> Tensor", op_roll,
+     .gives = TSVM_GIVES_SAME},
     {"aten::pixel_shuffle(Tensor self, int upscale_factor) -> Tensor", op_pixel_shuffle, 0, true},
     {"aten::pixel_unshuffle(Tensor self, int downscale_factor) -> Tensor", op_pixel_shuffle, 0,
      false},

@@ -162,7 +162,8 @@ static tsvm_status *op_combinations(tsvm_op_call *call) {
 }
 
 const tsvm_op_def tsvm_repeat_ops[] = {
-    {"aten::repeat(Tensor self, SymInt[] repeats) -> Tensor", op_repeat, 0, false},
+    {"aten::repeat(Tensor self, SymInt[] repeats) -> Tensor", op_repeat, 0, false,
+     .gives = TSVM_GIVES_SAME_DTYPE},
     {"aten::tile(Tensor self, SymInt[] dims) -> Tensor", op_repeat, 0, true},
     {"aten::repeat_interleave.Tensor(Tensor repeats, *, SymInt? output_size=None) -> Tensor",
      op_repeated_positions, TSVM_OP_SYNCHRONISES},

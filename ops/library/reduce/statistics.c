@@ -97,8 +97,6 @@ static tsvm_status *covariance(tsvm_op_call *call, tsvm_tensor **out) {
 
 static tsvm_status *normalise(tsvm_op_call *call, tsvm_tensor **matrix) {
     tsvm_tensor *deviations;
-    if (tsvm_dtype_is_complex((*matrix)->dtype))
-        return tsvm_error(TSVM_ERR_UNSUPPORTED, "corrcoef is not supported for complex tensors");
     TSVM_TRY(tsvm_diagonal(call, *matrix, 0, 0, 1, &deviations));
     TSVM_TRY(tsvm_unary(call, TSVM_MAP_SQRT, deviations, &deviations));
     TSVM_TRY(tsvm_binary(call, TSVM_MAP_DIV, *matrix, deviations, matrix));
@@ -142,6 +140,7 @@ const tsvm_op_def tsvm_statistics_ops[] = {
      op_spread, 0, true},
     {"aten::cov(Tensor self, *, int correction=1, Tensor? fweights=None, Tensor? aweights=None) -> Tensor",
      op_cov, TSVM_OP_SYNCHRONISES},
-    {"aten::corrcoef(Tensor self) -> Tensor", op_cov, TSVM_OP_SYNCHRONISES, true},
+    {"aten::corrcoef(Tensor self) -> Tensor", op_cov, TSVM_OP_SYNCHRONISES, true,
+     .dtypes = TSVM_REAL_DTYPES},
     {0},
 };

@@ -160,10 +160,10 @@ static tsvm_status *op_istft(tsvm_op_call *call) {
 }
 
 const tsvm_op_def tsvm_stft_ops[] = {
-    {"aten::stft(Tensor self, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool normalized=False, bool? onesided=None, bool? return_complex=None, bool? align_to_window=None) -> Tensor",
-     op_stft},
-    {"aten::stft.center(Tensor self, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool center=True, str pad_mode=\"reflect\", bool normalized=False, bool? onesided=None, bool? return_complex=None, bool? align_to_window=None) -> Tensor",
-     op_stft},
+    {"aten::stft(Tensor self, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool normalized=False, bool? onesided=None, bool? return_complex=None @complex, bool? align_to_window=None) -> Tensor",
+     op_stft, .gives = TSVM_GIVES_COMPLEX},
+    {"aten::stft.center(Tensor self, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool center=True, str pad_mode=\"reflect\", bool normalized=False, bool? onesided=None, bool? return_complex=None @complex, bool? align_to_window=None) -> Tensor",
+     op_stft, .gives = TSVM_GIVES_COMPLEX},
     {"aten::istft(Tensor self, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool center=True, bool normalized=False, bool? onesided=None, int? length=None, bool return_complex=False) -> Tensor",
      op_istft, TSVM_OP_SYNCHRONISES},
     {0},

@@ -135,7 +135,7 @@ const tsvm_op_def tsvm_slice_ops[] = {
     {"aten::narrow_copy(Tensor self, int dim, SymInt start, SymInt length) -> Tensor", op_narrow,
      TSVM_COPY_ROW},
     {"aten::diagonal(Tensor(a) self, int offset=0, int dim1=0, int dim2=1) -> Tensor(a)",
-     op_diagonal, TSVM_VIEW_ROW},
+     op_diagonal, TSVM_VIEW_ROW, .gives = TSVM_GIVES_SAME_DTYPE},
     {"aten::linalg_diagonal(Tensor(a) A, *, int offset=0, int dim1=-2, int dim2=-1) -> Tensor(a)",
      op_diagonal, TSVM_VIEW_ROW},
     {"aten::diagonal_copy(Tensor self, int offset=0, int dim1=0, int dim2=1) -> Tensor",
