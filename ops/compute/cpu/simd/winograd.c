@@ -234,7 +234,7 @@ static bool are_sound(const tsvm_tile_output *tile, int64_t channel, const vec *
         if (i == tile->outputs[0] * OUTPUTS)
             break;
         vec size = vec_abs(sums[i]);
-        doubtful |= (uint32_t)(vec_any(size < tiny) | !vec_any(size > small)) << i;
+        doubtful |= ((uint32_t)vec_any(size < tiny) | (uint32_t)!vec_any(size > small)) << i;
     }
     for (doubtful &= ((1U << tile->outputs[1]) - 1) * 0x1111; doubtful; doubtful &= doubtful - 1) {
         int i = __builtin_ctz(doubtful);
@@ -272,7 +272,7 @@ VEC_INLINE void output_vector(const tsvm_tile_output *tile, int rows, int64_t ch
             has_small_pixel |= !vec_any(vec_abs(line[y]) > small);
         }
     }
-    if ((has_small_pixel | vec_any((smallest < scale * TINY) | ~(scale < GREATEST_SCALE))) &&
+    if ((has_small_pixel || vec_any((smallest < scale * TINY) | ~(scale < GREATEST_SCALE))) &&
         !are_sound(tile, channel, &scale, sums))
         TSVM_SIMD(tsvm_window)
             .convolve(&tile->windows, channel, (int)tile->outputs[0], (float *)sums);
