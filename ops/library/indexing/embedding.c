@@ -105,6 +105,43 @@ static tsvm_status *divide_by_extended_sizes(tsvm_op_call *call, const tsvm_tens
     return tsvm_binary(call, TSVM_MAP_DIV, *sums, sizes, sums);
 }
 
+/* Merges the rows of `table` that `index` names into the zeros of `*bags`, or into a new tensor. */
+static tsvm_status *fill_bags(tsvm_op_call *call, const tsvm_tensor *table,
+                              const tsvm_tensor *index, const tsvm_tensor *bag_of, tsvm_merge mode,
+                              tsvm_merge merge, tsvm_tensor **bags) {
+    tsvm_pairs selection;
+    tsvm_tensor *rows;
+    TSVM_TRY(look_up(call, table, index, TSVM_FROM_START, &selection, &rows));
+    TSVM_TRY(weigh_rows(call, mode, &rows));
+    TSVM_TRY(
+        tsvm_status_prefix(tsvm_select_slices(call, *bags, 0, bag_of, TSVM_FROM_START, &selection),
+                           "expected the first offset to be 0: "));
+    return tsvm_merge_into(call, &selection, rows, merge, merge == TSVM_MERGE_SUM, bags);
+}
+
+/* Where all the rows together would be large, it takes a band of their columns at a time. */
+static tsvm_status *fill_bags_by_bands(tsvm_op_call *call, const tsvm_tensor *index,
+                                       const tsvm_tensor *bag_of, tsvm_merge mode, tsvm_merge merge,
+                                       tsvm_tensor **bags) {
+    enum { MOST_GATHERED = 1 << 22, NARROWEST = 16 };
+    const tsvm_tensor *weight = tsvm_arg_tensor(call, 0);
+    int64_t band = tsvm_max(MOST_GATHERED / tsvm_max(index->size[0], 1), NARROWEST);
+    if (band >= weight->size[1])
+        return fill_bags(call, weight, index, bag_of, mode, merge, bags);
+    size_t mark = tsvm_exec_mark(call->exec);
+    for (int64_t at = 0; at < weight->size[1]; at += band) {
+        tsvm_tensor *table, *target, *filled;
+        TSVM_TRY(tsvm_narrow(call, weight, 1, at, tsvm_min(band, weight->size[1] - at), &table));
+        TSVM_TRY(tsvm_narrow(call, *bags, 1, at, table->size[1], &target));
+        filled = target;
+        TSVM_TRY(fill_bags(call, table, index, bag_of, mode, merge, &filled));
+        if (filled != target)
+            TSVM_TRY(tsvm_copy_into(call, target, filled));
+        tsvm_exec_release_to(call->exec, mark);
+    }
+    return NULL;
+}
+
 /* The variant says whether a negative padding_idx counts from the end, or stands for none. */
 static tsvm_status *op_embedding_bag(tsvm_op_call *call) {
     static const tsvm_merge merges[] = {TSVM_MERGE_SUM, TSVM_MERGE_MEAN, TSVM_MERGE_AMAX};
@@ -118,19 +155,15 @@ static tsvm_status *op_embedding_bag(tsvm_op_call *call) {
     if (bags < 0)
         return tsvm_error(TSVM_ERR_SHAPE, "include_last_offset needs at least one offset");
 
-    tsvm_tensor *index, *rows, *bag_of, *result;
-    tsvm_pairs selection;
+    tsvm_tensor *index, *bag_of, *result;
+    TSVM_TRY(tsvm_expect_rank(weight, "weight", 2, 2));
     TSVM_TRY(tsvm_flatten(call, tsvm_arg_tensor(call, 1), 0, -1, &index));
-    TSVM_TRY(look_up(call, tsvm_arg_tensor(call, 0), index, TSVM_FROM_START, &selection, &rows));
-    TSVM_TRY(weigh_rows(call, merges[mode], &rows));
     bool stops = stops_at_last_offset(call, merges[mode]);
     tsvm_merge merge = stops ? TSVM_MERGE_SUM : merges[mode];
     TSVM_TRY(assign_bags(call, index, bags, !stops, &bag_of));
-    TSVM_TRY(tsvm_zeros(call, rows->dtype, 2, (int64_t[]){bags + 1, rows->size[1]}, &result));
-    TSVM_TRY(
-        tsvm_status_prefix(tsvm_select_slices(call, result, 0, bag_of, TSVM_FROM_START, &selection),
-                           "expected the first offset to be 0: "));
-    TSVM_TRY(tsvm_merge_into(call, &selection, rows, merge, merge == TSVM_MERGE_SUM, &result));
+    TSVM_TRY(tsvm_zeros(call, tsvm_compute_dtype(weight->dtype), 2,
+                        (int64_t[]){bags + 1, weight->size[1]}, &result));
+    TSVM_TRY(fill_bags_by_bands(call, index, bag_of, merges[mode], merge, &result));
     if (merge != merges[mode])
         TSVM_TRY(divide_by_extended_sizes(call, index, &result));
     TSVM_TRY(tsvm_narrow(call, result, 0, 0, bags, &result));

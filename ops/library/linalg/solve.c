@@ -141,12 +141,19 @@ static tsvm_status *return_checked(tsvm_op_call *call, const tsvm_tensor *result
     return gives_failures ? tsvm_return_tensor(call, failures) : NULL;
 }
 
-/* Both are working copies with the same batch, and `b` becomes the solution. */
+/* Where a whole batch shares one matrix, its right sides are the columns of one system. */
+static matrix right_side(const tsvm_tensor *a, const tsvm_tensor *b, int64_t at) {
+    matrix side = tsvm_matrix_of(b, at);
+    side.columns *= tsvm_matrix_count(b) / tsvm_matrix_count(a);
+    return side;
+}
+
+/* Both are working copies as prepare_system makes them, and `b` becomes the solution. */
 static tsvm_status *solve_each(tsvm_op_call *call, const tsvm_tensor *a, const tsvm_tensor *b,
                                tsvm_tensor **failures) {
     TSVM_TRY(new_failures(call, a, failures));
     for (int64_t i = 0; i < tsvm_matrix_count(a); i++) {
-        matrix factors = tsvm_matrix_of(a, i), x = tsvm_matrix_of(b, i);
+        matrix factors = tsvm_matrix_of(a, i), x = right_side(a, b, i);
         elimination done;
         TSVM_TRY(eliminate(call->exec, factors, x, NULL, &done));
         TSVM_TRY(substitute(call->exec, factors, (triangle){.unit_diagonal = true}, x));
@@ -185,8 +192,8 @@ static tsvm_status *op_inverse(tsvm_op_call *call) {
 }
 
 /* Replaces both sides of a x = b by working copies whose batches are broadcast together. A system
- * x a = b is transposed into that form. */
-static tsvm_status *prepare_system(tsvm_op_call *call, bool left, tsvm_tensor **a,
+ * x a = b is transposed into that form. With `shares`, a lone matrix `a` is not repeated. */
+static tsvm_status *prepare_system(tsvm_op_call *call, bool left, bool shares, tsvm_tensor **a,
                                    tsvm_tensor **b) {
     TSVM_TRY(tsvm_expect_matrices(*a, true));
     TSVM_TRY(tsvm_expect_matrices(*b, false));
@@ -203,7 +210,8 @@ static tsvm_status *prepare_system(tsvm_op_call *call, bool left, tsvm_tensor **
     }
     shape.at[shape.count] = shape.at[shape.count + 1] = -1;
     for (int i = 0; i < 2; i++) {
-        TSVM_TRY(tsvm_expand(call, *sides[i], shape.count + 2, shape.at, sides[i]));
+        if (sides[i] == b || !shares || tsvm_matrix_count(*a) != 1)
+            TSVM_TRY(tsvm_expand(call, *sides[i], shape.count + 2, shape.at, sides[i]));
         TSVM_TRY(tsvm_transpose(call, *sides[i], left ? -1 : -2, -1, sides[i]));
         TSVM_TRY(tsvm_host_matrices(call, *sides[i], sides[i]));
     }
@@ -236,7 +244,7 @@ static tsvm_status *op_solve(tsvm_op_call *call) {
                    (b->rank == a->rank - 1 && !memcmp(a->size, b->size, b->rank * sizeof *b->size));
     if (vectors)
         TSVM_TRY(tsvm_unsqueeze(call, b, -1, &b));
-    TSVM_TRY(prepare_system(call, left, &a, &b));
+    TSVM_TRY(prepare_system(call, left, true, &a, &b));
     TSVM_TRY(solve_each(call, a, b, &failures));
     TSVM_TRY(vectors ? tsvm_squeeze(call, b, -1, &b)
                      : tsvm_transpose(call, b, left ? -1 : -2, -1, &b));
@@ -249,10 +257,10 @@ static tsvm_status *op_solve(tsvm_op_call *call) {
 /* Replaces `*b` by the solution, in float64. */
 static tsvm_status *solve_triangular(tsvm_op_call *call, tsvm_tensor *a, triangle part, bool left,
                                      tsvm_tensor **b) {
-    TSVM_TRY(prepare_system(call, left, &a, b));
+    TSVM_TRY(prepare_system(call, left, true, &a, b));
     part.upper ^= !left;
     for (int64_t i = 0; tsvm_numel(*b) > 0 && i < tsvm_matrix_count(a); i++)
-        TSVM_TRY(substitute(call->exec, tsvm_matrix_of(a, i), part, tsvm_matrix_of(*b, i)));
+        TSVM_TRY(substitute(call->exec, tsvm_matrix_of(a, i), part, right_side(a, *b, i)));
     return tsvm_transpose(call, *b, left ? -1 : -2, -1, b);
 }
 
@@ -268,7 +276,7 @@ static tsvm_status *op_triangular_solve(tsvm_op_call *call) {
     tsvm_tensor *b = tsvm_arg_tensor(call, 0), *a = tsvm_arg_tensor(call, 1), *used;
     bool transposed = tsvm_arg_bool(call, 3);
     triangle part = {tsvm_arg_bool(call, 2) != transposed, tsvm_arg_bool(call, 4)};
-    TSVM_TRY(prepare_system(call, true, &a, &b));
+    TSVM_TRY(prepare_system(call, true, false, &a, &b));
     TSVM_TRY(tsvm_transpose(call, a, transposed ? -2 : -1, -1, &used));
     TSVM_TRY(solve_triangular(call, used, part, true, &b));
     TSVM_TRY(tsvm_return_narrowed(call, b));

@@ -54,10 +54,14 @@ static tsvm_status *op_diff(tsvm_op_call *call) {
         TSVM_TRY(tsvm_cat(call, given, count, dim, &x));
     if (order == 0 || x->size[dim] == 0)
         TSVM_TRY(tsvm_clone(call, tsvm_arg_tensor(call, 0), &x));
+    size_t mark = tsvm_exec_mark(call->exec);
     for (; order > 0 && x->size[dim] > 0; order--) {
-        TSVM_TRY(tsvm_exec_poll(call->exec));
         TSVM_TRY(
             of_neighbours(call, x->dtype == TSVM_BOOL8 ? TSVM_MAP_NE : TSVM_MAP_SUB, x, dim, &x));
+        /* Only the latest order is kept. */
+        tsvm_ref_retain(&x->ref);
+        tsvm_exec_release_to(call->exec, mark);
+        TSVM_TRY(tsvm_exec_hold(call->exec, &x->ref));
     }
     return tsvm_return_tensor(call, x);
 }

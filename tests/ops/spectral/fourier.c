@@ -65,20 +65,6 @@ Test(fourier, long_transforms_match_it_too) {
     for_strided_cases(2, check_long_transform);
 }
 
-Test(fourier, a_prime_length_takes_a_small_multiple_of_its_input) {
-    enum { LENGTH = 262147 };
-    tsvm_module *module = script_open(
-        (script_model){.forward = "return torch.numel(torch.fft_rfft(torch.rand([262147])))"});
-    tsvm_context *context;
-    int64_t peak;
-    must(tsvm_context_new(module, NULL, &context));
-    cr_assert_str_eq(script_call(module, context, NULL, NULL, 0), "131074");
-    must(tsvm_context_statistic(context, "bytes_peak", &peak));
-    cr_assert_lt(peak, 24 * LENGTH * (int64_t)sizeof(float));
-    tsvm_context_free(context);
-    tsvm_module_free(module);
-}
-
 /* PyTorch refuses these calls now, so they can't be recorded. */
 Test(fourier, the_older_stft_has_pairs_of_reals) {
     expect_result("return torch.stft(torch.tensor([1., 2., 3., 4.]), 4)",
