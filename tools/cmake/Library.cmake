@@ -15,7 +15,8 @@ set(TSVM_ISAS "${native_isas}" CACHE STRING
     "Instruction sets to build kernels for, beside the portable ones: avx2, avx512, neon, wide")
 set(avx2_flags -mavx2 -mfma -mf16c)
 set(avx512_flags ${avx2_flags} -mavx512f -mavx512dq -mavx512vl -mavx512bw)
-set(wide_flags -Wno-psabi)
+# Only tests use these. Their vectors fit no register, so their frames say nothing of real ones.
+set(wide_flags -Wno-psabi -Wno-frame-larger-than)
 
 # What code needs in order to include the internal headers.
 add_library(tsvm_internals INTERFACE)

@@ -268,8 +268,9 @@ tsvm_status *tsvm_cpu_chain(tsvm_exec *exec, const tsvm_chain *job) {
     assign_tiles(&job->program, run.tile_of);
     for (int s = 0; s < job->program.step_count; s++)
         run.result_tiles = (int)tsvm_max(run.result_tiles, run.tile_of[s] + 1);
-    int operand_tiles = needs_tiles(&run.form, &job->loop) ? job->loop.count : 0;
-    run.tile_bytes = tile_bytes_for(run.result_tiles + operand_tiles, CHAIN_TILE_BYTES);
+    run.tile_bytes = tile_bytes_for(run.result_tiles + job->loop.count, CHAIN_TILE_BYTES);
+    if (run.tile_bytes < CHAIN_TILE_BYTES && !needs_tiles(&run.form, &job->loop))
+        run.tile_bytes = tile_bytes_for(run.result_tiles, CHAIN_TILE_BYTES);
     tsvm_for_blocks(exec, &job->loop, (int64_t)(run.tile_bytes / sizeof(float)),
                     TSVM_STREAM_GRAIN / 2, run_chain, &run);
     return NULL;

@@ -24,42 +24,70 @@ VEC_INLINE void REAL(store)(real *to, REAL(lanes) v, int64_t left) {
     vec_store_up_to((float *)to, (vec)v, left * REAL(floats_wide));
 }
 
-/* A transform of `radix` points in place: 2, 4 or an odd number. `roots` are those of `radix`. */
-VEC_INLINE void REAL(butterfly)(int radix, REAL(lanes) * re, REAL(lanes) * im,
-                                const real (*roots)[2]) {
-    enum { HALF = TSVM_FFT_LARGEST_FACTOR / 2 + 1 };
-    REAL(lanes) sum_re[HALF], sum_im[HALF], gap_re[HALF], gap_im[HALF];
-    if (radix % 2 == 0) {
-        for (int k = 0; k < radix / 2; k++) {
-            sum_re[k] = re[k] + re[k + radix / 2], sum_im[k] = im[k] + im[k + radix / 2];
-            gap_re[k] = re[k] - re[k + radix / 2], gap_im[k] = im[k] - im[k + radix / 2];
-        }
-        if (radix == 2) {
-            re[0] = sum_re[0], im[0] = sum_im[0];
-            re[1] = gap_re[0], im[1] = gap_im[0];
-            return;
-        }
-        re[0] = sum_re[0] + sum_re[1], im[0] = sum_im[0] + sum_im[1];
-        re[2] = sum_re[0] - sum_re[1], im[2] = sum_im[0] - sum_im[1];
-        re[1] = gap_re[0] - roots[1][1] * gap_im[1], im[1] = gap_im[0] + roots[1][1] * gap_re[1];
-        re[3] = gap_re[0] + roots[1][1] * gap_im[1], im[3] = gap_im[0] - roots[1][1] * gap_re[1];
+/* Where the points of one vector of butterflies come from and go to. Points are read and written
+ * one at a time, since arrays of them for the largest radix would not fit the stack. */
+typedef struct {
+    const real *from;
+    real *to;
+    int64_t from_stride, to_stride, plane, left;
+    const real (*turns)[2];
+} REAL(wires);
+
+typedef struct {
+    REAL(lanes) re, im;
+} REAL(point);
+
+VEC_INLINE REAL(point) REAL(take)(REAL(wires) w, int k) {
+    const real *from = w.from + k * w.from_stride;
+    return (REAL(point)){REAL(load)(from, w.left), REAL(load)(from + w.plane, w.left)};
+}
+
+VEC_INLINE void REAL(give)(REAL(wires) w, int j, REAL(lanes) re, REAL(lanes) im) {
+    real *to = w.to + j * w.to_stride, cosine = w.turns[j][0], sine = w.turns[j][1];
+    REAL(store)(to, j ? re * cosine - im * sine : re, w.left);
+    REAL(store)(to + w.plane, j ? re * sine + im * cosine : im, w.left);
+}
+
+VEC_INLINE void REAL(pair)(REAL(wires) w, int k, int other, REAL(point) * sum, REAL(point) * gap) {
+    REAL(point) a = REAL(take)(w, k), b = REAL(take)(w, other);
+    *sum = (REAL(point)){a.re + b.re, a.im + b.im};
+    *gap = (REAL(point)){a.re - b.re, a.im - b.im};
+}
+
+/* A transform of 2 or 4 points. `roots` are those of `radix`. */
+VEC_INLINE void REAL(even_butterfly)(int radix, REAL(wires) w, const real (*roots)[2]) {
+    REAL(point) sum[2], gap[2];
+    REAL(pair)(w, 0, radix / 2, &sum[0], &gap[0]);
+    if (radix == 2) {
+        REAL(give)(w, 0, sum[0].re, sum[0].im);
+        REAL(give)(w, 1, gap[0].re, gap[0].im);
         return;
     }
-    REAL(lanes) first_re = re[0], first_im = im[0];
+    REAL(pair)(w, 1, 3, &sum[1], &gap[1]);
+    real sign = roots[1][1];
+    REAL(give)(w, 0, sum[0].re + sum[1].re, sum[0].im + sum[1].im);
+    REAL(give)(w, 1, gap[0].re - sign * gap[1].im, gap[0].im + sign * gap[1].re);
+    REAL(give)(w, 2, sum[0].re - sum[1].re, sum[0].im - sum[1].im);
+    REAL(give)(w, 3, gap[0].re + sign * gap[1].im, gap[0].im - sign * gap[1].re);
+}
+
+VEC_INLINE void REAL(odd_butterfly)(int radix, REAL(wires) w, const real (*roots)[2]) {
+    enum { HALF = TSVM_FFT_LARGEST_FACTOR / 2 + 1 };
+    REAL(point) sum[HALF], gap[HALF], first = REAL(take)(w, 0), total = first;
     for (int k = 1; k <= radix / 2; k++) {
-        sum_re[k] = re[k] + re[radix - k], sum_im[k] = im[k] + im[radix - k];
-        gap_re[k] = re[k] - re[radix - k], gap_im[k] = im[k] - im[radix - k];
-        re[0] += sum_re[k], im[0] += sum_im[k];
+        REAL(pair)(w, k, radix - k, &sum[k], &gap[k]);
+        total.re += sum[k].re, total.im += sum[k].im;
     }
+    REAL(give)(w, 0, total.re, total.im);
     for (int j = 1; j <= radix / 2; j++) {
-        REAL(lanes) even_re = first_re, even_im = first_im, odd_re = {0}, odd_im = {0};
+        REAL(point) even = first, odd = {0};
         for (int k = 1, power = j; k <= radix / 2; k++) {
-            even_re += roots[power][0] * sum_re[k], even_im += roots[power][0] * sum_im[k];
-            odd_re += roots[power][1] * gap_im[k], odd_im += roots[power][1] * gap_re[k];
+            even.re += roots[power][0] * sum[k].re, even.im += roots[power][0] * sum[k].im;
+            odd.re += roots[power][1] * gap[k].im, odd.im += roots[power][1] * gap[k].re;
             power += power + j < radix ? j : j - radix;
         }
-        re[j] = even_re - odd_re, im[j] = even_im + odd_im;
-        re[radix - j] = even_re + odd_re, im[radix - j] = even_im - odd_im;
+        REAL(give)(w, j, even.re - odd.re, even.im + odd.im);
+        REAL(give)(w, radix - j, even.re + odd.re, even.im - odd.im);
     }
 }
 
@@ -81,20 +109,18 @@ VEC_INLINE void REAL(run_pass)(REAL(pass) pass, int radix) {
     for (int64_t p = 0; p < pass.rest; p++) {
         REAL(powers)(pass.roots, p * root_step, radix, turns);
         for (int64_t q = 0; q < pass.run; q += LANES) {
-            REAL(lanes) re[MOST], im[MOST];
-            int64_t left = pass.run - q;
-            for (int k = 0; k < radix; k++) {
-                const real *from = pass.from + (p + k * pass.rest) * pass.run + q;
-                re[k] = REAL(load)(from, left);
-                im[k] = REAL(load)(from + pass.plane, left);
-            }
-            REAL(butterfly)(radix, re, im, roots);
-            for (int j = 0; j < radix; j++) {
-                real *to = pass.to + (p * radix + j) * pass.run + q;
-                REAL(store)(to, j ? re[j] * turns[j][0] - im[j] * turns[j][1] : re[0], left);
-                to += pass.plane;
-                REAL(store)(to, j ? re[j] * turns[j][1] + im[j] * turns[j][0] : im[0], left);
-            }
+            REAL(wires)
+            w = {.from = pass.from + p * pass.run + q,
+                 .to = pass.to + p * radix * pass.run + q,
+                 .from_stride = pass.rest * pass.run,
+                 .to_stride = pass.run,
+                 .plane = pass.plane,
+                 .left = pass.run - q,
+                 .turns = turns};
+            if (radix % 2 == 0)
+                REAL(even_butterfly)(radix, w, roots);
+            else
+                REAL(odd_butterfly)(radix, w, roots);
         }
     }
 }

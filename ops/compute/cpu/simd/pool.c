@@ -4,10 +4,11 @@
 #include "ops/compute/cpu/simd/vector_rows.h"
 
 enum { BLOCK = 4 }; /* vectors of channels that are pooled together */
+enum { WIDE_WINDOW = 16 };
 
 /* Whether to stop in front of a row's column, or its vector of columns. */
 VEC_INLINE bool stops_at(const tsvm_pool_plan *plan, uint64_t step) {
-    return step % 64 == 63 && tsvm_exec_must_stop(plan->exec);
+    return __builtin_expect(step % 64 == 63, 0) && tsvm_exec_must_stop(plan->exec);
 }
 
 /* The input rows under one output row. */
@@ -108,11 +109,12 @@ static void pool_pixels(const void *context, int64_t begin, int64_t end, int wor
 }
 
 /* Slides the kernel along a row that is padded with the identity, by one column or two. */
-VEC_INLINE void slide(bool average, const tsvm_pool_plan *plan, const float *padded,
+VEC_INLINE void slide(bool average, bool is_long, const tsvm_pool_plan *plan, const float *padded,
                       const band *rows) {
     const tsvm_pool *job = plan->job;
     int64_t width = job->out.size[4], stride = job->stride[2];
-    for (int64_t x = 0; x < width && !stops_at(plan, (uint64_t)x / VEC_LANES); x += VEC_LANES) {
+    for (int64_t x = 0; x < width && !(is_long && stops_at(plan, (uint64_t)x / VEC_LANES));
+         x += VEC_LANES) {
         vec result = identity(average);
         const float *at = padded + x * stride;
         for (int64_t k = 0; k < job->kernel[2]; k++, at += job->dilation[2]) {
@@ -125,6 +127,15 @@ VEC_INLINE void slide(bool average, const tsvm_pool_plan *plan, const float *pad
             result /= vec_load(plan->divisors + x) * rows->divisor;
         vec_store_up_to(rows->out + x, result, width - x);
     }
+}
+
+/* Apart, since its question whether to stop would slow the common short rows. */
+__attribute__((noinline)) static void slide_far(const tsvm_pool_plan *plan, const float *padded,
+                                                band rows) {
+    if (plan->job->average)
+        slide(true, true, plan, padded, &rows);
+    else
+        slide(false, true, plan, padded, &rows);
 }
 
 VEC_INLINE void pool_columns(bool average, const tsvm_pool_plan *plan, const float *row,
@@ -153,10 +164,12 @@ VEC_INLINE void pool_rows_by(bool average, const tsvm_pool_plan *plan, int64_t b
         for (int64_t y = item % height; y < height && item < end; y++, item++) {
             band rows = band_at(job, batch, plane - batch * channels, y);
             pool_run(average, &rows, rows.first, 1, 0, job->input.size[4], 1, row);
-            if (!job->adaptive && job->stride[2] <= 2)
-                slide(average, plan, padded, &rows);
-            else
+            if (job->adaptive || job->stride[2] > 2)
                 pool_columns(average, plan, row, &rows);
+            else if (job->kernel[2] > WIDE_WINDOW)
+                slide_far(plan, padded, rows);
+            else
+                slide(average, false, plan, padded, &rows);
         }
     }
 }
