@@ -1,4 +1,6 @@
 /* Between calls, state shares no memory with the host. */
+#include <stdio.h>
+
 #include "tests/support/scratch.h"
 #include "tests/vm/model.h"
 #include "tsvm_dlpack.h"
@@ -274,6 +276,21 @@ Test(loans, state_copies_a_whole_storage_where_the_model_can_see_it) {
     tsvm_value_free(x);
 }
 
+Test(loans, state_that_only_an_operator_fills_copies_too) {
+    close_the_model();
+    open_the_model(NULL,
+                   (script_model){.attributes = "held : Tuple[List[Tensor], int]",
+                                  .setup = "self.held = (annotate(List[Tensor], []), 0)",
+                                  .methods = "def add(self, x: Tensor) -> List[Tensor]:\n"
+                                             "  return torch.append((self.held)[0], x)"},
+                   NULL);
+    tsvm_value *x = floats(1, (float[]){1});
+    run("add", x, NULL);
+    refill(x);
+    cr_assert_str_eq(shown_result("add", x, NULL), "[float32[1]{1.}, float32[1]{0.}]");
+    tsvm_value_free(x);
+}
+
 Test(loans, an_argument_can_grow_unless_its_address_is_relied_on) {
     close_the_model();
     open_the_model(NULL, storage_user, NULL);
@@ -317,6 +334,35 @@ Test(loans, state_that_has_no_memory_for_its_copy_is_reset) {
     FAILS(try_method("remember", x, NULL, &result), TSVM_ERR_MEMORY, "has been reset");
     cr_assert_str_eq(shown_result("remember", x, NULL), "1");
     tsvm_value_free(x);
+}
+
+Test(loans, state_shares_nothing_wherever_memory_runs_out) {
+    int failures = 0, limit = 0;
+    for (tsvm_code code = TSVM_ERR_MEMORY; code != TSVM_OK; failures += code != TSVM_OK) {
+        tsvm_value *box = result_of("new_box", NULL, NULL), *x = floats(2, (float[]){3, 4}),
+                   *result;
+        const tsvm_method *swap;
+        tsvm_context *poor;
+        char option[32];
+        snprintf(option, sizeof option, "max_memory=%d", limit += 16);
+        OK(tsvm_context_new(the_module, (const char *[]){option, NULL}, &poor));
+        OK(tsvm_module_method(the_module, "swap", &swap));
+        tsvm_status *status =
+            tsvm_call(poor, the_instance, swap, (tsvm_value *[]){box, x}, 2, &result);
+        code = tsvm_status_code(status);
+        cr_assert(code == TSVM_OK || code == TSVM_ERR_MEMORY);
+        char before[200];
+        snprintf(before, sizeof before, "%s", shown_result("state", NULL, NULL));
+        *(float *)tsvm_value_data(tsvm_value_find(box, "t")) = 9;
+        *(float *)tsvm_value_data(x) = 9;
+        expect_state(before);
+        tsvm_status_free(status);
+        tsvm_value_free(result);
+        tsvm_value_free(box);
+        tsvm_value_free(x);
+        tsvm_context_free(poor);
+    }
+    cr_assert_gt(failures, 10);
 }
 
 enum { SOURCE_ELEMENTS = 1 << 16 };

@@ -172,3 +172,66 @@ Test(threads, a_second_call_on_a_busy_instance_or_context_is_refused) {
     close_stream(&streams[1]);
     tsvm_module_free(module);
 }
+
+static const script_model rememberer = {
+    .attributes = "last : Tensor",
+    .setup = "self.last = torch.zeros([1])",
+    .definitions = "class Node:\n  t : Tensor\n  link : Any",
+    .methods = "def forward(self, x: Tensor, node: __torch__.Node) -> float:\n"
+               "  self.last = torch.slice(x, 0, 1)\n"
+               "  return float(torch.sum(torch.add(self.last, node.t)))\n"
+               "def ring(self) -> __torch__.Node:\n"
+               "  node = __torch__.Node.__new__(__torch__.Node)\n"
+               "  node.t = torch.ones([10000])\n"
+               "  node.link = node\n"
+               "  return node",
+};
+
+typedef struct {
+    tsvm_module *module;
+    tsvm_value *arguments; /* its own tuple, of values that all the threads share */
+    int wrong;
+} sharer;
+
+static void *call_and_let_go(void *argument) {
+    sharer *s = argument;
+    tsvm_context *context;
+    OK(tsvm_context_new(s->module, NULL, &context));
+    tsvm_value *args[] = {(tsvm_value *)tsvm_value_item(s->arguments, 0),
+                          (tsvm_value *)tsvm_value_item(s->arguments, 1)};
+    for (int i = 0; i < 100; i++)
+        s->wrong += strcmp(script_call(s->module, context, "forward", args, 2), "30000.") != 0;
+    tsvm_context_free(context);
+    tsvm_value_free(s->arguments);
+    return NULL;
+}
+
+Test(threads, may_share_a_tensor_that_state_keeps_and_an_object_in_a_cycle) {
+    tsvm_module *module = script_open(rememberer);
+    tsvm_context *maker;
+    const tsvm_method *ring;
+    tsvm_value *shared[2];
+    OK(tsvm_context_new(module, NULL, &maker));
+    OK(tsvm_module_method(module, "ring", &ring));
+    OK(tsvm_value_new_tensor(TSVM_FLOAT32, &(int64_t){2}, 1, (float[]){1, 2}, &shared[0]));
+    OK(tsvm_call(maker, NULL, ring, NULL, 0, &shared[1]));
+    sharer sharers[STREAMS];
+    pthread_t threads[STREAMS];
+    for (int i = 0; i < STREAMS; i++) {
+        sharers[i] = (sharer){module};
+        OK(tsvm_value_new_tuple(shared, 2, &sharers[i].arguments));
+    }
+    tsvm_value_free(shared[0]);
+    tsvm_value_free(shared[1]);
+    for (int i = 0; i < STREAMS; i++)
+        cr_assert_eq(pthread_create(&threads[i], NULL, call_and_let_go, &sharers[i]), 0);
+    for (int i = 0; i < STREAMS; i++) {
+        pthread_join(threads[i], NULL);
+        cr_expect_eq(sharers[i].wrong, 0);
+    }
+    int64_t in_use;
+    OK(tsvm_context_statistic(maker, "bytes_in_use", &in_use));
+    cr_expect_lt(in_use, 40000);
+    tsvm_context_free(maker);
+    tsvm_module_free(module);
+}

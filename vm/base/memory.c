@@ -10,8 +10,8 @@
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
 #else
-#define ASAN_POISON_MEMORY_REGION(address, size)
-#define ASAN_UNPOISON_MEMORY_REGION(address, size)
+#define ASAN_POISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
+#define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
 #endif
 
 /* Lies just before each block. */
@@ -251,37 +251,57 @@ static tsvm_status *grow_heap(tsvm_heap *heap, size_t capacity, void **out) {
     return NULL;
 }
 
-static tsvm_status *heap_alloc(tsvm_heap *heap, size_t capacity, void **out) {
-    *out = capacity > LARGEST_CLASSED ? take_best_fit(heap, &capacity)
-                                      : pop(&heap->classes[class_of(&capacity)]);
-    if (*out) {
-        capacity = header_of(*out)->capacity;
-        set(&heap->pooled, get(&heap->pooled) - capacity);
-    } else {
-        TSVM_TRY(grow_heap(heap, capacity, out));
-    }
+static inline void count_in_use(tsvm_heap *heap, size_t capacity) {
     heap->blocks_in_use++;
     size_t in_use = get(&heap->in_use) + capacity;
     set(&heap->in_use, in_use);
     if (in_use > get(&heap->peak))
         set(&heap->peak, in_use);
-    return NULL;
 }
 
-tsvm_status *tsvm_alloc(size_t bytes, void *out) {
+static inline void reuse(tsvm_heap *heap, size_t capacity) {
+    set(&heap->pooled, get(&heap->pooled) - capacity);
+    count_in_use(heap, capacity);
+}
+
+static inline void give(void *block, size_t bytes, void *out) {
+    ASAN_POISON_MEMORY_REGION(block, header_of(block)->capacity);
+    ASAN_UNPOISON_MEMORY_REGION(block, bytes < sizeof(spare) ? sizeof(spare) : bytes);
+    memcpy(out, &block, sizeof block);
+}
+
+/* Apart, so that the usual path saves no registers. */
+__attribute__((noinline)) static tsvm_status *alloc_slowly(tsvm_heap *heap, size_t bytes,
+                                                           void *out) {
     void *block = NULL;
     memcpy(out, &block, sizeof block);
     if (bytes >> TOO_LARGE_BITS)
         return no_memory_for(bytes);
-    if (bytes < sizeof(spare))
-        bytes = sizeof(spare);
-    if (entered)
-        TSVM_TRY(heap_alloc(entered, bytes, &block));
-    else if (!(block = system_alloc(NULL, bytes)))
-        return no_memory_for(bytes);
-    ASAN_POISON_MEMORY_REGION(block, header_of(block)->capacity);
-    ASAN_UNPOISON_MEMORY_REGION(block, bytes);
-    memcpy(out, &block, sizeof block);
+    size_t capacity = bytes < sizeof(spare) ? sizeof(spare) : bytes;
+    if (!heap) {
+        if (!(block = system_alloc(NULL, capacity)))
+            return no_memory_for(bytes);
+    } else if (capacity > LARGEST_CLASSED && (block = take_best_fit(heap, &capacity))) {
+        reuse(heap, header_of(block)->capacity);
+    } else {
+        if (capacity <= LARGEST_CLASSED)
+            class_of(&capacity);
+        TSVM_TRY(grow_heap(heap, capacity, &block));
+        count_in_use(heap, capacity);
+    }
+    give(block, bytes, out);
+    return NULL;
+}
+
+tsvm_status *tsvm_alloc(size_t bytes, void *out) {
+    tsvm_heap *heap = entered;
+    size_t capacity = bytes;
+    void *block =
+        heap && bytes <= LARGEST_CLASSED ? pop(&heap->classes[class_of(&capacity)]) : NULL;
+    if (!block)
+        return alloc_slowly(heap, bytes, out);
+    reuse(heap, capacity);
+    give(block, bytes, out);
     return NULL;
 }
 

@@ -179,5 +179,5 @@ static bool holds_object(tsvm_value value) {
 }
 
 bool tsvm_call_can_keep(const tsvm_method *method, tsvm_value arguments) {
-    return method->module->has_state || holds_object(arguments);
+    return method->module->state_may_keep || holds_object(arguments);
 }

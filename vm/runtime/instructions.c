@@ -9,7 +9,7 @@ static const tsvm_link *link_at(const tsvm_frame *frame, uint32_t operand) {
     return &frame->code->links.items[operand];
 }
 
-static void pop(tsvm_frame *frame, size_t count) {
+static inline void pop(tsvm_frame *frame, size_t count) {
     while (count-- > 0)
         tsvm_release(*--frame->top);
 }
@@ -68,6 +68,12 @@ static void trace(tsvm_machine *machine, const tsvm_operator *op, int64_t start_
     tsvm_heap_enter(heap);
 }
 
+/* Spares most operators the call of tsvm_note_views. */
+static inline bool may_hold_view(const tsvm_value *results, size_t count) {
+    return count != 1 || results->kind == TSVM_LIST ||
+           (results->kind == TSVM_TENSOR && results->tensor->storage->owned_by_host);
+}
+
 tsvm_status *tsvm_do_call_op(tsvm_machine *machine) {
     tsvm_frame *frame = machine->frame;
     const tsvm_operator *op = link_at(frame, frame->at->a)->op;
@@ -79,7 +85,8 @@ tsvm_status *tsvm_do_call_op(tsvm_machine *machine) {
     tsvm_status *status = tsvm_op_run_last(&machine->exec, op, args, count, results);
     if (status)
         return machine->step_failed ? status : note_arguments(status, op, args, count);
-    if (machine->loans.active)
+    if (machine->loans.active &&
+        (op->written & 1 || may_hold_view(results, op->schema.result_count)))
         status = tsvm_note_views(&machine->loans, op->written & 1 ? args[0] : tsvm_none(), results,
                                  op->schema.result_count);
     pop(frame, count);

@@ -29,15 +29,17 @@ static void prune_views(tsvm_loans *loans) {
 }
 
 /* The list always has space for one more, so the tensor is listed even if this fails. */
-static tsvm_status *list_view(tsvm_loans *loans, tsvm_value value) {
-    if (!views_hosts_memory(value) || value.tensor->on_loan)
-        return NULL;
+__attribute__((noinline)) static tsvm_status *add_view(tsvm_loans *loans, tsvm_value value) {
     value.tensor->on_loan = true;
     loans->views.items[loans->views.count++] = tsvm_retain(value).tensor;
     if (loans->views.count < loans->views.capacity)
         return NULL;
     prune_views(loans);
     return TSVM_RESERVE(&loans->views, 2 * loans->views.count + 1);
+}
+
+static inline tsvm_status *list_view(tsvm_loans *loans, tsvm_value value) {
+    return views_hosts_memory(value) && !value.tensor->on_loan ? add_view(loans, value) : NULL;
 }
 
 tsvm_status *tsvm_loans_begin(tsvm_loans *loans, tsvm_suspects *suspects) {
@@ -53,7 +55,8 @@ tsvm_status *tsvm_note_views(tsvm_loans *loans, tsvm_value written, const tsvm_v
     for (const tsvm_value *result = results; result < results + count; result++) {
         TSVM_TRY(list_view(loans, *result));
         /* Only a new list, as from split, can hold new views. */
-        if (result->kind == TSVM_LIST && tsvm_ref_is_unique(result->ref))
+        if (result->kind == TSVM_LIST && tsvm_ref_is_unique(result->ref) &&
+            result->list->count > 0 && result->list->items[0].kind == TSVM_TENSOR)
             for (size_t i = 0; i < result->list->count; i++)
                 TSVM_TRY(list_view(loans, result->list->items[i]));
     }

@@ -91,25 +91,50 @@ static tsvm_status *seal_constants(tsvm_module *module) {
     return NULL;
 }
 
-static bool sees_storages(const tsvm_program *program) {
-    for (size_t i = 0; i < program->functions.count; i++) {
-        const tsvm_function *function = program->functions.items[i];
+/* Finds whether any code sets an attribute, and whether any sees storages. */
+static bool scan_code(tsvm_module *module) {
+    bool sets_attribute = false;
+    for (size_t i = 0; i < module->program.functions.count; i++) {
+        const tsvm_function *function = module->program.functions.items[i];
         const tsvm_bytecode *code = function->code ? tsvm_code_of(function) : NULL;
-        for (size_t k = 0; code && k < code->links.count; k++)
-            if (code->links.items[k].kind == TSVM_OPERAND_OPERATOR &&
-                code->links.items[k].op->flags & TSVM_OP_SEES_STORAGE)
-                return true;
+        for (size_t k = 0; code && k < code->instructions.count; k++) {
+            const tsvm_instruction *at = &code->instructions.items[k];
+            sets_attribute |= at->opcode == TSVM_BC_SET_ATTR;
+            module->sees_storages |= at->opcode == TSVM_BC_CALL_OP &&
+                                     code->links.items[at->a].op->flags & TSVM_OP_SEES_STORAGE;
+        }
     }
+    return sets_attribute;
+}
+
+/* Whether an operator could make a part of this state refer to another tensor's memory: a list or a
+ * dict by holding it, or a tensor through set_. What is too large to be sure of counts. */
+static bool has_holder(const tsvm_module *module, tsvm_value value, int depth, int *budget) {
+    if (value.kind < TSVM_TENSOR || value.ref->sealed)
+        return false;
+    if (value.kind == TSVM_TENSOR)
+        return module->sees_storages;
+    if ((value.kind != TSVM_OBJECT && value.kind != TSVM_TUPLE) || depth == TSVM_MAX_NESTING ||
+        --*budget < 0)
+        return true;
+    size_t count;
+    const tsvm_value *children = tsvm_children(value, &count);
+    for (size_t i = 0; i < count; i++)
+        if (has_holder(module, children[i], depth + 1, budget))
+            return true;
     return false;
 }
 
-static bool has_state(const tsvm_program *program) {
+static void find_whether_state_keeps(tsvm_module *module) {
+    const tsvm_program *program = &module->program;
+    int budget = 1 << 16;
+    bool keeps = scan_code(module) || program->settable.count > 0 ||
+                 has_holder(module, program->root, 0, &budget);
     size_t count;
     const tsvm_value *globals = tsvm_children(program->globals, &count);
     for (size_t i = 0; i < count; i++)
-        if (tsvm_is_counted(globals[i]) && !globals[i].ref->sealed)
-            return true;
-    return !program->root.ref->sealed;
+        keeps = keeps || has_holder(module, globals[i], 0, &budget);
+    module->state_may_keep = keeps;
 }
 
 tsvm_status *tsvm_module_finish(tsvm_module *module) {
@@ -136,8 +161,7 @@ tsvm_status *tsvm_module_finish(tsvm_module *module) {
         program->functions.items[i]->graph = NULL;
     }
     TSVM_TRY(seal_constants(module));
-    module->sees_storages = sees_storages(program);
-    module->has_state = has_state(program);
+    find_whether_state_keeps(module);
     return NULL;
 }
 

@@ -27,7 +27,7 @@ struct tsvm_module {
     tsvm_sealed sealed;
     tsvm_suspects cycles; /* those that code has left in the saved state */
     bool sees_storages;   /* some operator does: see TSVM_OP_SEES_STORAGE */
-    bool has_state;       /* that a call can change */
+    bool state_may_keep;  /* a tensor that a call was given */
 };
 
 /* Released with tsvm_module_free, finished or not. */

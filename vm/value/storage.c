@@ -1,8 +1,8 @@
 /* Storages: who owns their bytes, and how they get bytes of their own. */
 #include "vm/value/eviction.h"
 
-tsvm_status *tsvm_storage_wrap(void *data, size_t bytes, tsvm_release_fn *release, void *owner,
-                               tsvm_storage **out) {
+static inline tsvm_status *wrap(void *data, size_t bytes, tsvm_release_fn *release, void *owner,
+                                tsvm_storage **out) {
     tsvm_storage *storage;
     TSVM_TRY(tsvm_ref_new(TSVM_STORAGE, sizeof *storage, &storage));
     storage->data = data;
@@ -17,10 +17,15 @@ tsvm_status *tsvm_storage_wrap(void *data, size_t bytes, tsvm_release_fn *releas
     return NULL;
 }
 
+tsvm_status *tsvm_storage_wrap(void *data, size_t bytes, tsvm_release_fn *release, void *owner,
+                               tsvm_storage **out) {
+    return wrap(data, bytes, release, owner, out);
+}
+
 tsvm_status *tsvm_storage_new(size_t bytes, tsvm_storage **out) {
     void *data;
     TSVM_TRY(tsvm_alloc(bytes, &data));
-    tsvm_status *status = tsvm_storage_wrap(data, bytes, tsvm_free, data, out);
+    tsvm_status *status = wrap(data, bytes, tsvm_free, data, out);
     if (status)
         tsvm_free(data);
     return status;

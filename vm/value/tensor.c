@@ -130,7 +130,7 @@ tsvm_status *tsvm_tensor_new(tsvm_dtype dtype, int64_t rank, const int64_t *size
 }
 
 /* The one list of what passes from a tensor to those derived from it. */
-static void inherit(tsvm_tensor *tensor, const tsvm_tensor *source) {
+static inline void inherit(tsvm_tensor *tensor, const tsvm_tensor *source) {
     tensor->dtype = source->dtype;
     tensor->rank = source->rank;
     for (int d = 0; d < source->rank; d++) {

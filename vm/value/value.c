@@ -58,7 +58,8 @@ static void destroy_container(tsvm_value value, uintptr_t *waiting) {
     tsvm_free(value.ref);
 }
 
-static void destroy_containers(tsvm_value next) {
+/* Apart, so that destroying a tensor saves few registers. */
+__attribute__((noinline)) static void destroy_containers(tsvm_value next) {
     for (uintptr_t waiting = 0;;) {
         destroy_container(next, &waiting);
         if (!waiting)
