@@ -129,18 +129,9 @@ VEC_INLINE void slide(bool average, bool is_long, const tsvm_pool_plan *plan, co
     }
 }
 
-/* Apart, since its question whether to stop would slow the common short rows. */
-__attribute__((noinline)) static void slide_far(const tsvm_pool_plan *plan, const float *padded,
-                                                band rows) {
-    if (plan->job->average)
-        slide(true, true, plan, padded, &rows);
-    else
-        slide(false, true, plan, padded, &rows);
-}
-
-VEC_INLINE void pool_columns(bool average, const tsvm_pool_plan *plan, const float *row,
-                             const band *rows) {
-    for (int64_t x = 0; x < plan->job->out.size[4] && !stops_at(plan, x); x++) {
+VEC_INLINE void pool_columns(bool average, bool is_long, const tsvm_pool_plan *plan,
+                             const float *row, const band *rows) {
+    for (int64_t x = 0; x < plan->job->out.size[4] && !(is_long && stops_at(plan, x)); x++) {
         tsvm_window window = plan->columns[x];
         float result = identity(average)[0];
         for (int64_t k = 0; k < window.count; k++) {
@@ -152,8 +143,8 @@ VEC_INLINE void pool_columns(bool average, const tsvm_pool_plan *plan, const flo
 }
 
 /* Pools each band down to one row, and then along that. */
-VEC_INLINE void pool_rows_by(bool average, const tsvm_pool_plan *plan, int64_t begin, int64_t end,
-                             float *padded) {
+VEC_INLINE void pool_rows_by(bool average, bool is_long, const tsvm_pool_plan *plan, int64_t begin,
+                             int64_t end, float *padded) {
     const tsvm_pool *job = plan->job;
     int64_t height = job->out.size[2] * job->out.size[3], channels = job->out.size[1];
     float *row = padded + (job->adaptive ? 0 : job->padding[2]);
@@ -164,23 +155,32 @@ VEC_INLINE void pool_rows_by(bool average, const tsvm_pool_plan *plan, int64_t b
         for (int64_t y = item % height; y < height && item < end; y++, item++) {
             band rows = band_at(job, batch, plane - batch * channels, y);
             pool_run(average, &rows, rows.first, 1, 0, job->input.size[4], 1, row);
-            if (job->adaptive || job->stride[2] > 2)
-                pool_columns(average, plan, row, &rows);
-            else if (job->kernel[2] > WIDE_WINDOW)
-                slide_far(plan, padded, rows);
+            if (!job->adaptive && job->stride[2] <= 2)
+                slide(average, is_long, plan, padded, &rows);
             else
-                slide(average, false, plan, padded, &rows);
+                pool_columns(average, is_long, plan, row, &rows);
         }
     }
+}
+
+/* Apart, since asking whether to stop would slow the rows of narrow windows. */
+__attribute__((noinline)) static void pool_long_rows(const tsvm_pool_plan *plan, int64_t begin,
+                                                     int64_t end, float *padded) {
+    if (plan->job->average)
+        pool_rows_by(true, true, plan, begin, end, padded);
+    else
+        pool_rows_by(false, true, plan, begin, end, padded);
 }
 
 static void pool_rows(const void *context, int64_t begin, int64_t end, int worker) {
     const tsvm_pool_plan *plan = context;
     float *padded = plan->rows + worker * plan->row_size;
-    if (plan->job->average)
-        pool_rows_by(true, plan, begin, end, padded);
+    if (!plan->job->adaptive && plan->job->kernel[2] > WIDE_WINDOW)
+        pool_long_rows(plan, begin, end, padded);
+    else if (plan->job->average)
+        pool_rows_by(true, false, plan, begin, end, padded);
     else
-        pool_rows_by(false, plan, begin, end, padded);
+        pool_rows_by(false, false, plan, begin, end, padded);
 }
 
 static void pool_planes(const void *context, int64_t begin, int64_t end, int worker) {
