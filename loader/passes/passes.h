@@ -7,7 +7,7 @@
 typedef struct {
     tsvm_function *function;
     tsvm_graph *graph;
-    uint32_t survey; /* the latest one that found it */
+    uint32_t search; /* the latest search for reachable code that found it */
     /* The alias analysis has a cell for each value whose id is below `cell_count`, and one more for
      * the result. */
     uint32_t first_cell, cell_count;
@@ -54,8 +54,8 @@ typedef struct {
 
     TSVM_ARRAY(tsvm_unit *) units;
     tsvm_map unit_of, facts_of_class;
-    uint32_t survey;
-    bool reshapes; /* some operator changes a tensor's sizes in place */
+    uint32_t search; /* counts the searches for reachable code */
+    bool reshapes;   /* some operator changes a tensor's sizes in place */
 
     /* The state's cells come first in every analysis: globals, and then attributes. */
     TSVM_ARRAY(tsvm_cell) state_cells, cells;
@@ -92,8 +92,7 @@ bool tsvm_type_is_data(const tsvm_type *type);
 
 /* An empty row for NULL, and for a node that is no operator. */
 const tsvm_op_def *tsvm_row_of(const tsvm_node *node);
-static inline tsvm_op_role tsvm_role_of(tsvm_optimiser *opt, const tsvm_node *node) {
-    (void)opt;
+static inline tsvm_op_role tsvm_role_of(const tsvm_node *node) {
     return tsvm_row_of(node)->role;
 }
 
@@ -173,8 +172,8 @@ tsvm_status *tsvm_emit_constant(tsvm_optimiser *opt, tsvm_node *before, tsvm_val
 /* Gives an operator of the optimiser's the name that errors and profiles show. */
 tsvm_status *tsvm_rename_node(tsvm_optimiser *opt, tsvm_node *node, const char *prefix,
                               const char *name);
-/* The values that a node reads, in the passes' arena, with `room` more places after them. */
-tsvm_status *tsvm_copy_inputs(tsvm_optimiser *opt, const tsvm_node *node, size_t room,
+/* The values that a node reads, in the passes' arena, with `spare` more slots after them. */
+tsvm_status *tsvm_copy_inputs(tsvm_optimiser *opt, const tsvm_node *node, size_t spare,
                               tsvm_ssa ***out);
 
 /* Makes the users of an output or a parameter read `replacement`, which is visible at `at`. */

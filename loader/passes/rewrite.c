@@ -61,9 +61,9 @@ tsvm_status *tsvm_rename_node(tsvm_optimiser *opt, tsvm_node *node, const char *
     return NULL;
 }
 
-tsvm_status *tsvm_copy_inputs(tsvm_optimiser *opt, const tsvm_node *node, size_t room,
+tsvm_status *tsvm_copy_inputs(tsvm_optimiser *opt, const tsvm_node *node, size_t spare,
                               tsvm_ssa ***out) {
-    TSVM_TRY(tsvm_arena_alloc(&opt->arena, node->input_count + room, sizeof **out, out));
+    TSVM_TRY(tsvm_arena_alloc(&opt->arena, node->input_count + spare, sizeof **out, out));
     for (uint32_t i = 0; i < node->input_count; i++)
         (*out)[i] = tsvm_input(node, i);
     return NULL;

@@ -112,7 +112,7 @@ static unsigned effects_of_write(const tsvm_node *node, const tsvm_type *formal)
 static void analyse_operator(tsvm_optimiser *opt, const tsvm_node *node) {
     const tsvm_schema *schema = &node->op->schema;
     uint32_t flags = tsvm_active_flags(node), set = NO_CELL;
-    tsvm_op_role role = tsvm_role_of(opt, node);
+    tsvm_op_role role = tsvm_role_of(node);
     bool tests_identity = (role == TSVM_IS_SAME || role == TSVM_IS_NOT_SAME) &&
                           tsvm_input(node, 1)->type->kind != TSVM_TYPE_NONE;
     bool is_fresh = tsvm_gives_fresh_results(node);

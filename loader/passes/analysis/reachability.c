@@ -100,9 +100,9 @@ static tsvm_status *reach(tsvm_optimiser *opt, tsvm_function *function) {
         opt->unit = unit;
         TSVM_TRY(tsvm_remove_unreachable(opt));
     }
-    if (unit->survey == opt->survey)
+    if (unit->search == opt->search)
         return NULL;
-    unit->survey = opt->survey;
+    unit->search = opt->search;
     return TSVM_PUSH(&opt->units, unit);
 }
 
@@ -152,7 +152,7 @@ static void mark_settable(tsvm_optimiser *opt, const char *path) {
 
 tsvm_status *tsvm_find_reachable_code(tsvm_optimiser *opt) {
     tsvm_program *program = opt->program;
-    opt->survey++;
+    opt->search++;
     opt->units.count = 0;
     opt->reshapes = false;
     for (size_t i = 0; i < program->methods.count; i++)

@@ -83,7 +83,7 @@ static tsvm_node *find_scores(const tsvm_canonicaliser *c, const tsvm_node *last
             !tsvm_is_tensor(*mask) || tsvm_known_dtype(*mask) != tsvm_known_dtype(scores))
             return NULL;
     }
-    tsvm_node *first = private_producer(scores, tsvm_row_of(last)->role);
+    tsvm_node *first = private_producer(scores, tsvm_role_of(last));
     bool fits = first && tsvm_has_full_precision(scores) &&
                 tsvm_have_same_sizes(c, scores, weights) && tsvm_can_delay(first, last);
     return fits ? first : NULL;

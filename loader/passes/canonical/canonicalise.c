@@ -6,7 +6,7 @@ enum { DEEPEST_REMOVAL = 12 };
 
 tsvm_node *tsvm_producer(const tsvm_ssa *value, tsvm_op_role role) {
     tsvm_node *node = value->node;
-    return tsvm_row_of(node)->role == role && !node->op->written ? node : NULL;
+    return tsvm_role_of(node) == role && !node->op->written ? node : NULL;
 }
 
 tsvm_node *tsvm_formula_producer(const tsvm_ssa *value, tsvm_formula formula) {
@@ -91,7 +91,7 @@ tsvm_status *tsvm_supersede(tsvm_canonicaliser *c, tsvm_node *node, tsvm_ssa *va
 static tsvm_status *apply_rule(tsvm_canonicaliser *c, tsvm_node *node) {
     if (tsvm_row_of(node)->canonical)
         return tsvm_respell(c, node);
-    switch (tsvm_row_of(node)->role) {
+    switch (tsvm_role_of(node)) {
     case TSVM_IS_VIEW:
     case TSVM_IS_RESHAPE:
     case TSVM_IS_EXPAND:

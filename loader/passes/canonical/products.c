@@ -29,7 +29,7 @@ typedef struct {
 } layer;
 
 static bool read_layer(const tsvm_canonicaliser *c, const tsvm_node *node, layer *out) {
-    tsvm_op_role role = tsvm_row_of(node)->role;
+    tsvm_op_role role = tsvm_role_of(node);
     bool has_bias = role == TSVM_IS_ADDMM;
     *out = (layer){tsvm_input(node, has_bias), tsvm_input(node, has_bias + 1),
                    has_bias ? tsvm_input(node, 0) : NULL};
@@ -96,7 +96,7 @@ tsvm_status *tsvm_recompose_linear(tsvm_canonicaliser *c, tsvm_node *node) {
     if (only_regroups_rows(c, &l, last)) {
         TSVM_TRY(tsvm_note_sizes(c, last));
         TSVM_TRY(regroup_input(c, &l, last));
-    } else if (tsvm_row_of(node)->role == TSVM_IS_MATMUL) {
+    } else if (tsvm_role_of(node) == TSVM_IS_MATMUL) {
         return NULL;
     } else {
         last = node;
@@ -167,7 +167,7 @@ static tsvm_status *share_weight(tsvm_canonicaliser *c, tsvm_node *node) {
     tsvm_known_sizes left, right;
     if (!tsvm_known_sizes_of(c, factors[0], &left) || !tsvm_known_sizes_of(c, factors[1], &right) ||
         left.rank < 3 || left.rank != right.rank ||
-        (left.rank > 3 && tsvm_row_of(node)->role == TSVM_IS_BMM) ||
+        (left.rank > 3 && tsvm_role_of(node) == TSVM_IS_BMM) ||
         !tsvm_sizes_agree(left.at, right.at, left.rank - 2) ||
         !repeats_a_weight(factors[1], &right))
         return NULL;
@@ -198,7 +198,7 @@ static bool expands_to_earlier_sizes(const tsvm_canonicaliser *c, const tsvm_nod
 }
 
 tsvm_status *tsvm_recompose_matmul(tsvm_canonicaliser *c, tsvm_node *node) {
-    if (tsvm_row_of(node)->role == TSVM_IS_BMM)
+    if (tsvm_role_of(node) == TSVM_IS_BMM)
         TSVM_TRY(unflatten_batch(c, &node));
     TSVM_TRY(tsvm_recompose_attention(c, node));
     if (!node->block)

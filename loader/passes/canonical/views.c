@@ -40,7 +40,7 @@ tsvm_status *tsvm_permute_to_transpose(tsvm_canonicaliser *c, tsvm_node *node) {
 }
 
 static bool makes_contiguous(const tsvm_node *node) {
-    tsvm_op_role role = tsvm_row_of(node)->role;
+    tsvm_op_role role = tsvm_role_of(node);
     return (role == TSVM_IS_CLONE || role == TSVM_IS_CONTIGUOUS) &&
            tsvm_is_constant_int(tsvm_input(node, 1), TSVM_FORMAT_CONTIGUOUS);
 }
@@ -76,7 +76,7 @@ static filling filling_of(const tsvm_ssa *value, int depth) {
 static bool strides_are_ignored(const tsvm_ssa *value) {
     for (int depth = 0; depth < DEEPEST_VIEW; depth++) {
         const tsvm_node *user = tsvm_only_user(value);
-        tsvm_op_role role = tsvm_row_of(user)->role;
+        tsvm_op_role role = tsvm_role_of(user);
         if (role == TSVM_IS_OTHER || user->op->written || user->block != tsvm_block_of(value))
             return false;
         if (is_product(role) || role == TSVM_IS_MATMUL || makes_contiguous(user))
@@ -90,7 +90,7 @@ static bool strides_are_ignored(const tsvm_ssa *value) {
 
 /* The memory format of a node that copies and converts nothing; else NULL. */
 static const tsvm_ssa *format_of_copy(const tsvm_node *node) {
-    if (tsvm_row_of(node)->role != TSVM_IS_TO_DTYPE)
+    if (tsvm_role_of(node) != TSVM_IS_TO_DTYPE)
         return tsvm_input(node, 1);
     tsvm_dtype dtype = tsvm_known_dtype(tsvm_input(node, 0));
     bool keeps_dtype = dtype != TSVM_NO_DTYPE && tsvm_is_constant_int(tsvm_input(node, 1), dtype);
@@ -105,13 +105,13 @@ tsvm_status *tsvm_drop_idle_copy(tsvm_canonicaliser *c, tsvm_node *node) {
         return NULL;
     bool preserves = tsvm_constant_of(format)->kind == TSVM_NONE ||
                      (tsvm_is_constant_int(format, TSVM_FORMAT_PRESERVE) &&
-                      tsvm_row_of(node)->role != TSVM_IS_CONTIGUOUS);
+                      tsvm_role_of(node) != TSVM_IS_CONTIGUOUS);
     if (!preserves && !tsvm_is_constant_int(format, TSVM_FORMAT_CONTIGUOUS))
         return NULL;
     filling fills = filling_of(input, 0);
     if (fills >= (preserves ? DENSELY : CONTIGUOUSLY) || strides_are_ignored(node->outputs))
         return bypass(c->opt, node);
-    if (fills == PARTLY || tsvm_row_of(node)->role == TSVM_IS_CONTIGUOUS)
+    if (fills == PARTLY || tsvm_role_of(node) == TSVM_IS_CONTIGUOUS)
         return NULL;
     /* Nothing can tell a copy from its input here, so one is needed only for other strides. */
     tsvm_ssa *contiguous;

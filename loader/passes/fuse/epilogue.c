@@ -85,9 +85,8 @@ static double factor_at(const affine_step *step, int64_t c) {
     return step->divides ? 1 / weight : weight / sqrt(at_channel(&step->variance, c) + step->eps);
 }
 
-bool tsvm_affine_take(tsvm_optimiser *opt, tsvm_affine *affine, const tsvm_node *node,
-                      const tsvm_ssa *x) {
-    tsvm_op_role role = tsvm_role_of(opt, node);
+bool tsvm_affine_take(tsvm_affine *affine, const tsvm_node *node, const tsvm_ssa *x) {
+    tsvm_op_role role = tsvm_role_of(node);
     affine_step step = {.weight.number = 1, .variance.number = 1};
     bool is_norm = role == TSVM_IS_BATCH_NORM, is_sum = role == TSVM_IS_ADD || role == TSVM_IS_SUB;
     if (is_norm ? !read_norm(node, affine->channels, &step)

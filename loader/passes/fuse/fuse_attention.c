@@ -21,15 +21,15 @@ static tsvm_node *next_step(const attention *a) {
 static bool take_product(attention *a, tsvm_node *node) {
     if (!node || node->input_count != 2)
         return false;
-    bool is_bmm = tsvm_row_of(node)->role == TSVM_IS_BMM;
+    bool is_bmm = tsvm_role_of(node) == TSVM_IS_BMM;
     a->needs_rank_three |= is_bmm;
     a->run.nodes[a->run.count++] = node;
-    return is_bmm || tsvm_row_of(node)->role == TSVM_IS_MATMUL;
+    return is_bmm || tsvm_role_of(node) == TSVM_IS_MATMUL;
 }
 
-static void take_scale(tsvm_optimiser *opt, attention *a) {
+static void take_scale(attention *a) {
     tsvm_node *next = next_step(a);
-    tsvm_op_role role = tsvm_role_of(opt, next);
+    tsvm_op_role role = tsvm_role_of(next);
     double number;
     if ((role != TSVM_IS_MUL && role != TSVM_IS_DIV) || next->input_count != 2 ||
         !tsvm_constant_real(tsvm_input(next, 1), &number) || !isnormal((float)number) || number < 0)
@@ -38,22 +38,22 @@ static void take_scale(tsvm_optimiser *opt, attention *a) {
     a->run.nodes[a->run.count++] = next;
 }
 
-static void take_mask(tsvm_optimiser *opt, attention *a) {
+static void take_mask(attention *a) {
     tsvm_node *next = next_step(a);
     double number;
     if (!next || next->input_count != 3 || !tsvm_is_tensor(tsvm_input(next, 1)) ||
         !tsvm_constant_real(tsvm_input(next, 2), &number))
         return;
-    a->mask_hides = tsvm_row_of(next)->role == TSVM_IS_MASKED_FILL && number == -INFINITY;
-    if (!a->mask_hides && !(tsvm_role_of(opt, next) == TSVM_IS_ADD && number == 1))
+    a->mask_hides = tsvm_role_of(next) == TSVM_IS_MASKED_FILL && number == -INFINITY;
+    if (!a->mask_hides && !(tsvm_role_of(next) == TSVM_IS_ADD && number == 1))
         return;
     a->inputs[MASK] = tsvm_input(next, 1);
     a->run.nodes[a->run.count++] = next;
 }
 
-static bool take_softmax(tsvm_optimiser *opt, attention *a) {
+static bool take_softmax(attention *a) {
     tsvm_node *next = next_step(a);
-    if (tsvm_role_of(opt, next) != TSVM_IS_SOFTMAX || !tsvm_has_constants_from(next, 1))
+    if (tsvm_role_of(next) != TSVM_IS_SOFTMAX || !tsvm_has_constants_from(next, 1))
         return false;
     a->inputs[DIM] = tsvm_input(next, 1);
     a->run.nodes[a->run.count++] = next;
@@ -66,9 +66,9 @@ static tsvm_status *visit_matmul(tsvm_optimiser *opt, tsvm_node *node, void *con
     attention a = {.scale = 1};
     if (!take_product(&a, node))
         return NULL;
-    take_scale(opt, &a);
-    take_mask(opt, &a);
-    if (!take_softmax(opt, &a) || !take_product(&a, next_step(&a)))
+    take_scale(&a);
+    take_mask(&a);
+    if (!take_softmax(&a) || !take_product(&a, next_step(&a)))
         return NULL;
     tsvm_node *last = tsvm_last_of(&a.run);
     tsvm_plan *plan;

@@ -38,14 +38,14 @@ static bool read_power(const tsvm_node *node, step *out) {
 
 /* The arguments are the formula's operands, in order, and then perhaps an alpha of 1. */
 static bool read_formula(const tsvm_node *node, step *out) {
-    if (tsvm_row_of(node)->role == TSVM_IS_POW)
+    if (tsvm_role_of(node) == TSVM_IS_POW)
         return read_power(node, out);
     tsvm_formula formula = node->op->variant;
     if (!(node->op->flags & TSVM_OP_FORMULA) || !chainable[formula])
         return false;
     uint32_t count = tsvm_formulas[formula].inputs + tsvm_formulas[formula].parameters;
     bool has_alpha = formula == TSVM_MAP_ADD || formula == TSVM_MAP_SUB;
-    bool is_reversed = tsvm_row_of(node)->role == TSVM_IS_REVERSED_SUB;
+    bool is_reversed = tsvm_role_of(node) == TSVM_IS_REVERSED_SUB;
     if (node->input_count != count + has_alpha ||
         (has_alpha && !tsvm_is_constant_int(tsvm_input(node, 2), 1)))
         return false;
@@ -68,7 +68,7 @@ static bool read_step(const tsvm_node *node, step *out) {
 
 static bool add_step(tsvm_optimiser *opt, chain *c, tsvm_node *node, const step *s);
 
-/* Where a step finds an operand; 0 where the chain has no room for it. */
+/* Where a step finds an operand; 0 where the chain has no slot for it. */
 static uint8_t add_operand(tsvm_optimiser *opt, chain *c, tsvm_ssa *value) {
     double number;
     step s;
@@ -94,7 +94,7 @@ static uint8_t add_operand(tsvm_optimiser *opt, chain *c, tsvm_ssa *value) {
     return TSVM_FROM_INPUT + at;
 }
 
-/* A step has at most one constant, so there is room for those wherever there is for the step. */
+/* A step has at most one constant, so there is a slot for it wherever there is for the step. */
 static bool add_step(tsvm_optimiser *opt, chain *c, tsvm_node *node, const step *s) {
     uint8_t sources[2] = {0};
     c->claimed++;

@@ -86,12 +86,12 @@ static tsvm_status *take_input_norm(tsvm_optimiser *opt, product *p) {
     if (activation.kind > TSVM_ACT_CLAMP &&
         !tsvm_product_services_of(opt->exec, p->device)->takes_any_input_activation)
         return NULL;
-    if (tsvm_role_of(opt, norm) != TSVM_IS_BATCH_NORM ||
+    if (tsvm_role_of(norm) != TSVM_IS_BATCH_NORM ||
         !only_feeds(norm, norm == nearest ? p->head : nearest))
         return NULL;
     int64_t channels = p->conv.weight->size[1] * p->conv.geometry.groups;
     TSVM_TRY(tsvm_affine_new(channels, p->input_rank - 2, p->input_rank, &p->before));
-    if (!tsvm_affine_take(opt, &p->before, norm, tsvm_input(norm, 0)))
+    if (!tsvm_affine_take(&p->before, norm, tsvm_input(norm, 0)))
         return NULL;
     p->run.nodes[p->run.count++] = norm;
     if (norm != nearest)
@@ -101,7 +101,7 @@ static tsvm_status *take_input_norm(tsvm_optimiser *opt, product *p) {
     return NULL;
 }
 
-static tsvm_status *take_affine_steps(tsvm_optimiser *opt, product *p) {
+static tsvm_status *take_affine_steps(product *p) {
     const tsvm_tensor *weight = p->conv.weight, *bias = p->conv.bias;
     int64_t channels = tsvm_output_channels(weight, &p->conv.geometry);
     TSVM_TRY(
@@ -110,10 +110,10 @@ static tsvm_status *take_affine_steps(tsvm_optimiser *opt, product *p) {
         p->after.shift[c] = ((const float *)tsvm_data(bias))[c * bias->stride[0]];
     p->after.has_shift = bias != NULL;
     for (tsvm_node *next; (next = tsvm_next_in_run(&p->run));) {
-        tsvm_op_role role = tsvm_role_of(opt, next);
+        tsvm_op_role role = tsvm_role_of(next);
         if (((role == TSVM_IS_MUL || role == TSVM_IS_DIV) && !p->after.has_scale &&
              tsvm_may_sum_exactly(&p->conv)) ||
-            !tsvm_affine_take(opt, &p->after, next, tsvm_last_of(&p->run)->outputs))
+            !tsvm_affine_take(&p->after, next, tsvm_last_of(&p->run)->outputs))
             break;
         p->run.nodes[p->run.count++] = next;
     }
@@ -123,9 +123,9 @@ static tsvm_status *take_affine_steps(tsvm_optimiser *opt, product *p) {
     return NULL;
 }
 
-static void take_epilogue(tsvm_optimiser *opt, product *p) {
+static void take_epilogue(product *p) {
     tsvm_node *next = tsvm_next_in_run(&p->run);
-    if (tsvm_role_of(opt, next) == TSVM_IS_ADD && next->input_count == 3 &&
+    if (tsvm_role_of(next) == TSVM_IS_ADD && next->input_count == 3 &&
         tsvm_is_constant_int(tsvm_input(next, 2), 1)) {
         bool is_first = tsvm_input(next, 0)->node == tsvm_last_of(&p->run);
         tsvm_ssa *other = tsvm_input(next, is_first);
@@ -248,14 +248,14 @@ static tsvm_status *fuse_product(tsvm_optimiser *opt, product *p) {
     p->run.nodes[p->run.count++] = p->head;
     p->weighted_steps = p->run.count;
     if (is_float32) {
-        TSVM_TRY(take_affine_steps(opt, p));
-        take_epilogue(opt, p);
+        TSVM_TRY(take_affine_steps(p));
+        take_epilogue(p);
     }
     return emit_product(opt, p);
 }
 
 static tsvm_status *visit_product(tsvm_optimiser *opt, tsvm_node *node, tsvm_device device) {
-    tsvm_op_role role = tsvm_role_of(opt, node);
+    tsvm_op_role role = tsvm_role_of(node);
     if (role != TSVM_IS_CONVOLUTION && role != TSVM_IS_LINEAR && role != TSVM_IS_MATMUL &&
         role != TSVM_IS_MM && role != TSVM_IS_ADDMM)
         return NULL;

@@ -8,9 +8,9 @@ static bool swaps_second_and_third(const tsvm_node *node) {
                                   (tsvm_is_constant_int(a, 2) && tsvm_is_constant_int(b, 1)));
 }
 
-static bool extend_run(tsvm_optimiser *opt, tsvm_fusion_group *run, tsvm_op_role role) {
+static bool extend_run(tsvm_fusion_group *run, tsvm_op_role role) {
     tsvm_node *next = tsvm_next_in_run(run);
-    if (tsvm_role_of(opt, next) != role)
+    if (tsvm_role_of(next) != role)
         return false;
     run->nodes[run->count++] = next;
     return true;
@@ -26,10 +26,10 @@ static bool lists_five_sizes(const tsvm_ssa *list) {
 /* view, transpose(1, 2), contiguous and view, as in ShuffleNet. */
 static tsvm_status *fuse_shuffle(tsvm_optimiser *opt, tsvm_node *view) {
     tsvm_fusion_group run = {{view}, 1};
-    if (!lists_five_sizes(tsvm_input(view, 1)) || !extend_run(opt, &run, TSVM_IS_TRANSPOSE) ||
-        !swaps_second_and_third(run.nodes[1]) || !extend_run(opt, &run, TSVM_IS_CONTIGUOUS) ||
+    if (!lists_five_sizes(tsvm_input(view, 1)) || !extend_run(&run, TSVM_IS_TRANSPOSE) ||
+        !swaps_second_and_third(run.nodes[1]) || !extend_run(&run, TSVM_IS_CONTIGUOUS) ||
         !tsvm_is_constant_int(tsvm_input(run.nodes[2], 1), 0) ||
-        !(extend_run(opt, &run, TSVM_IS_VIEW) || extend_run(opt, &run, TSVM_IS_RESHAPE)))
+        !(extend_run(&run, TSVM_IS_VIEW) || extend_run(&run, TSVM_IS_RESHAPE)))
         return NULL;
     /* With one group the result is a view, which only a write could tell from a copy. */
     tsvm_node *last = tsvm_last_of(&run);
@@ -45,7 +45,7 @@ static tsvm_status *fuse_shuffle(tsvm_optimiser *opt, tsvm_node *view) {
 
 static tsvm_status *visit_view(tsvm_optimiser *opt, tsvm_node *node, void *context) {
     (void)context;
-    return tsvm_role_is_reshape(tsvm_role_of(opt, node)) ? fuse_shuffle(opt, node) : NULL;
+    return tsvm_role_is_reshape(tsvm_role_of(node)) ? fuse_shuffle(opt, node) : NULL;
 }
 
 tsvm_status *tsvm_fuse_shuffles(tsvm_optimiser *opt) {

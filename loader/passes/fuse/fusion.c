@@ -66,8 +66,8 @@ int64_t tsvm_channels_of_conv(const tsvm_ssa *value) {
                                 &tsvm_plan_of_conv(conv)->convolution.geometry);
 }
 
-const tsvm_node *tsvm_list_of_cat(tsvm_optimiser *opt, const tsvm_node *node) {
-    if (tsvm_role_of(opt, node) != TSVM_IS_FUSED_CAT ||
+const tsvm_node *tsvm_list_of_cat(const tsvm_node *node) {
+    if (tsvm_role_of(node) != TSVM_IS_FUSED_CAT ||
         !tsvm_constant_of(tsvm_input(node, TSVM_CAT_SPARE)) ||
         !tsvm_constant_of(tsvm_input(node, TSVM_CAT_EXTENDS)))
         return NULL;
@@ -85,7 +85,7 @@ static tsvm_status *visit_placed(tsvm_optimiser *opt, tsvm_node *node, void *con
     placed_walk *walk = context;
     if (node->kind != TSVM_NODE_OPERATOR)
         return NULL;
-    if (tsvm_row_of(node)->role == TSVM_IS_ENTER_DEVICE && tsvm_constant_of(tsvm_input(node, 0)))
+    if (tsvm_role_of(node) == TSVM_IS_ENTER_DEVICE && tsvm_constant_of(tsvm_input(node, 0)))
         walk->device = tsvm_exec_device(opt->exec, tsvm_constant_of(tsvm_input(node, 0))->device);
     return walk->visit(opt, node, walk->device);
 }

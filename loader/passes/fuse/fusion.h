@@ -30,7 +30,7 @@ bool tsvm_may_sum_exactly(const tsvm_convolution *conv);
 bool tsvm_pads_input(const tsvm_convolution *conv);
 
 static inline bool tsvm_is_fused_conv(const tsvm_node *node) {
-    return tsvm_row_of(node)->role == TSVM_IS_FUSED_CONV;
+    return tsvm_role_of(node) == TSVM_IS_FUSED_CONV;
 }
 /* For such a node. */
 static inline tsvm_plan *tsvm_plan_of_conv(const tsvm_node *conv) {
@@ -42,7 +42,7 @@ static inline const tsvm_tensor *tsvm_weight_of_conv(const tsvm_node *conv) {
 /* How many channels a value has, where it is the result of a tsvm::conv alone; else 0. */
 int64_t tsvm_channels_of_conv(const tsvm_ssa *value);
 /* For a tsvm::cat_channels node, the LIST that only it uses; else NULL. */
-const tsvm_node *tsvm_list_of_cat(tsvm_optimiser *opt, const tsvm_node *node);
+const tsvm_node *tsvm_list_of_cat(const tsvm_node *node);
 
 /* Takes a reference, and holds it until the passes end. */
 tsvm_status *tsvm_hold(tsvm_optimiser *opt, tsvm_value value);
@@ -71,8 +71,7 @@ typedef struct {
 /* The identity. Free it with tsvm_free(affine.scale). */
 tsvm_status *tsvm_affine_new(int64_t channels, int trailing, int least_rank, tsvm_affine *out);
 /* Where `node` is such a map of `x`, with constants, composes it onto `affine`. */
-bool tsvm_affine_take(tsvm_optimiser *opt, tsvm_affine *affine, const tsvm_node *node,
-                      const tsvm_ssa *x);
+bool tsvm_affine_take(tsvm_affine *affine, const tsvm_node *node, const tsvm_ssa *x);
 /* Whether `node` is an activation of its first input that an epilogue can apply. */
 bool tsvm_read_activation(const tsvm_node *node, tsvm_activation *out);
 

@@ -14,8 +14,7 @@ static bool all_lie_within(const tsvm_ssa *list, int64_t least, int64_t most) {
 
 /* Padding or a divisor would scale the convolution's bias. An empty stride means the kernel's. */
 static bool is_shrinking_mean(const tsvm_node *pool) {
-    return pool && tsvm_row_of(pool)->role == TSVM_IS_AVG_POOL2D &&
-           tsvm_has_constants_from(pool, 1) &&
+    return pool && tsvm_role_of(pool) == TSVM_IS_AVG_POOL2D && tsvm_has_constants_from(pool, 1) &&
            all_lie_within(tsvm_input(pool, POOL_KERNEL), 2, INT64_MAX) &&
            all_lie_within(tsvm_input(pool, POOL_STRIDE), 2, INT64_MAX) &&
            all_lie_within(tsvm_input(pool, POOL_PADDING), 0, 0) &&
@@ -33,7 +32,7 @@ static bool maps_each_pixel(const tsvm_convolution *conv) {
 
 static tsvm_status *visit_convolution(tsvm_optimiser *opt, tsvm_node *node, void *context) {
     (void)context;
-    if (tsvm_role_of(opt, node) != TSVM_IS_CONVOLUTION)
+    if (tsvm_role_of(node) != TSVM_IS_CONVOLUTION)
         return NULL;
     tsvm_node *pool = tsvm_next_in_run(&(tsvm_fusion_group){{node}, 1});
     if (!is_shrinking_mean(pool))

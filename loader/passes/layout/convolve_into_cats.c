@@ -25,7 +25,7 @@ static int64_t count_added(const tsvm_node *list, const tsvm_node *cat) {
 
 static tsvm_status *visit_cat(tsvm_optimiser *opt, tsvm_node *cat, void *context) {
     (void)context;
-    const tsvm_node *list = tsvm_list_of_cat(opt, cat);
+    const tsvm_node *list = tsvm_list_of_cat(cat);
     int64_t spare = list ? count_added(list, cat) : 0;
     if (spare == 0)
         return NULL;

@@ -51,7 +51,7 @@ static tsvm_status *extend(tsvm_optimiser *opt, series *s, tsvm_node *cat, int64
 
 static tsvm_status *visit_cat(tsvm_optimiser *opt, tsvm_node *cat, void *context) {
     series *s = context;
-    const tsvm_node *list = tsvm_list_of_cat(opt, cat);
+    const tsvm_node *list = tsvm_list_of_cat(cat);
     if (!list)
         return NULL;
     tsvm_ssa **items;

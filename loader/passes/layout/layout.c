@@ -68,7 +68,7 @@ static bool takes_any_strides(const layout *l, const tsvm_use *use, int depth) {
     if (!tsvm_is_tensor(use->value))
         return user->kind == TSVM_NODE_UNPACK && all_take_any_strides(l, user, depth);
     if (user->kind == TSVM_NODE_LIST)
-        return tsvm_role_of(l->opt, tsvm_only_user(user->outputs)) == TSVM_IS_CAT &&
+        return tsvm_role_of(tsvm_only_user(user->outputs)) == TSVM_IS_CAT &&
                tsvm_can_delay(user, tsvm_only_user(user->outputs)) && has_plain_inputs(user, 0);
     if (tsvm_is_fused_conv(user))
         return may_go_channels_last(user);

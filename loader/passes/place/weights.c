@@ -37,7 +37,7 @@ static tsvm_status *note_reads(tsvm_optimiser *opt, tsvm_node *node, void *conte
 /* Tells a move across a boundary where its value is never written, and so is safe to copy. */
 static tsvm_status *permit_copy(tsvm_optimiser *opt, tsvm_node *node, void *context) {
     (void)context;
-    if (tsvm_row_of(node)->role != TSVM_IS_TRANSFER || !(node->op->flags & TSVM_OP_INTERNAL) ||
+    if (tsvm_role_of(node) != TSVM_IS_TRANSFER || !(node->op->flags & TSVM_OP_INTERNAL) ||
         tsvm_effects_on(opt, node->outputs) & TSVM_CHANGED)
         return NULL;
     tsvm_ssa *may_change;

@@ -21,8 +21,7 @@ static tsvm_value identity_of(const tsvm_ssa *value) {
 static bool is_mergeable(tsvm_optimiser *opt, const tsvm_node *node) {
     if (node->kind != TSVM_NODE_OPERATOR || !tsvm_is_pure(node))
         return false;
-    unsigned harmful =
-        tsvm_role_is_question(tsvm_role_of(opt, node)) ? TSVM_RESHAPED : TSVM_CHANGED;
+    unsigned harmful = tsvm_role_is_question(tsvm_role_of(node)) ? TSVM_RESHAPED : TSVM_CHANGED;
     for (uint32_t i = 0; i < node->input_count; i++) {
         const tsvm_ssa *input = tsvm_input(node, i);
         if (!tsvm_type_is_data(input->type) || (tsvm_effects_on(opt, input) & harmful))

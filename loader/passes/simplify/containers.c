@@ -21,16 +21,16 @@ const tsvm_node *tsvm_unedited_list(const tsvm_simplifier *s, const tsvm_ssa *li
 
 /* The tensor whose present sizes a list holds, or NULL. */
 static tsvm_ssa *measured_tensor(const tsvm_simplifier *s, const tsvm_ssa *list) {
-    if (tsvm_role_of(s->opt, list->node) != TSVM_IS_SIZES || !is_unedited(s, list))
+    if (tsvm_role_of(list->node) != TSVM_IS_SIZES || !is_unedited(s, list))
         return NULL;
     tsvm_ssa *tensor = tsvm_input(list->node, 0);
     return tsvm_effects_on(s->opt, tensor) & TSVM_RESHAPED ? NULL : tensor;
 }
 
-static bool keeps_argument(tsvm_simplifier *s, const tsvm_node *node, uint32_t at) {
+static bool keeps_argument(const tsvm_node *node, uint32_t at) {
     if (node->kind != TSVM_NODE_OPERATOR)
         return node->kind != TSVM_NODE_UNPACK;
-    if (tsvm_role_of(s->opt, node) == TSVM_IS_GET_ITEM || tsvm_gives_fresh_results(node))
+    if (tsvm_role_of(node) == TSVM_IS_GET_ITEM || tsvm_gives_fresh_results(node))
         return false;
     const tsvm_schema *schema = &node->op->schema;
     if (at >= schema->argument_count || (tsvm_active_flags(node) & TSVM_OP_MAY_ALIAS_ANY))
@@ -49,10 +49,10 @@ static bool returns_written_tensor(const tsvm_node *node) {
 void tsvm_note_uses(tsvm_simplifier *s, tsvm_node *node) {
     for (uint32_t i = 0; i < node->input_count; i++) {
         tsvm_facts *facts = tsvm_facts_of(s, tsvm_input(node, i));
-        if (facts->is_private && keeps_argument(s, node, i))
+        if (facts->is_private && keeps_argument(node, i))
             facts->is_private = false;
     }
-    if (node->kind == TSVM_NODE_LIST || tsvm_role_of(s->opt, node) == TSVM_IS_SIZES) {
+    if (node->kind == TSVM_NODE_LIST || tsvm_role_of(node) == TSVM_IS_SIZES) {
         tsvm_facts_of(s, node->outputs)->is_private = true;
         tsvm_facts_of(s, node->outputs)->loop_depth = s->loop_depth;
     }
@@ -216,7 +216,7 @@ tsvm_status *tsvm_simplify_container(tsvm_simplifier *s, tsvm_node *node) {
     default:
         break;
     }
-    tsvm_op_role role = tsvm_role_of(s->opt, node);
+    tsvm_op_role role = tsvm_role_of(node);
     switch (role) {
     case TSVM_IS_GET_ITEM:
         return simplify_get_item(s, node);

@@ -115,7 +115,7 @@ static bool places_a_tensor(const tsvm_node *node, const tsvm_value *args) {
     }
     for (uint32_t i = 0; i < node->output_count; i++)
         gives_tensor |= tsvm_is_tensor(&node->outputs[i]);
-    return gives_tensor && (!reads_tensor || tsvm_row_of(node)->role == TSVM_IS_TRANSFER);
+    return gives_tensor && (!reads_tensor || tsvm_role_of(node) == TSVM_IS_TRANSFER);
 }
 
 tsvm_status *tsvm_fold(tsvm_simplifier *s, tsvm_node *node) {

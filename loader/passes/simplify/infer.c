@@ -121,7 +121,7 @@ static int64_t listed_count(const tsvm_simplifier *s, const tsvm_ssa *list) {
 
 static void infer_weighted(const tsvm_simplifier *s, const tsvm_node *node, tsvm_facts *facts) {
     /* A linear layer's weight may be a vector, which takes a dimension away. */
-    if (tsvm_role_of(s->opt, node) != TSVM_IS_LINEAR || tsvm_rank_of(s, tsvm_input(node, 1)) == 2)
+    if (tsvm_role_of(node) != TSVM_IS_LINEAR || tsvm_rank_of(s, tsvm_input(node, 1)) == 2)
         share_rank(s, facts, tsvm_input(node, 0));
     set_dtype(facts, tsvm_dtype_of(s, tsvm_input(node, 1)));
 }
@@ -210,15 +210,15 @@ static void infer_operator(const tsvm_simplifier *s, const tsvm_node *node, tsvm
 
 /* From here to the end of the block, `condition` is `truth`. */
 static tsvm_status *assume(tsvm_simplifier *s, const tsvm_ssa *condition, bool truth) {
-    while (tsvm_role_of(s->opt, condition->node) == TSVM_IS_NOT) {
+    while (tsvm_role_of(condition->node) == TSVM_IS_NOT) {
         condition = tsvm_input(condition->node, 0);
         truth = !truth;
     }
-    if (tsvm_role_of(s->opt, condition->node) != (truth ? TSVM_IS_EQUAL : TSVM_IS_UNEQUAL))
+    if (tsvm_role_of(condition->node) != (truth ? TSVM_IS_EQUAL : TSVM_IS_UNEQUAL))
         return NULL;
     const tsvm_node *question = tsvm_input(condition->node, 0)->node;
     const tsvm_value *rank = tsvm_constant_of(tsvm_input(condition->node, 1));
-    if (!rank || rank->kind != TSVM_INT || tsvm_role_of(s->opt, question) != TSVM_IS_DIM)
+    if (!rank || rank->kind != TSVM_INT || tsvm_role_of(question) != TSVM_IS_DIM)
         return NULL;
     tsvm_ssa *tensor = rank_source(s, tsvm_input(question, 0));
     if (!keeps_its_shape(s, tensor) || tsvm_rank_of(s, tensor) >= 0)

@@ -10,8 +10,8 @@ static bool is_elementwise(const tsvm_node *node) {
 }
 
 /* Whether it maps the last dimension of its first argument, and gives a contiguous result. */
-static bool maps_rows(tsvm_optimiser *opt, const tsvm_node *node) {
-    tsvm_op_role role = tsvm_role_of(opt, node);
+static bool maps_rows(const tsvm_node *node) {
+    tsvm_op_role role = tsvm_role_of(node);
     if ((role != TSVM_IS_LINEAR && role != TSVM_IS_LAYER_NORM) || !tsvm_has_constants_from(node, 1))
         return false;
     const tsvm_value *second = tsvm_constant_of(tsvm_input(node, 1));
@@ -28,7 +28,7 @@ static bool commutes(const tsvm_simplifier *s, const tsvm_ssa *value, int64_t di
     if (!node || !user || node->block != user->block || dim < 0 || dim >= rank - 1)
         return false;
     if (!is_elementwise(node))
-        return maps_rows(s->opt, node);
+        return maps_rows(node);
     for (uint32_t i = 0; i < node->input_count; i++) {
         const tsvm_ssa *input = tsvm_input(node, i);
         if (tsvm_type_is_mutable(input->type) &&
@@ -70,7 +70,7 @@ tsvm_status *tsvm_select_first(tsvm_simplifier *s, tsvm_node *select) {
     const tsvm_node *user = tsvm_only_user(select->outputs);
     int budget = MOST_OPERATORS_PASSED;
     /* The view becomes a tensor with other strides, which such a user can't tell. */
-    if (!dim || !tsvm_is_constant_int(tsvm_input(select, 2), 0) || !maps_rows(s->opt, user) ||
+    if (!dim || !tsvm_is_constant_int(tsvm_input(select, 2), 0) || !maps_rows(user) ||
         !commutes(s, whole, dim->i))
         return NULL;
     TSVM_TRY(select_within(s, whole, select, dim->i, &budget, &selected));

@@ -55,7 +55,7 @@ static bool is_integer_formula(tsvm_optimiser *opt, const tsvm_ssa *value, int d
     if (value->type->kind == TSVM_TYPE_INT || is_int64_scalar(tsvm_constant_of(value)))
         return true;
     const tsvm_node *node = value->node;
-    tsvm_op_role role = tsvm_role_of(opt, node);
+    tsvm_op_role role = tsvm_role_of(node);
     if (depth == 0 || !tsvm_is_tensor(value) || (tsvm_effects_on(opt, value) & TSVM_CHANGED))
         return false;
     if (role == TSVM_IS_NUMBER_TO_TENSOR)
@@ -77,7 +77,7 @@ static tsvm_status *emit_integer_formula(tsvm_optimiser *opt, tsvm_node *before,
         return tsvm_emit_constant(opt, before, tsvm_of_int(number), out);
     }
     tsvm_ssa *operands[2];
-    tsvm_op_role role = tsvm_role_of(opt, value->node);
+    tsvm_op_role role = tsvm_role_of(value->node);
     if (role == TSVM_IS_NUMBER_TO_TENSOR)
         return emit_integer_formula(opt, before, tsvm_input(value->node, 0), out);
     for (int i = 0; i < 2; i++)
@@ -125,7 +125,7 @@ static bool slices_all(const tsvm_simplifier *s, const tsvm_node *node) {
 tsvm_status *tsvm_simplify_tensor(tsvm_simplifier *s, tsvm_node *node) {
     tsvm_optimiser *opt = s->opt;
     tsvm_dtype dtype;
-    switch (tsvm_role_of(opt, node)) {
+    switch (tsvm_role_of(node)) {
     case TSVM_IS_DIM:
         return answer_rank(s, node);
     case TSVM_IS_DTYPE:

@@ -1,7 +1,7 @@
 /* Matrix products and convolutions. Strides count elements. */
 #pragma once
 
-#include "ops/compute/primitives/view.h"
+#include "ops/compute/primitives/descriptor.h"
 
 struct tsvm_tensor;
 

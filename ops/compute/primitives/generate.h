@@ -1,7 +1,7 @@
 /* Primitives that fill `count` contiguous elements, of any dtype, from their positions alone. */
 #pragma once
 
-#include "ops/compute/primitives/view.h"
+#include "ops/compute/primitives/descriptor.h"
 
 /* With `whole`, element i is first + i * stride. Otherwise it is start + i * step, and from
  * `backwards_from` on it is counted back from `end`, which the last element then equals. */

@@ -2,7 +2,7 @@
  * run these with nothing to do, and ops/compute/portable/indexing.h has their arithmetic. */
 #pragma once
 
-#include "ops/compute/primitives/view.h"
+#include "ops/compute/primitives/descriptor.h"
 
 /* Stands for a bad index. It stays negative when one offset for each dimension is added to it. */
 #define TSVM_NO_OFFSET (INT64_MIN / 2 / TSVM_MAX_RANK)

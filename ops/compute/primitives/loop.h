@@ -1,7 +1,7 @@
 /* A walk over several strided operands at once, as a descriptor holds it. */
 #pragma once
 
-#include "ops/compute/primitives/view.h"
+#include "ops/compute/primitives/descriptor.h"
 
 enum { TSVM_LOOP_OPERANDS = 9 };
 

@@ -1,7 +1,7 @@
 /* Batch, group, instance, layer and RMS normalisation. */
 #pragma once
 
-#include "ops/compute/primitives/view.h"
+#include "ops/compute/primitives/descriptor.h"
 
 typedef enum {
     TSVM_NORM_GIVEN,    /* by a given mean and variance for each channel */

@@ -12,7 +12,7 @@
  */
 #pragma once
 
-#include "ops/compute/primitives/view.h"
+#include "ops/compute/primitives/descriptor.h"
 #include "vm/operator/tensors.h"
 
 #define PRIMITIVE(name)                                                                            \
@@ -43,16 +43,3 @@ typedef struct {
     }
 #include "ops/compute/primitives/all.def"
 #undef PRIMITIVE
-
-/* A NULL tensor gives a view with no data. */
-static inline tsvm_view tsvm_view_of(const tsvm_tensor *tensor) {
-    if (!tensor)
-        return (tsvm_view){0};
-    tsvm_view view;
-    view.data = tsvm_data(tensor);
-    view.dtype = tensor->dtype;
-    view.rank = tensor->rank;
-    memcpy(view.size, tensor->size, sizeof view.size);
-    memcpy(view.stride, tensor->stride, sizeof view.stride);
-    return view;
-}

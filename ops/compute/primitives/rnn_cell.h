@@ -1,7 +1,7 @@
 /* The elementwise part of one step of a recurrent layer. */
 #pragma once
 
-#include "ops/compute/primitives/view.h"
+#include "ops/compute/primitives/descriptor.h"
 
 typedef enum { TSVM_CELL_TANH, TSVM_CELL_RELU, TSVM_CELL_GRU, TSVM_CELL_LSTM } tsvm_cell_kind;
 

@@ -1,7 +1,7 @@
 /* Softmax and its logarithm. */
 #pragma once
 
-#include "ops/compute/primitives/view.h"
+#include "ops/compute/primitives/descriptor.h"
 
 typedef enum {
     TSVM_SOFTMAX_PLAIN,

@@ -1,7 +1,7 @@
 /* The discrete Fourier transform. */
 #pragma once
 
-#include "ops/compute/primitives/view.h"
+#include "ops/compute/primitives/descriptor.h"
 
 /* Handlers turn a length with a larger prime factor into a convolution. */
 enum { TSVM_FFT_LARGEST_FACTOR = 61 };

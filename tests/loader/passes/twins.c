@@ -4,8 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "ops/compute/primitives/primitives.h"
+#include "tests/support/elements.h"
 #include "vm/api/context.h"
+#include "vm/base/portable.h"
 #include "vm/value/containers.h"
 
 static const char noise[] =
@@ -77,10 +78,9 @@ tsvm_value *twins_make_input(twin_input input) {
     return value;
 }
 
-static double element_at(const tsvm_view *view, int64_t position) {
+static double element_at(const tsvm_tensor *tensor, int64_t position) {
     tsvm_value element;
-    size_t at = tsvm_view_offset(view, position) * tsvm_element_size(view->dtype);
-    require(tsvm_element_load(view->dtype, (char *)view->data + at, &element));
+    require(tsvm_element_load(tensor->dtype, element_address(tensor, position), &element));
     return tsvm_number_to_float(element);
 }
 
@@ -91,13 +91,12 @@ static const char *compare_tensors(const tsvm_tensor *want, const tsvm_tensor *g
     for (int d = 0; d < want->rank; d++)
         if (want->size[d] > 1 && want->stride[d] != got->stride[d] && tsvm_numel(want) > 0)
             return "strides";
-    tsvm_view wanted = tsvm_view_of(want), gotten = tsvm_view_of(got);
     double largest = 1;
     for (int64_t i = 0; i < tsvm_numel(want); i++)
-        if (isfinite(element_at(&wanted, i)))
-            largest = fmax(largest, fabs(element_at(&wanted, i)));
+        if (isfinite(element_at(want, i)))
+            largest = fmax(largest, fabs(element_at(want, i)));
     for (int64_t i = 0; i < tsvm_numel(want); i++) {
-        double a = element_at(&wanted, i), b = element_at(&gotten, i);
+        double a = element_at(want, i), b = element_at(got, i);
         if (!(a == b || fabs(a - b) <= 2e-4 * largest || (isnan(a) && isnan(b)))) {
             cr_log_error("element %" PRId64 " is %g, and not %g", i, b, a);
             return "elements";

@@ -3,6 +3,7 @@
 
 #include "ops/tensor/copy.h"
 #include "tests/ops/elementwise/strided_cases.h"
+#include "tests/support/elements.h"
 
 typedef struct {
     double sum, squares, largest;
@@ -63,9 +64,8 @@ Test(reduce, any_dimensions_of_any_layout) {
 static void check_indices(strided_case *c) {
     tsvm_ints shape = pick_shape(c);
     tsvm_tensor *x = pick_tensor(c, pick_dtype(c), &shape), *values, *indices;
-    tsvm_view view = tsvm_view_of(x);
     for (int64_t left = pick(c, 0, 3); left > 0; left--)
-        tsvm_store_f64(x->dtype, view.data, tsvm_view_offset(&view, pick(c, 0, tsvm_numel(x) - 1)),
+        tsvm_store_f64(x->dtype, element_address(x, pick(c, 0, tsvm_numel(x) - 1)), 0,
                        tsvm_dtype_is_floating(x->dtype) && pick(c, 0, 1) ? NAN : 9);
     int dim = (int)pick(c, 0, tsvm_max(x->rank - 1, 0));
     const figures *wanted = gather_plainly(c, x, 1U << dim);
