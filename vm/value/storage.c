@@ -1,10 +1,13 @@
 /* Storages: who owns their bytes, and how they get bytes of their own. */
 #include "vm/value/eviction.h"
 
-static inline tsvm_status *wrap(void *data, size_t bytes, tsvm_release_fn *release, void *owner,
-                                tsvm_storage **out) {
-    tsvm_storage *storage;
-    TSVM_TRY(tsvm_ref_new(TSVM_STORAGE, sizeof *storage, &storage));
+/* A few bytes follow the storage in its own block, which halves what a small tensor costs. They
+ * start a cache line on, and so are aligned as a block of their own would be. */
+enum { EMBEDDED_AT = 64, MOST_EMBEDDED = 1024 };
+_Static_assert(sizeof(tsvm_storage) <= EMBEDDED_AT, "the bytes come after the storage");
+
+static inline void initialise(tsvm_storage *storage, void *data, size_t bytes,
+                              tsvm_release_fn *release, void *owner) {
     storage->data = data;
     storage->bytes = bytes;
     storage->device = (tsvm_device){0};
@@ -13,19 +16,25 @@ static inline tsvm_status *wrap(void *data, size_t bytes, tsvm_release_fn *relea
     storage->backend = NULL;
     storage->release = release;
     storage->owner = owner;
-    *out = storage;
-    return NULL;
 }
 
 tsvm_status *tsvm_storage_wrap(void *data, size_t bytes, tsvm_release_fn *release, void *owner,
                                tsvm_storage **out) {
-    return wrap(data, bytes, release, owner, out);
+    TSVM_TRY(tsvm_ref_new(TSVM_STORAGE, sizeof **out, out));
+    initialise(*out, data, bytes, release, owner);
+    return NULL;
 }
 
 tsvm_status *tsvm_storage_new(size_t bytes, tsvm_storage **out) {
+    if (bytes <= MOST_EMBEDDED) {
+        /* Even with no bytes, their address must lie within the block. */
+        TSVM_TRY(tsvm_ref_new(TSVM_STORAGE, EMBEDDED_AT + (bytes ? bytes : 1), out));
+        initialise(*out, (char *)*out + EMBEDDED_AT, bytes, NULL, NULL);
+        return NULL;
+    }
     void *data;
     TSVM_TRY(tsvm_alloc(bytes, &data));
-    tsvm_status *status = wrap(data, bytes, tsvm_free, data, out);
+    tsvm_status *status = tsvm_storage_wrap(data, bytes, tsvm_free, data, out);
     if (status)
         tsvm_free(data);
     return status;
@@ -69,8 +78,10 @@ tsvm_status *tsvm_storage_reallocate(tsvm_storage *storage, size_t bytes) {
     storage->data = fresh->data;
     storage->bytes = fresh->bytes;
     storage->copy_on_write = false;
-    storage->release = fresh->release;
-    storage->owner = fresh->owner;
-    tsvm_free(fresh);
+    bool embedded = !fresh->release;
+    storage->release = embedded ? tsvm_free : fresh->release;
+    storage->owner = embedded ? fresh : fresh->owner;
+    if (!embedded)
+        tsvm_free(fresh);
     return NULL;
 }
