@@ -67,9 +67,11 @@ static snapshot take_snapshot(const tsvm_op_call *call) {
     return before;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `seen` is the name of a variable. */
 #define FOR_TENSORS(seen, before)                                                                  \
     for (const seen_tensor *seen = (before)->tensors.items;                                        \
          seen && seen < (before)->tensors.items + (before)->tensors.count; seen++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static void free_snapshot(snapshot *before) {
     FOR_TENSORS (seen, before) {
