@@ -12,7 +12,7 @@ from pathlib import Path
 # For a file that this build leaves out, such as a fuzzer's harness.
 PLAIN_FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", "-I.", "-Ivm/include", "-Wall", "-Wextra"]
 PLAIN_FLAGS += ["-Wno-missing-field-initializers"]
-GCC_ONLY = re.compile(r" -fno-(gcse|crossjumping)\b")
+GCC_ONLY = re.compile(r" -(fno-gcse|fno-crossjumping|mtls-dialect=gnu2)\b")
 
 
 def main(build: Path) -> int:
