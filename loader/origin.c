@@ -1,6 +1,8 @@
 /* Reads a module's file through the front end that its content calls for. */
 #include "loader/origin.h"
 
+#include <fenv.h>
+
 #include "loader/export/export.h"
 #include "loader/torchscript.h"
 #include "serialize/archive/archive.h"
@@ -123,8 +125,8 @@ static tsvm_status *set_eval_mode(tsvm_object *root) {
     return status;
 }
 
-tsvm_status *tsvm_read_origin(tsvm_module *module, const atomic_uint *interrupts,
-                              tsvm_after_reading *after, const void *user) {
+static tsvm_status *read_origin(tsvm_module *module, const atomic_uint *interrupts,
+                                tsvm_after_reading *after, const void *user) {
     tsvm_origin *origin = tsvm_opaque_payload(module->origin, &origin_class);
     tsvm_program *program = &module->program;
     tsvm_load_limits limits = {origin->time_limit, origin->memory_limit, interrupts};
@@ -143,4 +145,16 @@ tsvm_status *tsvm_read_origin(tsvm_module *module, const atomic_uint *interrupts
     if (registry)
         tsvm_registry_free(registry);
     return tsvm_load_end(load, status);
+}
+
+/* Threads of any floating-point mode share a module, so its constants don't depend on the opener's.
+ */
+tsvm_status *tsvm_read_origin(tsvm_module *module, const atomic_uint *interrupts,
+                              tsvm_after_reading *after, const void *user) {
+    fenv_t hosts;
+    fegetenv(&hosts);
+    fesetenv(FE_DFL_ENV);
+    tsvm_status *status = read_origin(module, interrupts, after, user);
+    fesetenv(&hosts);
+    return status;
 }

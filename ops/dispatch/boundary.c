@@ -28,6 +28,7 @@ const tsvm_op_def tsvm_boundary_ops[] = {
     {"tsvm::enter_device(Device device) -> ()", op_enter_device, TSVM_OP_EFFECT | TSVM_OP_INTERNAL,
      .role = TSVM_IS_ENTER_DEVICE},
     {"tsvm::move(t value, Device device, bool may_change) -> t", op_move,
-     TSVM_OP_ANY_DEVICE | TSVM_OP_MAY_ALIAS_ANY | TSVM_OP_INTERNAL, .role = TSVM_IS_TRANSFER},
+     TSVM_OP_ANY_DEVICE | TSVM_OP_MAY_ALIAS_ANY | TSVM_OP_INTERNAL, .role = TSVM_IS_TRANSFER,
+     .shown_name = "a move to or from a placed submodule"},
     {0},
 };

@@ -104,10 +104,12 @@ static tsvm_status *copy_storage(tsvm_replicator *replicator, tsvm_storage_repli
     tsvm_storage *copy;
     TSVM_TRY(tsvm_exec_allocate(replicator->exec, replicator->device, bytes, &copy));
     replica->copy = copy;
-    /* An argument's copy stands for the host's memory, so state keeps no more of it than it needs.
-     */
-    copy->owned_by_host =
-        replicator->reason == TSVM_FOR_ARGUMENT && replica->original->owned_by_host;
+    /* An argument's copy stands for the host's memory: state keeps no more of it than it needs, and
+     * it can grow only if that can. */
+    if (replicator->reason == TSVM_FOR_ARGUMENT) {
+        copy->owned_by_host = replica->original->owned_by_host;
+        copy->borrowers = replica->original->borrowers;
+    }
     TSVM_TRY(index_storage(replicator, replica, copy));
     return tsvm_cuda_copy_bytes(replicator->exec, replicator->reason, copy, 0, replica->original,
                                 replica->begin, bytes);
@@ -243,7 +245,7 @@ static tsvm_status *write_elements(const tsvm_replicator *replicator,
 static void write_layout(const tsvm_storage_replica *replica, tsvm_tensor *original,
                          const tsvm_tensor *copy) {
     size_t bytes = copy->rank * sizeof *copy->size;
-    if (copy->storage != replica->copy || replica->copy->bytes > replica->original->bytes ||
+    if (copy->storage != replica->copy ||
         (copy->rank == original->rank && copy->offset == offset_in_copy(replica, original) &&
          !memcmp(copy->size, original->size, bytes) &&
          !memcmp(copy->stride, original->stride, bytes)))
@@ -257,11 +259,15 @@ static void write_layout(const tsvm_storage_replica *replica, tsvm_tensor *origi
 tsvm_status *tsvm_replicator_write_back(tsvm_replicator *replicator) {
     for (size_t i = 0; i < replicator->storages.count; i++) {
         const tsvm_storage_replica *replica = &replicator->storages.items[i];
-        if (replica->is_written && replica->original->copy_on_write)
-            TSVM_TRY(tsvm_storage_reallocate(replica->original, replica->original->bytes));
-        if (replica->is_written && takes_whole_storages(replicator))
-            TSVM_TRY(tsvm_cuda_copy_bytes(replicator->exec, replicator->reason, replica->original,
-                                          0, replica->copy, 0, replica->end));
+        if (!replica->is_written)
+            continue;
+        tsvm_storage *original = replica->original;
+        size_t bytes = takes_whole_storages(replicator) ? replica->copy->bytes : original->bytes;
+        if (original->copy_on_write || bytes > original->bytes)
+            TSVM_TRY(tsvm_storage_reallocate(original, bytes));
+        if (takes_whole_storages(replicator))
+            TSVM_TRY(tsvm_cuda_copy_bytes(replicator->exec, replicator->reason, original, 0,
+                                          replica->copy, 0, bytes));
     }
     for (size_t i = 0; i < replicator->replicas.count; i++) {
         tsvm_value original = tsvm_of_ref(replicator->replicas.items[i].original);

@@ -146,6 +146,25 @@ Test(effects, on_a_strided_argument_leave_the_gaps_alone) {
     rig_close(&open);
 }
 
+Test(effects, an_argument_that_is_made_larger_goes_back_whole_unless_it_is_wrapped) {
+    rig open = rig_open(NULL,
+                        "def forward(self, x: Tensor, out: Tensor) -> int:\n"
+                        "  _0 = torch.neg(x, out=out)\n"
+                        "  return 0",
+                        OPTIONS("device=cuda"), NULL);
+    tsvm_value *x = FLOATS(&open, "cpu", 1, 2, 3), *out = FLOATS(&open, "cpu", 0), *wrapped;
+    expect_text(rig_call(&open, NULL, ARGS(x, out)), "0");
+    expect_text(script_show(out), "float32[3]{-1., -2., -3.}");
+    OK(tsvm_value_wrap_tensor(TSVM_FLOAT32, (int64_t[]){1}, NULL, 1, (float[1]){0}, NULL, NULL,
+                              &wrapped));
+    expect_contains(rig_call(&open, NULL, ARGS(x, wrapped)),
+                    "can't grow from 4 to 12 bytes\n  in out=(");
+    tsvm_value_free(wrapped);
+    tsvm_value_free(out);
+    tsvm_value_free(x);
+    rig_close(&open);
+}
+
 static const char *call_on_a_view(const char *body, int64_t uploaded_bytes) {
     rig cpu = rig_open(NULL,
                        "def forward(self) -> Tensor:\n"

@@ -18,7 +18,9 @@ TestSuite(stack, .init = scratch_enter, .fini = scratch_leave);
 /* A sanitizer's frames are larger, and its own data lies on the thread's stack. */
 #if defined(__SANITIZE_THREAD__) || HAS_FEATURE(thread_sanitizer)
 enum { LOOSENESS = 32 };
-#elif defined(__SANITIZE_ADDRESS__) || HAS_FEATURE(address_sanitizer) || !defined(__OPTIMIZE__)
+#elif defined(__SANITIZE_ADDRESS__) || HAS_FEATURE(address_sanitizer)
+enum { LOOSENESS = 8 };
+#elif !defined(__OPTIMIZE__)
 enum { LOOSENESS = 3 };
 #else
 enum { LOOSENESS = 1 };

@@ -5,10 +5,20 @@
 
 #include "vm/base/status.h"
 
+/* AddressSanitizer pads every frame. */
+#if defined(__SANITIZE_ADDRESS__)
+#define TSVM_FRAME_SCALE 8
+#elif defined(__has_feature)
+#define TSVM_FRAME_SCALE (__has_feature(address_sanitizer) ? 8 : 1)
+#else
+#define TSVM_FRAME_SCALE 1
+#endif
+
 /* Bytes for the deepest work that the fixed limits allow, with a margin. */
 typedef enum {
-    TSVM_STACK_FOR_VALUES = 256 << 10, /* a call, or a walk over values and types */
-    TSVM_STACK_FOR_CODE = 4 << 20,     /* reading, compiling or writing a program */
+    TSVM_STACK_FOR_VALUES = TSVM_FRAME_SCALE * (256 << 10), /* a call, or a walk over values */
+    TSVM_STACK_FOR_CODE =
+        TSVM_FRAME_SCALE * (4 << 20), /* reading, compiling or writing a program */
 } tsvm_stack_need;
 
 /* All zeros is one that has not been needed yet. It serves one need, and one thread at a time. */

@@ -87,6 +87,8 @@ typedef struct {
      * "aten::softmax.int($0, $1)". The optimiser makes that call instead where no other result is
      * used, the arguments left out are None, False or 0, and none marked as in `$1!` is None. */
     const char *canonical;
+    /* What errors call it, where it stands for something else that the model's author wrote. */
+    const char *shown_name;
 } tsvm_op_def;
 
 /* A row with its schema parsed. A program owns it. */
@@ -108,6 +110,10 @@ struct tsvm_operator {
     void *custom_user;
     const tsvm_operator *next_overload;
 };
+
+static inline const char *tsvm_op_shown_name(const tsvm_operator *op) {
+    return op->row && op->row->shown_name ? op->row->shown_name : op->schema.name;
+}
 
 enum { TSVM_MAX_RESULTS = 8 };
 

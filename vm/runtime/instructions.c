@@ -26,7 +26,8 @@ static tsvm_status *note_arguments(tsvm_status *status, const tsvm_operator *op,
         tsvm_text_add(&shown, ", ", shown.length ? 2 : 0);
         tsvm_text_add_brief(&shown, args[i]);
     }
-    status = tsvm_status_note(status, "in %s(%s)", op->schema.name, tsvm_text_string(&shown));
+    status =
+        tsvm_status_note(status, "in %s(%s)", tsvm_op_shown_name(op), tsvm_text_string(&shown));
     tsvm_text_free(&shown);
     return status;
 }
@@ -60,8 +61,9 @@ static void trace(tsvm_machine *machine, const tsvm_operator *op, int64_t start_
     tsvm_text file = {0}, text = {0};
     tsvm_site site = tsvm_exec_backtrace(&machine->exec).sites[0];
     int64_t line = tsvm_program_locate_author(machine->program, site, &file, &text);
-    trace_event event = {machine, op->schema.name, line ? tsvm_text_string(&file) : NULL,
-                         line,    start_ns,        duration_ns};
+    trace_event event = {
+        machine,    tsvm_op_shown_name(op), line ? tsvm_text_string(&file) : NULL, line, start_ns,
+        duration_ns};
     tsvm_with_host_stack(deliver_trace_event, &event);
     tsvm_text_free(&file);
     tsvm_text_free(&text);

@@ -45,7 +45,7 @@ tsvm_backtrace tsvm_exec_backtrace(const tsvm_exec *exec) {
 tsvm_status *tsvm_backtrace_note(const tsvm_exec *exec, const tsvm_backtrace *backtrace,
                                  tsvm_status *status) {
     if (backtrace->op)
-        status = tsvm_status_note(status, "in %s", backtrace->op->schema.name);
+        status = tsvm_status_note(status, "in %s", tsvm_op_shown_name(backtrace->op));
     if (!exec->machine)
         return status;
     const tsvm_program *program = exec->machine->program;

@@ -152,6 +152,6 @@ const tsvm_op_def tsvm_input_check_ops[] = {
     {"tsvm::expect_keys(Dict(tKey, t) self, str name, ...) -> ()", op_expect_argument, CHECK, KEYS},
     {"tsvm::expect(bool holds, int code, str format, ...) -> ()", op_expect, CHECK},
     {"tsvm::with_strides(Tensor(a) self, int[] size, int[] stride, int offset) -> Tensor(a)",
-     op_with_strides, TSVM_OP_SEES_STORAGE},
+     op_with_strides, TSVM_OP_SEES_STORAGE, .shown_name = "aten::as_strided"},
     {0},
 };

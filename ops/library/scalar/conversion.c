@@ -166,6 +166,7 @@ const tsvm_op_def tsvm_conversion_ops[] = {
     {"aten::bin(int i) -> str", op_digits, 0, 1},
     {"aten::oct(int i) -> str", op_digits, 0, 3},
     {"aten::hex(int i) -> str", op_digits, 0, 4},
-    {"tsvm::tolist(Tensor self, int depth, int kind) -> Any", op_tolist, READS},
+    {"tsvm::tolist(Tensor self, int depth, int kind) -> Any", op_tolist, READS,
+     .shown_name = "tolist"},
     {0},
 };

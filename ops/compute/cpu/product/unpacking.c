@@ -3,7 +3,7 @@
  * Packing only moves elements, unless it folds a scale in. The rounded product over the scale lies
  * less than one unit in the last place from the weight, so the weight's lowest bit tells which of
  * the quotient's two neighbours it was. That bit is kept. Where a product may have underflowed or
- * overflowed, its run of the weight is kept whole. */
+ * overflowed, its run of the weight is kept whole. A load always rounds to nearest. */
 #include <float.h>
 
 #include "ops/compute/cpu/product/conv.h"
@@ -141,11 +141,6 @@ static bool can_unscale(const float *run, int64_t length, float scale, bool is_m
     return !outside;
 }
 
-static bool rounds_to_nearest(void) {
-    volatile float one = 1, tiny = FLT_EPSILON / 8;
-    return one + tiny == one && one - tiny == one;
-}
-
 static tsvm_status *note_scale(recipe *r, const float *scale) {
     const float *elements = r->weight.data;
     r->channels = r->weight.size[r->transposed];
@@ -153,10 +148,10 @@ static tsvm_status *note_scale(recipe *r, const float *scale) {
     TSVM_TRY(tsvm_alloc(r->channels * sizeof *scale, &r->scale));
     memcpy(r->scale, scale, r->channels * sizeof *scale);
     TSVM_TRY(tsvm_alloc(tsvm_ceil_div(r->count, BLOCK) * sizeof(words), &r->lowest_bits));
-    bool is_moderate = note_lowest_bits(r), is_nearest = rounds_to_nearest();
+    bool is_moderate = note_lowest_bits(r);
     for (int64_t run = 0; run < r->count / r->run_length; run++)
-        if (!is_nearest || !can_unscale(elements + run * r->run_length, r->run_length,
-                                        scale[run % r->channels], is_moderate))
+        if (!can_unscale(elements + run * r->run_length, r->run_length, scale[run % r->channels],
+                         is_moderate))
             TSVM_TRY(TSVM_PUSH(&r->kept_runs, run));
     return NULL;
 }

@@ -47,7 +47,7 @@ static tsvm_status *describe(const tsvm_exec *exec, const tsvm_index_check *chec
     tsvm_backtrace origin = check->origin;
     tsvm_status *status = check->fault(&check->range, position, value);
     if (origin.op)
-        status = tsvm_status_note(status, "in %s(%s)", origin.op->schema.name,
+        status = tsvm_status_note(status, "in %s(%s)", tsvm_op_shown_name(origin.op),
                                   tsvm_text_string(&check->arguments));
     origin.op = NULL;
     return tsvm_backtrace_note(exec, &origin, status);
