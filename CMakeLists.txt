@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 
 file(STRINGS vm/include/tsvm.h version_line REGEX "define TSVM_VERSION ")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
-project(tsvm VERSION ${version} DESCRIPTION "Runs TorchScript models from C" LANGUAGES C)
+project(tsvm VERSION ${version} DESCRIPTION "Runs PyTorch models from C" LANGUAGES C)
 
 option(TSVM_BUILD_TOOLS "Build runmodel and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TSVM_BUILD_TESTS "Build the tests, which need Criterion" OFF)

@@ -1,4 +1,4 @@
-/* tsvm runs TorchScript models from C.
+/* tsvm runs PyTorch models from C: TorchScript files, and those of torch.export.
  *
  * Errors.    A function that can fail returns a tsvm_status *. NULL is success; any other status
  *            belongs to the caller. On failure every `out` handle is NULL.
