@@ -61,13 +61,14 @@ static tsvm_status *measure(tsvm_replicator *replicator, const tsvm_tensor *tens
     if (takes_whole_storages(replicator))
         begin = 0, end = (int64_t)tensor->storage->bytes;
     else if (bytes == 0)
-        begin = end = 0;
+        end = begin = tsvm_min(begin, (int64_t)tensor->storage->bytes / ALIGNMENT * ALIGNMENT);
     tsvm_storage_replica *known = find_storage(replicator, tensor->storage);
     if (!known)
         return add_storage(replicator, (tsvm_storage_replica){tensor->storage, NULL, begin, end});
     if (!known->copy && end > begin) {
-        known->begin = known->end > known->begin ? tsvm_min(known->begin, begin) : begin;
-        known->end = tsvm_max(known->end, end);
+        bool is_empty = known->end == known->begin;
+        known->begin = is_empty ? begin : tsvm_min(known->begin, begin);
+        known->end = is_empty ? end : tsvm_max(known->end, end);
     }
     return NULL;
 }
@@ -241,45 +242,58 @@ static tsvm_status *write_elements(const tsvm_replicator *replicator,
     return status;
 }
 
-/* Threads may share an argument, so it is changed only where it must be. */
-static void write_layout(const tsvm_storage_replica *replica, tsvm_tensor *original,
+/* Says whether it changed. Threads may share an argument, so it is written only where it must be.
+ */
+static bool write_layout(const tsvm_storage_replica *replica, tsvm_tensor *original,
                          const tsvm_tensor *copy) {
     size_t bytes = copy->rank * sizeof *copy->size;
     if (copy->storage != replica->copy ||
         (copy->rank == original->rank && copy->offset == offset_in_copy(replica, original) &&
          !memcmp(copy->size, original->size, bytes) &&
          !memcmp(copy->stride, original->stride, bytes)))
-        return;
+        return false;
     original->rank = copy->rank;
     original->offset = copy->offset + replica->begin / (int64_t)tsvm_element_size(copy->dtype);
     memcpy(original->size, copy->size, bytes);
     memcpy(original->stride, copy->stride, bytes);
+    return true;
+}
+
+/* Makes the original writable and as large as the copy has grown, and fills a whole one. */
+static tsvm_status *write_storage(const tsvm_replicator *replicator,
+                                  const tsvm_storage_replica *replica) {
+    tsvm_storage *original = replica->original;
+    size_t bytes =
+        tsvm_max((int64_t)original->bytes, replica->begin + (int64_t)replica->copy->bytes);
+    if (original->copy_on_write || bytes > original->bytes)
+        TSVM_TRY(tsvm_storage_reallocate(original, bytes));
+    if (!takes_whole_storages(replicator))
+        return NULL;
+    return tsvm_cuda_copy_bytes(replicator->exec, replicator->reason, original, 0, replica->copy, 0,
+                                replica->copy->bytes);
+}
+
+static tsvm_status *write_tensor(const tsvm_replicator *replicator, tsvm_tensor *original,
+                                 const tsvm_tensor *copy) {
+    const tsvm_storage_replica *replica = find_storage(replicator, original->storage);
+    if (!replica || !replica->is_written)
+        return NULL;
+    bool by_elements = !takes_whole_storages(replicator);
+    if (by_elements)
+        TSVM_TRY(write_elements(replicator, replica, original));
+    bool is_reshaped = write_layout(replica, original, copy);
+    return by_elements && is_reshaped ? write_elements(replicator, replica, original) : NULL;
 }
 
 tsvm_status *tsvm_replicator_write_back(tsvm_replicator *replicator) {
-    for (size_t i = 0; i < replicator->storages.count; i++) {
-        const tsvm_storage_replica *replica = &replicator->storages.items[i];
-        if (!replica->is_written)
-            continue;
-        tsvm_storage *original = replica->original;
-        size_t bytes = takes_whole_storages(replicator) ? replica->copy->bytes : original->bytes;
-        if (original->copy_on_write || bytes > original->bytes)
-            TSVM_TRY(tsvm_storage_reallocate(original, bytes));
-        if (takes_whole_storages(replicator))
-            TSVM_TRY(tsvm_cuda_copy_bytes(replicator->exec, replicator->reason, original, 0,
-                                          replica->copy, 0, bytes));
-    }
+    for (size_t i = 0; i < replicator->storages.count; i++)
+        if (replicator->storages.items[i].is_written)
+            TSVM_TRY(write_storage(replicator, &replicator->storages.items[i]));
     for (size_t i = 0; i < replicator->replicas.count; i++) {
         tsvm_value original = tsvm_of_ref(replicator->replicas.items[i].original);
         tsvm_value copy = tsvm_of_ref(replicator->replicas.items[i].copy);
-        const tsvm_storage_replica *replica =
-            original.kind == TSVM_TENSOR ? find_storage(replicator, original.tensor->storage)
-                                         : NULL;
-        if (!replica || !replica->is_written)
-            continue;
-        if (!takes_whole_storages(replicator))
-            TSVM_TRY(write_elements(replicator, replica, original.tensor));
-        write_layout(replica, original.tensor, copy.tensor);
+        if (original.kind == TSVM_TENSOR)
+            TSVM_TRY(write_tensor(replicator, original.tensor, copy.tensor));
     }
     return NULL;
 }

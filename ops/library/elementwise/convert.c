@@ -211,7 +211,7 @@ const tsvm_op_def tsvm_convert_ops[] = {
     {"aten::zero(Tensor self) -> Tensor", op_zero},
     {"aten::zero_(Tensor(a!) self) -> Tensor(a!)", op_zero},
     {"tsvm::assign_out(Tensor(a!) out, Tensor result) -> Tensor(a!)", op_assign_out,
-     TSVM_OP_RESHAPES | TSVM_OP_SEES_STORAGE, .shown_name = "out="},
+     TSVM_OP_RESHAPES, .shown_name = "out="},
     {"aten::clone(Tensor self, *, MemoryFormat? memory_format=None) -> Tensor", op_clone,
      .gives = TSVM_GIVES_SAME, .role = TSVM_IS_CLONE},
     {"aten::contiguous(Tensor(a) self, *, MemoryFormat memory_format=0) -> Tensor(a)",
