@@ -39,7 +39,7 @@ static bool input_has_vec4s(const tsvm_conv *job) {
  */
 static tsvm_status *start_plan(tsvm_queue *queue, const tsvm_conv *job, tsvm_conv_plan *plan) {
     memset(plan, 0, sizeof *plan);
-    plan->conv = *job;
+    memcpy(&plan->conv, job, sizeof *job);
     if (job->input_activation.kind == TSVM_ACT_NONE)
         plan->conv.input_activation = (tsvm_activation){TSVM_ACT_CLAMP, -INFINITY, INFINITY};
     const int64_t *size = job->weight.size;
@@ -83,6 +83,11 @@ static tsvm_status *launch_planned(tsvm_queue *queue, tsvm_conv_plan *plan, bool
 }
 
 tsvm_status *tsvm_cuda_conv(tsvm_queue *queue, const tsvm_conv *job) {
+    tsvm_conv tidy = *job;
+    TSVM_CLEAR_PADDING_AFTER(tidy, geometry.transposed);
+    TSVM_CLEAR_PADDING_AFTER(tidy, input_activation);
+    TSVM_CLEAR_PADDING_AFTER(tidy, epilogue.activation);
+    job = &tidy;
     TSVM_TRY(tsvm_check_product_dtypes(job->dtypes));
     if (!can_plan(job))
         return launch_direct(queue, job);

@@ -33,6 +33,9 @@ static tsvm_status *launch_tiles(tsvm_queue *queue, const tsvm_gemm *job) {
 }
 
 tsvm_status *tsvm_cuda_gemm(tsvm_queue *queue, const tsvm_gemm *job) {
+    tsvm_gemm tidy = *job;
+    TSVM_CLEAR_PADDING_AFTER(tidy, epilogue.activation);
+    job = &tidy;
     TSVM_TRY(tsvm_check_product_dtypes(job->dtypes));
     int64_t products = job->batch[0] * job->batch[1], count = products * job->m * job->n;
     bool thin = (job->m <= THIN && job->b.row_stride == 1) ||

@@ -23,12 +23,13 @@ tsvm_status *tsvm_gpu_scratch(tsvm_queue *queue, int64_t count, size_t size, voi
 /* Zeroes what a loop does not use, which handlers leave as they find it. */
 void tsvm_tidy_loop(tsvm_loop *loop);
 
-/* Padding may hold anything, and would make equal jobs differ. That costs only speed. */
-#if __has_builtin(__builtin_clear_padding)
-#define TSVM_CLEAR_PADDING(job) __builtin_clear_padding(job)
-#else
-#define TSVM_CLEAR_PADDING(job) (void)(job)
-#endif
+/* Zeroes the padding after a field of a job, up to a multiple of 8 bytes. GCC 12's
+ * __builtin_clear_padding would clear live fields of these structs too. */
+#define TSVM_CLEAR_PADDING_AFTER(job, field)                                                       \
+    tsvm_clear_padding(&(job), offsetof(__typeof__(job), field) + sizeof(job).field)
+static inline void tsvm_clear_padding(void *job, size_t offset) {
+    memset((char *)job + offset, 0, -offset % 8);
+}
 
 /* Gives tsvm_launch_NAME, for the kernel NAME of kernels/FILE.cu. */
 #define TSVM_KERNEL(file, name, job_type)                                                          \
@@ -36,9 +37,7 @@ void tsvm_tidy_loop(tsvm_loop *loop);
                                                   const job_type *job) {                           \
         extern const unsigned char tsvm_kernels_##file[], tsvm_kernels_##file##_end[];             \
         tsvm_kernel_image image = {tsvm_kernels_##file, tsvm_kernels_##file##_end};                \
-        job_type tidy = *job;                                                                      \
-        TSVM_CLEAR_PADDING(&tidy);                                                                 \
-        return tsvm_launch(queue, image, #name, grid, &tidy, sizeof tidy);                         \
+        return tsvm_launch(queue, image, #name, grid, job, sizeof *job);                           \
     }
 
 /* Gives a tsvm_launch_NAME that chooses among NAME_f32 and the like, for one of kernel.h's lists
