@@ -69,16 +69,6 @@ static tsvm_status *check_size(size_t size, size_t limit) {
                       limit, size);
 }
 
-/* Asking for small pages at once takes half the time of a fault for each. */
-static void request_pages(void *start, size_t bytes) {
-#ifdef MADV_POPULATE_WRITE
-    size_t before = (uintptr_t)start % (uintptr_t)sysconf(_SC_PAGESIZE);
-    madvise((char *)start - before, before + bytes, MADV_POPULATE_WRITE);
-#else
-    (void)start, (void)bytes;
-#endif
-}
-
 /* `expected` only saves growing the buffer, since a pipe states no size. */
 static tsvm_status *read_to_end(int descriptor, size_t expected, tsvm_file_options options,
                                 tsvm_file *file) {
@@ -92,7 +82,7 @@ static tsvm_status *read_to_end(int descriptor, size_t expected, tsvm_file_optio
         file->bytes = all.items;
         size_t wanted = (size_t)tsvm_min((int64_t)(all.capacity - file->size), BETWEEN_POLLS);
         if (file->size < expected && wanted < BETWEEN_POLLS)
-            request_pages(all.items + file->size, wanted);
+            tsvm_populate(all.items + file->size, wanted);
         ssize_t got = read(descriptor, all.items + file->size, wanted);
         if (got == 0)
             return NULL;

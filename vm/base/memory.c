@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 /* AddressSanitizer is told which parts of a pooled block are in use. */
 #if __has_include(<sanitizer/asan_interface.h>)
@@ -146,6 +147,17 @@ static void *unpool_large(tsvm_heap *heap, large_spare *block) {
     return block;
 }
 
+void tsvm_populate(void *start, size_t bytes) {
+#ifdef MADV_POPULATE_WRITE
+    enum { WORTH_A_SYSTEM_CALL = 16 << 10 };
+    size_t before = (uintptr_t)start % (uintptr_t)sysconf(_SC_PAGESIZE);
+    if (bytes >= WORTH_A_SYSTEM_CALL)
+        madvise((char *)start - before, before + bytes, MADV_POPULATE_WRITE);
+#else
+    (void)start, (void)bytes;
+#endif
+}
+
 static void *system_alloc(tsvm_heap *heap, size_t capacity) {
     size_t prefix = prefix_for(capacity), total = prefix + capacity;
     bool huge = total >= HUGE_PAGE;
@@ -157,6 +169,9 @@ static void *system_alloc(tsvm_heap *heap, size_t capacity) {
     if (huge)
         madvise(base, total / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
 #endif
+    /* A heap's blocks are filled at once. Huge pages are better cleared as they are reached. */
+    if (heap)
+        tsvm_populate((char *)base + total / HUGE_PAGE * HUGE_PAGE, total % HUGE_PAGE);
     void *block = (char *)base + prefix;
     *header_of(block) = (header){heap, capacity};
     return block;

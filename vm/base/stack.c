@@ -2,7 +2,11 @@
 #include "vm/base/stack.h"
 
 #include <pthread.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum {
     GUARD_BYTES = 64 << 10, /* the largest page, and what AArch64's stack probes assume */
@@ -81,9 +85,23 @@ typedef struct {
 
 static _Thread_local stack_state current;
 
+/* The C library would read /proc for this, which is a twentieth of a small model's start-up. The
+ * program's name lies at the top of the stack, and is at most a page long. */
+static bool find_main_stack(stack_state *out) {
+    struct rlimit limit;
+    uintptr_t name = getauxval(AT_EXECFN);
+    if (syscall(SYS_gettid) != getpid() || getrlimit(RLIMIT_STACK, &limit) != 0 ||
+        limit.rlim_cur >= name)
+        return false;
+    *out = (stack_state){name - limit.rlim_cur + GUARD_BYTES, name};
+    return true;
+}
+
 /* Where the system doesn't say, every address lies outside. */
 static stack_state ask_system(void) {
     stack_state state = {UINTPTR_MAX, UINTPTR_MAX};
+    if (find_main_stack(&state))
+        return state;
     pthread_attr_t attributes;
     if (pthread_getattr_np(pthread_self(), &attributes) != 0)
         return state;

@@ -1,6 +1,4 @@
 /* Lays weights out as the kernels read them, either for good or for one call. */
-#include <sys/mman.h>
-
 #include "ops/compute/cpu/product/conv.h"
 #include "ops/compute/cpu/product/services.h"
 
@@ -9,18 +7,6 @@ typedef struct {
     bool lasting; /* else the memory is scratch */
     tsvm_packed *packed;
 } packer;
-
-/* Asking for a block's pages at once takes half the time of a fault for each. A block that is
- * larger than the cache is better cleared as it is filled. */
-static void request_pages(void *block, size_t bytes) {
-#ifdef MADV_POPULATE_WRITE
-    size_t page = 4096, skipped = -(uintptr_t)block % page;
-    if (bytes >= 8 * page && bytes <= 16 << 20)
-        madvise((char *)block + skipped, (bytes - skipped) / page * page, MADV_POPULATE_WRITE);
-#else
-    (void)block, (void)bytes;
-#endif
-}
 
 static tsvm_status *allocate_bytes(const packer *p, size_t bytes, void *out) {
     return p->lasting ? tsvm_alloc(bytes, out) : tsvm_scratch(p->exec, bytes, 1, out);
@@ -32,10 +18,7 @@ static tsvm_status *allocate(const packer *p, int64_t count, int64_t each) {
     if (__builtin_mul_overflow(count, each, &bytes) || __builtin_mul_overflow(bytes, size, &bytes))
         return tsvm_out_of_memory();
     p->packed->bytes = bytes;
-    TSVM_TRY(allocate_bytes(p, bytes, &p->packed->data));
-    if (p->lasting)
-        request_pages(p->packed->data, bytes);
-    return NULL;
+    return allocate_bytes(p, bytes, &p->packed->data);
 }
 
 /* A matrix for each group. */
