@@ -1,4 +1,4 @@
-/* The registry: an index of the rows by name, made at each load in some tens of microseconds. */
+/* The registry: an index of the rows by name, made at each load. */
 #include "ops/registry.h"
 
 #include "ops/compute/primitives/formulas.h"
@@ -18,50 +18,70 @@ const tsvm_op_def *tsvm_op_table(size_t index) {
     return index < TSVM_COUNT_OF(tables) ? tables[index] : NULL;
 }
 
-typedef struct row {
+typedef struct {
     const char *schema;
     const tsvm_op_def *def;
     const tsvm_custom_def *custom; /* NULL for tsvm's own */
-    struct row *next, *last;       /* of the same name; `last` only in the first */
+    uint32_t length;               /* of its name; of the full name where the row is internal */
+    uint32_t next;                 /* in its bucket, counting from 1 */
 } row;
+
+/* A general map would take a tenth of a small model's start-up to fill. */
+enum { BUCKETS = 1024 };
 
 struct tsvm_registry {
     tsvm_program *program;
-    tsvm_arena arena;
-    tsvm_map rows;   /* from a name to its first row */
-    tsvm_map parsed; /* from a name to its first operator */
-    /* The same two for the internal rows, by their full names. */
-    tsvm_map internal_rows, internal_parsed;
+    row *rows;
+    uint32_t buckets[BUCKETS];
+    /* From a name to its first operator, and from an internal row's full name to its own. */
+    tsvm_map parsed, internal_parsed;
 };
 
 static const tsvm_op_def custom_row = {NULL, tsvm_op_custom,
                                        TSVM_OP_EFFECT | TSVM_OP_MAY_ALIAS_ANY};
 
-static tsvm_status *index_row(tsvm_registry *registry, row contents) {
-    row *added;
-    TSVM_TRY(tsvm_arena_alloc(&registry->arena, 1, sizeof *added, &added));
-    *added = contents;
-    added->schema += strspn(added->schema, " ");
-    if (added->def->flags & TSVM_OP_INTERNAL)
-        return tsvm_map_put(&registry->internal_rows, added->schema, strcspn(added->schema, "("),
-                            added);
-    size_t length = strcspn(added->schema, ".( ");
-    row *first = tsvm_map_get(&registry->rows, added->schema, length);
-    if (first) {
-        first->last = first->last->next = added;
-        return NULL;
+static size_t bucket_of(const char *name, size_t length) {
+    return tsvm_hash_bytes(name, length) % BUCKETS;
+}
+
+/* The next row of that name, in the order of the tables; with NULL, the first. */
+static const row *next_row(const tsvm_registry *registry, const row *previous, const char *name,
+                           size_t length, bool is_internal) {
+    uint32_t number = previous ? previous->next : registry->buckets[bucket_of(name, length)];
+    for (const row *found; number; number = found->next) {
+        found = &registry->rows[number - 1];
+        if (found->length == length && memcmp(found->schema, name, length) == 0 &&
+            is_internal == !!(found->def->flags & TSVM_OP_INTERNAL))
+            return found;
     }
-    added->last = added;
-    return tsvm_map_put(&registry->rows, added->schema, length, added);
+    return NULL;
+}
+
+static void index_row(tsvm_registry *registry, uint32_t number) {
+    row *added = &registry->rows[number - 1];
+    while (*added->schema == ' ')
+        added->schema++;
+    added->length = strcspn(added->schema, added->def->flags & TSVM_OP_INTERNAL ? "(" : ".( ");
+    uint32_t *bucket = &registry->buckets[bucket_of(added->schema, added->length)];
+    added->next = *bucket;
+    *bucket = number;
 }
 
 static tsvm_status *index_all(tsvm_registry *registry, const tsvm_custom_def *customs,
-                              size_t count) {
-    for (size_t i = 0; i < count; i++)
-        TSVM_TRY(index_row(registry, (row){customs[i].schema, &custom_row, &customs[i]}));
+                              size_t custom_count) {
+    size_t count = custom_count;
     for (size_t i = 0; tsvm_op_table(i); i++)
         for (const tsvm_op_def *def = tsvm_op_table(i); def->schema; def++)
-            TSVM_TRY(index_row(registry, (row){def->schema, def}));
+            count++;
+    TSVM_TRY(tsvm_alloc(count * sizeof(row), &registry->rows));
+    row *next = registry->rows;
+    for (size_t i = 0; i < custom_count; i++)
+        *next++ = (row){customs[i].schema, &custom_row, &customs[i]};
+    for (size_t i = 0; tsvm_op_table(i); i++)
+        for (const tsvm_op_def *def = tsvm_op_table(i); def->schema; def++)
+            *next++ = (row){def->schema, def};
+    while (count > 0)
+        index_row(registry, count--);
     return NULL;
 }
 
@@ -81,11 +101,9 @@ tsvm_status *tsvm_registry_new(tsvm_program *program, const tsvm_custom_def *cus
 void tsvm_registry_free(tsvm_registry *registry) {
     if (!registry)
         return;
-    tsvm_map_free(&registry->rows);
+    tsvm_free(registry->rows);
     tsvm_map_free(&registry->parsed);
-    tsvm_map_free(&registry->internal_rows);
     tsvm_map_free(&registry->internal_parsed);
-    tsvm_arena_free(&registry->arena);
     tsvm_free(registry);
 }
 
@@ -190,11 +208,12 @@ static void append(const tsvm_operator ***link, tsvm_operator *op) {
 
 static tsvm_status *derive_all(tsvm_registry *registry, const char *name, size_t length,
                                const tsvm_operator ***link) {
-    const row *source = tsvm_map_get(&registry->rows, name, length);
+    const row *source = next_row(registry, NULL, name, length, false);
     const tsvm_operator *functional = NULL;
     if (source && name[length - 1] != '_')
         TSVM_TRY(tsvm_registry_overloads(registry, name, length, &functional));
-    for (; functional; functional = functional->next_overload, source = source->next) {
+    for (; functional; functional = functional->next_overload,
+                       source = next_row(registry, source, name, length, false)) {
         tsvm_operator *op;
         if (!can_derive_from(functional))
             continue;
@@ -209,8 +228,7 @@ tsvm_status *tsvm_registry_overloads(tsvm_registry *registry, const char *name, 
     if ((*out = tsvm_map_get(&registry->parsed, name, length)))
         return NULL;
     const tsvm_operator *first = NULL, **link = &first;
-    for (const row *source = tsvm_map_get(&registry->rows, name, length); source;
-         source = source->next) {
+    for (const row *source = NULL; (source = next_row(registry, source, name, length, false));) {
         tsvm_operator *op;
         TSVM_TRY(parse_row(registry->program, source, &op));
         append(&link, op);
@@ -237,7 +255,7 @@ tsvm_status *tsvm_registry_find(tsvm_registry *registry, const char *full_name,
 tsvm_status *tsvm_registry_find_for_pass(tsvm_registry *registry, const char *full_name,
                                          const tsvm_operator **out) {
     size_t length = strlen(full_name);
-    const row *source = tsvm_map_get(&registry->internal_rows, full_name, length);
+    const row *source = next_row(registry, NULL, full_name, length, true);
     if (!source)
         return tsvm_registry_find(registry, full_name, out);
     if ((*out = tsvm_map_get(&registry->internal_parsed, full_name, length)))
