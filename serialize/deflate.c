@@ -50,12 +50,12 @@ tsvm_status *tsvm_inflate(const void *source, size_t source_size, void *target,
                        .zalloc = allocate,
                        .zfree = release,
                        .opaque = &failure};
-    size_t room = target_size;
+    size_t capacity = target_size;
     int result = inflateInit2(&stream, RAW_STREAM);
     while (result == Z_OK) {
         refill(&stream.avail_in, &source_size);
-        refill(&stream.avail_out, &room);
-        result = inflate(&stream, source_size == 0 && room == 0 ? Z_FINISH : Z_NO_FLUSH);
+        refill(&stream.avail_out, &capacity);
+        result = inflate(&stream, source_size == 0 && capacity == 0 ? Z_FINISH : Z_NO_FLUSH);
     }
     inflateEnd(&stream);
     if (failure || (result == Z_STREAM_END && stream.total_out == target_size))

@@ -54,7 +54,7 @@ static const binary_operator binary_operators[] = {
     {"%", "_operator.mod", PRODUCT},
 };
 
-static tsvm_status *parse_above(parser *p, int precedence, tsvm_expression **out);
+static tsvm_status *parse_above(parser *p, int precedence, tsvm_python_expression **out);
 
 static tsvm_status *unexpected(const parser *p) {
     return tsvm_error(TSVM_ERR_UNSUPPORTED, "its form is unknown from '%.40s' on", p->at);
@@ -90,7 +90,7 @@ static tsvm_name take_name(parser *p, bool dotted) {
     return name;
 }
 
-static tsvm_status *add_operand(tsvm_expression *parent, tsvm_expression *operand) {
+static tsvm_status *add_operand(tsvm_python_expression *parent, tsvm_python_expression *operand) {
     *(parent->last ? &parent->last->next : &parent->first) = operand;
     parent->last = operand;
     parent->depth = (int)tsvm_max(parent->depth, operand->depth + 1);
@@ -99,20 +99,20 @@ static tsvm_status *add_operand(tsvm_expression *parent, tsvm_expression *operan
 
 /* Replaces `*expression`, which may be NULL, with a new one that has it as the first operand. */
 static tsvm_status *wrap(parser *p, tsvm_expression_kind kind, tsvm_name name,
-                         tsvm_expression **expression) {
-    tsvm_expression *operand = *expression;
+                         tsvm_python_expression **expression) {
+    tsvm_python_expression *operand = *expression;
     TSVM_TRY(tsvm_arena_alloc(&p->t->scratch, 1, sizeof **expression, expression));
-    **expression = (tsvm_expression){.kind = kind, .name = name};
+    **expression = (tsvm_python_expression){.kind = kind, .name = name};
     return operand ? add_operand(*expression, operand) : NULL;
 }
 
-static tsvm_status *parse_operand(parser *p, int precedence, tsvm_expression *parent) {
-    tsvm_expression *operand;
+static tsvm_status *parse_operand(parser *p, int precedence, tsvm_python_expression *parent) {
+    tsvm_python_expression *operand;
     TSVM_TRY(parse_above(p, precedence, &operand));
     return add_operand(parent, operand);
 }
 
-static tsvm_status *parse_number(parser *p, tsvm_expression *literal) {
+static tsvm_status *parse_number(parser *p, tsvm_python_expression *literal) {
     size_t digits = strspn(p->at, "0123456789");
     int64_t number = 0;
     bool is_float = p->at[digits] == '.' || p->at[digits] == 'e';
@@ -125,21 +125,21 @@ static tsvm_status *parse_number(parser *p, tsvm_expression *literal) {
     return NULL;
 }
 
-static tsvm_status *parse_string(parser *p, tsvm_expression *string) {
+static tsvm_status *parse_string(parser *p, tsvm_python_expression *string) {
     size_t length = strcspn(p->at + 1, *p->at == '"' ? "\"\\" : "'\\");
     if (p->at[1 + length] != *p->at)
         return unexpected(p);
-    *string = (tsvm_expression){TSVM_EXPRESSION_STRING, .name = {p->at + 1, length}};
+    *string = (tsvm_python_expression){TSVM_EXPRESSION_STRING, .name = {p->at + 1, length}};
     p->at += length + 2;
     return NULL;
 }
 
 /* A symbol's assumptions, such as positive=True, are left out. */
-static tsvm_status *parse_arguments(parser *p, tsvm_expression *call) {
+static tsvm_status *parse_arguments(parser *p, tsvm_python_expression *call) {
     call->kind = TSVM_EXPRESSION_CALL;
     TSVM_TRY(parse_operand(p, 0, call));
     if (tsvm_name_is(call->name, "Symbol") && call->first->kind == TSVM_EXPRESSION_STRING) {
-        *call = (tsvm_expression){TSVM_EXPRESSION_NAME, .name = call->first->name};
+        *call = (tsvm_python_expression){TSVM_EXPRESSION_NAME, .name = call->first->name};
         p->at += strcspn(p->at, ")");
     }
     while (take(p, ","))
@@ -147,7 +147,7 @@ static tsvm_status *parse_arguments(parser *p, tsvm_expression *call) {
     return expect(p, ")");
 }
 
-static tsvm_status *parse_atom(parser *p, tsvm_expression **out) {
+static tsvm_status *parse_atom(parser *p, tsvm_python_expression **out) {
     if (take(p, "(")) {
         TSVM_TRY(parse_above(p, 0, out));
         return expect(p, ")");
@@ -164,13 +164,13 @@ static tsvm_status *parse_atom(parser *p, tsvm_expression **out) {
     else if (tsvm_name_is(name, "inf") || tsvm_name_is(name, "math.inf"))
         (*out)->number = tsvm_of_float(INFINITY);
     else if (name.length > 0)
-        **out = (tsvm_expression){TSVM_EXPRESSION_NAME, .name = name};
+        **out = (tsvm_python_expression){TSVM_EXPRESSION_NAME, .name = name};
     else
         return unexpected(p);
     return (*out)->kind == TSVM_EXPRESSION_NAME && take(p, "(") ? parse_arguments(p, *out) : NULL;
 }
 
-static tsvm_status *parse_postfix(parser *p, tsvm_expression **out) {
+static tsvm_status *parse_postfix(parser *p, tsvm_python_expression **out) {
     const char *start = p->at;
     TSVM_TRY(parse_atom(p, out));
     for (;;) {
@@ -189,7 +189,7 @@ static tsvm_status *parse_postfix(parser *p, tsvm_expression **out) {
     }
 }
 
-static tsvm_status *parse_unary(parser *p, tsvm_expression **out) {
+static tsvm_status *parse_unary(parser *p, tsvm_python_expression **out) {
     bool is_not = take(p, "not");
     if (!is_not && !take(p, "-"))
         return parse_postfix(p, out);
@@ -210,7 +210,7 @@ static const binary_operator *next_operator(parser *p) {
 
 /* An expression whose operators all bind more tightly than `precedence`. A run of one operator is
  * one call, so that a long sum is not deep. */
-static tsvm_status *parse_above(parser *p, int precedence, tsvm_expression **out) {
+static tsvm_status *parse_above(parser *p, int precedence, tsvm_python_expression **out) {
     if (++p->depth > TSVM_MAX_NESTING)
         return too_deep();
     TSVM_TRY(parse_unary(p, out));
@@ -231,7 +231,8 @@ static tsvm_status *parse_above(parser *p, int precedence, tsvm_expression **out
     return NULL;
 }
 
-tsvm_status *tsvm_parse_expression(tsvm_translator *t, const char *text, tsvm_expression **out) {
+tsvm_status *tsvm_parse_expression(tsvm_translator *t, const char *text,
+                                   tsvm_python_expression **out) {
     parser p = {t, text};
     TSVM_TRY(parse_above(&p, 0, out));
     return *p.at ? unexpected(&p) : NULL;
@@ -241,20 +242,21 @@ tsvm_status *tsvm_parse_expression(tsvm_translator *t, const char *text, tsvm_ex
 
 /* A branch that computes `operand`, or without one gives `otherwise`. */
 static tsvm_status *build_branch(tsvm_translator *t, tsvm_node *choice,
-                                 const tsvm_expression *operand, tsvm_ssa *otherwise) {
+                                 const tsvm_python_expression *operand, tsvm_ssa *otherwise) {
     if (operand)
         TSVM_TRY(tsvm_build_expression(t, operand, &otherwise));
     return tsvm_end_branch(t, choice, TSVM_VALUES(otherwise));
 }
 
 /* These skip operands, which may divide by what the others have shown to be 0. */
-static tsvm_status *build_lazily(tsvm_translator *t, const tsvm_expression *call, tsvm_ssa **out) {
-    const tsvm_expression *first = call->first;
+static tsvm_status *build_lazily(tsvm_translator *t, const tsvm_python_expression *call,
+                                 tsvm_ssa **out) {
+    const tsvm_python_expression *first = call->first;
     bool is_choice = tsvm_name_is(call->name, "if"), is_and = tsvm_name_is(call->name, "and");
     if (is_choice && (!first->next || first->next->next != call->last))
         return tsvm_error(TSVM_ERR_UNSUPPORTED, "its form is unknown");
     TSVM_TRY(tsvm_build_expression(t, is_choice ? first->next : first, out));
-    for (const tsvm_expression *next = is_choice ? call->last : first->next; next;
+    for (const tsvm_python_expression *next = is_choice ? call->last : first->next; next;
          next = next->next) {
         tsvm_node *choice;
         TSVM_TRY(tsvm_begin_branches(t, *out, &choice));
@@ -265,7 +267,7 @@ static tsvm_status *build_lazily(tsvm_translator *t, const tsvm_expression *call
     return NULL;
 }
 
-tsvm_status *tsvm_build_expression(tsvm_translator *t, const tsvm_expression *expression,
+tsvm_status *tsvm_build_expression(tsvm_translator *t, const tsvm_python_expression *expression,
                                    tsvm_ssa **out) {
     *out = expression->value;
     if (*out)
@@ -283,11 +285,13 @@ tsvm_status *tsvm_build_expression(tsvm_translator *t, const tsvm_expression *ex
     if (tsvm_name_is(name, "and") || tsvm_name_is(name, "or") || tsvm_name_is(name, "if"))
         return build_lazily(t, expression, out);
     tsvm_ssa_list values = {0};
-    for (const tsvm_expression *operand = expression->first; operand; operand = operand->next)
+    for (const tsvm_python_expression *operand = expression->first; operand;
+         operand = operand->next)
         values.count++;
     TSVM_TRY(tsvm_new_ssa_list(t, values.count, &values));
     tsvm_ssa **next = values.items;
-    for (const tsvm_expression *operand = expression->first; operand; operand = operand->next)
+    for (const tsvm_python_expression *operand = expression->first; operand;
+         operand = operand->next)
         TSVM_TRY(tsvm_build_expression(t, operand, next++));
     return tsvm_build_scalar(t, name, values, out);
 }

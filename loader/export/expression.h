@@ -16,19 +16,20 @@ typedef enum {
 } tsvm_expression_kind;
 
 /* It lies in scratch, borrows from the text, and is at most TSVM_MAX_NESTING deep. */
-typedef struct tsvm_expression tsvm_expression;
-struct tsvm_expression {
+typedef struct tsvm_python_expression tsvm_python_expression;
+struct tsvm_python_expression {
     tsvm_expression_kind kind;
     int depth;
     tsvm_name name;
     tsvm_value number;
-    tsvm_expression *first, *last, *next; /* its operands, and the next of its parent's */
-    const char *start, *end;              /* in the text, of an item or an attribute */
-    tsvm_ssa *value;                      /* what the caller has found it to stand for */
+    tsvm_python_expression *first, *last, *next; /* its operands, and the next of its parent's */
+    const char *start, *end;                     /* in the text, of an item or an attribute */
+    tsvm_ssa *value;                             /* what the caller has found it to stand for */
 };
 
 /* A form that it does not know is "unsupported". */
-tsvm_status *tsvm_parse_expression(tsvm_translator *t, const char *text, tsvm_expression **out);
+tsvm_status *tsvm_parse_expression(tsvm_translator *t, const char *text,
+                                   tsvm_python_expression **out);
 /* Computes an expression whose names, items and attributes have their values. */
-tsvm_status *tsvm_build_expression(tsvm_translator *t, const tsvm_expression *expression,
+tsvm_status *tsvm_build_expression(tsvm_translator *t, const tsvm_python_expression *expression,
                                    tsvm_ssa **out);

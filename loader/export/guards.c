@@ -16,19 +16,19 @@ typedef struct {
     size_t shown_count;
 } guard;
 
-static bool is_key(const tsvm_expression *index, const tsvm_tree *item, bool in_dict) {
+static bool is_key(const tsvm_python_expression *index, const tsvm_tree *item, bool in_dict) {
     if (index->kind == TSVM_EXPRESSION_STRING)
         return item->name && tsvm_name_is(index->name, item->name);
     return index->number.kind == TSVM_INT && index->number.i == item->number &&
            !(in_dict && item->name);
 }
 
-static bool is_local(const tsvm_expression *expression) {
+static bool is_local(const tsvm_python_expression *expression) {
     return expression->kind == TSVM_EXPRESSION_ITEM && tsvm_name_is(expression->first->name, "L") &&
            expression->last->kind == TSVM_EXPRESSION_STRING;
 }
 
-static const tsvm_tree *find_item(const tsvm_tree *holder, const tsvm_expression *index) {
+static const tsvm_tree *find_item(const tsvm_tree *holder, const tsvm_python_expression *index) {
     for (size_t at = 0; holder && at < holder->count; at++)
         if (is_key(index, &holder->items[at], holder->kind == TSVM_DICT))
             return &holder->items[at];
@@ -36,8 +36,8 @@ static const tsvm_tree *find_item(const tsvm_tree *holder, const tsvm_expression
 }
 
 /* An item of a local that is no parameter: of *args or **kwargs, or of a strict export's leaves. */
-static tsvm_status *find_packed(const guard *g, tsvm_name local, const tsvm_expression *index,
-                                const tsvm_tree **out) {
+static tsvm_status *find_packed(const guard *g, tsvm_name local,
+                                const tsvm_python_expression *index, const tsvm_tree **out) {
     const tsvm_method_inputs *inputs = g->inputs;
     *out = NULL;
     if (index->number.kind != TSVM_INT) {
@@ -55,7 +55,7 @@ static tsvm_status *find_packed(const guard *g, tsvm_name local, const tsvm_expr
 }
 
 /* The argument or the part of one that an expression names, or NULL. */
-static tsvm_status *find_part(const guard *g, const tsvm_expression *expression,
+static tsvm_status *find_part(const guard *g, const tsvm_python_expression *expression,
                               const tsvm_tree **out) {
     *out = NULL;
     if (is_local(expression)) {
@@ -66,8 +66,8 @@ static tsvm_status *find_part(const guard *g, const tsvm_expression *expression,
     if (expression->kind != TSVM_EXPRESSION_ITEM && expression->kind != TSVM_EXPRESSION_ATTRIBUTE)
         return NULL;
     const tsvm_tree *holder;
-    const tsvm_expression field = {TSVM_EXPRESSION_STRING, .name = expression->name};
-    const tsvm_expression *index =
+    const tsvm_python_expression field = {TSVM_EXPRESSION_STRING, .name = expression->name};
+    const tsvm_python_expression *index =
         expression->kind == TSVM_EXPRESSION_ITEM ? expression->last : &field;
     TSVM_TRY(find_part(g, expression->first, &holder));
     if (!holder && is_local(expression->first))
@@ -77,7 +77,7 @@ static tsvm_status *find_part(const guard *g, const tsvm_expression *expression,
 }
 
 /* Puts `name` in place of the expression's text, and lists its value in the message. */
-static tsvm_status *show(guard *g, const tsvm_expression *expression, const char *name,
+static tsvm_status *show(guard *g, const tsvm_python_expression *expression, const char *name,
                          const char *description) {
     if (expression->start >= g->copied) {
         tsvm_text_add(&g->shown, g->copied, (size_t)(expression->start - g->copied));
@@ -95,7 +95,7 @@ static tsvm_status *show(guard *g, const tsvm_expression *expression, const char
 }
 
 /* As in x.size()[0], or x.storage_offset(). */
-static tsvm_status *resolve_question(guard *g, tsvm_expression *expression) {
+static tsvm_status *resolve_question(guard *g, tsvm_python_expression *expression) {
     static const struct {
         const char *attribute, *op, *what;
         bool is_indexed;
@@ -108,7 +108,7 @@ static tsvm_status *resolve_question(guard *g, tsvm_expression *expression) {
     tsvm_translator *t = g->t;
     bool is_indexed =
         expression->kind == TSVM_EXPRESSION_ITEM && expression->last->number.kind == TSVM_INT;
-    const tsvm_expression *attribute = is_indexed ? expression->first : expression;
+    const tsvm_python_expression *attribute = is_indexed ? expression->first : expression;
     const tsvm_tree *part = NULL;
     if (attribute->kind == TSVM_EXPRESSION_ATTRIBUTE)
         TSVM_TRY(find_part(g, attribute->first, &part));
@@ -134,9 +134,9 @@ static tsvm_status *resolve_question(guard *g, tsvm_expression *expression) {
 }
 
 /* Gives each mention of an input its value. */
-static tsvm_status *resolve(guard *g, tsvm_expression *expression) {
+static tsvm_status *resolve(guard *g, tsvm_python_expression *expression) {
     if (expression->kind == TSVM_EXPRESSION_CALL) {
-        for (tsvm_expression *operand = expression->first; operand; operand = operand->next)
+        for (tsvm_python_expression *operand = expression->first; operand; operand = operand->next)
             TSVM_TRY(resolve(g, operand));
         return NULL;
     }
@@ -153,7 +153,7 @@ static tsvm_status *resolve(guard *g, tsvm_expression *expression) {
 
 static tsvm_status *check_guard(guard *g, const char *text) {
     tsvm_translator *t = g->t;
-    tsvm_expression *condition;
+    tsvm_python_expression *condition;
     tsvm_ssa *holds;
     TSVM_TRY(tsvm_parse_expression(t, text, &condition));
     TSVM_TRY(resolve(g, condition));

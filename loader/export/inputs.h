@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     const tsvm_tree *input;
     int dimension; /* -1 for an int */
-    tsvm_expression *expression;
+    tsvm_python_expression *expression;
     const char *shown;
     tsvm_linear_size linear; /* with no symbol where the expression is not of this form */
     tsvm_ssa *value;

@@ -36,7 +36,7 @@ static bool add(tsvm_linear_size *a, tsvm_linear_size b) {
     return !__builtin_add_overflow(a->addend, b.addend, &a->addend);
 }
 
-static bool find_linear_form(const tsvm_expression *expression, tsvm_linear_size *out) {
+static bool find_linear_form(const tsvm_python_expression *expression, tsvm_linear_size *out) {
     const tsvm_linear_size minus_one = {.addend = -1};
     tsvm_name name = expression->name;
     bool is_name = expression->kind == TSVM_EXPRESSION_NAME;
@@ -50,7 +50,7 @@ static bool find_linear_form(const tsvm_expression *expression, tsvm_linear_size
                   tsvm_name_is(name, "_operator.add") || tsvm_name_is(name, "Integer");
     if (!(is_sum || is_product) || !find_linear_form(expression->first, out))
         return false;
-    for (const tsvm_expression *operand = expression->first->next; operand;
+    for (const tsvm_python_expression *operand = expression->first->next; operand;
          operand = operand->next) {
         tsvm_linear_size other;
         if (!find_linear_form(operand, &other) || (subtracts && !multiply(&other, minus_one)) ||
@@ -60,7 +60,7 @@ static bool find_linear_form(const tsvm_expression *expression, tsvm_linear_size
     return !negates || multiply(out, minus_one);
 }
 
-static void show_expression(tsvm_text *text, const tsvm_expression *expression) {
+static void show_expression(tsvm_text *text, const tsvm_python_expression *expression) {
     tsvm_linear_size size;
     if (find_linear_form(expression, &size) && size.factor) {
         if (size.factor != 1)
@@ -76,7 +76,8 @@ static void show_expression(tsvm_text *text, const tsvm_expression *expression) 
     } else {
         tsvm_name rest = expression->name, function = tsvm_name_split_last(&rest);
         tsvm_text_printf(text, "%.*s(", TSVM_SHOW_NAME(function));
-        for (const tsvm_expression *operand = expression->first; operand; operand = operand->next) {
+        for (const tsvm_python_expression *operand = expression->first; operand;
+             operand = operand->next) {
             show_expression(text, operand);
             tsvm_text_printf(text, operand->next ? ", " : ")");
         }
@@ -84,7 +85,7 @@ static void show_expression(tsvm_text *text, const tsvm_expression *expression) 
 }
 
 /* In the program's arena. A linear form is written as SymPy does, in the keys of the ranges. */
-static tsvm_status *keep_shown(tsvm_translator *t, const tsvm_expression *expression,
+static tsvm_status *keep_shown(tsvm_translator *t, const tsvm_python_expression *expression,
                                const char **out) {
     tsvm_text shown = {0};
     show_expression(&shown, expression);
@@ -214,13 +215,14 @@ static tsvm_status *define_symbol(tsvm_translator *t, tsvm_map *symbols,
 }
 
 /* Gives the names their values, and tells whether all have one. */
-static bool substitute(const tsvm_map *symbols, tsvm_expression *expression, const symbol **last) {
+static bool substitute(const tsvm_map *symbols, tsvm_python_expression *expression,
+                       const symbol **last) {
     if (expression->kind == TSVM_EXPRESSION_NAME) {
         *last = tsvm_map_get(symbols, expression->name.bytes, expression->name.length);
         expression->value = *last ? (*last)->value : NULL;
         return *last != NULL;
     }
-    for (tsvm_expression *operand = expression->first; operand; operand = operand->next)
+    for (tsvm_python_expression *operand = expression->first; operand; operand = operand->next)
         if (!substitute(symbols, operand, last))
             return false;
     return true;

@@ -22,7 +22,7 @@ static void run_blocks(const void *job, int64_t begin, int64_t end, int worker) 
         rest /= count;
     }
     for (int64_t i = begin; i < end; i++) {
-        tsvm_block blocks[TSVM_LOOP_OPERANDS];
+        tsvm_loop_block blocks[TSVM_LOOP_OPERANDS];
         for (int k = 0; k < loop->count; k++) {
             const tsvm_operand *operand = &loop->operand[k];
             int64_t at = 0;
@@ -52,7 +52,7 @@ static bool has_transposed_operand(const tsvm_loop *loop) {
 void tsvm_for_blocks(tsvm_exec *exec, const tsvm_loop *loop, int64_t block_elements, int64_t grain,
                      tsvm_block_fn *function, const void *job) {
     if (loop->rank == 2 && loop->size[0] * loop->size[1] <= block_elements) {
-        tsvm_block blocks[TSVM_LOOP_OPERANDS];
+        tsvm_loop_block blocks[TSVM_LOOP_OPERANDS];
         for (int k = 0; k < loop->count; k++)
             blocks[k] = tsvm_first_block(&loop->operand[k]);
         function(job, blocks, loop->size[1], loop->size[0]);

@@ -9,20 +9,20 @@ typedef struct {
     void *data;
     tsvm_dtype dtype;
     int64_t row_stride, column_stride;
-} tsvm_block;
+} tsvm_loop_block;
 
-static inline void *tsvm_block_at(const tsvm_block *block, int64_t row, int64_t column) {
+static inline void *tsvm_block_at(const tsvm_loop_block *block, int64_t row, int64_t column) {
     int64_t at = row * block->row_stride + column * block->column_stride;
     return (char *)block->data + (size_t)at * tsvm_element_size(block->dtype);
 }
 
-static inline tsvm_block tsvm_first_block(const tsvm_operand *operand) {
-    return (tsvm_block){(void *)tsvm_operand_data(operand), operand->dtype, operand->stride[1],
-                        operand->stride[0]};
+static inline tsvm_loop_block tsvm_first_block(const tsvm_operand *operand) {
+    return (tsvm_loop_block){(void *)tsvm_operand_data(operand), operand->dtype, operand->stride[1],
+                             operand->stride[0]};
 }
 
 /* Gets one block of each operand, and may change `blocks`. */
-typedef void tsvm_block_fn(const void *job, tsvm_block *blocks, int64_t rows, int64_t columns);
+typedef void tsvm_block_fn(const void *job, tsvm_loop_block *blocks, int64_t rows, int64_t columns);
 
 /* Covers the loop with blocks of at most `block_elements`, on several threads where it is long.
  * A thread takes at least `grain` elements. */
@@ -32,8 +32,8 @@ void tsvm_for_blocks(tsvm_exec *exec, const tsvm_loop *loop, int64_t block_eleme
 /* Some 10 microseconds of work that memory bounds. */
 enum { TSVM_STREAM_GRAIN = 32768 };
 
-void tsvm_convert_block(tsvm_isa isa, const tsvm_block *to, const tsvm_block *from, int64_t rows,
-                        int64_t columns);
+void tsvm_convert_block(tsvm_isa isa, const tsvm_loop_block *to, const tsvm_loop_block *from,
+                        int64_t rows, int64_t columns);
 
 /* Rows of float32. */
 typedef struct {
@@ -42,6 +42,7 @@ typedef struct {
     void (*load)(float *to, tsvm_dtype dtype, const void *from, int64_t count);
     void (*store)(tsvm_dtype dtype, void *to, const float *from, int64_t count);
     /* `to` has column stride 1, and `from` row stride 1. Says whether the shape suited it. */
-    bool (*transpose)(const tsvm_block *to, const tsvm_block *from, int64_t rows, int64_t columns);
+    bool (*transpose)(const tsvm_loop_block *to, const tsvm_loop_block *from, int64_t rows,
+                      int64_t columns);
 } tsvm_copy_kernels;
 TSVM_SIMD_DECLARE(tsvm_copy_kernels, tsvm_copy_kernels_for);

@@ -63,21 +63,21 @@ DEFINE_CAST(double)
 DEFINE_CAST(int64_t)
 #undef NUMBER
 
-static void cast_row(const tsvm_copy_kernels *kernels, const tsvm_block *to, const tsvm_block *from,
-                     int64_t row, int64_t count);
+static void cast_row(const tsvm_copy_kernels *kernels, const tsvm_loop_block *to,
+                     const tsvm_loop_block *from, int64_t row, int64_t count);
 
 /* The real or the imaginary parts of a complex block, or a real block itself. */
-static tsvm_block part_of(const tsvm_block *block, int part) {
+static tsvm_loop_block part_of(const tsvm_loop_block *block, int part) {
     if (!tsvm_dtype_is_complex(block->dtype))
         return *block;
     tsvm_dtype real = tsvm_dtype_to_real(block->dtype);
-    return (tsvm_block){(char *)block->data + part * tsvm_element_size(real), real,
-                        2 * block->row_stride, 2 * block->column_stride};
+    return (tsvm_loop_block){(char *)block->data + part * tsvm_element_size(real), real,
+                             2 * block->row_stride, 2 * block->column_stride};
 }
 
-static void cast_complex_row(const tsvm_copy_kernels *kernels, const tsvm_block *to,
-                             const tsvm_block *from, int64_t row, int64_t count) {
-    tsvm_block target = part_of(to, 0), source = part_of(from, 0);
+static void cast_complex_row(const tsvm_copy_kernels *kernels, const tsvm_loop_block *to,
+                             const tsvm_loop_block *from, int64_t row, int64_t count) {
+    tsvm_loop_block target = part_of(to, 0), source = part_of(from, 0);
     bool from_complex = source.dtype != from->dtype;
     if (to->dtype == TSVM_BOOL8) {
         for (int64_t i = 0; i < count; i++)
@@ -91,13 +91,13 @@ static void cast_complex_row(const tsvm_copy_kernels *kernels, const tsvm_block 
     } else {
         cast_row(kernels, &target, &source, row, count);
         target = part_of(to, 1);
-        source = from_complex ? part_of(from, 1) : (tsvm_block){&(double){0}, TSVM_FLOAT64};
+        source = from_complex ? part_of(from, 1) : (tsvm_loop_block){&(double){0}, TSVM_FLOAT64};
         cast_row(kernels, &target, &source, row, count);
     }
 }
 
-static void cast_row(const tsvm_copy_kernels *kernels, const tsvm_block *to, const tsvm_block *from,
-                     int64_t row, int64_t count) {
+static void cast_row(const tsvm_copy_kernels *kernels, const tsvm_loop_block *to,
+                     const tsvm_loop_block *from, int64_t row, int64_t count) {
     void *target = tsvm_block_at(to, row, 0);
     const void *source = tsvm_block_at(from, row, 0);
     bool contiguous = to->column_stride == 1 && from->column_stride == 1;
@@ -115,19 +115,19 @@ static void cast_row(const tsvm_copy_kernels *kernels, const tsvm_block *to, con
     }
 }
 
-static tsvm_block turned(const tsvm_block *block) {
-    return (tsvm_block){block->data, block->dtype, block->column_stride, block->row_stride};
+static tsvm_loop_block turned(const tsvm_loop_block *block) {
+    return (tsvm_loop_block){block->data, block->dtype, block->column_stride, block->row_stride};
 }
 
-void tsvm_convert_block(tsvm_isa isa, const tsvm_block *to, const tsvm_block *from, int64_t rows,
-                        int64_t columns) {
+void tsvm_convert_block(tsvm_isa isa, const tsvm_loop_block *to, const tsvm_loop_block *from,
+                        int64_t rows, int64_t columns) {
     const tsvm_copy_kernels *kernels = TSVM_SIMD_FOR(isa, tsvm_copy_kernels_for);
     size_t size = tsvm_element_size(to->dtype);
     if (to->dtype == from->dtype && size == 4 && to->column_stride == 1 && from->row_stride == 1 &&
         from->column_stride > 1 && kernels->transpose(to, from, rows, columns))
         return;
     if (columns < SHORT_ROW && rows > columns) {
-        tsvm_block to_turned = turned(to), from_turned = turned(from);
+        tsvm_loop_block to_turned = turned(to), from_turned = turned(from);
         tsvm_convert_block(isa, &to_turned, &from_turned, columns, rows);
     } else if (to->dtype != from->dtype) {
         for (int64_t row = 0; row < rows; row++)
@@ -139,7 +139,7 @@ void tsvm_convert_block(tsvm_isa isa, const tsvm_block *to, const tsvm_block *fr
     }
 }
 
-static void copy_block(const void *isa, tsvm_block *blocks, int64_t rows, int64_t columns) {
+static void copy_block(const void *isa, tsvm_loop_block *blocks, int64_t rows, int64_t columns) {
     tsvm_convert_block(*(const tsvm_isa *)isa, &blocks[0], &blocks[1], rows, columns);
 }
 

@@ -62,7 +62,7 @@ static int operand_count(tsvm_formula formula) {
 }
 
 /* The blocks have one dtype. */
-static void run_by_rows(tsvm_formula formula, const tsvm_block *blocks, int64_t rows,
+static void run_by_rows(tsvm_formula formula, const tsvm_loop_block *blocks, int64_t rows,
                         int64_t columns) {
     tsvm_dtype dtype = blocks[0].dtype;
     row_fn *run = dtype == TSVM_FLOAT32   ? row_f32
@@ -74,7 +74,7 @@ static void run_by_rows(tsvm_formula formula, const tsvm_block *blocks, int64_t 
         void *at[1 + TSVM_MAX_OPERANDS];
         int64_t step[1 + TSVM_MAX_OPERANDS];
         for (int k = 0; k <= TSVM_MAX_OPERANDS; k++) {
-            const tsvm_block *block = &blocks[k < last ? k : last];
+            const tsvm_loop_block *block = &blocks[k < last ? k : last];
             at[k] = tsvm_block_at(block, row, 0);
             step[k] = block->column_stride;
         }
@@ -97,7 +97,7 @@ static operand_form form_for(const tsvm_exec *exec, const tsvm_loop *loop, tsvm_
                           loop->size[0] < SHORT_ROW && loop->size[1] >= SHORT_ROW};
 }
 
-static bool needs_tile(const operand_form *form, const tsvm_block *block, int64_t columns) {
+static bool needs_tile(const operand_form *form, const tsvm_loop_block *block, int64_t columns) {
     return block->dtype != form->dtype || (form->vectors && block->column_stride > 1) ||
            (form->packed && block->row_stride != columns * block->column_stride);
 }
@@ -105,7 +105,7 @@ static bool needs_tile(const operand_form *form, const tsvm_block *block, int64_
 static bool needs_tiles(const operand_form *form, const tsvm_loop *loop) {
     bool found = form->packed;
     for (int k = 0; k < loop->count; k++) {
-        tsvm_block block = tsvm_first_block(&loop->operand[k]);
+        tsvm_loop_block block = tsvm_first_block(&loop->operand[k]);
         found |= needs_tile(form, &block, loop->size[0]);
     }
     return found;
@@ -118,17 +118,17 @@ static size_t tile_bytes_for(int count, size_t most) {
 
 /* Copies each input that needs it to its tile, and points its block there. A repeated row is copied
  * once. Gives the block that the result is to be written to. */
-static tsvm_block stage(const operand_form *form, tsvm_block *blocks, int count, char *tiles,
-                        size_t tile_bytes, int64_t rows, int64_t columns) {
+static tsvm_loop_block stage(const operand_form *form, tsvm_loop_block *blocks, int count,
+                             char *tiles, size_t tile_bytes, int64_t rows, int64_t columns) {
     for (int k = 1; k < count; k++) {
         if (!needs_tile(form, &blocks[k], columns))
             continue;
         bool one_row = blocks[k].row_stride == 0 && !form->packed;
-        tsvm_block staged = {tiles + k * tile_bytes, form->dtype, one_row ? 0 : columns, 1};
+        tsvm_loop_block staged = {tiles + k * tile_bytes, form->dtype, one_row ? 0 : columns, 1};
         tsvm_convert_block(form->isa, &staged, &blocks[k], one_row ? 1 : rows, columns);
         blocks[k] = staged;
     }
-    return needs_tile(form, &blocks[0], columns) ? (tsvm_block){tiles, form->dtype, columns, 1}
+    return needs_tile(form, &blocks[0], columns) ? (tsvm_loop_block){tiles, form->dtype, columns, 1}
                                                  : blocks[0];
 }
 
@@ -139,7 +139,7 @@ typedef struct {
     size_t tile_bytes;
 } pointwise_run;
 
-static void find_zero_divisor(const void *found, tsvm_block *blocks, int64_t rows,
+static void find_zero_divisor(const void *found, tsvm_loop_block *blocks, int64_t rows,
                               int64_t columns) {
     for (int64_t row = 0; row < rows; row++)
         for (int64_t column = 0; column < columns; column++)
@@ -155,7 +155,8 @@ static tsvm_status *check_divisors(tsvm_exec *exec, const tsvm_loop *loop) {
                  : NULL;
 }
 
-static void run_in_place(const void *context, tsvm_block *blocks, int64_t rows, int64_t columns) {
+static void run_in_place(const void *context, tsvm_loop_block *blocks, int64_t rows,
+                         int64_t columns) {
     const pointwise_run *run = context;
     if (run->kernel) {
         run->kernel(blocks, rows, columns);
@@ -164,10 +165,11 @@ static void run_in_place(const void *context, tsvm_block *blocks, int64_t rows, 
     run_by_rows(run->job->formula, blocks, rows, columns);
 }
 
-static void run_in_tiles(const void *context, tsvm_block *blocks, int64_t rows, int64_t columns) {
+static void run_in_tiles(const void *context, tsvm_loop_block *blocks, int64_t rows,
+                         int64_t columns) {
     const pointwise_run *run = context;
     _Alignas(64) char tiles[STACK_FOR_TILES];
-    tsvm_block out = blocks[0];
+    tsvm_loop_block out = blocks[0];
     blocks[0] =
         stage(&run->form, blocks, run->job->loop.count, tiles, run->tile_bytes, rows, columns);
     run_in_place(run, blocks, run->form.packed ? 1 : rows,
@@ -201,24 +203,24 @@ typedef struct {
     size_t tile_bytes;
 } chain_run;
 
-static void run_steps(const chain_run *run, const tsvm_block *blocks, char *tiles, int64_t rows,
-                      int64_t columns) {
+static void run_steps(const chain_run *run, const tsvm_loop_block *blocks, char *tiles,
+                      int64_t rows, int64_t columns) {
     const tsvm_chain_program *program = &run->job->program;
-    tsvm_block operands[1 + TSVM_MAX_OPERANDS];
+    tsvm_loop_block operands[1 + TSVM_MAX_OPERANDS];
     for (int s = 0; s < program->step_count; s++) {
         tsvm_formula formula = program->step[s].formula;
         operands[0] =
-            (tsvm_block){tiles + run->tile_of[s] * run->tile_bytes, TSVM_FLOAT32, columns, 1};
+            (tsvm_loop_block){tiles + run->tile_of[s] * run->tile_bytes, TSVM_FLOAT32, columns, 1};
         for (int k = 0; k < operand_count(formula); k++) {
             int source = program->step[s].source[k];
-            tsvm_block *operand = &operands[1 + k];
+            tsvm_loop_block *operand = &operands[1 + k];
             if (source >= TSVM_FROM_STEP)
-                *operand =
-                    (tsvm_block){tiles + run->tile_of[source - TSVM_FROM_STEP] * run->tile_bytes,
-                                 TSVM_FLOAT32, columns, 1};
+                *operand = (tsvm_loop_block){tiles + run->tile_of[source - TSVM_FROM_STEP] *
+                                                         run->tile_bytes,
+                                             TSVM_FLOAT32, columns, 1};
             else if (source >= TSVM_FROM_CONSTANT)
-                *operand = (tsvm_block){(void *)&program->constant[source - TSVM_FROM_CONSTANT],
-                                        TSVM_FLOAT32, 0, 0};
+                *operand = (tsvm_loop_block){
+                    (void *)&program->constant[source - TSVM_FROM_CONSTANT], TSVM_FLOAT32, 0, 0};
             else
                 *operand = blocks[source];
         }
@@ -231,10 +233,10 @@ static void run_steps(const chain_run *run, const tsvm_block *blocks, char *tile
     }
 }
 
-static void run_chain(const void *context, tsvm_block *blocks, int64_t rows, int64_t columns) {
+static void run_chain(const void *context, tsvm_loop_block *blocks, int64_t rows, int64_t columns) {
     const chain_run *run = context;
     _Alignas(64) char tiles[STACK_FOR_TILES];
-    tsvm_block out = blocks[0];
+    tsvm_loop_block out = blocks[0];
     blocks[0] = stage(&run->form, blocks, run->job->loop.count,
                       tiles + run->result_tiles * run->tile_bytes, run->tile_bytes, rows, columns);
     run_steps(run, blocks, tiles, run->form.packed ? 1 : rows,

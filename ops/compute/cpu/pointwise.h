@@ -6,7 +6,7 @@
 
 /* blocks[0] is the output, and the formula's operands follow. All are float32. The output has
  * column stride 1, and the others 0 or 1. */
-typedef void tsvm_formula_kernel(const tsvm_block *blocks, int64_t rows, int64_t columns);
+typedef void tsvm_formula_kernel(const tsvm_loop_block *blocks, int64_t rows, int64_t columns);
 
 typedef struct {
     tsvm_formula_kernel *kernel[TSVM_FORMULA_COUNT]; /* NULL for the rarer formulas */

@@ -34,7 +34,7 @@ typedef struct {
 
 /* Each row of `x` is a run of elements for one tally. */
 typedef struct {
-    tsvm_block x;
+    tsvm_loop_block x;
     int64_t width, length;
     int64_t first_index;
     tsvm_tally *tallies;
@@ -64,23 +64,23 @@ static void add_across(const reduce_run *run, const runs *in) {
     float centres[GROUP], results[GROUP];
     for (int64_t r = 0; kind == TSVM_REDUCE_SQUARES && r < GROUP; r++)
         centres[r] = r < in->width ? (float)in->centres[r] : 0;
-    int32_t places[GROUP];
+    int32_t indices[GROUP];
     for (int64_t i = 0; i < in->length; i += RUN_ACROSS) {
         const float *x = tsvm_block_at(&in->x, 0, i);
         int64_t count = tsvm_min(RUN_ACROSS, in->length - i), stride = in->x.column_stride;
         kernels->across(kind, x, stride, count, in->width, centres, results);
         if (run->job->indices)
-            kernels->find_across(x, stride, count, in->width, results, places);
+            kernels->find_across(x, stride, count, in->width, results, indices);
         for (int64_t r = 0; r < in->width; r++)
             tsvm_tally_add_f64(kind, &in->tallies[r], results[r],
-                               run->job->indices ? in->first_index + i + places[r] : 0);
+                               run->job->indices ? in->first_index + i + indices[r] : 0);
     }
 }
 
 /* Runs that are too short to fill a vector are first turned, so that they lie side by side. */
 static void add_turned(const reduce_run *run, runs in) {
     float turned[SHORT_RUN * GROUP];
-    tsvm_block to = {turned, TSVM_FLOAT32, 1, in.width};
+    tsvm_loop_block to = {turned, TSVM_FLOAT32, 1, in.width};
     tsvm_convert_block(run->isa, &to, &in.x, in.width, in.length);
     in.x = to;
     add_across(run, &in);
@@ -115,7 +115,7 @@ static void add_through_tiles(const reduce_run *run, const runs *in) {
     int64_t most = TILE / in->width;
     for (int64_t i = 0; i < in->length; i += most) {
         int64_t count = tsvm_min(most, in->length - i);
-        tsvm_block to = {&x, run->whole ? TSVM_INT64 : TSVM_FLOAT64, count, 1}, from = in->x;
+        tsvm_loop_block to = {&x, run->whole ? TSVM_INT64 : TSVM_FLOAT64, count, 1}, from = in->x;
         from.data = tsvm_block_at(&in->x, 0, i);
         tsvm_convert_block(run->isa, &to, &from, in->width, count);
         switch (run->job->kind) {
@@ -188,7 +188,8 @@ static void reduce_piece(const reduce_run *run, int64_t task) {
     int64_t begin = task % run->pieces * run->piece_length;
     int64_t base = tsvm_loop_offset(&job->kept, 0, step);
     int64_t length = tsvm_min(run->piece_length, row_length - begin);
-    in.x = (tsvm_block){NULL, input->dtype, input->stride[0], job->reduced.operand[0].stride[0]};
+    in.x =
+        (tsvm_loop_block){NULL, input->dtype, input->stride[0], job->reduced.operand[0].stride[0]};
     /* A view can make one result's elements far more than the memory holds. */
     tsvm_pace pace = {run->exec};
     for (int64_t first = begin; first < total; first += row_length) {

@@ -16,6 +16,6 @@ typedef struct {
     int64_t (*find)(const float *x, int64_t count, float wanted);
     /* The same for each column, where `wanted` came from `across`. */
     void (*find_across)(const float *x, int64_t row_stride, int64_t rows, int64_t columns,
-                        const float *wanted, int32_t *places);
+                        const float *wanted, int32_t *indices);
 } tsvm_reduce_kernels;
 TSVM_SIMD_DECLARE(tsvm_reduce_kernels, tsvm_reduce_kernels_for);

@@ -60,8 +60,8 @@ static void sort_items(item *items, item *spare, int64_t count, tsvm_pace *pace)
 typedef struct {
     const tsvm_sort *job;
     const tsvm_exec *exec;
-    item *scratch; /* twice `room` for each worker */
-    int64_t room;
+    item *scratch; /* twice `capacity` for each worker */
+    int64_t capacity;
 } sorting;
 
 /* The first position from `at` whose value may come before values[last]. */
@@ -84,14 +84,14 @@ static inline __attribute__((always_inline)) void sort_row(const sorting *s, tsv
     const tsvm_sort job = *s->job;
     const void *values = (const char *)job.values + row * job.length * tsvm_element_size(dtype);
     uint64_t flip = job.descending ? UINT64_MAX : 0;
-    int64_t at = 0, count = 0, room = s->room;
-    for (; at < room; at++)
+    int64_t at = 0, count = 0, capacity = s->capacity;
+    for (; at < capacity; at++)
         items[count++] = (item){tsvm_sort_key(dtype, values, at) ^ flip, at};
     tsvm_pace pace = {s->exec};
-    sort_items(items, items + room, count, &pace);
-    while (at < job.length && !tsvm_pace_stops(&pace, 16 * room)) {
+    sort_items(items, items + capacity, count, &pace);
+    while (at < job.length && !tsvm_pace_stops(&pace, 16 * capacity)) {
         item last = items[job.kept - 1];
-        for (count = job.kept; at < job.length && count < room; at++) {
+        for (count = job.kept; at < job.length && count < capacity; at++) {
             if (dtype == TSVM_FLOAT32)
                 at = next_candidate(values, at, job.length, last.position, job.descending);
             if (at == job.length)
@@ -99,7 +99,7 @@ static inline __attribute__((always_inline)) void sort_row(const sorting *s, tsv
             items[count] = (item){tsvm_sort_key(dtype, values, at) ^ flip, at};
             count += items[count].key < last.key;
         }
-        sort_items(items, items + room, count, &pace);
+        sort_items(items, items + capacity, count, &pace);
     }
     for (int64_t i = 0; i < job.kept; i++)
         job.order[row * job.kept + i] = items[i].position;
@@ -107,7 +107,7 @@ static inline __attribute__((always_inline)) void sort_row(const sorting *s, tsv
 
 static void sort_rows(const void *job, int64_t begin, int64_t end, int worker) {
     const sorting *s = job;
-    item *items = s->scratch + 2 * s->room * worker;
+    item *items = s->scratch + 2 * s->capacity * worker;
     for (int64_t row = begin; row < end; row++) {
         if (s->job->dtype == TSVM_FLOAT32)
             sort_row(s, TSVM_FLOAT32, row, items);
@@ -118,14 +118,14 @@ static void sort_rows(const void *job, int64_t begin, int64_t end, int worker) {
 
 tsvm_status *tsvm_cpu_sort(tsvm_exec *exec, const tsvm_sort *job) {
     enum { GRAIN = 4096 };
-    sorting s = {job, exec, .room = tsvm_min(job->length, 2 * job->kept + 1)};
+    sorting s = {job, exec, .capacity = tsvm_min(job->length, 2 * job->kept + 1)};
     int64_t grain = tsvm_ceil_div(GRAIN, job->length);
     if (job->rows == 1) {
-        TSVM_TRY(tsvm_scratch(exec, s.room, 2 * sizeof(item), &s.scratch));
+        TSVM_TRY(tsvm_scratch(exec, s.capacity, 2 * sizeof(item), &s.scratch));
         sort_rows(&s, 0, 1, 0);
         return NULL;
     }
-    TSVM_TRY(tsvm_scratch(exec, s.room, 2 * sizeof(item) * exec->thread_count, &s.scratch));
+    TSVM_TRY(tsvm_scratch(exec, s.capacity, 2 * sizeof(item) * exec->thread_count, &s.scratch));
     tsvm_stoppable_for(exec, job->rows, grain, sort_rows, &s);
     return NULL;
 }

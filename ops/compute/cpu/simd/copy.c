@@ -97,7 +97,8 @@ VEC_INLINE void separate(word *restrict to, int64_t to_stride, const word *restr
             to[w * to_stride + i] = from[i * ways + w];
 }
 
-static bool transpose(const tsvm_block *to, const tsvm_block *from, int64_t rows, int64_t columns) {
+static bool transpose(const tsvm_loop_block *to, const tsvm_loop_block *from, int64_t rows,
+                      int64_t columns) {
     int64_t to_stride = to->row_stride, from_stride = from->column_stride;
     if (rows >= VEC_LANES && columns >= VEC_LANES)
         transpose_squares(to->data, to_stride, from->data, from_stride, rows, columns);

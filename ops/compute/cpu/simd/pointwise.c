@@ -118,7 +118,7 @@ typedef vec vector_formula(vec a, vec b, vec c, vec d);
 
 /* An operand that is constant along a row is spread over one vector in memory, and its mask keeps
  * every load there. So one loop serves every pattern of broadcasting. */
-VEC_INLINE void run(vector_formula *formula, int count, const tsvm_block *blocks, int64_t rows,
+VEC_INLINE void run(vector_formula *formula, int count, const tsvm_loop_block *blocks, int64_t rows,
                     int64_t columns) {
     for (int64_t row = 0; row < rows; row++) {
         float *out = (float *)blocks[0].data + row * blocks[0].row_stride;
@@ -153,7 +153,7 @@ VEC_INLINE void run(vector_formula *formula, int count, const tsvm_block *blocks
         (void)b, (void)c, (void)d;                                                                 \
         return (result);                                                                           \
     }                                                                                              \
-    static void kernel_##name(const tsvm_block *blocks, int64_t rows, int64_t columns) {           \
+    static void kernel_##name(const tsvm_loop_block *blocks, int64_t rows, int64_t columns) {      \
         run(formula_##name, count, blocks, rows, columns);                                         \
     }
 VECTOR_FORMULAS(DEFINE_KERNEL)

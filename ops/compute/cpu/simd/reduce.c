@@ -105,7 +105,7 @@ static int64_t find(const float *x, int64_t count, float wanted) {
 }
 
 static void find_across(const float *x, int64_t row_stride, int64_t rows, int64_t columns,
-                        const float *wanted, int32_t *places) {
+                        const float *wanted, int32_t *indices) {
     for (int64_t c = 0; c < columns; c += VEC_LANES) {
         ivec first = {0};
         for (int64_t row = rows - 1; row >= 0; row--) {
@@ -113,7 +113,7 @@ static void find_across(const float *x, int64_t row_stride, int64_t rows, int64_
             ivec found = (next == vec_load(wanted + c)) | vec_is_nan(next);
             first = (found & (int32_t)row) | (~found & first);
         }
-        memcpy(places + c, &first, sizeof first);
+        memcpy(indices + c, &first, sizeof first);
     }
 }
 
