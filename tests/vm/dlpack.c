@@ -1,7 +1,7 @@
 /* DLPack, in and out. */
 #include "vm/api/dlpack.h"
 
-#include "tests/support/check.h"
+#include "tests/vm/model.h"
 
 typedef struct DLManagedTensorVersioned managed;
 
@@ -76,4 +76,33 @@ Test(dlpack, a_refused_tensor_stays_the_callers) {
     given.major_version = 2;
     FAILS(tsvm_value_from_dlpack(NULL, (managed *)&given, &value), TSVM_ERR_UNSUPPORTED, "got 2");
     cr_assert(deletions == 0 && !value);
+}
+
+static tsvm_status *borrow_argument(void *loan, tsvm_custom_call *call,
+                                    const tsvm_value *const *args, size_t count, tsvm_value **out) {
+    (void)call, (void)count;
+    tsvm_status *failure = tsvm_value_to_dlpack(args[0], loan);
+    if (failure)
+        return failure;
+    *(float *)(*(tsvm_dl_tensor **)loan)->data += 1;
+    return tsvm_value_clone(args[0], out);
+}
+
+Test(dlpack, a_weight_is_lent_as_a_copy_that_outlives_its_module) {
+    script_model lender = {
+        .attributes = "w : Tensor",
+        .setup = "self.w = torch.ones([1])",
+        .forward = "return ops.my.borrow(self.w)",
+    };
+    managed *lent;
+    tsvm_loader *loader;
+    OK(tsvm_loader_new(&loader));
+    OK(tsvm_loader_add_operator(loader, "my::borrow(Tensor x) -> Tensor", borrow_argument, &lent));
+    open_the_model(loader, lender, NULL);
+    tsvm_loader_free(loader);
+    cr_assert_str_eq(shown_result("forward", NULL, NULL), "float32[1]{1.}");
+    close_the_model();
+    tsvm_dl_tensor *tensor = (tsvm_dl_tensor *)lent;
+    cr_assert_eq(*(float *)tensor->data, 2);
+    tensor->deleter(lent);
 }
