@@ -1,4 +1,4 @@
-/* Files in version 1 of the .tsvm format open whole, for ever. */
+/* Files in each version of the .tsvm format open whole, for ever. */
 #include <glob.h>
 #include <stdio.h>
 
@@ -7,7 +7,7 @@
 #include "tests/support/recorded.h"
 #include "vm/value/containers.h"
 
-#define FOLDER TSVM_SOURCE_DIR "/tests/fixtures/version1/"
+#define FOLDERS TSVM_SOURCE_DIR "/tests/fixtures/version"
 
 static void replay_call(tsvm_module *module, tsvm_context *context, const tsvm_value *call) {
     const char *name = tsvm_value_find(call, "method")->string->bytes;
@@ -32,9 +32,9 @@ static void replay_call(tsvm_module *module, tsvm_context *context, const tsvm_v
     tsvm_value_free(given);
 }
 
-Test(version1, files_give_their_recorded_answers) {
+Test(format_versions, files_give_their_recorded_answers) {
     glob_t found;
-    cr_assert_eq(glob(FOLDER "*.tsvm", 0, NULL, &found), 0);
+    cr_assert_eq(glob(FOLDERS "*/*.tsvm", 0, NULL, &found), 0);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         const char *model = found.gl_pathv[i];
         char path[4096];
@@ -61,11 +61,11 @@ static bool takes(const tsvm_schema *schema, unsigned arguments, unsigned result
     return fits;
 }
 
-Test(version1, every_operator_that_a_file_may_name_is_found) {
+Test(format_versions, every_operator_that_version_1_may_name_is_found) {
     tsvm_program program = {0};
     tsvm_registry *registry;
     OK(tsvm_registry_new(&program, NULL, 0, &registry));
-    FILE *list = fopen(FOLDER "operators.txt", "r");
+    FILE *list = fopen(FOLDERS "1/operators.txt", "r");
     cr_assert(list);
     char name[200];
     unsigned arguments, results, count = 0;
