@@ -1,8 +1,9 @@
 /* Opens a GPU, binds it, and loads kernels onto it. */
 #include "ops/compute/cuda/runtime/gpu.h"
 
-#include <unistd.h>
 #include <zlib.h>
+
+#include "vm/base/fork.h"
 
 enum { LEAST_CAPABILITY = 75 };
 
@@ -11,7 +12,9 @@ tsvm_status *tsvm_gpu_bind(const tsvm_gpu *gpu) {
 }
 
 tsvm_status *tsvm_gpu_check_process(const tsvm_gpu *gpu) {
-    return gpu->process == getpid() ? NULL : tsvm_status_new(TSVM_ERR_DEVICE, TSVM_FORK_ADVICE);
+    return gpu->fork_generation == tsvm_fork_generation()
+               ? NULL
+               : tsvm_status_new(TSVM_ERR_DEVICE, TSVM_FORK_ADVICE);
 }
 
 tsvm_thread_state tsvm_gpu_borrow_thread(const tsvm_gpu *gpu) {
@@ -85,7 +88,7 @@ tsvm_status *tsvm_gpu_open(tsvm_device device, tsvm_gpu **out) {
     gpu->ref = value.ref;
     gpu->device = (tsvm_device){TSVM_CUDA, device.index};
     pthread_mutex_init(&gpu->lock, NULL);
-    gpu->process = getpid();
+    gpu->fork_generation = tsvm_fork_generation();
     tsvm_status *status = start(gpu);
     if (status) {
         tsvm_release(value);

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <pthread.h>
-#include <sys/types.h>
 
 #include "ops/compute/cuda/runtime/driver.h"
 #include "vm/value/containers.h"
@@ -30,7 +29,7 @@ typedef struct {
      * waits for the host's other streams nor spoils their captures. */
     CUstream service_stream;
     int multiprocessors;
-    pid_t process; /* that opened it */
+    unsigned fork_generation; /* of the process that opened it */
 
     pthread_mutex_t lock; /* over `images` */
     TSVM_ARRAY(tsvm_loaded_image) images;
