@@ -116,7 +116,7 @@ static tsvm_status *set_eval_mode(tsvm_object *root) {
                 *slot = tsvm_of_bool(false);
             else if (slot->kind == TSVM_TENSOR && tsvm_string_is(name.string, "training"))
                 status = clear_flag_tensor(slot);
-            else if (slot->kind == TSVM_OBJECT && slot->object->class_of->kind == TSVM_CLASS_MODULE)
+            else if (tsvm_is_module(*slot))
                 status = TSVM_PUSH(&pending, slot->object);
         }
     }

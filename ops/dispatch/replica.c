@@ -80,7 +80,8 @@ static bool may_move(const tsvm_replicator *replicator, tsvm_value value) {
                !tsvm_same_device(tsvm_device_of(value.tensor), replicator->device) &&
                !(replicator->scope == TSVM_REPLICATE_FROM_HOST && value.tensor->storage->backend) &&
                (!only_unshared || tsvm_is_dying(value.tensor));
-    return value.kind >= TSVM_TUPLE && value.kind <= TSVM_OBJECT && !tsvm_is_submodule(value) &&
+    /* A submodule keeps its place and its identity. */
+    return tsvm_is_container(value) && !tsvm_is_module(value) &&
            (!only_unshared || tsvm_ref_is_unique(value.ref));
 }
 

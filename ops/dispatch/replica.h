@@ -40,11 +40,6 @@ typedef struct {
     TSVM_ARRAY(tsvm_storage_replica) storages;
 } tsvm_replicator;
 
-/* It keeps its place and its identity, and is never replicated. */
-static inline bool tsvm_is_submodule(tsvm_value value) {
-    return value.kind == TSVM_OBJECT && value.object->class_of->kind == TSVM_CLASS_MODULE;
-}
-
 /* Each of `out` is borrowed from the replicator, or is its value where nothing in that had to move.
  * `out` may be `values`. */
 tsvm_status *tsvm_replicate(tsvm_replicator *replicator, const tsvm_value *values, size_t count,

@@ -51,10 +51,6 @@ static void put_site(report *r, tsvm_site site) {
     put_text(r, "source", &source);
 }
 
-static bool is_module(tsvm_value value) {
-    return value.kind == TSVM_OBJECT && value.object->class_of->kind == TSVM_CLASS_MODULE;
-}
-
 /* The earlier path that holds the same elements, as with tied weights, or NULL. */
 static const char *find_tie(report *r, const tsvm_tensor *tensor) {
     int64_t extent[] = {(int64_t)(intptr_t)tensor->storage, tensor->offset, tsvm_numel(tensor)};
@@ -126,7 +122,7 @@ static void walk_modules(report *r, const tsvm_object *module, bool attributes, 
         tsvm_value value = module->attributes[i];
         r->path.length = length;
         tsvm_text_printf(&r->path, "%s%s", length ? "." : "", attribute->name.string->bytes);
-        if (is_module(value))
+        if (tsvm_is_module(value))
             walk_modules(r, value.object, attributes, depth + 1);
         else if (attributes && value.kind != TSVM_UNSET)
             describe_attribute(r, attribute, value);

@@ -109,6 +109,10 @@ struct tsvm_class {
     TSVM_ARRAY(tsvm_function *) dynamic_methods;
 };
 
+static inline bool tsvm_is_module(tsvm_value value) {
+    return value.kind == TSVM_OBJECT && value.object->class_of->kind == TSVM_CLASS_MODULE;
+}
+
 tsvm_status *tsvm_class_add_attribute(tsvm_class *class_of, const char *name, size_t length,
                                       const tsvm_type *type, tsvm_attribute_role role);
 /* The attribute's position, or -1. */

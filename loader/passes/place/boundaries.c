@@ -48,7 +48,7 @@ static tsvm_status *list_submodules(marker *state, const tsvm_object *object, co
     TSVM_TRY(tsvm_map_put(&state->submodules, object, TSVM_BY_ADDRESS, found));
     for (size_t i = 0; i < object->count; i++) {
         const char *inner;
-        if (!tsvm_is_submodule(object->attributes[i]))
+        if (!tsvm_is_module(object->attributes[i]))
             continue;
         TSVM_TRY(tsvm_attribute_path(&state->arena, path, object, i, &inner));
         TSVM_TRY(list_submodules(state, object->attributes[i].object, inner, depth + 1));
@@ -66,7 +66,7 @@ static const submodule *submodule_of(const marker *state, const submodule *self,
     if (value->node->kind != TSVM_NODE_GET_ATTR)
         return NULL;
     const submodule *owner = submodule_of(state, self, tsvm_input(value->node, 0));
-    if (!owner || !tsvm_is_submodule(owner->object->attributes[value->node->index]))
+    if (!owner || !tsvm_is_module(owner->object->attributes[value->node->index]))
         return NULL;
     return tsvm_map_get(&state->submodules, owner->object->attributes[value->node->index].object,
                         TSVM_BY_ADDRESS);
@@ -289,7 +289,7 @@ static tsvm_status *check_placement(const marker *state, size_t index) {
     const tsvm_type *type;
     TSVM_TRY(tsvm_status_prefix(tsvm_find_attribute(state->program->root, path, &slot, &type),
                                 "can't place '%s': ", path));
-    if (!tsvm_is_submodule(*slot))
+    if (!tsvm_is_module(*slot))
         return tsvm_error(TSVM_ERR_ARGUMENT, "can't place '%s': expected a submodule, got %s", path,
                           tsvm_show_type(type).text);
     if (!state->reached[index] && tsvm_cuda_placement_of(state->cuda, path) == placement)

@@ -91,8 +91,8 @@ static tsvm_status *move_state(mover *state, tsvm_value value, const char *path)
         return tsvm_error(TSVM_ERR_LIMIT, "a value is nested more than %d deep", TSVM_MAX_NESTING);
     for (size_t i = 0; first && i < count; i++) {
         const char *inner = path;
-        if (tsvm_is_submodule(value)) {
-            if (!tsvm_is_submodule(children[i]) &&
+        if (tsvm_is_module(value)) {
+            if (!tsvm_is_module(children[i]) &&
                 !is_read(state, &value.object->class_of->attributes.items[i]))
                 continue;
             TSVM_TRY(tsvm_attribute_path(&state->arena, path, value.object, i, &inner));
