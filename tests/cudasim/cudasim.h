@@ -2,7 +2,16 @@
  *
  * A hazard is anything that a real driver would refuse, or that would work on a GPU only by luck.
  * Each is printed on standard error, and appended to the file that CUDASIM_LOG names.
- * CUDASIM_DEVICES sets the number of devices, which is 2 by default. */
+ *
+ * These are read at the first cuInit:
+ *
+ *     CUDASIM_DEVICES          2 by default
+ *     CUDASIM_MULTIPROCESSORS  2 by default, so that small tensors take several rounds of a grid
+ *     CUDASIM_CAPABILITY       90 by default, for compute capability 9.0
+ *     CUDASIM_DRY_RUN          launches are described and not run; "print" also prints each
+ *
+ * In a dry run new memory is zeros and costs the host nothing, and copies of more than
+ * CUDASIM_MANY_BYTES move nothing, so networks can have their real shapes. */
 #pragma once
 
 #include <cuda.h>
@@ -42,6 +51,21 @@ CUDASIM_CONTROL void cudasim_fail_call(int64_t nth);
 CUDASIM_CONTROL bool cudasim_failure_pending(void);
 /* The bytes of each device. */
 CUDASIM_CONTROL void cudasim_set_capacity(size_t bytes);
+
+enum { CUDASIM_FEW_BLOCKS = 64, CUDASIM_MANY_BYTES = 1000000 };
+
+typedef struct {
+    char name[64];
+    int64_t blocks, threads; /* 0 for the call of a library */
+    /* At most: it is the size of the allocations that the parameters point into. Where that is over
+     * CUDASIM_MANY_BYTES on under CUDASIM_FEW_BLOCKS, the kernel is interpreted with its writes
+     * discarded, and this counts the distinct bytes that it did read. */
+    int64_t bytes_read;
+} cudasim_launch;
+
+/* The launches of a dry run that have been waited for since the last call. They last until the
+ * next. */
+CUDASIM_CONTROL const cudasim_launch *cudasim_take_launches(size_t *count);
 
 /* Decodes each kernel of a module, and not only those that have been asked for. */
 CUDASIM_CONTROL CUresult cudasim_decode_all(CUmodule module);

@@ -3,7 +3,8 @@
 
 #include "tests/cudasim/cudasim.h"
 
-/* Runs in the stream's order, under the simulator's lock, so it may call only cudasim_reach. */
+/* Runs in the stream's order, under the simulator's lock, so it may call only cudasim_reach
+ * and cudasim_describe_library_call. */
 typedef void cudasim_library_fn(const void *job);
 
 /* Copies the job. It counts as one launch, and can be captured. */
@@ -11,6 +12,9 @@ CUresult cudasim_launch_library(CUstream stream, cudasim_library_fn *run, const 
                                 size_t bytes);
 /* The host's address of device memory. NULL, with a hazard, where a kernel could not touch it. */
 void *cudasim_reach(const void *address, size_t bytes, bool write);
+
+/* For a cudasim_library_fn. In a dry run it notes the call, and gives true. */
+bool cudasim_describe_library_call(const char *name);
 
 /* Adds descriptors to the live objects, or takes them away; and the same for handles. */
 void cudasim_count_objects(int change);

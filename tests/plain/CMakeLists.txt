@@ -16,6 +16,7 @@ endif()
 # The folder that tools/gpu-check runs from. Its programs take whatever driver the machine has.
 set(folder ${PROJECT_BINARY_DIR}/gpu-check)
 file(GLOB cuda_tests CONFIGURE_DEPENDS ../cuda/*.c)
+list(FILTER cuda_tests EXCLUDE REGEX "/(networks|counts[a-z_]*)\\.c$") # only for the simulator
 file(GLOB driver_tests CONFIGURE_DEPENDS ../cudasim/tests/*.c)
 list(FILTER driver_tests EXCLUDE REGEX "/test_libraries\\.c$")
 add_executable(plain_cuda EXCLUDE_FROM_ALL ${cuda_tests})

@@ -70,5 +70,73 @@ class Bert(nn.Module):
         return x, self.pooler(x[:, 0]).tanh()
 
 
+def double_convolution(inputs: int, outputs: int) -> nn.Module:
+    layers: list[nn.Module] = []
+    for channels in (inputs, outputs):
+        convolution = nn.Conv2d(channels, outputs, 3, padding=1, bias=False)
+        layers += [convolution, nn.BatchNorm2d(outputs), nn.ReLU(True)]
+    return nn.Sequential(*layers)
+
+
+class UNet(nn.Module):
+    """A U-Net that goes up by transposed convolutions, by default with the original's widths."""
+
+    def __init__(self, width: int = 64, depth: int = 4) -> None:
+        super().__init__()
+        widths = [width << level for level in range(depth)]
+        self.first, self.last = double_convolution(3, width), nn.Conv2d(width, 2, 1)
+        self.downs = nn.ModuleList(double_convolution(n, 2 * n) for n in widths)
+        self.ups = nn.ModuleList(nn.ConvTranspose2d(2 * n, n, 2, 2) for n in reversed(widths))
+        self.merges = nn.ModuleList(double_convolution(2 * n, n) for n in reversed(widths))
+
+    def forward(self, image: Tensor) -> Tensor:
+        skips = [self.first(image)]
+        for down in self.downs:
+            skips.append(down(F.max_pool2d(skips[-1], 2)))
+        x = skips.pop()
+        for up, merge in zip(self.ups, self.merges, strict=True):
+            x = merge(torch.cat([skips.pop(), up(x)], 1))
+        return self.last(x)
+
+
+class DecoderLayer(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.joint, self.mixed = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        wide = 4 * width
+        self.expand = nn.Sequential(nn.Linear(width, wide), nn.GELU("tanh"), nn.Linear(wide, width))
+        self.first, self.second = nn.LayerNorm(width), nn.LayerNorm(width)
+
+    def forward(self, x: Tensor, cache: Tensor, place: Tensor, mask: Tensor) -> Tensor:
+        keys, values = cache[0], cache[1]
+        joint = self.joint(self.first(x)).view(x.size(0), 1, 3, keys.size(1), -1)
+        q, k, v = joint.permute(2, 0, 3, 1, 4).unbind()
+        keys.index_copy_(2, place, k)
+        values.index_copy_(2, place, v)
+        heard = F.scaled_dot_product_attention(q, keys, values, mask)
+        x = x + self.mixed(heard.transpose(1, 2).reshape(x.shape))
+        return x + self.expand(self.second(x))
+
+
+class Decoder(nn.Module):
+    """One step of a decoder, by default of the smallest GPT-2's size.
+
+    It writes its key and value at `place` in `cache`: [layer, 2, batch, head, position, feature].
+    """
+
+    def __init__(self, words: int = 50257, width: int = 768, depth: int = 12) -> None:
+        super().__init__()
+        self.words, self.places = nn.Embedding(words, width), nn.Embedding(1024, width)
+        self.layers = nn.ModuleList(DecoderLayer(width) for _ in range(depth))
+        self.norm, self.head = nn.LayerNorm(width), nn.Linear(width, words, bias=False)
+
+    def forward(self, tokens: Tensor, cache: Tensor, place: Tensor) -> Tensor:
+        x = self.words(tokens) + self.places(place)
+        mask = (torch.arange(cache.size(4), device=place.device) <= place).view(1, 1, 1, -1)
+        for index, layer in enumerate(self.layers):
+            x = layer(x, cache[index], place, mask)
+        return self.head(self.norm(x))
+
+
 if __name__ == "__main__":
     print(":".join(map(str, sorted(Path(torch.__file__).parents[1].glob("nvidia/*/lib")))))

@@ -94,16 +94,26 @@ static void note_fork(void) {
     pthread_mutex_init(&lock, NULL);
 }
 
+static int setting(const char *name, int otherwise) {
+    const char *text = getenv(name);
+    return text ? (int)strtol(text, NULL, 10) : otherwise;
+}
+
 static CUresult initialise(unsigned flags) {
-    const char *wanted = getenv("CUDASIM_DEVICES");
-    long count = wanted ? strtol(wanted, NULL, 10) : 2;
+    int count = setting("CUDASIM_DEVICES", 2);
     if (flags)
         return sim_refuse(CUDA_ERROR_INVALID_VALUE, "the flags must be 0");
     if (count <= 0 || count > SIM_MAX_DEVICES)
         return CUDA_ERROR_NO_DEVICE;
-    if (!sim.device_count)
-        pthread_atfork(NULL, NULL, note_fork);
-    sim.device_count = (int)count;
+    if (sim.device_count)
+        return CUDA_SUCCESS;
+    pthread_atfork(NULL, NULL, note_fork);
+    sim.device_count = count;
+    sim.multiprocessors = setting("CUDASIM_MULTIPROCESSORS", 2);
+    sim.capability = setting("CUDASIM_CAPABILITY", 90);
+    sim.is_dry_run = getenv("CUDASIM_DRY_RUN") != NULL;
+    if (sim.is_dry_run)
+        sim.capacity = (size_t)80 << 30;
     for (int i = 0; i < count; i++)
         sim.contexts[i].ordinal = i;
     return CUDA_SUCCESS;
@@ -139,11 +149,11 @@ CUresult cuDeviceGet(CUdevice *out, int ordinal) {
 static CUresult get_attribute(int *out, CUdevice_attribute attribute) {
     switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
-        return give(out, 7);
+        return give(out, sim.capability / 10);
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
-        return give(out, 5);
+        return give(out, sim.capability % 10);
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
-        return give(out, 2); /* few, so that small tensors take several rounds of a grid */
+        return give(out, sim.multiprocessors);
     default:
         return sim_refuse(CUDA_ERROR_NOT_SUPPORTED, "attribute %d is not simulated", attribute);
     }

@@ -34,6 +34,8 @@ typedef struct {
     cudasim_counters counters;
     struct CUctx_st contexts[SIM_MAX_DEVICES];
     int device_count; /* 0 before cuInit */
+    int multiprocessors, capability;
+    bool is_dry_run;
     size_t capacity;
     CUresult sticky_error;
     bool is_forked; /* since cuInit */
@@ -89,6 +91,8 @@ void sim_finish(CUstream stream);
 /* The work of a launch, after the checks on it. */
 CUresult sim_kernel_work(const CUDA_KERNEL_NODE_PARAMS *kernel, sim_work **out);
 bool sim_is_kernel_work(const sim_work *work);
+/* What a dry run does in place of a kernel. */
+void sim_describe_launch(sim_work *work, const ptx_program *program, ptx_launch launch);
 
 /* A blocking stream of the current context that is in capture, or NULL. */
 CUstream sim_blocking_stream_in_capture(void);
@@ -101,5 +105,7 @@ CUresult sim_check_not_captured(CUstream stream, const char *what);
 /* NULL, after poisoning the driver, where the running work may not touch those bytes. */
 void *sim_reach(const sim_work *work, CUcontext owner, CUdeviceptr address, size_t bytes,
                 bool write);
+/* False where the address is in no live allocation. */
+bool sim_region_around(uint64_t address, ptx_region *out);
 /* A ptx_find_fn whose `user` is the running sim_work. */
 const char *sim_find_memory(void *user, uint64_t address, bool write, ptx_region *out);

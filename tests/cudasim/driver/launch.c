@@ -177,7 +177,9 @@ static void run_launch(sim_work *work) {
     queued->launch.find = sim_find_memory;
     queued->launch.user = work;
     ptx_error error;
-    if (!ptx_run(queued->function->program, &queued->launch, &error))
+    if (sim.is_dry_run)
+        sim_describe_launch(work, queued->function->program, queued->launch);
+    else if (!ptx_run(queued->function->program, &queued->launch, &error))
         sim_poison(results[error.kind], "%s", error.text);
 }
 

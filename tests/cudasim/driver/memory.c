@@ -1,5 +1,7 @@
 /* Device memory and copies. A device address is not canonical, so the host faults on it; it holds
  * its allocation's number, and is never given out again. */
+#include <sys/mman.h>
+
 #include "tests/cudasim/driver/driver.h"
 
 #define DEVICE_TAG ((uint64_t)1 << 62)
@@ -65,6 +67,21 @@ const char *sim_find_memory(void *user, uint64_t address, bool write, ptx_region
     return order_access(memory, work, write);
 }
 
+bool sim_region_around(uint64_t address, ptx_region *out) {
+    allocation *memory;
+    if (find_allocation(address, &memory))
+        return false;
+    *out = memory->region;
+    return address - out->address < out->bytes;
+}
+
+/* Zeros that take no memory until they are written. */
+static uint8_t *map_zeros(size_t bytes) {
+    void *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return must(pages == MAP_FAILED ? NULL : pages);
+}
+
 static CUresult allocate(CUdeviceptr *out, size_t bytes) {
     CUcontext context = sim_current_context();
     if (!bytes)
@@ -73,7 +90,7 @@ static CUresult allocate(CUdeviceptr *out, size_t bytes) {
         return CUDA_ERROR_OUT_OF_MEMORY;
     *out = DEVICE_TAG | (uint64_t)allocations.count << OFFSET_BITS | FIRST_OFFSET;
     allocation *memory = zeroed(sizeof *memory);
-    memory->region = (ptx_region){*out, bytes, poisoned(bytes)};
+    memory->region = (ptx_region){*out, bytes, sim.is_dry_run ? map_zeros(bytes) : poisoned(bytes)};
     memory->context = context;
     APPEND(allocations, memory);
     context->allocated_bytes += bytes;
@@ -99,7 +116,10 @@ static CUresult deallocate(CUdeviceptr address) {
     sim.counters.frees++;
     sim.counters.live_objects--;
     sim.counters.live_bytes -= (int64_t)memory->region.bytes;
-    free(memory->region.data);
+    if (sim.is_dry_run)
+        munmap(memory->region.data, memory->region.bytes);
+    else
+        free(memory->region.data);
     free(memory);
     return CUDA_SUCCESS;
 }
@@ -194,6 +214,8 @@ static void run_copy(sim_work *work) {
     copy_work *copy = (copy_work *)work;
     const void *source = reach(copy, copy->source, false);
     void *target = sim.sticky_error ? NULL : reach(copy, copy->target, true);
+    if (sim.is_dry_run && copy->bytes > CUDASIM_MANY_BYTES)
+        return;
     if (target && source)
         memcpy(target, source, copy->bytes);
     else if (target)

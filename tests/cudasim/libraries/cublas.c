@@ -215,6 +215,11 @@ static void multiply(const product *job, int64_t item, const double *bias) {
 
 static void run_product(const void *queued) {
     const product *job = queued;
+    if (cudasim_describe_library_call("cuBLAS")) {
+        finish_first_element(dtype_of(job), element_bytes(job), job->bias, job->at[D].data,
+                             job->epilogue & CUBLASLT_EPILOGUE_RELU);
+        return;
+    }
     void *workspace = job->workspace ? cudasim_reach(job->workspace, WORKSPACE_BYTES, true) : NULL;
     if (workspace)
         memset(workspace, 0xFF, WORKSPACE_BYTES);

@@ -229,8 +229,10 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
          "the handle is missing, or is of another device");
     RULE(!is_plan || !self->convolution.mixes_windows,
          "the engine would let one window spoil another");
-    if (is_heuristic && has_fault("no-fallback") &&
-        FIND(self, ENGINEHEUR_MODE)->small[0] == CUDNN_HEUR_MODE_FALLBACK)
+    if (is_heuristic)
+        self->convolution.is_fallback =
+            FIND(self, ENGINEHEUR_MODE)->small[0] == CUDNN_HEUR_MODE_FALLBACK;
+    if (is_heuristic && has_fault("no-fallback") && self->convolution.is_fallback)
         return CUDNN_STATUS_NOT_SUPPORTED;
     if (is_plan || is_heuristic)
         REAL(cudnnBackendSetAttribute)

@@ -19,6 +19,7 @@ typedef struct {
     dnn_tensor tensors[DNN_TENSORS];
     int64_t stride[3], dilation[3], padding[3];
     bool has_relu, uses_tensor_cores, mixes_windows;
+    bool is_fallback; /* its engine is from that list, and not from the ranked one */
     void *workspace;
     int64_t workspace_bytes;
 } dnn_convolution;

@@ -61,6 +61,12 @@ static double convolve_at(const dnn_convolution *job, double *const *elements,
 static void run_convolution(const void *queued) {
     const dnn_convolution *job = queued;
     const dnn_tensor *out = &job->tensors[DNN_OUT];
+    if (cudasim_describe_library_call(job->is_fallback ? "cuDNN, unranked" : "cuDNN")) {
+        const dnn_tensor *terms = &job->tensors[DNN_FIRST_TERM];
+        finish_first_element(dtype_of(out), element_bytes(out), terms[terms[1].data != NULL].data,
+                             out->data, job->has_relu);
+        return;
+    }
     void *target = cudasim_reach(out->data, span_of(out) * element_bytes(out), true);
     bool can_run = target && (!job->workspace_bytes ||
                               cudasim_reach(job->workspace, job->workspace_bytes, true));

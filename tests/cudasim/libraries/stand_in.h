@@ -60,6 +60,15 @@ static inline double finish_sum(double sum, bool has_relu) {
     return has_relu && (sum < 0 || (isnan(sum) && has_fault("relu-drops-nan"))) ? 0 : sum;
 }
 
+/* All that a dry run computes: what becomes of a NaN in the first element of the bias. */
+static inline void finish_first_element(tsvm_dtype dtype, size_t element_bytes, const void *bias,
+                                        void *out, bool has_relu) {
+    const void *term = bias ? cudasim_reach(bias, element_bytes, false) : NULL;
+    double sum = term ? tsvm_load_f64(dtype, term, 0) : 0;
+    if (isnan(sum) && (out = cudasim_reach(out, element_bytes, true)))
+        tsvm_store_f64(dtype, out, 0, finish_sum(sum, has_relu));
+}
+
 /* Gives `count` elements of device memory as doubles, to be freed; NULL after a hazard. */
 static inline double *read_elements(tsvm_dtype dtype, size_t element_bytes, const void *address,
                                     int64_t count) {
