@@ -51,7 +51,12 @@ if(TSVM_HAS_TLS_DESCRIPTORS)
     COMPILE_OPTIONS "-mtls-dialect=gnu2;-mgeneral-regs-only")
 endif()
 
-file(GLOB simd_sources CONFIGURE_DEPENDS ops/compute/cpu/simd/*.c)
+# Quantised results are the same on every processor only if no compiler fuses what it likes.
+file(GLOB quantised_sources CONFIGURE_DEPENDS
+  ops/compute/cpu/integer/*.c ops/compute/cpu/simd/integer/*.c)
+set_source_files_properties(${quantised_sources} PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+
+file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS ops/compute/cpu/simd/*.c)
 foreach(isa portable ${TSVM_ISAS})
   string(TOUPPER ${isa} upper)
   target_compile_definitions(tsvm_internals INTERFACE TSVM_HAS_${upper})

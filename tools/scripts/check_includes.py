@@ -22,8 +22,10 @@ ORDER = """
     ops/compute/portable
     ops/compute/cpu ops/compute/cuda/runtime
     ops/compute/cpu/product ops/compute/cuda/kernels
+    ops/compute/cpu/integer
     ops/compute/cpu/nn ops/compute/cuda/vendors
     ops/compute/cpu/simd ops/compute/cuda/launchers
+    ops/compute/cpu/simd/integer
     ops/tensor
     ops/tensor/*
     ops/library/*

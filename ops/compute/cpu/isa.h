@@ -17,6 +17,11 @@ enum {
     TSVM_ISA_AVX2 = 1 << 1,   /* with FMA and F16C */
     TSVM_ISA_AVX512 = 1 << 2, /* F, DQ, VL and BW */
     TSVM_ISA_NEON = 1 << 3,
+    /* Dot products of bytes, for each of those four. Only the integer kernels use them. */
+    TSVM_ISA_WIDE_VNNI = 1 << 4,
+    TSVM_ISA_AVX_VNNI = 1 << 5,
+    TSVM_ISA_AVX512_VNNI = 1 << 6,
+    TSVM_ISA_NEON_DOT = 1 << 7,
 };
 
 #ifdef TSVM_HAS_AVX512
@@ -57,7 +62,7 @@ enum {
 #define TSVM_SIMD_PICK(exec, name) TSVM_SIMD_FOR((exec)->settings->isa, name)
 
 /* What the `isa` option may name, worst first. */
-enum { TSVM_ISA_COUNT = 5 };
+enum { TSVM_ISA_COUNT = 9 };
 typedef struct {
     const char *name;
     tsvm_isa features;

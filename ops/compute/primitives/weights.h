@@ -16,6 +16,8 @@ typedef struct {
     const tsvm_conv_geometry *geometry;
     /* The epilogue's, or NULL. */
     const float *scale;
+    /* The weight is int8, and for tsvm_quantised_conv. It then has no `scale`. */
+    bool meets_levels;
 } tsvm_weight_request;
 
 /* All zeros means that the weight serves as it is. Otherwise one of the values is a new reference,
