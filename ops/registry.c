@@ -115,12 +115,22 @@ static uint32_t accepted_dtypes(const tsvm_op_def *def) {
     return def->dtypes ? def->dtypes : TSVM_ALL_DTYPES;
 }
 
+static uint32_t accepted_kinds(const tsvm_op_def *def) {
+    uint32_t kinds = 1U << TSVM_PLAIN;
+    if (def->flags & TSVM_OP_TAKES_NESTED)
+        kinds |= 1U << TSVM_NESTED;
+    if (def->flags & TSVM_OP_TAKES_QUANTISED || def->quantised)
+        kinds |= 1U << TSVM_QUANTISED;
+    return kinds;
+}
+
 static bool needs_checking(const tsvm_operator *op, const tsvm_argument *argument) {
     const tsvm_type *type = argument->type;
     while (type->kind == TSVM_TYPE_OPTIONAL || type->kind == TSVM_TYPE_LIST)
         type = type->items[0];
     if (type->kind == TSVM_TYPE_TENSOR)
-        return op->dtypes != TSVM_ALL_DTYPES || !(op->flags & TSVM_OP_TAKES_NESTED);
+        return op->dtypes != TSVM_ALL_DTYPES || op->on_quantised ||
+               op->kinds != (1U << TSVM_TENSOR_KIND_COUNT) - 1;
     unsigned marks = op->custom ? 0 : argument->marks;
     return marks & (TSVM_ARG_ONLY_DEFAULT | TSVM_ARG_LAYOUT) ||
            (marks & TSVM_ARG_DTYPE && op->dtypes != TSVM_ALL_DTYPES);
@@ -151,6 +161,7 @@ static tsvm_status *parse_row(tsvm_program *program, const row *source, tsvm_ope
     op->flags = source->def->flags;
     op->variant = source->def->variant;
     op->dtypes = accepted_dtypes(source->def);
+    op->kinds = accepted_kinds(source->def);
     if (source->custom) {
         op->custom = source->custom->function;
         op->custom_user = source->custom->user;

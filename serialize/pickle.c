@@ -6,6 +6,7 @@
 #include "serialize/bytes.h"
 #include "serialize/pickle_format.h"
 #include "vm/device/backend.h"
+#include "vm/value/quantised.h"
 #include "vm/value/type.h"
 
 typedef struct {
@@ -150,17 +151,45 @@ static tsvm_status *emit_storage(pickler *p, const tsvm_storage *storage, tsvm_d
     return NULL;
 }
 
+/* Lists stand for the vectors, as in old files, which every release reads. */
+static void emit_qparams(pickler *p, const tsvm_tensor *quantised) {
+    tsvm_qparams params = tsvm_qparams_of(quantised);
+    bool per_channel = params.scheme != TSVM_PER_TENSOR;
+    emit(p, PICKLE_MARK);
+    emit_global(p, "torch", tsvm_qscheme_names[params.scheme]);
+    for (int zeros = 0; zeros < 2; zeros++) {
+        if (per_channel) {
+            emit(p, PICKLE_EMPTY_LIST);
+            emit(p, PICKLE_MARK);
+        }
+        for (int64_t i = 0; i < params.count; i++) {
+            if (zeros && params.scheme != TSVM_PER_CHANNEL_FRACTIONAL)
+                emit_int(p, (int64_t)params.zero_points[i]);
+            else
+                emit_float(p, (zeros ? params.zero_points : params.scales)[i]);
+        }
+        if (per_channel)
+            emit(p, PICKLE_APPENDS);
+    }
+    if (per_channel)
+        emit_int(p, params.axis);
+    emit(p, PICKLE_TUPLE);
+}
+
 static tsvm_status *emit_tensor(pickler *p, const tsvm_tensor *tensor) {
     if (tensor->undefined) {
         emit(p, PICKLE_NONE);
         return NULL;
     }
-    emit_global(p, "torch._utils", "_rebuild_tensor_v2");
+    emit_global(p, "torch._utils",
+                tsvm_is_quantised(tensor) ? "_rebuild_qtensor" : "_rebuild_tensor_v2");
     emit(p, PICKLE_MARK);
     TSVM_TRY(emit_storage(p, tensor->storage, tensor->dtype));
     emit_int(p, tensor->offset);
     emit_ints(p, tensor->size, tensor->rank);
     emit_ints(p, tensor->stride, tensor->rank);
+    if (tsvm_is_quantised(tensor))
+        emit_qparams(p, tensor);
     emit(p, PICKLE_NEWFALSE); /* requires_grad, and then no hooks */
     emit_global(p, "collections", "OrderedDict");
     emit_call(p, PICKLE_EMPTY_TUPLE);

@@ -3,6 +3,7 @@
 
 #include "serialize/file.h"
 #include "serialize/pickle_format.h"
+#include "vm/value/quantised.h"
 
 const char *tsvm_storage_class_name(tsvm_dtype dtype) {
     static const char *const names[TSVM_DTYPE_LIMIT] = {
@@ -79,6 +80,25 @@ static tsvm_status *rebuild_tensor(const tsvm_value *args, size_t count, tsvm_va
     tsvm_ref_release(&storage->ref);
     if (!status)
         *out = tsvm_of_tensor(tensor);
+    return tsvm_blame_file(status);
+}
+
+/* (storage, offset, sizes, strides, (scheme, scales, zero points[, axis]), ...) */
+static tsvm_status *rebuild_quantised(const tsvm_value *args, size_t count, tsvm_value *out) {
+    (void)count;
+    const tsvm_list *params = args[4].list;
+    const tsvm_value *items = params->items;
+    if (params->count < 3 || items[0].kind != TSVM_INT ||
+        (params->count > 3 && items[3].kind != TSVM_INT))
+        return tsvm_error(TSVM_ERR_FORMAT, "a quantised tensor lacks its scheme or its scales");
+    tsvm_value levels = {0};
+    TSVM_TRY(rebuild_tensor(args, 4, &levels));
+    tsvm_status *status = tsvm_set_qparams_from(
+        levels.tensor, items[0].i, params->count > 3 ? items[3].i : -1, items[1], items[2]);
+    if (status)
+        tsvm_release(levels);
+    else
+        *out = levels;
     return tsvm_blame_file(status);
 }
 
@@ -159,6 +179,7 @@ static tsvm_status *rebuild_with_attributes(const tsvm_value *args, size_t count
 static const tsvm_pickle_function functions[] = {
     {"torch._utils._rebuild_tensor_v2", rebuild_tensor, "Titt"},
     {"torch._utils._rebuild_tensor", rebuild_tensor, "Titt"},
+    {"torch._utils._rebuild_qtensor", rebuild_quantised, "Tittt"},
     {"torch._tensor._rebuild_from_type_v2", rebuild_with_attributes, "??t"},
     {"torch.Tensor", refuse_call, ""},
     {"torch._utils._rebuild_parameter", first_argument, "T"},
@@ -188,6 +209,9 @@ static bool find_number(const char *name, int64_t *out) {
     for (*out = 0; *out < (int64_t)TSVM_COUNT_OF(memory_formats); ++*out)
         if (strcmp(name, memory_formats[*out]) == 0)
             return true;
+    for (*out = 0; *out < (int64_t)TSVM_COUNT_OF(tsvm_qscheme_names); ++*out)
+        if (strcmp(name, tsvm_qscheme_names[*out]) == 0)
+            return true;
     return false;
 }
 
@@ -195,7 +219,6 @@ static tsvm_status *refuse_global(const char *name) {
     static const struct {
         const char *part, *what;
     } kinds[] = {
-        {"_rebuild_qtensor", "a quantized tensor"},
         {"_rebuild_sparse", "a sparse tensor"},
         {"_rebuild_meta_tensor", "a tensor on the meta device"},
         {"_rebuild_tensor_v3", "a tensor of a dtype that tsvm lacks"},

@@ -7,6 +7,7 @@
 #include "serialize/pickle_format.h"
 #include "serialize/pickle_globals.h"
 #include "vm/base/map.h"
+#include "vm/value/quantised.h"
 
 typedef enum {
     VALUE,
@@ -361,8 +362,8 @@ static tsvm_status *push_storage(machine *m) {
     if (!sound)
         return malformed("a persistent id does not name a storage");
     const tsvm_value *parts = id.list->items;
-    TSVM_TRY(tsvm_dtype_check(parts[1].i));
-    tsvm_dtype dtype = (tsvm_dtype)parts[1].i;
+    tsvm_dtype dtype = tsvm_level_dtype(parts[1].i);
+    TSVM_TRY(tsvm_dtype_check(dtype));
     int64_t count = parts[4].i;
     if (m->sizes_only)
         return push_hollow_storage(m, dtype, count);

@@ -38,6 +38,7 @@ static const char *const values[] = {
 static const char *const tensors[] = {
     [TSVM_WORD_ORDINARY] = "ordinary",
     [TSVM_WORD_UNDEFINED] = "undefined",
+    [TSVM_WORD_QUANTISED] = "quantised",
 };
 
 const tsvm_vocabulary tsvm_node_words = {"a kind of node", tsvm_node_kind_names,
@@ -48,6 +49,8 @@ const tsvm_vocabulary tsvm_role_words = {"an attribute's role", roles, TSVM_COUN
 const tsvm_vocabulary tsvm_value_words = {"a kind of value", values, TSVM_COUNT_OF(values)};
 const tsvm_vocabulary tsvm_dtype_words = {"a dtype", tsvm_dtype_names, TSVM_DTYPE_LIMIT};
 const tsvm_vocabulary tsvm_tensor_words = {"a kind of tensor", tensors, TSVM_COUNT_OF(tensors)};
+const tsvm_vocabulary tsvm_qscheme_words = {"a quantisation scheme", tsvm_qscheme_names,
+                                            TSVM_COUNT_OF(tsvm_qscheme_names)};
 
 void tsvm_transpose_bytes(uint8_t *target, const uint8_t *source, size_t rows, size_t columns) {
     for (size_t row = 0; row < rows; row++)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "vm/ir/program.h"
+#include "vm/value/quantised.h"
 
 enum {
     TSVM_ARCHIVE_VERSION = 2,
@@ -37,12 +38,12 @@ typedef struct {
 } tsvm_vocabulary;
 
 extern const tsvm_vocabulary tsvm_node_words, tsvm_type_words, tsvm_class_words, tsvm_role_words,
-    tsvm_value_words, tsvm_dtype_words, tsvm_tensor_words;
+    tsvm_value_words, tsvm_dtype_words, tsvm_tensor_words, tsvm_qscheme_words;
 
 /* Among tsvm_value_words, after the kinds. */
 enum { TSVM_WORD_UNSET = TSVM_OBJECT + 1, TSVM_WORD_SAME };
 /* tsvm_tensor_words */
-enum { TSVM_WORD_ORDINARY, TSVM_WORD_UNDEFINED };
+enum { TSVM_WORD_ORDINARY, TSVM_WORD_UNDEFINED, TSVM_WORD_QUANTISED };
 
 /* Reads `source` as `rows` rows of bytes, and writes it column by column. Floats compress better
  * with their first bytes together, then their second, and so on. */

@@ -80,6 +80,18 @@ static tsvm_status *take_storage(tsvm_reader *r, tsvm_storage **out) {
     return NULL;
 }
 
+static tsvm_status *take_qparams(tsvm_reader *r, tsvm_tensor *levels) {
+    int scheme;
+    int64_t axis;
+    tsvm_storage *storage = NULL;
+    TSVM_TRY(tsvm_take_word(r, &tsvm_qscheme_words, &scheme));
+    TSVM_TRY(tsvm_take_int(r, &axis));
+    TSVM_TRY(take_storage(r, &storage));
+    const double *numbers = storage->data;
+    int64_t count = (int64_t)(storage->bytes / (2 * sizeof *numbers));
+    return tsvm_set_qparams(levels, &(tsvm_qparams){scheme, axis, count, numbers, numbers + count});
+}
+
 static tsvm_status *take_tensor(tsvm_reader *r, tsvm_value *out) {
     int kind, dtype;
     TSVM_TRY(tsvm_take_word(r, &tsvm_tensor_words, &kind));
@@ -89,6 +101,7 @@ static tsvm_status *take_tensor(tsvm_reader *r, tsvm_value *out) {
     int64_t offset, size[TSVM_MAX_RANK], stride[TSVM_MAX_RANK];
     size_t rank;
     TSVM_TRY(tsvm_take_word(r, &tsvm_dtype_words, &dtype));
+    TSVM_TRY(tsvm_dtype_check(dtype));
     TSVM_TRY(take_storage(r, &storage));
     TSVM_TRY(tsvm_take_int(r, &offset));
     TSVM_TRY(tsvm_take_below(r, TSVM_MAX_RANK + 1, &rank));
@@ -99,7 +112,7 @@ static tsvm_status *take_tensor(tsvm_reader *r, tsvm_value *out) {
     tsvm_tensor *tensor;
     TSVM_TRY(tsvm_tensor_over(storage, dtype, (int64_t)rank, size, stride, offset, &tensor));
     *out = tsvm_of_tensor(tensor);
-    return NULL;
+    return kind == TSVM_WORD_QUANTISED ? take_qparams(r, tensor) : NULL;
 }
 
 static tsvm_status *take_leaf(tsvm_reader *r, tsvm_kind kind, tsvm_value *out) {

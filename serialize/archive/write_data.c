@@ -76,13 +76,15 @@ static void put_storage(tsvm_writer *w, const tsvm_storage *storage, tsvm_dtype 
 }
 
 static void put_tensor(tsvm_writer *w, const tsvm_tensor *tensor) {
-    if (tensor->extra)
+    if (tensor->kind == TSVM_NESTED)
         tsvm_writer_ok(w, tsvm_error(TSVM_ERR_UNSUPPORTED, "a nested tensor can't be saved"));
     tsvm_put_word(w, &tsvm_tensor_words,
-                  tensor->undefined ? TSVM_WORD_UNDEFINED : TSVM_WORD_ORDINARY);
+                  tensor->undefined           ? TSVM_WORD_UNDEFINED
+                  : tsvm_is_quantised(tensor) ? TSVM_WORD_QUANTISED
+                                              : TSVM_WORD_ORDINARY);
     if (tensor->undefined)
         return;
-    tsvm_put_word(w, &tsvm_dtype_words, (size_t)tensor->dtype);
+    tsvm_put_word(w, &tsvm_dtype_words, (size_t)tsvm_level_dtype(tensor->dtype));
     put_storage(w, tensor->storage, tensor->dtype);
     tsvm_put_int(w, tensor->offset);
     tsvm_put_int(w, tensor->rank);
@@ -90,6 +92,11 @@ static void put_tensor(tsvm_writer *w, const tsvm_tensor *tensor) {
         tsvm_put_int(w, tensor->size[d]);
         tsvm_put_int(w, tensor->stride[d]);
     }
+    if (!tsvm_is_quantised(tensor))
+        return;
+    tsvm_put_word(w, &tsvm_qscheme_words, tensor->qscheme);
+    tsvm_put_int(w, tensor->channel_axis);
+    put_storage(w, tensor->extra->storage, TSVM_FLOAT64);
 }
 
 static void put_nested(tsvm_writer *w, tsvm_value value, int depth);

@@ -31,6 +31,8 @@ tsvm_status *tsvm_value_to_dlpack(const tsvm_value *value, struct DLManagedTenso
     loan *lent;
     TSVM_TRY(tsvm_clear_out(out));
     TSVM_TRY(tsvm_check_kind(value, TSVM_TENSOR, out));
+    if (value->tensor->kind == TSVM_QUANTISED)
+        return tsvm_error(TSVM_ERR_UNSUPPORTED, "DLPack has no form for a quantised tensor");
     TSVM_TRY(tsvm_alloc_zeroed(1, sizeof *lent, &lent));
     /* A custom operator's argument may be a weight, which is copied here. */
     tsvm_status *status = tsvm_value_share(value, &lent->shared);

@@ -1,10 +1,17 @@
 /* The public API: tensors. */
 #include "vm/value/tensor.h"
+
+#include <math.h>
+
 #include "vm/api/handles.h"
+#include "vm/value/quantised.h"
 
 tsvm_status *tsvm_check_host_layout(tsvm_dtype dtype, const int64_t *sizes, size_t rank) {
     if (!tsvm_dtype_name(dtype))
         return tsvm_error(TSVM_ERR_ARGUMENT, "%d is not a tsvm_dtype", dtype);
+    if (tsvm_dtype_is_quantised(dtype))
+        return tsvm_error(TSVM_ERR_ARGUMENT, "a %s tensor needs its scales and zero points",
+                          tsvm_dtype_name(dtype));
     TSVM_TRY(rank ? tsvm_check_given(sizes, "sizes") : NULL);
     int64_t count;
     return tsvm_check_sizes((int64_t)rank, sizes, &count);
@@ -53,6 +60,43 @@ static const tsvm_tensor *tensor_in(const tsvm_value *value) {
     return tsvm_value_kind(value) == TSVM_TENSOR ? value->tensor : NULL;
 }
 
+tsvm_status *tsvm_value_new_quantised(const tsvm_value *levels, int axis, const double *scales,
+                                      const double *zero_points, size_t count, tsvm_value **out) {
+    TSVM_TRY(tsvm_clear_out(out));
+    TSVM_TRY(tsvm_check_kind(levels, TSVM_TENSOR, out));
+    TSVM_TRY(tsvm_check_given(scales, "scales"));
+    TSVM_TRY(tsvm_check_given(zero_points, "zero_points"));
+    tsvm_qparams params = {axis == -1 ? TSVM_PER_TENSOR : TSVM_PER_CHANNEL, axis, (int64_t)count,
+                           scales, zero_points};
+    for (size_t i = 0; axis != -1 && i < count; i++)
+        if (zero_points[i] != floor(zero_points[i]))
+            params.scheme = TSVM_PER_CHANNEL_FRACTIONAL;
+    tsvm_tensor *tensor;
+    TSVM_TRY(tsvm_tensor_alias(levels->tensor, &tensor));
+    tsvm_status *status = tsvm_set_qparams(tensor, &params);
+    if (!status)
+        return tsvm_handle_export(tsvm_of_tensor(tensor), TSVM_EXPORT_SHARED, NULL, out);
+    tsvm_ref_release(&tensor->ref);
+    return status;
+}
+
+tsvm_status *tsvm_value_get_quantisation(const tsvm_value *value, int *axis, const double **scales,
+                                         const double **zero_points, size_t *count) {
+    TSVM_TRY(tsvm_check_kind(value, TSVM_TENSOR, axis));
+    TSVM_TRY(tsvm_check_given(scales, "scales"));
+    TSVM_TRY(tsvm_check_given(zero_points, "zero_points"));
+    TSVM_TRY(tsvm_check_given(count, "count"));
+    if (!tsvm_is_quantised(value->tensor))
+        return tsvm_error(TSVM_ERR_TYPE, "expected a quantised tensor, got %s",
+                          tsvm_show_tensor(value->tensor).text);
+    tsvm_qparams params = tsvm_qparams_of(value->tensor);
+    *axis = (int)params.axis;
+    *scales = params.scales;
+    *zero_points = params.zero_points;
+    *count = (size_t)params.count;
+    return NULL;
+}
+
 tsvm_dtype tsvm_value_dtype(const tsvm_value *value) {
     return tensor_in(value) ? value->tensor->dtype : TSVM_NO_DTYPE;
 }
@@ -84,18 +128,27 @@ const char *tsvm_value_device(const tsvm_value *value) {
     return tsvm_value_kind(value) == TSVM_DEVICE ? tsvm_device_name(value->device) : NULL;
 }
 
+static float real_value(const tsvm_tensor *quantised, const char *element, int64_t channel) {
+    tsvm_qparams params = tsvm_qparams_of(quantised);
+    double level;
+    tsvm_element_convert(TSVM_FLOAT64, &level, quantised->dtype, element);
+    return (float)(level - params.zero_points[channel]) * (float)params.scales[channel];
+}
+
 /* Reads dimensions `dim` and beyond from `source`, and returns the end of what it wrote. */
-static char *read_from(const tsvm_tensor *tensor, int dim, const char *source, tsvm_dtype dtype,
-                       char *target) {
+static char *read_from(const tsvm_tensor *tensor, int dim, const char *source, int64_t channel,
+                       tsvm_dtype dtype, char *target) {
     size_t size = tsvm_element_size(tensor->dtype);
     if (dim < tensor->rank) {
         for (int64_t i = 0; i < tensor->size[dim]; i++)
             target = read_from(tensor, dim + 1, source + i * tensor->stride[dim] * (int64_t)size,
-                               dtype, target);
+                               dim == tensor->channel_axis ? i : channel, dtype, target);
         return target;
     }
     if (dtype == tensor->dtype)
         memcpy(target, source, size);
+    else if (tsvm_is_quantised(tensor) && !tsvm_dtype_is_integer(dtype))
+        tsvm_element_store(dtype, target, tsvm_of_float(real_value(tensor, source, channel)));
     else
         tsvm_element_convert(dtype, target, tensor->dtype, source);
     return target + tsvm_element_size(dtype);
@@ -104,8 +157,8 @@ static char *read_from(const tsvm_tensor *tensor, int dim, const char *source, t
 tsvm_status *tsvm_value_read(const tsvm_value *value, tsvm_dtype dtype, void *buffer,
                              size_t count) {
     TSVM_TRY(tsvm_check_kind(value, TSVM_TENSOR, value));
-    TSVM_TRY(tsvm_check_host_layout(dtype, NULL, 0));
     const tsvm_tensor *tensor = value->tensor;
+    TSVM_TRY(dtype == tensor->dtype ? NULL : tsvm_check_host_layout(dtype, NULL, 0));
     if (count != (size_t)tsvm_numel(tensor))
         return tsvm_error(TSVM_ERR_SHAPE, "the buffer holds %zu elements, but the tensor is %s",
                           count, tsvm_show_tensor(tensor).text);
@@ -126,7 +179,7 @@ tsvm_status *tsvm_value_read(const tsvm_value *value, tsvm_dtype dtype, void *bu
     TSVM_TRY(backend ? tsvm_alloc(bytes, &staged) : NULL);
     tsvm_status *status = backend ? backend->download(tensor->storage, at, bytes, staged) : NULL;
     if (!status)
-        read_from(tensor, 0, backend ? staged : tsvm_data(tensor), dtype, buffer);
+        read_from(tensor, 0, backend ? staged : tsvm_data(tensor), 0, dtype, buffer);
     tsvm_free(staged);
     return status;
 }

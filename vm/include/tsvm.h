@@ -107,6 +107,10 @@ enum {
     TSVM_COMPLEX64 = 9,
     TSVM_COMPLEX128 = 10,
     TSVM_BOOL8 = 11,
+    /* The levels of quantised tensors, as int8, uint8 and int32. */
+    TSVM_QINT8 = 12,
+    TSVM_QUINT8 = 13,
+    TSVM_QINT32 = 14,
     TSVM_BFLOAT16 = 15,
 };
 
@@ -144,6 +148,17 @@ TSVM_API tsvm_status *tsvm_value_wrap_tensor(tsvm_dtype dtype, const int64_t *si
                                              const int64_t *strides, size_t rank, void *data,
                                              tsvm_release_fn *release, void *user,
                                              tsvm_value **out);
+
+/* A level q of a quantised tensor stands for (q - zero_point) * scale. There is one such pair where
+ * `axis` is -1, and else one for each index of that dimension. The tensor views `levels`, which is
+ * uint8, int8 or int32, and copies the `count` pairs. */
+TSVM_API tsvm_status *tsvm_value_new_quantised(const tsvm_value *levels, int axis,
+                                               const double *scales, const double *zero_points,
+                                               size_t count, tsvm_value **out);
+/* Gives those back, borrowed; TSVM_ERR_TYPE for any other value. */
+TSVM_API tsvm_status *tsvm_value_get_quantisation(const tsvm_value *value, int *axis,
+                                                  const double **scales, const double **zero_points,
+                                                  size_t *count);
 
 /* Another handle to the same value: this is how to keep a borrowed one. */
 TSVM_API tsvm_status *tsvm_value_share(const tsvm_value *value, tsvm_value **out);
@@ -186,7 +201,8 @@ TSVM_API void *tsvm_value_data(const tsvm_value *value);
 TSVM_API const char *tsvm_value_device(const tsvm_value *value);
 
 /* Copies a tensor of any layout and device into `buffer` in row-major order, converted to `dtype`.
- * `count` must be its number of elements. */
+ * `count` must be its number of elements. A quantised tensor gives its levels as integers or as its
+ * own dtype, and its real values as any other. */
 TSVM_API tsvm_status *tsvm_value_read(const tsvm_value *value, tsvm_dtype dtype, void *buffer,
                                       size_t count);
 

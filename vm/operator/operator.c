@@ -4,6 +4,7 @@
 #include <assert.h>
 
 #include "vm/operator/tensors.h"
+#include "vm/value/containers.h"
 
 static tsvm_status *write_to_constant(void) {
     return tsvm_error(TSVM_ERR_INTERNAL,
@@ -24,15 +25,27 @@ tsvm_status *tsvm_prepare_write(tsvm_value value) {
 static bool plainly_suits(const tsvm_operator *op, tsvm_value value) {
     if (value.kind != TSVM_TENSOR)
         return value.kind == TSVM_NONE;
-    return !value.tensor->nested && op->dtypes >> value.tensor->dtype & 1;
+    return value.tensor->kind == TSVM_PLAIN && op->dtypes >> value.tensor->dtype & 1;
+}
+
+/* A bit for each kind of tensor that an argument is or lists. */
+static uint32_t kinds_in(tsvm_value value) {
+    uint32_t kinds = value.kind == TSVM_TENSOR ? 1U << value.tensor->kind : 0;
+    for (size_t i = 0; value.kind == TSVM_LIST && i < value.list->count; i++)
+        if (value.list->items[i].kind == TSVM_TENSOR)
+            kinds |= 1U << value.list->items[i].tensor->kind;
+    return kinds;
 }
 
 /* Out of line, so that the calls that need none of it save no registers. */
 __attribute__((noinline)) static tsvm_status *prepare_and_run(tsvm_op_call *call) {
+    uint32_t kinds = 0;
     for (uint64_t checked = call->op->checked; checked; checked &= checked - 1) {
         uint32_t at = (uint32_t)__builtin_ctzll(checked);
-        if (!plainly_suits(call->op, call->args[at]))
-            TSVM_TRY(tsvm_op_check_argument(call->op, at, call->args[at]));
+        if (plainly_suits(call->op, call->args[at]))
+            continue;
+        TSVM_TRY(tsvm_op_check_argument(call->op, at, call->args[at]));
+        kinds |= kinds_in(call->args[at]);
     }
     for (uint64_t written = call->op->written; written; written &= written - 1) {
         tsvm_value value = call->args[__builtin_ctzll(written)];
@@ -40,6 +53,8 @@ __attribute__((noinline)) static tsvm_status *prepare_and_run(tsvm_op_call *call
         if (!only_reshaped || value.ref->sealed)
             TSVM_TRY(tsvm_prepare_write(value));
     }
+    if (kinds >> TSVM_QUANTISED & 1 && call->op->on_quantised)
+        return call->op->on_quantised(call);
     return call->op->handler(call);
 }
 

@@ -43,8 +43,10 @@ enum {
     TSVM_OP_INTERNAL = 1 << 14,
     /* Never chosen among overloads by the types of a call's arguments. */
     TSVM_OP_BY_FULL_NAME = 1 << 15,
-    /* Takes nested tensors, which every other operator refuses. */
+    /* Its handler takes nested tensors, or quantised ones, as they are. */
     TSVM_OP_TAKES_NESTED = 1 << 16,
+    TSVM_OP_TAKES_QUANTISED = 1 << 24,
+    TSVM_OP_TAKES_ANY_KIND = TSVM_OP_TAKES_NESTED | TSVM_OP_TAKES_QUANTISED,
     /* Can tell where a tensor lies in its storage, or reach the memory around its elements. */
     TSVM_OP_SEES_STORAGE = 1 << 17,
     /* Checks what the caller passed. Its errors say so in full, and don't name it. */
@@ -77,6 +79,7 @@ typedef struct {
     tsvm_op_role role;
     tsvm_result_rule gives;
     tsvm_layout_rule layout;
+    tsvm_quantised_rule quantised;
     /* The dtypes that reach the handler, or 0 for all. Any other is refused as unsupported. */
     uint32_t dtypes;
     tsvm_autocast_policy autocast;
@@ -100,6 +103,9 @@ struct tsvm_operator {
     tsvm_handler *handler;
     uint32_t flags, dtypes;
     int32_t variant;
+    uint32_t kinds; /* a bit for each tsvm_tensor_kind that it takes */
+    /* Runs instead of `handler` where an argument is quantised, unless it is NULL. */
+    tsvm_handler *on_quantised;
     /* A bit for each argument that is marked with '!', with @updated and with @training, and for
      * each that must pass tsvm_op_check_argument before the handler runs. */
     uint64_t written, updated, training, checked;

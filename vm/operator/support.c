@@ -13,9 +13,10 @@ tsvm_status *tsvm_op_check_dtypes(const tsvm_operator *op, uint32_t at, uint32_t
 }
 
 static tsvm_status *check_tensor(const tsvm_operator *op, uint32_t at, const tsvm_tensor *tensor) {
-    if (tensor->nested && !(op->flags & TSVM_OP_TAKES_NESTED))
-        return tsvm_error(TSVM_ERR_UNSUPPORTED, "%s is not supported where '%s' is a nested tensor",
-                          op->schema.name, op->schema.arguments[at].name);
+    if (!(op->kinds >> tensor->kind & 1))
+        return tsvm_error(TSVM_ERR_UNSUPPORTED, "%s is not supported where '%s' is a %s tensor",
+                          op->schema.name, op->schema.arguments[at].name,
+                          tsvm_tensor_kind_names[tensor->kind]);
     return tensor->undefined ? NULL : tsvm_op_check_dtypes(op, at, 1U << tensor->dtype);
 }
 

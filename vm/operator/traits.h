@@ -12,6 +12,7 @@ typedef enum {
     TSVM_IS_SIZES,
     TSVM_IS_SIZE,
     TSVM_IS_DEVICE,
+    TSVM_IS_QUANTISED,
     TSVM_IS_SAME_FOR_ALL, /* every tensor gets one answer */
     TSVM_IS_QUESTION,     /* any other */
 
@@ -68,6 +69,17 @@ typedef enum {
     TSVM_IS_SAFE_SOFTMAX,
     TSVM_IS_AVG_POOL2D,
 
+    /* On plain tensors of levels, with the arguments of quantized_decomposed's operators. */
+    TSVM_IS_QUANTISE,
+    TSVM_IS_DEQUANTISE,
+    TSVM_IS_DEQUANTISE_CHANNELS,
+    TSVM_IS_DYNAMIC_LINEAR,
+    /* Between quantised tensors and plain ones. */
+    TSVM_IS_TO_QUANTISED,
+    TSVM_IS_FROM_QUANTISED,
+    TSVM_IS_WITH_QPARAMS,
+    TSVM_IS_PART_OF_QUANTISED,
+
     TSVM_IS_FUSED_CONV,
     TSVM_IS_FUSED_CAT,
     TSVM_TAKES_LAYOUT_FLAG, /* any other whose last argument is `channels_last` */
@@ -99,6 +111,22 @@ typedef enum {
     /* A view that keeps its argument's dimensions in their order. */
     TSVM_LAYOUT_NARROWS,
 } tsvm_layout_rule;
+
+/* What an operator whose handler takes only plain tensors does with quantised ones. Its first
+ * result has the scale and the zero point of the first of them, unless the rule says otherwise. */
+typedef enum {
+    TSVM_QUANTISED_REFUSED,
+    /* The handler gets the levels. */
+    TSVM_COPIES_LEVELS, /* each to the same index */
+    TSVM_MOVES_LEVELS,  /* it views, picks or rearranges them */
+    /* The handler gets the real values. */
+    TSVM_MAPS_VALUES,
+    TSVM_AVERAGES_LEVELS,     /* in steps of the scale, so that ties are exact */
+    TSVM_MAPS_TO_UNIT,        /* the result's levels span 0 to 1 */
+    TSVM_MAPS_TO_SIGNED_UNIT, /* -1 to 1 */
+    TSVM_ASSIGNS_VALUES,      /* the result has the parameters of the last quantised argument */
+    TSVM_READS_VALUES,        /* the result is not quantised */
+} tsvm_quantised_rule;
 
 /* What `with torch.autocast` casts the tensor arguments to. TorchScript has one list for every
  * device. It takes promotion to mean float32, as it can't know the dtypes when it compiles. */

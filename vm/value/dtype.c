@@ -19,10 +19,12 @@ tsvm_status *tsvm_dtype_check(int64_t number) {
     enum { LAST_OF_PYTORCH = 45 };
     if (number < 0 || number > LAST_OF_PYTORCH)
         return tsvm_error(TSVM_ERR_VALUE, "%" PRId64 " is not a dtype", number);
-    if (tsvm_dtype_name((tsvm_dtype)number))
+    const char *name = tsvm_dtype_name((tsvm_dtype)number);
+    if (name && tsvm_dtype_is_quantised((tsvm_dtype)number))
+        return tsvm_error(TSVM_ERR_UNSUPPORTED,
+                          "a %s tensor can be made only with a scale and a zero point", name);
+    if (name)
         return NULL;
-    if (number >= 12 && number <= 17)
-        return tsvm_error(TSVM_ERR_UNSUPPORTED, "quantised tensors are not supported");
     return tsvm_error(TSVM_ERR_UNSUPPORTED, "PyTorch's dtype number %" PRId64 " is not supported",
                       number);
 }
@@ -84,12 +86,15 @@ static tsvm_value load(tsvm_dtype dtype, const void *element, tsvm_complex *box)
     case TSVM_BOOL8:
         return tsvm_of_bool(*(const uint8_t *)element != 0);
     case TSVM_UINT8:
+    case TSVM_QUINT8:
         return tsvm_of_int(*(const uint8_t *)element);
     case TSVM_INT8:
+    case TSVM_QINT8:
         return tsvm_of_int(*(const int8_t *)element);
     case TSVM_INT16:
         return tsvm_of_int(*(const int16_t *)element);
     case TSVM_INT32:
+    case TSVM_QINT32:
         return tsvm_of_int(*(const int32_t *)element);
     case TSVM_INT64:
         return tsvm_of_int(*(const int64_t *)element);

@@ -9,14 +9,20 @@ enum {
     TSVM_DTYPE_LIMIT = 16, /* above every dtype */
 };
 
-/* For a number from a model or a file: "unsupported" where only PyTorch has that dtype. */
+/* For a number from a model or a file: "unsupported" unless a plain tensor can have that dtype. */
 tsvm_status *tsvm_dtype_check(int64_t number);
 
 /* By number, with NULL where tsvm has no such dtype. */
 extern const char *const tsvm_dtype_names[TSVM_DTYPE_LIMIT];
 
-/* In the order of promotion. */
-enum { TSVM_BOOLEAN_DTYPE, TSVM_INTEGER_DTYPE, TSVM_FLOATING_DTYPE, TSVM_COMPLEX_DTYPE };
+/* In the order of promotion, in which the last takes no part. */
+enum {
+    TSVM_BOOLEAN_DTYPE,
+    TSVM_INTEGER_DTYPE,
+    TSVM_FLOATING_DTYPE,
+    TSVM_COMPLEX_DTYPE,
+    TSVM_QUANTISED_DTYPE
+};
 
 static inline size_t tsvm_element_size(tsvm_dtype dtype) {
     static const uint8_t sizes[TSVM_DTYPE_LIMIT] = {
@@ -46,6 +52,9 @@ static inline bool tsvm_dtype_is_floating(tsvm_dtype dtype) {
 }
 static inline bool tsvm_dtype_is_complex(tsvm_dtype dtype) {
     return tsvm_dtype_category(dtype) == TSVM_COMPLEX_DTYPE;
+}
+static inline bool tsvm_dtype_is_quantised(tsvm_dtype dtype) {
+    return tsvm_dtype_category(dtype) == TSVM_QUANTISED_DTYPE;
 }
 static inline bool tsvm_dtype_is_half(tsvm_dtype dtype) {
     return tsvm_dtype_is_floating(dtype) && tsvm_element_size(dtype) == 2;

@@ -3,6 +3,12 @@
 
 #include <stdio.h>
 
+const char *const tsvm_tensor_kind_names[] = {
+    [TSVM_PLAIN] = "plain",
+    [TSVM_NESTED] = "nested",
+    [TSVM_QUANTISED] = "quantised",
+};
+
 tsvm_status *tsvm_check_sizes(int64_t rank, const int64_t *size, int64_t *count) {
     if (rank < 0 || rank > TSVM_MAX_RANK)
         return tsvm_error(TSVM_ERR_LIMIT, "a tensor has at most %d dimensions, not %" PRId64,
@@ -81,7 +87,10 @@ tsvm_status *tsvm_tensor_adopt(tsvm_storage *storage, tsvm_dtype dtype, int rank
     tensor->packed = NULL;
     tensor->dtype = dtype;
     tensor->rank = (int16_t)rank;
-    tensor->undefined = tensor->nested = tensor->on_loan = false;
+    tensor->undefined = tensor->on_loan = false;
+    tensor->kind = TSVM_PLAIN;
+    tensor->qscheme = 0;
+    tensor->channel_axis = 0;
     tensor->extra = NULL;
     for (int d = 0; d < rank; d++) {
         tensor->size[d] = size[d];
@@ -138,7 +147,9 @@ static inline void inherit(tsvm_tensor *tensor, const tsvm_tensor *source) {
         tensor->stride[d] = source->stride[d];
     }
     tensor->undefined = source->undefined;
-    tensor->nested = source->nested;
+    tensor->kind = source->kind;
+    tensor->qscheme = source->qscheme;
+    tensor->channel_axis = source->channel_axis;
     tsvm_value replaced = tsvm_of_tensor(tensor->extra);
     tensor->extra = tsvm_retain(tsvm_of_tensor(source->extra)).tensor;
     tsvm_release(replaced);

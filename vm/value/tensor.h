@@ -51,6 +51,18 @@ tsvm_status *tsvm_storage_duplicate(const tsvm_storage *source, size_t bytes, ts
 /* Gives the storage bytes of its own, `bytes` of them, with its contents and then zeros. */
 tsvm_status *tsvm_storage_reallocate(tsvm_storage *storage, size_t bytes);
 
+/* An operator refuses every kind but the first, unless its row accepts that kind. */
+typedef enum {
+    TSVM_PLAIN,
+    /* A padded batch that stands for a nested tensor; `extra` is true where there is padding. */
+    TSVM_NESTED,
+    TSVM_QUANTISED, /* see vm/value/quantised.h */
+    TSVM_TENSOR_KIND_COUNT,
+} tsvm_tensor_kind;
+
+/* For messages, as in "nested". */
+extern const char *const tsvm_tensor_kind_names[TSVM_TENSOR_KIND_COUNT];
+
 /* Every element lies within the storage, strides are never negative, and the product of the sizes
  * fits in 63 bits: whoever sets these fields keeps that true. */
 struct tsvm_tensor {
@@ -61,8 +73,10 @@ struct tsvm_tensor {
     int16_t rank;
     /* PyTorch's undefined tensor: empty here, and None to the host and as an optional argument. */
     bool undefined;
-    /* A padded batch that stands for a nested tensor; `extra` is true where there is padding. */
-    bool nested;
+    uint8_t kind; /* a tsvm_tensor_kind */
+    /* Only where it is quantised. */
+    uint8_t qscheme;
+    int8_t channel_axis;
     /* The running call has noted that it views the host's memory: see vm/runtime/loans.h. */
     bool on_loan;
     /* What a tensor of a special kind has besides its elements, or NULL. It is counted, is never

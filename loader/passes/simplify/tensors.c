@@ -131,6 +131,11 @@ tsvm_status *tsvm_simplify_tensor(tsvm_simplifier *s, tsvm_node *node) {
     case TSVM_IS_DTYPE:
         dtype = tsvm_dtype_of(s, tsvm_input(node, 0));
         return dtype < 0 ? NULL : tsvm_replace_with_constant(opt, node, tsvm_of_int(dtype));
+    case TSVM_IS_QUANTISED:
+        dtype = tsvm_dtype_of(s, tsvm_input(node, 0));
+        return dtype < 0 ? NULL
+                         : tsvm_replace_with_constant(opt, node,
+                                                      tsvm_of_bool(tsvm_dtype_is_quantised(dtype)));
     case TSVM_IS_DEVICE:
         return opt->exec->settings->backend ? NULL : answer_for_any_tensor(opt, node);
     case TSVM_IS_SAME_FOR_ALL:

@@ -1,7 +1,7 @@
 /* The fused operators that nn.MultiheadAttention and nn.TransformerEncoder call in eval mode.
  *
  * Given a padding mask, the encoder passes a nested tensor through its layers. Here that is the
- * padded batch [B, T, E] with its `nested` flag set, over rows of E + 1 elements. The last, which
+ * padded batch [B, T, E] of the kind TSVM_NESTED, over rows of E + 1 elements. The last, which
  * the view hides, is the row's state.
  *
  * Eager PyTorch nests a batch only if its mask is left-aligned, and a trace keeps that choice for
@@ -38,7 +38,7 @@ static tsvm_status *return_nested(tsvm_op_call *call, const tsvm_tensor *padded,
     TSVM_TRY(
         tsvm_as_strided(call, padded, 3, padded->size, padded->stride, padded->offset, &nested));
     nested->extra = tsvm_retain(tsvm_of_tensor(padding)).tensor;
-    nested->nested = true;
+    nested->kind = TSVM_NESTED;
     return tsvm_return_tensor(call, nested);
 }
 
@@ -199,7 +199,7 @@ static tsvm_status *op_encoder_layer(tsvm_op_call *call) {
     tsvm_tensor *x = tsvm_arg_tensor(call, 0), *padding = NULL;
     attention_layer layer;
     TSVM_TRY(read_layer(call, 1, &layer));
-    if (x->nested) {
+    if (x->kind == TSVM_NESTED) {
         TSVM_TRY(padding_of(call, x, &padding));
         TSVM_TRY(set_mask(call, padding, MASK_PADDING, &layer));
     } else {
@@ -258,7 +258,7 @@ static tsvm_status *op_nested_from_mask(tsvm_op_call *call) {
 static tsvm_status *op_to_padded_tensor(tsvm_op_call *call) {
     tsvm_tensor *x = tsvm_arg_tensor(call, 0), *padding;
     tsvm_ints size;
-    if (!x->nested)
+    if (x->kind != TSVM_NESTED)
         return tsvm_error(TSVM_ERR_TYPE, "expected a nested tensor, but got %s",
                           tsvm_show_tensor(x).text);
     TSVM_TRY(padding_of(call, x, &padding));

@@ -57,7 +57,17 @@ static tsvm_status *op_number(tsvm_op_call *call) {
     }
 }
 
-typedef enum { FLOATING, COMPLEX, SIGNED, DENSE, ON_CPU, ON_CUDA, ALWAYS, NEVER } property;
+typedef enum {
+    FLOATING,
+    COMPLEX,
+    QUANTISED,
+    SIGNED,
+    DENSE,
+    ON_CPU,
+    ON_CUDA,
+    ALWAYS,
+    NEVER
+} property;
 
 static bool has_property(const tsvm_tensor *x, property asked) {
     switch (asked) {
@@ -65,6 +75,8 @@ static bool has_property(const tsvm_tensor *x, property asked) {
         return tsvm_dtype_is_floating(x->dtype);
     case COMPLEX:
         return tsvm_dtype_is_complex(x->dtype);
+    case QUANTISED:
+        return x->kind == TSVM_QUANTISED;
     case SIGNED:
         return x->dtype != TSVM_UINT8 && x->dtype != TSVM_BOOL8;
     case DENSE:
@@ -138,7 +150,7 @@ static tsvm_status *op_dim_arange(tsvm_op_call *call) {
     return tsvm_return_tensor(call, range);
 }
 
-enum { PLAIN = TSVM_OP_ANY_DEVICE | TSVM_OP_TAKES_NESTED };
+enum { PLAIN = TSVM_OP_ANY_DEVICE | TSVM_OP_TAKES_ANY_KIND };
 
 const tsvm_op_def tsvm_metadata_ops[] = {
     {"aten::size.int(Tensor self, int dim) -> int", op_size, PLAIN, .role = TSVM_IS_SIZE},
@@ -200,8 +212,8 @@ const tsvm_op_def tsvm_metadata_ops[] = {
     {"prim::is_mps(Tensor a) -> bool", op_property, PLAIN, NEVER},
     {"prim::is_mtia(Tensor a) -> bool", op_property, PLAIN, NEVER},
     {"prim::is_nested(Tensor a) -> bool", op_property, PLAIN, NEVER, .role = TSVM_IS_SAME_FOR_ALL},
-    {"prim::is_quantized(Tensor a) -> bool", op_property, PLAIN, NEVER,
-     .role = TSVM_IS_SAME_FOR_ALL},
+    {"prim::is_quantized(Tensor a) -> bool", op_property, PLAIN, QUANTISED,
+     .role = TSVM_IS_QUANTISED},
     {"prim::is_sparse(Tensor a) -> bool", op_property, PLAIN, NEVER, .role = TSVM_IS_SAME_FOR_ALL},
     {"prim::is_sparse_csr(Tensor a) -> bool", op_property, PLAIN, NEVER},
     {"prim::is_vulkan(Tensor a) -> bool", op_property, PLAIN, NEVER},

@@ -180,7 +180,7 @@ tsvm_status *npy_encode(const tsvm_value *tensor, buffer *out) {
         return failure(TSVM_ERR_TYPE,
                        "a .npy file holds one tensor; save other results as .npz or .pt");
     tsvm_dtype dtype = tsvm_value_dtype(tensor);
-    if (dtype == TSVM_BFLOAT16)
+    if (dtype == TSVM_BFLOAT16 || (dtype >= TSVM_QINT8 && dtype <= TSVM_QINT32))
         dtype = TSVM_FLOAT32;
     char header[LONGEST_HEADER];
     size_t start = format_header(header, tensor, dtype), count = tsvm_value_count(tensor);
