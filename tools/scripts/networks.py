@@ -17,18 +17,23 @@ def side_of(name: str) -> int:
     return 299 if name == "inception_v3" else 224
 
 
+def with_real_statistics(network: nn.Module, batch: Tensor) -> nn.Module:
+    """They keep the activations from dwindling to denormals, which are slow."""
+    for layer in network.modules():
+        if isinstance(layer, nn.BatchNorm2d):
+            layer.momentum = 1.0
+    network.train()(batch)
+    return network.eval()
+
+
 def classifier(name: str, device: str = "cpu") -> nn.Module:
     import torchvision  # a machine may have PyTorch without it
 
     settings = {"aux_logits": False, "init_weights": False} if name == "inception_v3" else {}
     with torch.device(device):
         network = torchvision.models.get_model(name, **settings)
-    # Real statistics keep the activations from dwindling to denormals, which are slow.
-    for layer in network.modules():
-        if isinstance(layer, nn.BatchNorm2d):
-            layer.momentum = 1.0
-    network.train()(torch.randn(2, 3, side_of(name), side_of(name), device=device))
-    return network.eval()
+    side = side_of(name)
+    return with_real_statistics(network, torch.randn(2, 3, side, side, device=device))
 
 
 class EncoderLayer(nn.Module):
