@@ -51,6 +51,13 @@ static inline tsvm_dtype tsvm_compute_dtype(tsvm_dtype dtype) {
     return tsvm_dtype_category(dtype) <= 1 ? TSVM_INT64 : dtype;
 }
 
+/* What the call's device takes such elements as, in norms, softmax, pools and attention. Where that
+ * is a half type, it computes in float32 and rounds once. */
+static inline tsvm_dtype tsvm_primitive_dtype(const tsvm_op_call *call, tsvm_dtype dtype) {
+    (void)call;
+    return tsvm_compute_dtype(dtype);
+}
+
 /* A fresh tensor, even where `x` is contiguous already. */
 tsvm_status *tsvm_contiguous_copy(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out);
 /* A contiguous CPU tensor with the elements of `x`, for the few that decide a result's sizes. */

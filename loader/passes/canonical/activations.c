@@ -44,7 +44,7 @@ static const tsvm_node *gated(const tsvm_node *product, gate_fn *gate) {
 
 static tsvm_status *replace(tsvm_canonicaliser *c, tsvm_node *last, const tsvm_node *first,
                             const char *activation) {
-    if (!first || !tsvm_has_full_precision(tsvm_input(first, 0)) || !tsvm_can_delay(first, last))
+    if (!first || !tsvm_is_known_floating(tsvm_input(first, 0)) || !tsvm_can_delay(first, last))
         return NULL;
     tsvm_ssa *x = tsvm_input(first, 0), *result;
     TSVM_TRY(tsvm_emit(c->opt, last, activation, &x, 1, &result));

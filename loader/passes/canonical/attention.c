@@ -55,7 +55,7 @@ static void extract_scale(tsvm_optimiser *opt, tsvm_use *use, const tsvm_node *l
     tsvm_node *product = private_producer(use->value, TSVM_IS_MUL);
     double factor;
     if (!product || !tsvm_constant_real(tsvm_input(product, 1), &factor) || factor < 0 ||
-        !isnormal((float)(*scale * factor)) || !tsvm_has_full_precision(tsvm_input(product, 0)) ||
+        !isnormal((float)(*scale * factor)) || !tsvm_is_known_floating(tsvm_input(product, 0)) ||
         !tsvm_can_delay(product, last))
         return;
     *scale *= factor;
@@ -84,7 +84,7 @@ static tsvm_node *find_scores(const tsvm_canonicaliser *c, const tsvm_node *last
             return NULL;
     }
     tsvm_node *first = private_producer(scores, tsvm_role_of(last));
-    bool fits = first && tsvm_has_full_precision(scores) &&
+    bool fits = first && tsvm_is_known_floating(scores) &&
                 tsvm_have_same_sizes(c, scores, weights) && tsvm_can_delay(first, last);
     return fits ? first : NULL;
 }

@@ -50,8 +50,7 @@ tsvm_node *tsvm_reshape_producer(const tsvm_ssa *value);
 bool tsvm_is_constant_real(const tsvm_ssa *value, double number);
 /* TSVM_NO_DTYPE where it is not known. */
 tsvm_dtype tsvm_known_dtype(const tsvm_ssa *value);
-/* Whether it is float32 or float64. Steps in a half type round more often than one operator. */
-bool tsvm_has_full_precision(const tsvm_ssa *value);
+bool tsvm_is_known_floating(const tsvm_ssa *value);
 
 /* As tsvm_emit, with defaults for the arguments after `count`. */
 tsvm_status *tsvm_emit_call(tsvm_optimiser *opt, tsvm_node *before, const char *full_name,

@@ -31,9 +31,9 @@ tsvm_dtype tsvm_known_dtype(const tsvm_ssa *value) {
                                                      : (tsvm_dtype)(value->dtype_plus_one - 1);
 }
 
-bool tsvm_has_full_precision(const tsvm_ssa *value) {
+bool tsvm_is_known_floating(const tsvm_ssa *value) {
     tsvm_dtype dtype = tsvm_known_dtype(value);
-    return dtype == TSVM_FLOAT32 || dtype == TSVM_FLOAT64;
+    return dtype != TSVM_NO_DTYPE && tsvm_dtype_is_floating(dtype);
 }
 
 tsvm_status *tsvm_emit_call(tsvm_optimiser *opt, tsvm_node *before, const char *full_name,

@@ -1,9 +1,11 @@
 /* Recognises the steps that a product can take over: norms, constant scales and shifts, and
  * activations. */
 #include "loader/passes/fuse/fusion.h"
+#include "ops/tensor/copy.h"
 
-tsvm_status *tsvm_affine_new(int64_t channels, int trailing, int least_rank, tsvm_affine *out) {
-    *out = (tsvm_affine){channels, trailing, least_rank};
+tsvm_status *tsvm_affine_new(tsvm_dtype dtype, int64_t channels, int trailing, int least_rank,
+                             tsvm_affine *out) {
+    *out = (tsvm_affine){dtype, channels, trailing, least_rank};
     TSVM_TRY(tsvm_alloc_zeroed(4 * channels, sizeof(double), &out->scale));
     out->shift = out->scale + channels;
     for (int64_t c = 0; c < channels; c++)
@@ -11,44 +13,41 @@ tsvm_status *tsvm_affine_new(int64_t channels, int trailing, int least_rank, tsv
     return NULL;
 }
 
-/* A number for each channel: `data` is NULL where they all equal `number`. */
+/* A number for each channel: `tensor` is NULL where they all equal `number`. */
 typedef struct {
-    const float *data;
+    const tsvm_tensor *tensor;
     int64_t stride;
     double number;
 } by_channel;
 
 static double at_channel(const by_channel *values, int64_t c) {
-    return values->data ? values->data[c * values->stride] : values->number;
+    return values->tensor ? tsvm_real_at(values->tensor, c * values->stride) : values->number;
 }
 
-static const tsvm_tensor *constant_floats(const tsvm_ssa *value) {
-    const tsvm_tensor *tensor = tsvm_constant_weight(value);
-    return tensor && tensor->dtype == TSVM_FLOAT32 ? tensor : NULL;
-}
-
-static bool read_vector(const tsvm_ssa *value, int64_t channels, by_channel *out) {
-    const tsvm_tensor *vector = constant_floats(value);
-    if (!vector || vector->rank != 1 || vector->size[0] != channels)
+static bool read_vector(const tsvm_ssa *value, tsvm_dtype dtype, int64_t channels,
+                        by_channel *out) {
+    const tsvm_tensor *vector = tsvm_constant_weight(value);
+    if (!vector || vector->dtype != dtype || vector->rank != 1 || vector->size[0] != channels)
         return false;
-    *out = (by_channel){tsvm_data(vector), vector->stride[0]};
+    *out = (by_channel){vector, vector->stride[0]};
     return true;
 }
 
-static bool read_optional_vector(const tsvm_ssa *value, int64_t channels, by_channel *out) {
-    return tsvm_constant_of(value)->kind == TSVM_NONE || read_vector(value, channels, out);
+static bool read_optional_vector(const tsvm_ssa *value, tsvm_dtype dtype, int64_t channels,
+                                 by_channel *out) {
+    return tsvm_constant_of(value)->kind == TSVM_NONE || read_vector(value, dtype, channels, out);
 }
 
 /* A constant that broadcasts over all but the channels, and leaves the sizes as they are. */
 static bool read_operand(const tsvm_ssa *value, const tsvm_affine *affine, by_channel *out) {
-    const tsvm_tensor *tensor = constant_floats(value);
+    const tsvm_tensor *tensor = tsvm_constant_weight(value);
     *out = (by_channel){0};
-    if (!tensor)
+    if (!tensor || tensor->dtype != affine->dtype)
         return tsvm_constant_real(value, &out->number);
     int channel_dim = tensor->rank - 1 - affine->trailing;
     int64_t count = tsvm_numel(tensor);
     bool varies = channel_dim >= 0 && tensor->size[channel_dim] == count && count > 1;
-    *out = (by_channel){tsvm_data(tensor), varies ? tensor->stride[channel_dim] : 0};
+    *out = (by_channel){tensor, varies ? tensor->stride[channel_dim] : 0};
     return tensor->rank <= affine->least_rank && (varies ? count == affine->channels : count == 1);
 }
 
@@ -59,12 +58,16 @@ typedef struct {
     bool divides, subtracts; /* by the weight; the bias */
 } affine_step;
 
-static bool read_norm(const tsvm_node *node, int64_t channels, affine_step *step) {
+static bool read_norm(const tsvm_node *node, const tsvm_affine *affine, affine_step *step) {
+    /* Beside a half type, the parameters may all be float32. */
+    const tsvm_tensor *mean = tsvm_constant_weight(tsvm_input(node, 3));
+    tsvm_dtype dtype = mean && mean->dtype == TSVM_FLOAT32 ? TSVM_FLOAT32 : affine->dtype;
+    int64_t channels = affine->channels;
     return tsvm_has_constants_from(node, 1) && tsvm_is_constant_int(tsvm_input(node, 5), false) &&
-           read_optional_vector(tsvm_input(node, 1), channels, &step->weight) &&
-           read_optional_vector(tsvm_input(node, 2), channels, &step->bias) &&
-           read_vector(tsvm_input(node, 3), channels, &step->mean) &&
-           read_vector(tsvm_input(node, 4), channels, &step->variance) &&
+           read_optional_vector(tsvm_input(node, 1), dtype, channels, &step->weight) &&
+           read_optional_vector(tsvm_input(node, 2), dtype, channels, &step->bias) &&
+           read_vector(tsvm_input(node, 3), dtype, channels, &step->mean) &&
+           read_vector(tsvm_input(node, 4), dtype, channels, &step->variance) &&
            tsvm_constant_real(tsvm_input(node, 7), &step->eps);
 }
 
@@ -89,7 +92,7 @@ bool tsvm_affine_take(tsvm_affine *affine, const tsvm_node *node, const tsvm_ssa
     tsvm_op_role role = tsvm_role_of(node);
     affine_step step = {.weight.number = 1, .variance.number = 1};
     bool is_norm = role == TSVM_IS_BATCH_NORM, is_sum = role == TSVM_IS_ADD || role == TSVM_IS_SUB;
-    if (is_norm ? !read_norm(node, affine->channels, &step)
+    if (is_norm ? !read_norm(node, affine, &step)
                 : !(is_sum || role == TSVM_IS_MUL || role == TSVM_IS_DIV) ||
                       !read_arithmetic(node, role, x, affine, &step))
         return false;
@@ -101,7 +104,7 @@ bool tsvm_affine_take(tsvm_affine *affine, const tsvm_node *node, const tsvm_ssa
         scale[c] = affine->scale[c] * factor;
         shift[c] = (affine->shift[c] - at_channel(&step.mean, c)) * factor +
                    (step.subtracts ? -bias : bias);
-        if (!isfinite((float)scale[c]) || !isfinite((float)shift[c]))
+        if (!isfinite((float)scale[c]) || !(fabs(shift[c]) <= tsvm_largest_finite(affine->dtype)))
             return false;
     }
     memcpy(affine->scale, scale, 2 * channels * sizeof *scale);

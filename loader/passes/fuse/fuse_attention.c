@@ -1,6 +1,6 @@
 /* Fuses attention that a model spells out, so that its scores are never stored whole:
  *
- *     matmul  [* or / a number]  [+ mask, or masked_fill with -inf]  softmax  matmul */
+ *     matmul  [* or / a number]  [+ mask, or masked_fill with -inf]  softmax  [to]  matmul */
 #include "loader/passes/fuse/fusion.h"
 
 enum { QUERY, TRANSPOSED_KEY, VALUE, MASK, SCALE, DIM, PLAN, ARGUMENT_COUNT };
@@ -9,6 +9,7 @@ typedef struct {
     tsvm_fusion_group run;
     tsvm_ssa *inputs[ARGUMENT_COUNT];
     double scale;
+    tsvm_dtype dtype; /* of the softmax's result, where the steps name one */
     bool mask_hides, needs_rank_three;
 } attention;
 
@@ -58,17 +59,32 @@ static bool take_softmax(attention *a) {
     a->inputs[DIM] = tsvm_input(next, 1);
     a->run.nodes[a->run.count++] = next;
     const tsvm_ssa *dtype = tsvm_input(next, 2);
-    return tsvm_constant_of(dtype)->kind == TSVM_NONE || tsvm_is_constant_int(dtype, TSVM_FLOAT32);
+    if (tsvm_is_constant_int(dtype, TSVM_FLOAT32))
+        a->dtype = TSVM_FLOAT32;
+    return tsvm_constant_of(dtype)->kind == TSVM_NONE || a->dtype == TSVM_FLOAT32;
+}
+
+/* A half model takes its softmax in float32, and casts it back. */
+static void take_cast(attention *a) {
+    tsvm_node *next = next_step(a);
+    if (tsvm_role_of(next) != TSVM_IS_TO_DTYPE || !tsvm_has_constants_from(next, 1) ||
+        tsvm_constant_of(tsvm_input(next, 1))->kind != TSVM_INT)
+        return;
+    a->dtype = (tsvm_dtype)tsvm_constant_of(tsvm_input(next, 1))->i;
+    a->run.nodes[a->run.count++] = next;
 }
 
 static tsvm_status *visit_matmul(tsvm_optimiser *opt, tsvm_node *node, void *context) {
     (void)context;
-    attention a = {.scale = 1};
+    attention a = {.scale = 1, .dtype = TSVM_NO_DTYPE};
     if (!take_product(&a, node))
         return NULL;
     take_scale(&a);
     take_mask(&a);
-    if (!take_softmax(&a) || !take_product(&a, next_step(&a)))
+    if (!take_softmax(&a))
+        return NULL;
+    take_cast(&a);
+    if (!take_product(&a, next_step(&a)))
         return NULL;
     tsvm_node *last = tsvm_last_of(&a.run);
     tsvm_plan *plan;
@@ -81,6 +97,7 @@ static tsvm_status *visit_matmul(tsvm_optimiser *opt, tsvm_node *node, void *con
     TSVM_TRY(tsvm_emit_plan(opt, last, &plan, &a.inputs[PLAN]));
     plan->input_rank = a.needs_rank_three ? 3 : 0;
     plan->mask_hides = a.mask_hides;
+    plan->dtype = a.dtype;
     return tsvm_fuse_run(opt, &a.run, plan, "tsvm::attention", a.inputs, ARGUMENT_COUNT,
                          node->site);
 }

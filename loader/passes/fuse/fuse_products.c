@@ -2,8 +2,9 @@
  *
  *     [norm [activation]]  product  [norms, scales and shifts]  [+ residual]  [activation]
  *
- * In other dtypes than float32 the weights are prepared, and the neighbours stay. */
+ * In float64 the weights are prepared, and the neighbours stay. */
 #include "loader/passes/fuse/fusion.h"
+#include "ops/compute/portable/element.h"
 
 typedef struct {
     tsvm_fusion_group run;
@@ -90,7 +91,8 @@ static tsvm_status *take_input_norm(tsvm_optimiser *opt, product *p) {
         !only_feeds(norm, norm == nearest ? p->head : nearest))
         return NULL;
     int64_t channels = p->conv.weight->size[1] * p->conv.geometry.groups;
-    TSVM_TRY(tsvm_affine_new(channels, p->input_rank - 2, p->input_rank, &p->before));
+    TSVM_TRY(tsvm_affine_new(p->conv.weight->dtype, channels, p->input_rank - 2, p->input_rank,
+                             &p->before));
     if (!tsvm_affine_take(&p->before, norm, tsvm_input(norm, 0)))
         return NULL;
     p->run.nodes[p->run.count++] = norm;
@@ -104,10 +106,10 @@ static tsvm_status *take_input_norm(tsvm_optimiser *opt, product *p) {
 static tsvm_status *take_affine_steps(product *p) {
     const tsvm_tensor *weight = p->conv.weight, *bias = p->conv.bias;
     int64_t channels = tsvm_output_channels(weight, &p->conv.geometry);
-    TSVM_TRY(
-        tsvm_affine_new(channels, weight->rank - 2, p->input_rank ? p->input_rank : 1, &p->after));
+    TSVM_TRY(tsvm_affine_new(weight->dtype, channels, weight->rank - 2,
+                             p->input_rank ? p->input_rank : 1, &p->after));
     for (int64_t c = 0; bias && c < channels; c++)
-        p->after.shift[c] = ((const float *)tsvm_data(bias))[c * bias->stride[0]];
+        p->after.shift[c] = tsvm_real_at(bias, c * bias->stride[0]);
     p->after.has_shift = bias != NULL;
     for (tsvm_node *next; (next = tsvm_next_in_run(&p->run));) {
         tsvm_op_role role = tsvm_role_of(next);
@@ -139,16 +141,14 @@ static void take_epilogue(product *p) {
         p->run.nodes[p->run.count++] = next;
 }
 
-/* A contiguous float32 matrix with a row for each of `rows`, or a vector where there is one. */
-static tsvm_status *floats_from(tsvm_optimiser *opt, const double *const *rows, int row_count,
-                                int64_t length, tsvm_tensor **out) {
+/* A contiguous matrix with a row for each of `rows`, or a vector where there is one. */
+static tsvm_status *floats_from(tsvm_optimiser *opt, tsvm_dtype dtype, const double *const *rows,
+                                int row_count, int64_t length, tsvm_tensor **out) {
     const int64_t size[] = {row_count, length};
-    TSVM_TRY(
-        tsvm_tensor_new(TSVM_FLOAT32, 1 + (row_count > 1), size + (row_count == 1), NULL, out));
-    float *target = tsvm_data(*out);
+    TSVM_TRY(tsvm_tensor_new(dtype, 1 + (row_count > 1), size + (row_count == 1), NULL, out));
     for (int row = 0; row < row_count; row++)
         for (int64_t i = 0; i < length; i++)
-            *target++ = (float)rows[row][i];
+            tsvm_store_f64(dtype, tsvm_data(*out), row * length + i, rows[row][i]);
     return tsvm_hold(opt, tsvm_of_tensor(*out));
 }
 
@@ -218,13 +218,17 @@ static tsvm_status *emit_product(tsvm_optimiser *opt, const product *p) {
     const tsvm_tensor *weight;
     tsvm_tensor *bias = (tsvm_tensor *)p->conv.bias, *norm = NULL, *scale = NULL;
     if (p->after.has_scale)
-        TSVM_TRY(
-            floats_from(opt, (const double *[]){p->after.scale}, 1, p->after.channels, &scale));
+        TSVM_TRY(floats_from(opt, TSVM_FLOAT32, (const double *[]){p->after.scale}, 1,
+                             p->after.channels, &scale));
     TSVM_TRY(prepare_weight(opt, p, scale, plan, &weight));
+    /* A bias has the dtype that the device's primitive writes. */
+    tsvm_dtype bias_dtype = p->device.kind == TSVM_CPU ? TSVM_FLOAT32 : weight->dtype;
     if (p->after.has_shift)
-        TSVM_TRY(floats_from(opt, (const double *[]){p->after.shift}, 1, p->after.channels, &bias));
+        TSVM_TRY(floats_from(opt, bias_dtype, (const double *[]){p->after.shift}, 1,
+                             p->after.channels, &bias));
     if (p->before.has_scale)
-        TSVM_TRY(floats_from(opt, (const double *[]){p->before.scale, p->before.shift}, 2,
+        TSVM_TRY(floats_from(opt, TSVM_FLOAT32,
+                             (const double *[]){p->before.scale, p->before.shift}, 2,
                              p->before.channels, &norm));
     const tsvm_value constants[TSVM_PRODUCT_ARGUMENTS] = {
         [TSVM_PRODUCT_WEIGHT] = tsvm_of_tensor(weight),
@@ -242,12 +246,12 @@ static tsvm_status *emit_product(tsvm_optimiser *opt, const product *p) {
 }
 
 static tsvm_status *fuse_product(tsvm_optimiser *opt, product *p) {
-    bool is_float32 = p->conv.weight->dtype == TSVM_FLOAT32;
-    if (is_float32)
+    bool takes_neighbours = tsvm_sums_in_float32(p->conv.weight);
+    if (takes_neighbours)
         TSVM_TRY(take_input_norm(opt, p));
     p->run.nodes[p->run.count++] = p->head;
     p->weighted_steps = p->run.count;
-    if (is_float32) {
+    if (takes_neighbours) {
         TSVM_TRY(take_affine_steps(p));
         take_epilogue(p);
     }

@@ -4,6 +4,7 @@
 #include <assert.h>
 #include <stdio.h>
 
+#include "ops/compute/portable/element.h"
 #include "ops/library/dense/convolution.h"
 
 tsvm_node *tsvm_next_in_run(const tsvm_fusion_group *run) {
@@ -25,14 +26,15 @@ const tsvm_tensor *tsvm_constant_weight(const tsvm_ssa *value) {
     return is_tensor && tsvm_is_packable(constant->tensor) ? constant->tensor : NULL;
 }
 
+double tsvm_real_at(const tsvm_tensor *tensor, int64_t at) {
+    return tsvm_load_f64(tensor->dtype, tsvm_data(tensor), at);
+}
+
 tsvm_status *tsvm_read_convolution(const tsvm_node *node, tsvm_convolution *out) {
     tsvm_value args[TSVM_MAX_STEP_ARGUMENTS] = {0};
     out->weight = NULL;
     if (node->input_count > TSVM_MAX_STEP_ARGUMENTS || !tsvm_has_constants_from(node, 1) ||
         !tsvm_constant_weight(tsvm_input(node, 1)))
-        return NULL;
-    /* Widened at each call, a half weight can go by Winograd and the depthwise kernels. */
-    if (tsvm_dtype_is_half(tsvm_constant_weight(tsvm_input(node, 1))->dtype))
         return NULL;
     for (uint32_t i = 1; i < node->input_count; i++)
         args[i] = *tsvm_constant_of(tsvm_input(node, i));
@@ -48,7 +50,8 @@ bool tsvm_may_sum_exactly(const tsvm_convolution *conv) {
     tsvm_ncdhw weight = tsvm_ncdhw_of(conv->weight, conv->weight->rank - 2), filters = weight;
     for (int d = 0; d < 2 && conv->geometry.transposed; d++)
         filters.size[d] = weight.size[1 - d], filters.stride[d] = weight.stride[1 - d];
-    return conv->weight->dtype == TSVM_FLOAT32 && tsvm_has_whole_filter(&filters);
+    return tsvm_sums_in_float32(conv->weight) &&
+           tsvm_has_whole_filter(conv->weight->dtype, &filters);
 }
 
 bool tsvm_pads_input(const tsvm_convolution *conv) {

@@ -21,6 +21,12 @@ bool tsvm_is_packable(const tsvm_tensor *tensor);
 /* NULL unless the value is such a constant. */
 const tsvm_tensor *tsvm_constant_weight(const tsvm_ssa *value);
 
+static inline bool tsvm_sums_in_float32(const tsvm_tensor *weight) {
+    return weight->dtype == TSVM_FLOAT32 || tsvm_dtype_is_half(weight->dtype);
+}
+/* For a floating tensor on the host; `at` counts elements from its first. */
+double tsvm_real_at(const tsvm_tensor *tensor, int64_t at);
+
 /* For one of PyTorch's convolutions. Leaves no weight unless all but the input is constant and
  * valid. */
 tsvm_status *tsvm_read_convolution(const tsvm_node *node, tsvm_convolution *out);
@@ -60,6 +66,7 @@ tsvm_status *tsvm_fuse_run(tsvm_optimiser *opt, const tsvm_fusion_group *run, ts
 
 /* x * scale + shift, for each channel. */
 typedef struct {
+    tsvm_dtype dtype; /* of x */
     int64_t channels;
     /* How many dimensions follow the channels', and how many x is known to have at least. */
     int trailing, least_rank;
@@ -69,7 +76,8 @@ typedef struct {
 } tsvm_affine;
 
 /* The identity. Free it with tsvm_free(affine.scale). */
-tsvm_status *tsvm_affine_new(int64_t channels, int trailing, int least_rank, tsvm_affine *out);
+tsvm_status *tsvm_affine_new(tsvm_dtype dtype, int64_t channels, int trailing, int least_rank,
+                             tsvm_affine *out);
 /* Where `node` is such a map of `x`, with constants, composes it onto `affine`. */
 bool tsvm_affine_take(tsvm_affine *affine, const tsvm_node *node, const tsvm_ssa *x);
 /* Whether `node` is an activation of its first input that an epilogue can apply. */

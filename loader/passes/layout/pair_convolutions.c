@@ -4,7 +4,7 @@
 
 static bool is_plain_conv(const tsvm_node *node) {
     return tsvm_is_fused_conv(node) && tsvm_weight_of_conv(node)->rank == 4 &&
-           tsvm_weight_of_conv(node)->dtype == TSVM_FLOAT32 &&
+           tsvm_sums_in_float32(tsvm_weight_of_conv(node)) &&
            tsvm_lacks_input(node, TSVM_PRODUCT_RESIDUAL) &&
            tsvm_lacks_input(node, TSVM_PRODUCT_INPUT_NORM) &&
            tsvm_lacks_input(node, TSVM_PRODUCT_BESIDE) &&

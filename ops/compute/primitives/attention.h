@@ -6,7 +6,7 @@
 /* out = softmax(scale * query key^T + mask) value, for each head of each sample. No size is 0,
  * except perhaps `depth`. */
 typedef struct tsvm_attention {
-    tsvm_dtype dtype; /* float32 or float64 */
+    tsvm_dtype dtype; /* floating: see tsvm_primitive_dtype */
     int64_t batch, heads;
     /* Head h reads head h / sharing[0] of the keys, and head h / sharing[1] of the values. */
     int64_t sharing[2];
@@ -17,6 +17,7 @@ typedef struct tsvm_attention {
     bool causal;     /* query i sees keys 0 to i only */
     bool mask_fills; /* where the mask is -infinity so is the score, even one that was NaN */
     bool empty_rows_are_nan; /* where a query sees no key; otherwise they are 0 */
+    tsvm_dtype mask_dtype;   /* `dtype`, or float32 beside a half type */
 } tsvm_attention;
 
 /* In elements. `head` counts samples and heads together. */

@@ -41,8 +41,8 @@ static inline bool tsvm_same_dtypes(tsvm_product_dtypes a, tsvm_product_dtypes b
 }
 
 /* out = activation(accumulator * scale + bias + residual), converted to the output's dtype. All
- * zeros adds nothing. Only a float32 output may have an activation, and only float32 weights that
- * are not packed a scale: packing folds it in. */
+ * zeros adds nothing. A scale and an activation need float32 accumulators. The bias and the
+ * residual have the output's dtype. */
 typedef struct {
     /* These two are contiguous: one for each column, or for each output channel. */
     const float *scale;
@@ -59,6 +59,7 @@ typedef struct {
     tsvm_product_dtypes dtypes;
     int64_t groups;
     bool transposed;
+    bool has_scale; /* folded in, so that the epilogue must not have it again */
 
     /* The rest is that device's affair. Strides count elements. */
     const struct tsvm_product_kernels *kernels;
@@ -99,10 +100,10 @@ typedef struct {
  * batch before those or none. */
 tsvm_ncdhw tsvm_ncdhw_of(const struct tsvm_tensor *tensor, int spatial_rank);
 
-/* Whether some filter of a float32 weight on the host, weight[i], holds only whole numbers below
- * 8192 times one power of two, and not only zeros. Such a filter counts, selects or copies, and the
- * direct sums are then exact, which no algorithm that rearranges them may spoil. */
-bool tsvm_has_whole_filter(const tsvm_ncdhw *weight);
+/* Whether some filter of a float32 or half weight on the host, weight[i], holds only small
+ * whole numbers times one power of two, and not only zeros. Such a filter counts, selects or
+ * copies, and the direct sums are then exact, which no algorithm that rearranges them may spoil. */
+bool tsvm_has_whole_filter(tsvm_dtype dtype, const tsvm_ncdhw *weight);
 
 /* Depth, height, width. What is unused has stride 1, padding 0 and dilation 1. */
 typedef struct {
@@ -121,7 +122,7 @@ typedef struct tsvm_conv {
     tsvm_ncdhw input, weight, out;
     const tsvm_packed *packed; /* may be NULL; where it is given, weight.data is not read */
     /* Where they are given, each input element is first made activation(x * scale + shift), with a
-     * scale and a shift for each channel. Only for float32 with no padding. */
+     * scale and a shift for each channel. Only for float32 accumulators, with no padding. */
     const float *input_scale, *input_shift;
     tsvm_activation input_activation;
     tsvm_epilogue epilogue;

@@ -6,7 +6,7 @@
 /* The output is not empty. Both volumes have any strides, and the arrays go by depth, height and
  * width. */
 typedef struct tsvm_pool {
-    tsvm_dtype dtype; /* float32, float64 or int64 */
+    tsvm_dtype dtype; /* int64, or floating: see tsvm_primitive_dtype */
     bool average;     /* else the maximum, which any NaN wins */
     bool adaptive;    /* the windows follow from the sizes, and the four arrays are not read */
     bool count_padding;

@@ -11,7 +11,7 @@ typedef enum {
 
 /* Along the middle of a contiguous [outer, length, inner] that is not empty. */
 typedef struct tsvm_softmax {
-    tsvm_dtype dtype; /* float32 or float64 */
+    tsvm_dtype dtype; /* floating: see tsvm_primitive_dtype */
     tsvm_softmax_kind kind;
     int64_t outer, length, inner;
     const void *input;

@@ -20,8 +20,8 @@ typedef struct {
     bool meets_levels;
 } tsvm_weight_request;
 
-/* All zeros means that the weight serves as it is. Otherwise one of the values is a new reference,
- * and has the scale folded in. */
+/* All zeros means that the weight serves as it is. Otherwise one of the values is a new reference.
+ * A rewritten weight has the scale folded in, and a packed one says whether it has. */
 typedef struct {
     tsvm_value packed;       /* for tsvm_packed_of */
     tsvm_value rewritten;    /* a tensor of the weight's sizes */

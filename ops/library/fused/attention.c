@@ -22,11 +22,14 @@ static bool suits_attention(const tsvm_op_call *call, const tsvm_plan *plan) {
     const tsvm_tensor *key = tsvm_arg_tensor(call, TRANSPOSED_KEY);
     int rank = query->rank, last = rank - 1;
     int64_t dim = tsvm_arg_int(call, DIM);
+    if (tsvm_compute_dtype(query->dtype) != TSVM_FLOAT32 ||
+        (plan->dtype != TSVM_NO_DTYPE && query->dtype != plan->dtype))
+        return false;
     if (rank < 2 || (plan->input_rank && rank != plan->input_rank) || (dim != -1 && dim != last))
         return false;
     for (int i = QUERY; i <= VALUE; i++) {
         const tsvm_tensor *x = tsvm_arg_tensor(call, i);
-        if (x->dtype != TSVM_FLOAT32 || x->rank != rank || tsvm_numel(x) == 0 ||
+        if (x->dtype != query->dtype || x->rank != rank || tsvm_numel(x) == 0 ||
             memcmp(x->size, query->size, (rank - 2) * sizeof(int64_t)) != 0)
             return false;
     }
@@ -35,7 +38,7 @@ static bool suits_attention(const tsvm_op_call *call, const tsvm_plan *plan) {
     if (tsvm_arg_is_none(call, MASK))
         return true;
     const tsvm_tensor *mask = tsvm_arg_tensor(call, MASK);
-    return mask->dtype == (plan->mask_hides ? TSVM_BOOL : TSVM_FLOAT32) && !mask->undefined &&
+    return mask->dtype == (plan->mask_hides ? TSVM_BOOL8 : query->dtype) && !mask->undefined &&
            mask_fits(mask, query, key->size[last]);
 }
 

@@ -34,11 +34,13 @@ static bool suits_chain(const tsvm_op_call *call, const tsvm_plan *plan, int cou
     for (int i = 1; i < count; i++)
         if (!broadcasts_to(tsvm_arg_tensor(call, i), largest))
             largest = tsvm_arg_tensor(call, i);
+    if (tsvm_compute_dtype(largest->dtype) != TSVM_FLOAT32)
+        return false;
     unsigned whole_inputs = 0;
     bool are_alike = true, are_row_major = true;
     for (int i = 0; i < count; i++) {
         const tsvm_tensor *input = tsvm_arg_tensor(call, i);
-        if (input->dtype != TSVM_FLOAT32 || input->undefined || !broadcasts_to(input, largest) ||
+        if (input->dtype != largest->dtype || input->undefined || !broadcasts_to(input, largest) ||
             !tsvm_same_device(tsvm_device_of(input), call->device))
             return false;
         bool is_whole = tsvm_numel(input) == tsvm_numel(largest);
@@ -59,7 +61,8 @@ static tsvm_status *op_chain(tsvm_op_call *call) {
         count++;
     if (!suits_chain(call, plan, count))
         return tsvm_return_replay(call, plan);
-    TSVM_TRY(tsvm_apply_chain(call, &plan->chain, call->args, count, TSVM_FLOAT32, true, &out));
+    tsvm_dtype dtype = tsvm_arg_tensor(call, 0)->dtype;
+    TSVM_TRY(tsvm_apply_chain(call, &plan->chain, call->args, count, dtype, true, &out));
     return tsvm_return_tensor(call, out);
 }
 

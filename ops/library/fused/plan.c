@@ -28,6 +28,7 @@ static tsvm_status *unscale(tsvm_op_call *call, const tsvm_conv_geometry *geomet
     TSVM_TRY(tsvm_reshape(call, scaled, 4, size, weight));
     TSVM_TRY(tsvm_reshape(call, scale, 4, (int64_t[]){groups, 1, size[2], 1}, &scale));
     TSVM_TRY(tsvm_binary(call, TSVM_MAP_DIV, *weight, scale, weight));
+    TSVM_TRY(tsvm_cast(call, *weight, scaled->dtype, weight));
     return tsvm_reshape(call, *weight, scaled->rank, scaled->size, weight);
 }
 

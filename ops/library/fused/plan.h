@@ -44,6 +44,7 @@ typedef struct {
 
     /* For attention: the mask is true where a key is hidden, and is not added. */
     bool mask_hides;
+    tsvm_dtype dtype; /* that the steps give its weights, or TSVM_NO_DTYPE for the scores' own */
     tsvm_chain_program chain;
 } tsvm_plan;
 

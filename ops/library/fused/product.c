@@ -1,5 +1,6 @@
 /* Convolutions and linear layers with constant weights, a residual and an activation. */
 #include "ops/library/fused/plan.h"
+#include "ops/tensor/copy.h"
 #include "ops/tensor/movement.h"
 
 /* Its dtype is checked with its sizes. */
@@ -35,10 +36,11 @@ static tsvm_status *prepare_fusion(tsvm_op_call *call, const tsvm_plan *plan,
     const tsvm_tensor *residual = call->args[TSVM_PRODUCT_RESIDUAL].kind == TSVM_TENSOR
                                       ? tsvm_arg_tensor(call, TSVM_PRODUCT_RESIDUAL)
                                       : NULL;
+    tsvm_dtype dtype = tsvm_arg_tensor(call, TSVM_PRODUCT_WEIGHT)->dtype;
     int rank = result->shape.count;
     bool is_laid_alike = false;
     if (residual) {
-        bool has_shape = residual->dtype == TSVM_FLOAT32 && residual->rank == rank &&
+        bool has_shape = residual->dtype == dtype && residual->rank == rank &&
                          !residual->undefined &&
                          are_equal(residual->size, result->shape.at, rank) &&
                          tsvm_same_device(tsvm_device_of(residual), call->device);
@@ -59,8 +61,8 @@ static tsvm_status *prepare_fusion(tsvm_op_call *call, const tsvm_plan *plan,
         fusion->out = residual;
         return NULL;
     }
-    return tsvm_empty_strided(call, tsvm_arg_tensor(call, TSVM_PRODUCT_WEIGHT)->dtype, rank,
-                              result->shape.at, result->stride, (tsvm_tensor **)&fusion->out);
+    return tsvm_empty_strided(call, dtype, rank, result->shape.at, result->stride,
+                              (tsvm_tensor **)&fusion->out);
 }
 
 static tsvm_status *op_linear(tsvm_op_call *call) {
@@ -73,10 +75,9 @@ static tsvm_status *op_linear(tsvm_op_call *call) {
     result.is_channels_last = false;
     result.has_epilogue = true;
     tsvm_contiguous_strides(result.shape.count, result.shape.at, result.stride);
-    tsvm_fusion fusion = {0};
+    tsvm_fusion fusion = {.has_wide_bias = true};
     tsvm_tensor *out;
-    if (weight->dtype == TSVM_FLOAT32)
-        TSVM_TRY(prepare_fusion(call, plan, &result, &fusion));
+    TSVM_TRY(prepare_fusion(call, plan, &result, &fusion));
     TSVM_TRY(tsvm_linear_fused(call, input, weight,
                                tsvm_arg_optional_tensor(call, TSVM_PRODUCT_BIAS), &fusion, &out));
     if (!result.has_epilogue)
@@ -164,16 +165,23 @@ static bool describe_step(const tsvm_step *step, const tsvm_tensor *input, tsvm_
     tsvm_ints shape;
     if (!suits_weights(plan, input) || !passes(tsvm_convolution_shape(&conv, input, &shape)))
         return false;
+    const tsvm_packed *packed =
+        tsvm_find_packed(conv.weight, tsvm_device_of(input), &conv.geometry);
+    if (!packed || (conv.bias && conv.bias->dtype != packed->dtypes.out))
+        return false;
+    tsvm_value scale = step->constants[TSVM_PRODUCT_ORIGINALS].list->items[0];
     *job = (tsvm_conv){
-        .dtypes = tsvm_uniform_dtypes(TSVM_FLOAT32),
+        .dtypes = packed->dtypes,
         .geometry = conv.geometry,
         .weight = tsvm_ncdhw_of(conv.weight, shape.count - 2),
-        .packed = tsvm_find_packed(conv.weight, tsvm_device_of(input), &conv.geometry),
-        .epilogue = {NULL, conv.bias ? tsvm_data(conv.bias) : NULL, NULL, plan->activation},
+        .packed = packed,
+        .epilogue = {scale.kind == TSVM_TENSOR && !packed->has_scale ? tsvm_data(scale.tensor)
+                                                                     : NULL,
+                     conv.bias ? tsvm_data(conv.bias) : NULL, NULL, plan->activation},
     };
-    *result = (tsvm_tensor){.storage = input->storage, .dtype = TSVM_FLOAT32, .rank = shape.count};
+    *result = (tsvm_tensor){.storage = input->storage, .dtype = input->dtype, .rank = shape.count};
     memcpy(result->size, shape.at, shape.count * sizeof(int64_t));
-    return job->packed && passes(tsvm_check_sizes(result->rank, result->size, &(int64_t){0}));
+    return passes(tsvm_check_sizes(result->rank, result->size, &(int64_t){0}));
 }
 
 static int64_t count_flops(const tsvm_conv *job, const tsvm_tensor *result) {
@@ -186,18 +194,20 @@ static tsvm_status *op_conv_pair(tsvm_op_call *call) {
     const tsvm_tensor *input = tsvm_arg_tensor(call, 0);
     const tsvm_plan *plan = tsvm_plan_of(call->args[1]);
     tsvm_conv first, second;
-    tsvm_tensor middle, result, *out;
+    tsvm_tensor middle, result, *source, *out;
     if (!tsvm_arg_bool(call, 2) || !describe_step(&plan->steps.items[0], input, &first, &middle) ||
         !describe_step(&plan->steps.items[1], &middle, &second, &result) ||
         tsvm_numel(&result) == 0)
         return tsvm_return_replay(call, plan);
-    TSVM_TRY(tsvm_empty_in_format(call, TSVM_FLOAT32, result.rank, result.size, true, &out));
-    first.input = tsvm_ncdhw_of(input, input->rank - 2);
+    TSVM_TRY(tsvm_cast(call, input, first.dtypes.input, &source));
+    TSVM_TRY(tsvm_empty_in_format(call, second.dtypes.out, result.rank, result.size, true, &out));
+    first.input = tsvm_ncdhw_of(source, input->rank - 2);
     first.out = second.input = tsvm_ncdhw_of(&middle, input->rank - 2);
     second.out = tsvm_ncdhw_of(out, input->rank - 2);
     call->exec->flops += count_flops(&first, &middle) + count_flops(&second, out);
     TSVM_TRY(tsvm_product_services_of(call->exec, call->device)
                  ->convolve_pair(call->exec, &first, &second));
+    TSVM_TRY(tsvm_cast(call, out, input->dtype, &out));
     return tsvm_return_tensor(call, out);
 }
 

@@ -190,7 +190,7 @@ static tsvm_status *op_layer_norm(tsvm_op_call *call) {
     bool rms = call->op->variant == TSVM_NORM_RMS;
     const tsvm_tensor *input = tsvm_arg_tensor(call, 0);
     tsvm_tensor *weight = tsvm_arg_optional_tensor(call, 2);
-    if (rms && weight && tsvm_dtype_is_floating(input->dtype))
+    if (rms && weight && weight->dtype != input->dtype && tsvm_dtype_is_floating(input->dtype))
         TSVM_TRY(tsvm_cast(call, weight, tsvm_compute_dtype(input->dtype), &weight));
     tsvm_ints shape;
     tsvm_normalisation norm;

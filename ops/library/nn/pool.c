@@ -74,7 +74,7 @@ static tsvm_status *run_pooling(tsvm_op_call *call, pooling *pool, tsvm_tensor *
     memcpy(size + input->rank - pool->rank, pool->made + 3 - pool->rank, pool->rank * sizeof *size);
     bool channels_last = gives_channels_last(pool);
     tsvm_tensor *source, *result;
-    pool->job.dtype = tsvm_compute_dtype(input->dtype);
+    pool->job.dtype = tsvm_primitive_dtype(call, input->dtype);
     TSVM_TRY(tsvm_cast(call, input, pool->job.dtype, &source));
     /* Nothing stops one window midway, so a view must not make it larger than the memory. */
     if ((size_t)tsvm_numel(source) > source->storage->bytes)

@@ -76,7 +76,7 @@ static tsvm_status *prepare_cell(tsvm_op_call *call, tsvm_dtype dtype, int64_t h
 static tsvm_status *apply_weights(tsvm_op_call *call, const cell *unit, int which,
                                   const tsvm_tensor *x, tsvm_tensor **target) {
     const tsvm_tensor *bias = which == W_PROJECTION ? NULL : unit->weights[which + B_INPUT];
-    tsvm_fusion fusion = {.is_widened = true, .out = *target};
+    tsvm_fusion fusion = {.has_wide_input = true, .has_wide_bias = true, .out = *target};
     return tsvm_linear_fused(call, x, unit->weights[which], bias, &fusion, target);
 }
 

@@ -160,14 +160,15 @@ static tsvm_status *project_onto(tsvm_op_call *call, const tsvm_tensor *weight,
                                  const tsvm_tensor *bias, const tsvm_tensor *residual,
                                  tsvm_tensor **x) {
     TSVM_TRY(tsvm_expect_sizes(bias, "a projection's bias", 1, residual->size + 2));
-    tsvm_fusion fusion = {.residual = residual->dtype == TSVM_FLOAT32 ? residual : NULL};
+    tsvm_fusion fusion = {.residual = tsvm_compute_dtype(residual->dtype) == TSVM_FLOAT32 ? residual
+                                                                                          : NULL};
     TSVM_TRY(tsvm_linear_fused(call, *x, weight, bias, &fusion, x));
     return fusion.residual ? NULL : tsvm_binary(call, TSVM_MAP_ADD, *x, residual, x);
 }
 
 static tsvm_status *widen_and_activate(tsvm_op_call *call, tsvm_tensor **x) {
     const tsvm_tensor *weight = tsvm_arg_tensor(call, 14), *bias = tsvm_arg_tensor(call, 15);
-    bool gelu = tsvm_arg_bool(call, 7), fuses = (*x)->dtype == TSVM_FLOAT32;
+    bool gelu = tsvm_arg_bool(call, 7), fuses = tsvm_compute_dtype((*x)->dtype) == TSVM_FLOAT32;
     tsvm_fusion fusion = {0};
     if (fuses)
         fusion.activation = (tsvm_activation){gelu ? TSVM_ACT_GELU : TSVM_ACT_CLAMP, 0, INFINITY};

@@ -56,13 +56,15 @@ static tsvm_status *broadcast_heads(const tsvm_attention_inputs *in, tsvm_ints *
     return NULL;
 }
 
-static tsvm_status *additive_mask(tsvm_op_call *call, const tsvm_ints *scores, tsvm_dtype dtype,
+static tsvm_status *additive_mask(tsvm_op_call *call, const tsvm_ints *scores, tsvm_attention *job,
                                   tsvm_tensor **mask) {
     if ((*mask)->dtype == TSVM_BOOL8) {
         tsvm_value operands[] = {tsvm_of_tensor(*mask), tsvm_of_float(0), tsvm_of_float(-INFINITY)};
         TSVM_TRY(tsvm_elementwise(call, TSVM_MAP_WHERE, operands, 3, mask));
     }
-    TSVM_TRY(tsvm_cast(call, *mask, dtype, mask));
+    if ((*mask)->dtype == tsvm_compute_dtype(job->dtype))
+        job->mask_dtype = (*mask)->dtype;
+    TSVM_TRY(tsvm_cast(call, *mask, job->mask_dtype, mask));
     return tsvm_expand(call, *mask, scores->count, scores->at, mask);
 }
 
@@ -88,8 +90,9 @@ static tsvm_status *run_from(tsvm_op_call *call, tsvm_tensor *const *operands, i
     for (int64_t at = 0; at < tsvm_size_from_end(operands[OUT], back); at++) {
         for (int i = 0; i < OPERAND_COUNT && at > 0; i++)
             if (operands[i])
-                matrices[i]->data = (char *)matrices[i]->data + stride_from_end(operands[i], back) *
-                                                                    tsvm_element_size(job.dtype);
+                matrices[i]->data =
+                    (char *)matrices[i]->data +
+                    stride_from_end(operands[i], back) * tsvm_element_size(operands[i]->dtype);
         TSVM_TRY(run_from(call, operands, back - 1, job));
     }
     return NULL;
@@ -100,7 +103,8 @@ static tsvm_status *run_attention(tsvm_op_call *call, tsvm_tensor **operands, ts
     for (int i = 0; i < OPERAND_COUNT; i++) {
         if (!operands[i])
             continue;
-        TSVM_TRY(tsvm_cast(call, operands[i], job->dtype, &operands[i]));
+        if (i != MASK)
+            TSVM_TRY(tsvm_cast(call, operands[i], job->dtype, &operands[i]));
         TSVM_TRY(with_contiguous_rows(call, &operands[i]));
         const tsvm_tensor *x = operands[i];
         *matrices[i] = (tsvm_matrix){
@@ -131,8 +135,10 @@ static bool follows_query(const tsvm_attention_inputs *in, const tsvm_ints *shap
 tsvm_status *tsvm_attend(tsvm_op_call *call, const tsvm_attention_inputs *inputs,
                          tsvm_tensor **out) {
     TSVM_TRY(check_operands(inputs));
+    tsvm_dtype dtype = tsvm_primitive_dtype(call, inputs->query->dtype);
     tsvm_attention job = {
-        .dtype = tsvm_compute_dtype(inputs->query->dtype),
+        .dtype = dtype,
+        .mask_dtype = dtype,
         .sharing = {1, 1},
         .keys = tsvm_size_from_end(inputs->key, 2),
         .depth = tsvm_size_from_end(inputs->key, 1),
@@ -147,7 +153,7 @@ tsvm_status *tsvm_attend(tsvm_op_call *call, const tsvm_attention_inputs *inputs
     tsvm_ints shape;
     TSVM_TRY(broadcast_heads(inputs, &shape, job.sharing));
     if (inputs->mask)
-        TSVM_TRY(additive_mask(call, &shape, job.dtype, &operands[MASK]));
+        TSVM_TRY(additive_mask(call, &shape, &job, &operands[MASK]));
     shape.at[shape.count - 1] = job.value_depth;
     if (follows_query(inputs, &shape))
         TSVM_TRY(tsvm_empty_like(call, inputs->query, job.dtype, &operands[OUT]));

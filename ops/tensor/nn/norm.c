@@ -35,9 +35,9 @@ tsvm_status *tsvm_check_norm_parameters(const tsvm_normalisation *norm, tsvm_dty
 static tsvm_status *prepare_statistics(tsvm_op_call *call, tsvm_normalisation *norm) {
     const tsvm_ints *shape = norm->statistics;
     tsvm_norm *job = &norm->job;
-    TSVM_TRY(tsvm_zeros(call, job->dtype, shape->count, shape->at, &norm->means));
-    TSVM_TRY(
-        tsvm_full(call, job->dtype, shape->count, shape->at, tsvm_of_float(NAN), &norm->scales));
+    tsvm_dtype dtype = tsvm_compute_dtype(job->dtype);
+    TSVM_TRY(tsvm_zeros(call, dtype, shape->count, shape->at, &norm->means));
+    TSVM_TRY(tsvm_full(call, dtype, shape->count, shape->at, tsvm_of_float(NAN), &norm->scales));
     job->means = tsvm_data(norm->means);
     job->scales = tsvm_data(norm->scales);
     return NULL;
@@ -48,11 +48,12 @@ tsvm_status *tsvm_normalise(tsvm_op_call *call, tsvm_normalisation *norm) {
     tsvm_norm *job = &norm->job;
     tsvm_dtype parameter_dtype;
     TSVM_TRY(tsvm_check_norm_parameters(norm, &parameter_dtype));
-    job->dtype = tsvm_compute_dtype(input->dtype);
+    job->dtype = tsvm_primitive_dtype(call, input->dtype);
+    job->parameter_dtype = tsvm_primitive_dtype(call, parameter_dtype);
     const void **pointers[] = {&job->weight, &job->bias, &job->given_mean, &job->given_variance};
     for (int i = 0; i < TSVM_NORM_PARAMETER_COUNT; i++) {
         tsvm_tensor *parameter;
-        TSVM_TRY(tsvm_contiguous_as(call, norm->parameters[i], job->dtype, &parameter));
+        TSVM_TRY(tsvm_contiguous_as(call, norm->parameters[i], job->parameter_dtype, &parameter));
         *pointers[i] = parameter ? tsvm_data(parameter) : NULL;
     }
     tsvm_tensor *out;

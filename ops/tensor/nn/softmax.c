@@ -11,7 +11,7 @@ tsvm_status *tsvm_softmax_along(tsvm_op_call *call, tsvm_softmax_kind kind,
     if (tsvm_numel(input) == 0)
         return tsvm_empty(call, input->dtype, input->rank, input->size, out);
     TSVM_TRY(tsvm_expect_floating(input, "input"));
-    tsvm_softmax job = {tsvm_compute_dtype(input->dtype), kind, 1, 1, 1};
+    tsvm_softmax job = {tsvm_primitive_dtype(call, input->dtype), kind, 1, 1, 1};
     for (int d = 0; d < input->rank; d++)
         *(d < along ? &job.outer : d == along ? &job.length : &job.inner) *= input->size[d];
     tsvm_tensor *source, *result;

@@ -214,13 +214,14 @@ static tsvm_status *convolve_as_batch(tsvm_op_call *call, const tsvm_convolution
 static tsvm_status *run_convolution(tsvm_op_call *call, const tsvm_convolution *conv,
                                     const tsvm_tensor *input, const tsvm_fusion *fusion,
                                     const tsvm_tensor *result) {
-    tsvm_tensor *source, *weight, *bias;
+    tsvm_tensor *source, *weight = (tsvm_tensor *)conv->weight, *bias;
     const tsvm_packed *packed = tsvm_find_packed(conv->weight, call->device, &conv->geometry);
     tsvm_product_dtypes dtypes = packed ? packed->dtypes : tsvm_uniform_dtypes(result->dtype);
-    if (!packed)
-        tsvm_storage_restore(conv->weight->storage);
+    if (!packed) {
+        tsvm_storage_restore(weight->storage);
+        TSVM_TRY(tsvm_cast(call, weight, dtypes.weight, &weight));
+    }
     TSVM_TRY(tsvm_cast(call, input, dtypes.input, &source));
-    TSVM_TRY(tsvm_cast(call, conv->weight, dtypes.weight, &weight));
     TSVM_TRY(tsvm_contiguous_as(call, conv->bias, result->dtype, &bias));
     int rank = weight->rank - 2;
     tsvm_conv job = {
@@ -233,8 +234,8 @@ static tsvm_status *run_convolution(tsvm_op_call *call, const tsvm_convolution *
         .input_scale = fusion->input_scale,
         .input_shift = fusion->input_shift,
         .input_activation = fusion->input_activation,
-        .epilogue = {packed ? NULL : fusion->scale, bias ? tsvm_data(bias) : NULL, NULL,
-                     fusion->activation},
+        .epilogue = {packed && packed->has_scale ? NULL : fusion->scale,
+                     bias ? tsvm_data(bias) : NULL, NULL, fusion->activation},
     };
     TSVM_TRY(tsvm_fusion_residual(call, fusion, result, &job.epilogue.residual));
     call->exec->flops += 2 * tsvm_numel(conv->geometry.transposed ? input : result) *
@@ -253,12 +254,14 @@ tsvm_status *tsvm_convolve(tsvm_op_call *call, const tsvm_convolution *conv,
         return convolve_complex(call, conv, input, out);
     if (!fusion)
         fusion = &no_fusion;
-    tsvm_tensor *result = (tsvm_tensor *)fusion->out;
-    if (!result)
-        TSVM_TRY(tsvm_empty_in_format(
-            call, tsvm_choose_product_dtypes(call, input->dtype, fusion).out, shape.count, shape.at,
-            tsvm_convolution_gives_channels_last(conv, input), &result));
+    tsvm_tensor *result;
+    tsvm_dtype dtype = tsvm_choose_product_dtypes(call, input->dtype, fusion).out;
+    if (fusion->out)
+        TSVM_TRY(tsvm_fusion_result(call, fusion, dtype, &result));
+    else
+        TSVM_TRY(tsvm_empty_in_format(call, dtype, shape.count, shape.at,
+                                      tsvm_convolution_gives_channels_last(conv, input), &result));
     if (tsvm_numel(result) > 0)
         TSVM_TRY(run_convolution(call, conv, input, fusion, result));
-    return tsvm_cast(call, result, input->dtype, out);
+    return tsvm_fusion_finish(call, fusion, result, input->dtype, out);
 }

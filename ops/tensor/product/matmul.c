@@ -55,7 +55,7 @@ static tsvm_status *product_shape(const product *p, tsvm_ints *shape) {
     if (a->rank == 0 || b->rank == 0 || a->size[a->rank - 1] != b->size[inner_dim_of_b(p)])
         return tsvm_error(TSVM_ERR_SHAPE, "expected equal inner sizes, but got %s times %s%s",
                           tsvm_show_sizes(a).text, how, tsvm_show_sizes(b).text);
-    if (a->dtype != (p->fusion->is_widened ? tsvm_compute_dtype(b->dtype) : b->dtype) ||
+    if (a->dtype != (p->fusion->has_wide_input ? tsvm_compute_dtype(b->dtype) : b->dtype) ||
         a->dtype == TSVM_BOOL8)
         return tsvm_error(TSVM_ERR_TYPE, "expected factors of one numeric dtype, but got %s and %s",
                           tsvm_show_tensor(a).text, tsvm_show_tensor(b).text);
@@ -154,8 +154,8 @@ static tsvm_status *run_product(tsvm_op_call *call, product *p, const tsvm_tenso
               {over.at[2].b_stride, over.at[1].b_stride}},
         .out = {tsvm_data(out), n, 1, {over.at[1].size * m * n, m * n}},
         .packed_b = p->packed,
-        .epilogue = {p->packed ? NULL : p->fusion->scale, p->bias ? tsvm_data(p->bias) : NULL, NULL,
-                     p->fusion->activation},
+        .epilogue = {p->packed && p->packed->has_scale ? NULL : p->fusion->scale,
+                     p->bias ? tsvm_data(p->bias) : NULL, NULL, p->fusion->activation},
     };
     TSVM_TRY(tsvm_fusion_residual(call, p->fusion, out, &job.epilogue.residual));
     return run_batches(call, &over, over.count - 1, &job);
@@ -177,9 +177,12 @@ static tsvm_status *multiply(tsvm_op_call *call, product *p, tsvm_tensor **out) 
         TSVM_TRY(tsvm_complex_product(call, multiply_parts, p, p->a, p->b, out));
         return p->bias ? tsvm_binary(call, TSVM_MAP_ADD, *out, p->bias, out) : NULL;
     }
-    tsvm_tensor *a, *b, *bias, *result = (tsvm_tensor *)p->fusion->out;
+    tsvm_tensor *a, *b, *bias, *result;
     p->packed = p->b_transposed ? tsvm_find_packed(p->b, call->device, NULL) : NULL;
     p->dtypes = p->packed ? p->packed->dtypes : tsvm_choose_product_dtypes(call, dtype, p->fusion);
+    /* The CPU widens a matrix as it reads it. A batch of them is rarely larger than the input. */
+    if (call->device.kind == TSVM_CPU && p->b->rank == 2 && tsvm_dtype_is_half(p->b->dtype))
+        p->dtypes.weight = p->b->dtype;
     if (!p->packed)
         tsvm_storage_restore(p->b->storage);
     if (p->dtypes.input != dtype || p->dtypes.weight != p->b->dtype) {
@@ -190,11 +193,13 @@ static tsvm_status *multiply(tsvm_op_call *call, product *p, tsvm_tensor **out) 
     }
     TSVM_TRY(tsvm_contiguous_as(call, p->bias, p->dtypes.out, &bias));
     p->bias = bias;
-    if (!result)
+    if (p->fusion->out)
+        TSVM_TRY(tsvm_fusion_result(call, p->fusion, p->dtypes.out, &result));
+    else
         TSVM_TRY(tsvm_empty(call, p->dtypes.out, shape.count, shape.at, &result));
     if (tsvm_numel(result) > 0)
         TSVM_TRY(run_product(call, p, result));
-    return tsvm_cast(call, result, dtype, out);
+    return tsvm_fusion_finish(call, p->fusion, result, dtype, out);
 }
 
 tsvm_status *tsvm_matmul(tsvm_op_call *call, const tsvm_tensor *a, const tsvm_tensor *b,
@@ -213,8 +218,8 @@ tsvm_status *tsvm_linear_fused(tsvm_op_call *call, const tsvm_tensor *input,
     TSVM_TRY(tsvm_expect_rank(weight, "weight", 2, 2));
     if (bias) {
         TSVM_TRY(tsvm_expect_sizes(bias, "bias", 1, weight->size));
-        TSVM_TRY(
-            tsvm_expect_dtype(bias, "bias", fusion->is_widened ? input->dtype : weight->dtype));
+        if (!fusion->has_wide_bias || bias->dtype != tsvm_compute_dtype(weight->dtype))
+            TSVM_TRY(tsvm_expect_dtype(bias, "bias", weight->dtype));
     }
     return multiply(call, &(product){input, weight, true, bias, fusion}, out);
 }
@@ -234,9 +239,24 @@ tsvm_status *tsvm_linear(tsvm_op_call *call, const tsvm_tensor *input, const tsv
 
 tsvm_product_dtypes tsvm_choose_product_dtypes(const tsvm_op_call *call, tsvm_dtype dtype,
                                                const tsvm_fusion *fusion) {
-    bool is_plain = !fusion->out && !fusion->residual && fusion->activation.kind == TSVM_ACT_NONE;
+    bool is_plain = !fusion->out && !fusion->residual && !fusion->scale &&
+                    fusion->activation.kind == TSVM_ACT_NONE;
     bool stays = is_plain && call->device.kind != TSVM_CPU && tsvm_dtype_is_half(dtype);
     return tsvm_uniform_dtypes(stays ? dtype : tsvm_compute_dtype(dtype));
+}
+
+tsvm_status *tsvm_fusion_result(tsvm_op_call *call, const tsvm_fusion *fusion, tsvm_dtype dtype,
+                                tsvm_tensor **out) {
+    *out = (tsvm_tensor *)fusion->out;
+    return fusion->out->dtype == dtype ? NULL : tsvm_empty_like(call, fusion->out, dtype, out);
+}
+
+tsvm_status *tsvm_fusion_finish(tsvm_op_call *call, const tsvm_fusion *fusion,
+                                const tsvm_tensor *result, tsvm_dtype dtype, tsvm_tensor **out) {
+    if (!fusion->out)
+        return tsvm_cast(call, result, dtype, out);
+    *out = (tsvm_tensor *)fusion->out;
+    return result == fusion->out ? NULL : tsvm_copy_into(call, fusion->out, result);
 }
 
 tsvm_status *tsvm_fusion_residual(tsvm_op_call *call, const tsvm_fusion *fusion,
@@ -245,14 +265,11 @@ tsvm_status *tsvm_fusion_residual(tsvm_op_call *call, const tsvm_fusion *fusion,
     *out = NULL;
     if (!residual)
         return NULL;
-    for (int d = 0; d < result->rank && residual != result; d++) {
-        if (result->size[d] > 1 && residual->stride[d] != result->stride[d]) {
-            TSVM_TRY(tsvm_copy_into(call, result, residual));
-            residual = result;
-        }
-    }
-    *out = tsvm_data(residual);
-    return NULL;
+    bool is_alike = residual->dtype == result->dtype;
+    for (int d = 0; d < result->rank; d++)
+        is_alike &= result->size[d] == 1 || residual->stride[d] == result->stride[d];
+    *out = tsvm_data(is_alike ? residual : result);
+    return is_alike ? NULL : tsvm_copy_into(call, result, residual);
 }
 
 static tsvm_status *split_parts(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **parts) {

@@ -6,10 +6,10 @@
 
 /* What a fused operator adds to a product or a convolution. All zeros adds nothing. */
 typedef struct {
-    /* For each output channel, unless the weight is packed: see tsvm_epilogue. */
+    /* For each output channel: see tsvm_epilogue. A packed weight may have it already. */
     const float *scale;
-    /* Linear layers only: a half weight's input and bias are in float32 already. */
-    bool is_widened;
+    /* Linear layers only: a half weight's input, or its bias, may be in float32 already. */
+    bool has_wide_input, has_wide_bias;
     /* With the dtype and sizes of the result. It is copied unless it is laid out alike. */
     const tsvm_tensor *residual;
     tsvm_activation activation;
@@ -40,7 +40,14 @@ tsvm_status *tsvm_linear_fused(tsvm_op_call *call, const tsvm_tensor *input,
 tsvm_product_dtypes tsvm_choose_product_dtypes(const tsvm_op_call *call, tsvm_dtype dtype,
                                                const tsvm_fusion *fusion);
 
-/* The residual's elements in the layout of `result`, or NULL where there is none. */
+/* Where the primitive writes: fusion->out if that has `dtype`, and else a tensor like it. */
+tsvm_status *tsvm_fusion_result(tsvm_op_call *call, const tsvm_fusion *fusion, tsvm_dtype dtype,
+                                tsvm_tensor **out);
+/* Rounds what the primitive wrote to `dtype`, in fusion->out if there is one. */
+tsvm_status *tsvm_fusion_finish(tsvm_op_call *call, const tsvm_fusion *fusion,
+                                const tsvm_tensor *result, tsvm_dtype dtype, tsvm_tensor **out);
+
+/* The residual's elements in the dtype and layout of `result`, or NULL where there is none. */
 tsvm_status *tsvm_fusion_residual(tsvm_op_call *call, const tsvm_fusion *fusion,
                                   const tsvm_tensor *result, const void **out);
 

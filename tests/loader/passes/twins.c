@@ -91,13 +91,17 @@ static const char *compare_tensors(const tsvm_tensor *want, const tsvm_tensor *g
     for (int d = 0; d < want->rank; d++)
         if (want->size[d] > 1 && want->stride[d] != got->stride[d] && tsvm_numel(want) > 0)
             return "strides";
+    /* Unfused steps in a half type each round. */
+    double tolerance = want->dtype == TSVM_BFLOAT16  ? 2e-2
+                       : want->dtype == TSVM_FLOAT16 ? 3e-3
+                                                     : 2e-4;
     double largest = 1;
     for (int64_t i = 0; i < tsvm_numel(want); i++)
         if (isfinite(element_at(want, i)))
             largest = fmax(largest, fabs(element_at(want, i)));
     for (int64_t i = 0; i < tsvm_numel(want); i++) {
         double a = element_at(want, i), b = element_at(got, i);
-        if (!(a == b || fabs(a - b) <= 2e-4 * largest || (isnan(a) && isnan(b)))) {
+        if (!(a == b || fabs(a - b) <= tolerance * largest || (isnan(a) && isnan(b)))) {
             cr_log_error("element %" PRId64 " is %g, and not %g", i, b, a);
             return "elements";
         }

@@ -153,7 +153,9 @@ static tsvm_status *convolve(tsvm_exec *exec, tsvm_conv *conv) {
     if (!conv->packed) {
         TSVM_TRY(tsvm_pack_conv_briefly(exec, conv, &packed));
         conv->packed = &packed;
-        conv->epilogue.scale = NULL;
+        conv->dtypes = packed.dtypes;
+        if (packed.has_scale)
+            conv->epilogue.scale = NULL;
     }
     bool channels_last = tsvm_ncdhw_normalise(&conv->input);
     tsvm_conv_form form =

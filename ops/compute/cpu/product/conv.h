@@ -21,6 +21,10 @@ tsvm_conv_form tsvm_conv_form_of(tsvm_isa isa, tsvm_product_dtypes dtypes, const
 /* Packs into scratch memory, for one call. */
 tsvm_status *tsvm_pack_conv_briefly(tsvm_exec *exec, const tsvm_conv *conv, tsvm_packed *out);
 
+/* A transposed convolution's scales, repeated for each tap as its columns are. NULL stays NULL. */
+tsvm_status *tsvm_scales_by_tap(tsvm_exec *exec, const tsvm_ncdhw *weight, int64_t groups,
+                                const float **scale);
+
 /* Whether Winograd is allowed, and likely to beat the direct algorithm. Any strides will do. */
 bool tsvm_winograd_pays(const tsvm_exec *exec, const tsvm_conv *conv);
 tsvm_status *tsvm_conv_winograd(tsvm_exec *exec, const tsvm_conv *conv);

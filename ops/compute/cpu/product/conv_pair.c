@@ -31,7 +31,9 @@ static int64_t rows_needed(const tsvm_conv *second, int64_t out_rows) {
 static void expand(const plan *p, int64_t panel, const float *input, int64_t pixels, float *out) {
     static const int64_t no_offset = 0;
     const tsvm_conv *conv = &p->first;
-    const float *weights = (const float *)conv->packed->data + panel * conv->packed->panel_stride;
+    int64_t row_bytes = p->width * (int64_t)tsvm_element_size(conv->dtypes.weight);
+    int64_t panel_bytes = conv->packed->panel_stride / p->width * row_bytes;
+    const char *weights = (const char *)conv->packed->data + panel * panel_bytes;
     int64_t stride = conv->input.stride[TSVM_WIDTH], size = sizeof(float),
             tile_rows = p->products->tile_rows;
     tsvm_strip strip = {
@@ -44,8 +46,9 @@ static void expand(const plan *p, int64_t panel, const float *input, int64_t pix
         .columns = tsvm_min(p->width, conv->out.size[TSVM_CHANNEL] - panel * p->width),
         .out_stride = p->width,
         .bias = tsvm_offset_by(conv->epilogue.bias, panel * p->width * size),
-        .ahead = (const char *)(weights + conv->packed->panel_stride),
-        .ahead_step = tsvm_ceil_div(4 * p->width * size * tile_rows, pixels),
+        .ahead = weights + panel_bytes,
+        .ahead_step = tsvm_ceil_div(4 * row_bytes * tile_rows, pixels),
+        .scale = tsvm_offset_by(conv->epilogue.scale, panel * p->width * size),
     };
     tsvm_strip_clamp(&strip, &conv->epilogue.activation);
     for (int64_t i = 0, rows; i < pixels; i += rows * strip.count) {
@@ -134,7 +137,7 @@ static tsvm_status *make_scratch(tsvm_exec *exec, plan *p) {
 }
 
 static bool is_plain(const tsvm_conv *conv) {
-    return conv->packed && tsvm_same_dtypes(conv->dtypes, TSVM_ALL_FLOAT32) && !conv->input_scale &&
+    return conv->packed && conv->dtypes.input == TSVM_FLOAT32 && !conv->input_scale &&
            !conv->input_shift && conv->input_activation.kind == TSVM_ACT_NONE &&
            conv->input.size[TSVM_DEPTH] == 1 && conv->out.size[TSVM_DEPTH] == 1 &&
            conv->weight.size[TSVM_DEPTH] == 1 && conv->geometry.padding[0] == 0 &&

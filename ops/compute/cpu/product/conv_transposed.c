@@ -60,6 +60,8 @@ tsvm_status *tsvm_conv_transposed(tsvm_exec *exec, const tsvm_conv *conv) {
     int64_t run = tsvm_even_part(pixels, tsvm_max(RUN_BYTES / pixel_bytes, LEAST_RUN), 1);
     char *terms;
     TSVM_TRY(tsvm_scratch(exec, (size_t)run, (size_t)pixel_bytes, &terms));
+    const float *scale = conv->epilogue.scale;
+    TSVM_TRY(tsvm_scales_by_tap(exec, &conv->weight, groups, &scale));
     start_output(conv, kernels);
     for (int64_t first = 0; first < pixels; first += run) {
         tsvm_gemm gemm = {
@@ -75,9 +77,11 @@ tsvm_status *tsvm_conv_transposed(tsvm_exec *exec, const tsvm_conv *conv) {
                   {0, depth}},
             .out = {terms, groups * columns, 1, {0, columns}},
             .packed_b = conv->packed,
+            .epilogue.scale = scale,
         };
         TSVM_TRY(tsvm_exec_poll(exec));
-        TSVM_TRY(tsvm_cpu_product(exec, &(tsvm_product){&gemm, kernels}));
+        TSVM_TRY(
+            tsvm_cpu_product(exec, &(tsvm_product){&gemm, kernels, .group_channels = columns}));
         for (int64_t i = 0; i < gemm.m; i++)
             for (int64_t group = 0; group < groups; group++)
                 spread_pixel(conv, kernels, first + i, group,

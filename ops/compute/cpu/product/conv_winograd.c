@@ -54,6 +54,7 @@ typedef struct {
     /* Strides between points, and each worker's memory. */
     int64_t slab_stride, input_stride, weight_stride, sum_stride;
     float *inputs, *weights, *sums;
+    float *widened; /* a panel of narrow weights; NULL for float32 */
     tile *blocks;
 } plan;
 
@@ -61,6 +62,7 @@ typedef struct {
     const plan *plan;
     int64_t first, count;
     float *inputs;
+    float *widened;
     tile *tiles; /* and one more, for the offset to fetch after the last */
     struct {
         int64_t first, count, ahead_step;
@@ -162,8 +164,21 @@ static void transform_weights(const plan *p, const float *panel, int64_t first, 
     }
 }
 
-static const float *panel_at(const plan *p, int64_t panel) {
-    return (const float *)p->conv->packed->data + panel * p->conv->packed->panel_stride;
+/* Of narrow weights, only the panel that was widened last is at hand. */
+static const float *panel_at(const block *b, int64_t panel) {
+    const tsvm_packed *packed = b->plan->conv->packed;
+    return b->widened ? b->widened : (const float *)packed->data + panel * packed->panel_stride;
+}
+
+static void widen_panel(const block *b, int64_t panel) {
+    const tsvm_conv *conv = b->plan->conv;
+    const tsvm_packed *packed = conv->packed;
+    int64_t channel = panel * packed->width, size = (int64_t)tsvm_element_size(conv->dtypes.weight);
+    packed->kernels->widen(b->widened,
+                           (const char *)packed->data + panel * packed->panel_stride * size,
+                           packed->panel_stride / packed->width, packed->width,
+                           tsvm_offset_by(conv->epilogue.scale, channel * (int64_t)sizeof(float)),
+                           conv->out.size[TSVM_CHANNEL] - channel);
 }
 
 /* Adds one chunk of channels to a panel's sums, while fetching the taps of `next`. */
@@ -181,7 +196,7 @@ static void multiply_chunk(const block *b, int64_t panel, int64_t k, const tsvm_
         .next_inputs = p->input_stride,
     };
     const float *inputs = b->inputs + k / TSVM_SLAB * p->slab_stride;
-    transform_weights(p, panel_at(p, panel), k, k + products.depth, weights);
+    transform_weights(p, panel_at(b, panel), k, k + products.depth, weights);
     int sharers = p->y.points > 1 ? 2 : 1; /* two to this power points fetch each tap */
     for (int64_t point = 0; point < points; point++) {
         int64_t first = b->needs[point].first, tap = point >> sharers;
@@ -218,7 +233,7 @@ static void transform_outputs(const block *b, int64_t panel, const float *sums) 
         .low = clamps ? activation->a : -INFINITY,
         .high = clamps ? activation->b : INFINITY,
         .largest_weights = conv->packed->largest + channel,
-        .windows = {conv, p->zeros, p->upright, panel_at(p, panel), width},
+        .windows = {conv, p->zeros, p->upright, panel_at(b, panel), width},
     };
     for (int64_t i = 0; i < b->count; i++) {
         int64_t offset = b->tiles[i].offset + channel;
@@ -241,12 +256,14 @@ static void finish_panels(const block *b, int64_t begin, int64_t end, int worker
     float *sums = p->sums + worker * p->y.points * POINTS * p->sum_stride;
     float *weights = p->weights + worker * p->y.points * POINTS * p->weight_stride;
     for (int64_t panel = begin; panel < end && !tsvm_exec_must_stop(p->exec); panel++) {
+        if (b->widened)
+            widen_panel(b, panel);
         for (int64_t k = 0; k < p->depth; k += p->chunk) {
             tsvm_tile_weights next;
             if (k + p->chunk < p->depth)
-                find_taps(p, panel_at(p, panel), k + p->chunk, &next);
+                find_taps(p, panel_at(b, panel), k + p->chunk, &next);
             else
-                find_taps(p, panel_at(p, panel + 1 < end ? panel + 1 : begin), 0, &next);
+                find_taps(p, panel_at(b, panel + 1 < end ? panel + 1 : begin), 0, &next);
             multiply_chunk(b, panel, k, &next, weights, sums);
         }
         transform_outputs(b, panel, sums);
@@ -259,6 +276,7 @@ static void describe_block(const plan *p, int64_t index, int worker, block *b) {
     b->first = index * p->block_tiles;
     b->count = tsvm_min(p->block_tiles, p->tiles - b->first);
     b->inputs = p->inputs + worker * p->y.points * POINTS * p->input_stride;
+    b->widened = p->widened ? p->widened + worker * p->conv->packed->panel_stride : NULL;
     b->tiles = p->blocks + worker * (p->block_tiles + 1);
     for (int64_t i = 0; i < b->count; i++) {
         tile t = tile_at(p, b->first + i);
@@ -397,6 +415,8 @@ static tsvm_status *make_scratch(tsvm_exec *exec, plan *p) {
     TSVM_TRY(tsvm_scratch(exec, threads, points * p->weight_stride * size, &p->weights));
     TSVM_TRY(tsvm_scratch(exec, threads, points * p->sum_stride * size, &p->sums));
     TSVM_TRY(tsvm_scratch(exec, threads, (p->block_tiles + 1) * sizeof(tile), &p->blocks));
+    if (p->conv->packed->kernels->widen)
+        TSVM_TRY(tsvm_scratch(exec, threads, p->conv->packed->panel_stride * size, &p->widened));
     size_t zero_count = (size_t)tsvm_max(p->channels, tsvm_min(p->chunk, p->part_depth) * width);
     float *zeros;
     TSVM_TRY(tsvm_scratch(exec, zero_count, size, &zeros));

@@ -36,7 +36,8 @@ static void dot_runs(const void *job, int64_t begin, int64_t end, int worker) {
         for (int64_t i = 0; i < few; i++) {
             int64_t row = p->along_rows ? i : first, column = p->along_rows ? first : i;
             const char *a = element_of(&gemm->a, gemm->a.data, item, row, 0, size);
-            const char *b = element_of(&gemm->b, gemm->b.data, item, 0, column, size);
+            const char *b = element_of(&gemm->b, gemm->b.data, item, 0, column,
+                                       (int64_t)tsvm_element_size(gemm->dtypes.weight));
             tsvm_dots dots = {
                 .x = p->along_rows ? a : b,
                 .rows = p->along_rows ? b : a,
@@ -66,7 +67,8 @@ tsvm_status *tsvm_cpu_gemm(tsvm_exec *exec, const tsvm_gemm *job) {
         return NULL;
     int64_t few = tsvm_min(job->m, job->n), many = tsvm_max(job->m, job->n);
     if (job->packed_b || job->a.column_stride != 1 || job->b.row_stride != 1 || few > DOT_LIMIT ||
-        job->k < 16 || !kernels->dots || job->epilogue.scale)
+        job->k < 16 || !kernels->dots || job->epilogue.scale ||
+        (job->m > job->n && job->dtypes.input != job->dtypes.weight))
         return tsvm_cpu_product(exec, &(tsvm_product){job, kernels});
     dot_plan plan = {job, kernels, exec->settings->isa, job->m <= job->n,
                      tsvm_ceil_div(many, DOT_RUN)};

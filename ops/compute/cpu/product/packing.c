@@ -1,6 +1,7 @@
 /* Lays weights out as the kernels read them, either for good or for one call. */
 #include "ops/compute/cpu/product/conv.h"
 #include "ops/compute/cpu/product/services.h"
+#include "ops/compute/portable/element.h"
 
 typedef struct {
     tsvm_exec *exec;
@@ -27,9 +28,29 @@ typedef struct {
     int64_t groups, group_stride;
     bool suits_winograd;
     /* Filled in by pack_matrices. */
+    tsvm_dtype dtype;
     const tsvm_layout_kernels *kernels;
     int64_t element_size, panels;
 } matrices;
+
+/* The magnitudes of a half type are in the order of their bits. */
+static void find_largest_halves(tsvm_dtype dtype, const tsvm_panel_fill *fill) {
+    enum { RUN = 4 }; /* divides every width */
+    for (int64_t first = 0; first < fill->width; first += RUN) {
+        int16_t most[RUN] = {0};
+        const int16_t *row = (const int16_t *)fill->panel + first;
+        for (int64_t k = 0; k < fill->depth; k++, row += fill->width)
+            for (int j = 0; j < RUN; j++) {
+                int16_t magnitude = (int16_t)(row[j] & INT16_MAX);
+                most[j] = (int16_t)(magnitude > most[j] ? magnitude : most[j]);
+            }
+        for (int j = 0; j < RUN; j++) {
+            bool is_scaled = fill->scale && first + j < fill->columns;
+            fill->largest[first + j] =
+                tsvm_load_f32(dtype, most, j) * (is_scaled ? fabsf(fill->scale[first + j]) : 1);
+        }
+    }
+}
 
 static void fill_panels(const void *job, int64_t begin, int64_t end, int worker) {
     (void)worker;
@@ -46,6 +67,8 @@ static void fill_panels(const void *job, int64_t begin, int64_t end, int worker)
             fill.largest += column;
         fill.columns = tsvm_min(fill.width, fill.columns - column);
         m->kernels->fill_panel(&fill);
+        if (fill.largest && tsvm_dtype_is_half(m->dtype))
+            find_largest_halves(m->dtype, &fill);
     }
 }
 
@@ -54,6 +77,7 @@ static tsvm_status *pack_matrices(const packer *p, matrices *m) {
     const tsvm_product_kernels *products = packed->kernels;
     packed->width = tsvm_min(tsvm_round_up(tsvm_max(m->whole.columns, 1), products->lanes),
                              products->panel_width);
+    m->dtype = packed->dtypes.weight;
     m->kernels = products->weight_layout;
     m->element_size = (int64_t)tsvm_element_size(packed->dtypes.weight);
     m->panels = tsvm_ceil_div(m->whole.columns, packed->width);
@@ -93,6 +117,7 @@ static tsvm_status *pack_dense(const packer *p, const tsvm_ncdhw *weight, int64_
                                const float *scale) {
     int64_t taps = tsvm_ncdhw_area(weight), depth = weight->size[1] * taps;
     int64_t columns = weight->size[0] / groups;
+    tsvm_dtype dtype = p->packed->dtypes.weight;
     matrices m = {.whole = {.row_stride = 1,
                             .column_stride = depth,
                             .depth = depth,
@@ -101,9 +126,9 @@ static tsvm_status *pack_dense(const packer *p, const tsvm_ncdhw *weight, int64_
                             .scale = scale},
                   .groups = groups,
                   .group_stride = columns * depth,
-                  .suits_winograd = tsvm_same_dtypes(p->packed->dtypes, TSVM_ALL_FLOAT32) &&
+                  .suits_winograd = (dtype == TSVM_FLOAT32 || tsvm_dtype_is_half(dtype)) &&
                                     groups == 1 && taps >= 3 && depth > 0 &&
-                                    (scale || !tsvm_has_whole_filter(weight))};
+                                    (scale || !tsvm_has_whole_filter(dtype, weight))};
     if (taps == 1) {
         m.whole.source = weight->data;
         m.whole.row_stride = weight->stride[1];
@@ -115,44 +140,58 @@ static tsvm_status *pack_dense(const packer *p, const tsvm_ncdhw *weight, int64_
     return pack_matrices(p, &m);
 }
 
+tsvm_status *tsvm_scales_by_tap(tsvm_exec *exec, const tsvm_ncdhw *weight, int64_t groups,
+                                const float **scale) {
+    if (!*scale)
+        return NULL;
+    int64_t channels = weight->size[1], columns = channels * tsvm_ncdhw_area(weight);
+    float *scales;
+    TSVM_TRY(tsvm_scratch(exec, (size_t)(groups * columns), sizeof *scales, &scales));
+    for (int64_t i = 0; i < groups * columns; i++)
+        scales[i] = (*scale)[i / columns * channels + i % channels];
+    *scale = scales;
+    return NULL;
+}
+
 static tsvm_status *pack_transposed(const packer *p, const tsvm_ncdhw *weight, int64_t groups,
                                     const float *scale) {
-    int64_t channels = weight->size[1], columns = channels * tsvm_ncdhw_area(weight);
+    int64_t columns = weight->size[1] * tsvm_ncdhw_area(weight);
     int64_t depth = weight->size[0] / groups;
     tsvm_ncdhw by_tap = *weight;
     TSVM_TRY(tsvm_ncdhw_scratch(p->exec, p->packed->dtypes.weight, &by_tap));
     tsvm_ncdhw_copy(p->exec, p->packed->dtypes.weight, &by_tap, weight);
-    float *scales = NULL;
-    if (scale)
-        TSVM_TRY(tsvm_scratch(p->exec, (size_t)(groups * columns), sizeof *scales, &scales));
-    for (int64_t i = 0; scale && i < groups * columns; i++)
-        scales[i] = scale[i / columns * channels + i % channels];
+    TSVM_TRY(tsvm_scales_by_tap(p->exec, weight, groups, &scale));
     return pack_matrices(p, &(matrices){.whole = {.source = by_tap.data,
                                                   .row_stride = columns,
                                                   .column_stride = 1,
                                                   .depth = depth,
                                                   .taps = 1,
                                                   .columns = columns,
-                                                  .scale = scales},
+                                                  .scale = scale},
                                         .groups = groups,
                                         .group_stride = depth * columns});
 }
 
+/* These few weights are read for every pixel, so half types are widened once, here. */
 static tsvm_status *pack_depthwise(const packer *p, const tsvm_ncdhw *weight, const float *scale) {
     int64_t lanes = p->packed->kernels->lanes;
     int64_t channels = weight->size[0], passes = weight->size[1], taps = tsvm_ncdhw_area(weight);
     int64_t padded = tsvm_round_up(channels, lanes), within = passes - 1;
     const void *source;
     TSVM_TRY(row_major(p, weight, &source));
+    tsvm_dtype dtype = p->packed->dtypes.weight;
+    p->packed->dtypes = TSVM_ALL_FLOAT32;
+    p->packed->kernels = tsvm_float32_products(p->exec->settings->isa);
+    p->packed->has_scale = scale != NULL;
     TSVM_TRY(allocate(p, padded, passes * taps));
     for (int64_t c = 0; c < padded; c++) {
         int64_t lane = c & (lanes - 1);
         float *to = (float *)p->packed->data + (c - lane) * passes * taps + lane;
         for (int64_t pass = 0; pass < passes; pass++) {
             int64_t out = c < channels ? (c & ~within) | ((c + pass + 1) & within) : 0;
-            const float *from = (const float *)source + (out * passes + (c & within)) * taps;
+            int64_t from = (out * passes + (c & within)) * taps;
             for (int64_t tap = 0; tap < taps; tap++, to += lanes)
-                *to = from[tap] * (scale ? scale[out] : 1);
+                *to = tsvm_load_f32(dtype, source, from + tap) * (scale ? scale[out] : 1);
         }
     }
     return NULL;
@@ -163,8 +202,8 @@ tsvm_conv_form tsvm_conv_form_of(tsvm_isa isa, tsvm_product_dtypes dtypes, const
     if (geometry->transposed)
         return TSVM_CONV_TRANSPOSED;
     int64_t group_size = weight->size[1];
-    bool depthwise = geometry->groups > 1 && tsvm_same_dtypes(dtypes, TSVM_ALL_FLOAT32) &&
-                     group_size > 0 && weight->size[0] == group_size * geometry->groups &&
+    bool depthwise = geometry->groups > 1 && dtypes.input == TSVM_FLOAT32 && group_size > 0 &&
+                     weight->size[0] == group_size * geometry->groups &&
                      tsvm_float32_products(isa)->lanes % group_size == 0;
     return depthwise ? TSVM_CONV_DEPTHWISE : TSVM_CONV_DENSE;
 }
@@ -175,6 +214,7 @@ static tsvm_status *pack_conv(const packer *p, const tsvm_conv *conv) {
     const float *scale = conv->epilogue.scale;
     *p->packed = (tsvm_packed){TSVM_CPU, conv->dtypes, geometry->groups, geometry->transposed};
     TSVM_TRY(tsvm_find_product_kernels(p->exec, conv->dtypes, &p->packed->kernels));
+    p->packed->has_scale = scale && !p->packed->kernels->widen;
     tsvm_conv_form form = tsvm_conv_form_of(p->exec->settings->isa, conv->dtypes, weight, geometry);
     if (form == TSVM_CONV_DEPTHWISE)
         return pack_depthwise(p, weight, scale);

@@ -162,6 +162,7 @@ static void multiply_block(const plan *p, const share *s, corner at, corner next
     strip.columns = tsvm_min(p->block_columns, s->end_column - at.column);
     strip.out_stride = gemm->out.row_stride;
     strip.bias = first ? tsvm_offset_by(s->bias, at.column * p->out_size) : NULL;
+    strip.scale = s->scale ? s->scale + at.column : NULL;
     tsvm_strip_clamp(&strip, activation);
     strip.clamps_low &= last;
     find_panels(p, s, at, &strip);
@@ -219,7 +220,7 @@ static void multiply_units(const void *job, int64_t begin, int64_t end, int work
             .b = gemm->packed_b ? (const char *)gemm->packed_b->data +
                                       group * gemm->packed_b->group_stride * p->b_size
                                 : tsvm_offset_by(gemm->b.data, START(gemm->b, p->b_size)),
-            .scale = gemm->epilogue.scale,
+            .scale = tsvm_offset_by(gemm->epilogue.scale, channel * (int64_t)sizeof(float)),
             .bias = tsvm_offset_by(gemm->epilogue.bias, channel * p->out_size),
             .residual = tsvm_offset_by(gemm->epilogue.residual, START(gemm->out, p->out_size)),
             .out = (char *)gemm->out.data + START(gemm->out, p->out_size),
@@ -311,7 +312,7 @@ tsvm_status *tsvm_cpu_product(tsvm_exec *exec, const tsvm_product *product) {
     p.stages_a =
         product->prologue || (!product->windows && gemm->a.column_stride != 1 && gemm->k > 1);
     /* Rows of `b` serve as they lie if they are whole vectors, and are read once or are a panel. */
-    bool b_serves = !gemm->epilogue.scale && gemm->b.column_stride == 1 &&
+    bool b_serves = (!gemm->epilogue.scale || p.kernels->widen) && gemm->b.column_stride == 1 &&
                     (gemm->n & (p.kernels->lanes - 1)) == 0 &&
                     (gemm->m <= TSVM_LOW_STRIP || gemm->b.row_stride == p.kernels->panel_width);
     p.packs_b = !gemm->packed_b && !b_serves && gemm->k > 0;

@@ -19,7 +19,7 @@ typedef struct {
     const tsvm_windows *windows;
     /* For `a`, whose columns must be contiguous channels. May be NULL. */
     const tsvm_prologue *prologue;
-    int64_t group_channels; /* between two groups' biases */
+    int64_t group_channels; /* between two groups' biases, or scales */
 } tsvm_product;
 
 /* No size may be 0, except k. */

@@ -4,8 +4,9 @@
 #include "ops/compute/primitives/weights.h"
 
 /* Packs for exec->settings' instruction set. Reads only the dtypes, the geometry, the weight and
- * the epilogue's scale, which it folds in. The result is a new opaque value for tsvm_packed_of,
- * which threads may share. A matrix is packed as the weight of a convolution with one tap. */
+ * the epilogue's scale, which it folds into any but narrow panels. The result is a new opaque value
+ * for tsvm_packed_of, which threads may share. A matrix is packed as the weight of a convolution
+ * with one tap. */
 tsvm_status *tsvm_cpu_pack(tsvm_exec *exec, const tsvm_conv *conv, tsvm_value *out);
 /* Where that is worth while, evicts a weight so that pinning its storage unpacks it, bit for bit.
  */

@@ -13,8 +13,8 @@
 
 enum { TSVM_MOST_TILE_ROWS = 8, TSVM_LOW_STRIP = 3, TSVM_CACHE_LINE = 64 };
 
-/* out = clamp(a b + bias + addend). A row of `a` is `taps` runs of `depth` elements, and run t
- * starts tap_offsets[t] after the row's pointer. */
+/* out = clamp(a b scale + bias + addend). A row of `a` is `taps` runs of `depth` elements, and run
+ * t starts tap_offsets[t] after the row's pointer. */
 typedef struct {
     const void *a[TSVM_MOST_TILE_ROWS];
     const int64_t *tap_offsets;
@@ -38,9 +38,12 @@ typedef struct {
      * bytes for every four elements of a row; the next panel's start `panel_stride` later. */
     const char *ahead;
     int64_t ahead_step;
+
+    const float *scale; /* for each column, or NULL; only kernels for narrow weights read it */
 } tsvm_strip;
 
-/* out[i] = dot(x, row i) + bias[i] + addend[i], where the last two may be NULL. */
+/* out[i] = dot(x, row i) + bias[i] + addend[i], where the last two may be NULL. The rows have the
+ * weight's dtype. */
 typedef struct {
     const void *x, *rows, *bias, *addend;
     void *out;
@@ -101,6 +104,7 @@ typedef struct {
 
 /* These move elements of any dtype of their size, but only the first can scale. */
 TSVM_SIMD_DECLARE(tsvm_layout_kernels, tsvm_layouts_f32);
+TSVM_SIMD_DECLARE(tsvm_layout_kernels, tsvm_narrow_layouts_16); /* with no copy_block */
 extern const tsvm_layout_kernels tsvm_layouts_16, tsvm_layouts_64;
 
 static inline const tsvm_layout_kernels *tsvm_layouts_for(tsvm_isa isa, tsvm_dtype dtype) {
@@ -116,9 +120,13 @@ typedef struct tsvm_product_kernels {
     int64_t tile_rows, panel_width, lanes;
     const tsvm_layout_kernels *weight_layout;  /* makes its panels */
     tsvm_strip_fn *strip[TSVM_MOST_TILE_ROWS]; /* for 1 row, 2 rows and so on */
-    void (*dots)(const tsvm_dots *dots);       /* NULL where the operands' dtypes differ */
+    void (*dots)(const tsvm_dots *dots);       /* may be NULL */
     /* to[i] += from[i], in the output's dtype */
     void (*add_row)(void *to, const void *from, int64_t count);
+    /* Only for weights that the tiles widen to float32: gives `depth` rows of a panel as float32,
+     * with each of the first `columns` times its scale, if there are scales. */
+    void (*widen)(float *to, const void *panel, int64_t depth, int64_t width, const float *scale,
+                  int64_t columns);
 } tsvm_product_kernels;
 
 /* Where there is no row, the first gives NULL and the second an error. */

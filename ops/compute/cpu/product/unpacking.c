@@ -196,7 +196,7 @@ tsvm_status *tsvm_cpu_evict_weight(const tsvm_exec *exec, const tsvm_weight_requ
     static const tsvm_conv_geometry of_matrix = {.groups = 1};
     const tsvm_tensor *weight = request->weight;
     const tsvm_conv_geometry *geometry = request->geometry ? request->geometry : &of_matrix;
-    const float *scale = request->scale;
+    const float *scale = tsvm_packed_of(packed)->has_scale ? request->scale : NULL;
     tsvm_ncdhw layout = tsvm_ncdhw_of(weight, weight->rank - 2);
     /* Another device may yet upload its weights from the same storage. */
     if (exec->settings->backend)

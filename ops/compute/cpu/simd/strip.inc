@@ -1,6 +1,7 @@
 /* The kernels of ops/compute/cpu/product/strip.h. The includer names them, in KERNELS, and those
  * that make their panels, in WEIGHT_LAYOUT. All operands are float, unless it defines `real` with
- * its vector RVEC() of LANES lanes, or for the weights alone `weight` with LOAD_WEIGHTS. */
+ * its vector RVEC() of LANES lanes, or for the weights alone `weight` with LOAD_WEIGHTS. Such
+ * narrow weights can't have a scale folded in, so their tiles apply it. */
 #ifndef real
 #define real float
 #define RVEC(suffix) vec##suffix
@@ -10,7 +11,14 @@
 #ifndef LOAD_WEIGHTS
 #define weight real
 #define LOAD_WEIGHTS RVEC(_load)
-#define HAS_DOTS
+#define LOAD_WEIGHTS_UP_TO RVEC(_load_up_to)
+#else
+#define NARROW
+VEC_INLINE vec LOAD_WEIGHTS_UP_TO(const weight *from, int64_t left) {
+    weight some[LANES] = {0};
+    memcpy(some, from, (size_t)left * sizeof *from);
+    return LOAD_WEIGHTS(some);
+}
 #endif
 #define rvec RVEC()
 #define PANEL ((int64_t)TILE_VECTORS * LANES)
@@ -41,14 +49,22 @@ typedef struct {
     const char *ahead;
 } cursor;
 
-/* `left` is what the last vector holds. */
+/* Vector `v` of a tile's biases or scales. `left` is what the last vector holds. */
+VEC_INLINE rvec load_columns(const real *values, real otherwise, const cursor *at, int v,
+                             int vectors, int64_t left) {
+    return values
+               ? RVEC(_load_up_to)(values + at->column + v * LANES, v < vectors - 1 ? LANES : left)
+               : RVEC(_splat)(otherwise);
+}
+
 VEC_INLINE void start_tile(const tsvm_strip *strip, tile_accumulators acc, int rows, int vectors,
                            const cursor *at, int64_t left) {
+    const real *biases = strip->bias;
+#ifdef NARROW
+    biases = NULL;
+#endif
     VEC_FOR (int v = 0; v < vectors; v++) {
-        rvec bias = {0};
-        if (strip->bias)
-            bias = RVEC(_load_up_to)((const real *)strip->bias + at->column + v * LANES,
-                                     v < vectors - 1 ? LANES : left);
+        rvec bias = load_columns(biases, 0, at, v, vectors, left);
         VEC_FOR (int r = 0; r < rows; r++)
             acc[r][v] = bias;
     }
@@ -61,9 +77,17 @@ VEC_INLINE void start_tile(const tsvm_strip *strip, tile_accumulators acc, int r
 }
 
 VEC_INLINE void finish_tile(const tsvm_strip *strip, tile_accumulators acc, int rows, int vectors,
-                            int64_t out_offset, int64_t left) {
+                            const cursor *at, int64_t left) {
     KEEP_IN_REGISTER(strip);
-    int64_t stride = strip->out_stride;
+    int64_t stride = strip->out_stride, out_offset = at->out_offset;
+#ifdef NARROW
+    VEC_FOR (int v = 0; v < vectors; v++) {
+        vec scale = load_columns(strip->scale, 1, at, v, vectors, left);
+        vec bias = load_columns(strip->bias, 0, at, v, vectors, left);
+        VEC_FOR (int r = 0; r < rows; r++)
+            acc[r][v] = acc[r][v] * scale + bias;
+    }
+#endif
     if (strip->addend) {
         const real *addend = (const real *)strip->addend + out_offset;
         VEC_FOR (int r = 0; r < rows; r++, addend += stride)
@@ -111,7 +135,7 @@ VEC_INLINE void tile(const tsvm_strip *strip, int rows, int vectors, bool whole,
         for (int64_t end = k + (strip->depth & 3); k != end; k++, b += b_stride)
             add_product(acc, rows, vectors, a, k, b, panel_stride);
     } while (++tap != strip->tap_offsets + strip->taps);
-    finish_tile(strip, acc, rows, vectors, at->out_offset, left);
+    finish_tile(strip, acc, rows, vectors, at, left);
     at->out_offset += vectors * LANES;
     at->column += vectors * LANES;
     at->b += vectors / TILE_VECTORS * strip->panel_stride;
@@ -149,20 +173,20 @@ DEFINE_STRIP(4)
 DEFINE_STRIP(5)
 DEFINE_STRIP(6)
 
-#ifdef HAS_DOTS
 VEC_INLINE void dot_rows(const tsvm_dots *job, int64_t first, int count) {
-    const real *x = job->x, *rows = (const real *)job->rows + first * job->row_stride;
+    const real *x = job->x;
+    const weight *rows = (const weight *)job->rows + first * job->row_stride;
     rvec acc[LEAST_ACCUMULATORS];
     VEC_FOR (int i = 0; i < count; i++)
         acc[i] = (rvec){0};
     int64_t k = 0, depth = job->depth, stride = job->row_stride;
     for (; k + LANES <= depth; k += LANES)
         VEC_FOR (int i = 0; i < count; i++)
-            acc[i] += RVEC(_load)(x + k) * RVEC(_load)(rows + i * stride + k);
+            acc[i] += RVEC(_load)(x + k) * LOAD_WEIGHTS(rows + i * stride + k);
     if (k < depth)
         VEC_FOR (int i = 0; i < count; i++)
             acc[i] += RVEC(_load_up_to)(x + k, depth - k) *
-                      RVEC(_load_up_to)(rows + i * stride + k, depth - k);
+                      LOAD_WEIGHTS_UP_TO(rows + i * stride + k, depth - k);
     real totals[LEAST_ACCUMULATORS];
     VEC_FOR (int i = 0; i < count; i++)
         totals[i] = RVEC(_sum)(acc[i]);
@@ -183,6 +207,19 @@ static void dots(const tsvm_dots *job) {
     for (; i < job->count; i++)
         dot_rows(job, i, 1);
 }
+
+#ifdef NARROW
+static void widen(float *to, const void *panel, int64_t depth, int64_t width, const float *scale,
+                  int64_t columns) {
+    const weight *from = panel;
+    vec factors[TILE_VECTORS];
+    for (int64_t j = 0; j < width; j += LANES)
+        factors[j / LANES] =
+            scale && j < columns ? vec_load_up_to(scale + j, columns - j) : vec_splat(1);
+    for (int64_t k = 0; k < depth; k++)
+        for (int64_t v = 0; v < width / LANES; v++, from += LANES, to += LANES)
+            vec_store(to, LOAD_WEIGHTS(from) * factors[v]);
+}
 #endif
 
 static void add_row(void *to, const void *from, int64_t count) {
@@ -199,8 +236,9 @@ const tsvm_product_kernels TSVM_SIMD(KERNELS) = {
     .panel_width = PANEL,
     .weight_layout = &WEIGHT_LAYOUT,
     .strip = {strip_1, strip_2, strip_3, strip_4, strip_5, strip_6},
-#ifdef HAS_DOTS
     .dots = dots,
-#endif
     .add_row = add_row,
+#ifdef NARROW
+    .widen = widen,
+#endif
 };

@@ -7,6 +7,6 @@ VEC_INLINE vec load_bfloat16(const uint16_t *from) {
 
 #define weight uint16_t
 #define LOAD_WEIGHTS load_bfloat16
-#define WEIGHT_LAYOUT tsvm_layouts_16
+#define WEIGHT_LAYOUT TSVM_SIMD(tsvm_narrow_layouts_16)
 #define KERNELS tsvm_products_bf16
 #include "ops/compute/cpu/simd/strip.inc"

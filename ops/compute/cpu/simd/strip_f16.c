@@ -19,6 +19,6 @@ VEC_INLINE vec load_float16(const uint16_t *from) {
 
 #define weight uint16_t
 #define LOAD_WEIGHTS load_float16
-#define WEIGHT_LAYOUT tsvm_layouts_16
+#define WEIGHT_LAYOUT TSVM_SIMD(tsvm_narrow_layouts_16)
 #define KERNELS tsvm_products_f16
 #include "ops/compute/cpu/simd/strip.inc"

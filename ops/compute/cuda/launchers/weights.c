@@ -34,7 +34,7 @@ static tsvm_status *prepare(tsvm_exec *exec, const tsvm_weight_request *request,
                               weight->size[1] > 1 &&
                               weight->size[0] * weight->size[1] < tsvm_numel(weight) &&
                               !tsvm_suggests_channels_last(weight);
-    if (!request->scale && !out->made_channels_last)
+    if (weight->dtype != TSVM_FLOAT32 || (!request->scale && !out->made_channels_last))
         return NULL;
     /* Otherwise the strides stay, since they choose the format of a convolution's result. */
     const int64_t *stride = tsvm_is_dense(weight) ? weight->stride : NULL;
