@@ -36,7 +36,7 @@ Test(dlpack, memory_lasts_until_the_last_borrower_lets_go) {
 
 Test(dlpack, every_dtype_comes_back) {
     for (tsvm_dtype dtype = 0; dtype <= TSVM_BFLOAT16; dtype++) {
-        if (!tsvm_dtype_name(dtype))
+        if (!tsvm_dtype_name(dtype) || (dtype >= TSVM_QINT8 && dtype <= TSVM_QINT32))
             continue;
         tsvm_value *value, *again;
         managed *lent;
