@@ -42,6 +42,7 @@ static tsvm_status *configure(tsvm_module *module, request *asked) {
     };
     TSVM_TRY(tsvm_options_parse(asked->options, known, TSVM_COUNT_OF(known)));
     TSVM_TRY(tsvm_isa_choose(isa, &settings->isa));
+    settings->processor = tsvm_processor_under(settings->isa);
     TSVM_TRY(tsvm_devices_configure(&devices, asked->options, settings));
     return tsvm_origin_new(&origin, &module->origin);
 }

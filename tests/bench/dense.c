@@ -190,6 +190,7 @@ int main(int argc, char **argv) {
     tsvm_exec exec;
     tsvm_heap *heap;
     must(tsvm_isa_choose(NULL, &settings.isa));
+    settings.processor = tsvm_processor_under(settings.isa);
     must(tsvm_heap_new(true, 0, &heap));
     tsvm_heap_enter(heap);
     must(tsvm_exec_init(&exec, &settings, argc > 2 ? (int)strtol(argv[2], NULL, 10) : 1));

@@ -3,9 +3,16 @@
 
 #include "vm/device/backend.h"
 
+/* What the CPU's kernels adapt to. None of it changes which instructions they may use. */
+typedef struct {
+    int64_t level1_bytes, level2_bytes; /* of a core's data caches, or 0 where they are not known */
+    bool has_spare_adders;              /* which stand idle during fused multiply-adds */
+} tsvm_processor;
+
 /* What was decided when the module was opened. All zeros is the portable kernels on the CPU. */
 struct tsvm_settings {
     uint32_t isa; /* the processor features that kernels may use, as bits that ops/ defines */
+    tsvm_processor processor;
     bool winograd;
     /* Where weights go, and tensors that are made with no device. */
     tsvm_device device;

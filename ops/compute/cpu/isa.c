@@ -2,6 +2,7 @@
 #include "ops/compute/cpu/isa.h"
 
 #include <string.h>
+#include <unistd.h>
 #if defined(__x86_64__)
 #include <cpuid.h>
 #elif defined(__aarch64__)
@@ -86,4 +87,26 @@ tsvm_status *tsvm_isa_choose(const char *name, tsvm_isa *out) {
         TSVM_ERR_ARGUMENT,
         "expected the instruction set auto, portable, avx2, avxvnni, avx512, avx512vnni, neon or neondot, but got '%s'",
         name);
+}
+
+/* From Zen 3 on, which is AMD's family 19h, a core starts two additions and two fused
+ * multiply-adds in each cycle. The gain from that has been measured with AVX2 alone. */
+static bool has_spare_adders(tsvm_isa isa) {
+#if defined(__x86_64__)
+    unsigned eax, ebx, ecx, edx;
+    return (isa & (TSVM_ISA_AVX2 | TSVM_ISA_AVX512)) == TSVM_ISA_AVX2 && __builtin_cpu_is("amd") &&
+           __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (eax >> 8 & 0xf) + (eax >> 20 & 0xff) >= 0x19;
+#else
+    (void)isa;
+    return false;
+#endif
+}
+
+tsvm_processor tsvm_processor_under(tsvm_isa isa) {
+    tsvm_processor processor = {.has_spare_adders = has_spare_adders(isa)};
+#ifdef _SC_LEVEL2_CACHE_SIZE
+    processor.level1_bytes = tsvm_max(sysconf(_SC_LEVEL1_DCACHE_SIZE), 0);
+    processor.level2_bytes = tsvm_max(sysconf(_SC_LEVEL2_CACHE_SIZE), 0);
+#endif
+    return processor;
 }

@@ -75,3 +75,14 @@ const char *tsvm_isa_name(tsvm_isa isa);
 bool tsvm_isa_is_usable(tsvm_isa isa);
 /* The named set, or all usable features for NULL or "auto". */
 tsvm_status *tsvm_isa_choose(const char *name, tsvm_isa *out);
+/* This machine's, for the kernels of that set. */
+tsvm_processor tsvm_processor_under(tsvm_isa isa);
+
+/* A core's caches, within the range that the kernels' blocks were designed for. */
+static inline int64_t tsvm_level1_bytes(const tsvm_exec *exec) {
+    return tsvm_min(tsvm_max(exec->settings->processor.level1_bytes, 32 << 10), 128 << 10);
+}
+static inline int64_t tsvm_level2_bytes(const tsvm_exec *exec) {
+    int64_t bytes = exec->settings->processor.level2_bytes;
+    return bytes > 0 ? tsvm_min(tsvm_max(bytes, 256 << 10), 2 << 20) : 512 << 10;
+}
