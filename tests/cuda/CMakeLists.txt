@@ -3,7 +3,7 @@ if(NOT TSVM_CUDA)
   return()
 endif()
 
-file(GLOB kernel_files ${PROJECT_SOURCE_DIR}/ops/compute/cuda/kernels/*.cu)
+file(GLOB_RECURSE kernel_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/ops/compute/cuda/kernels/*.cu)
 list(TRANSFORM kernel_files REPLACE ".*/(.*)\\.cu" "IMAGE(\\1)")
 list(JOIN kernel_files " " images)
 add_library(cuda_test_settings INTERFACE)

@@ -58,7 +58,7 @@ if(TSVM_CUDNN_INCLUDE_DIR)
 endif()
 
 file(GLOB test_sources CONFIGURE_DEPENDS tests/*.c)
-tsvm_embed_kernels(kernels cudasim_test_kernels tests/kernels.cu)
+tsvm_embed_kernels(kernels cudasim_test_kernels tests/kernels.cu 80)
 add_library(cudasim_test_kernels STATIC ${kernels})
 # Tests compute the kernels' functions on the host too.
 target_compile_options(cudasim_test_kernels INTERFACE -ffp-contract=off)

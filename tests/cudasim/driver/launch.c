@@ -30,6 +30,13 @@ typedef struct {
 #define FATBIN_MAGIC 0xBA55ED50U
 enum { IMAGE_PTX = 1 };
 
+static int target_of(const char *text, size_t length) {
+    static const char directive[] = ".target sm_";
+    const char *found = memmem(text, length, directive, strlen(directive));
+    return found ? (int)strtol(found + strlen(directive), NULL, 10) : 0;
+}
+
+/* Of several, the newest that the device can run. */
 static CUresult find_ptx(const char *image, const char **text, size_t *length) {
     fatbin_header fatbin;
     if (memcmp(image, &(uint32_t){FATBIN_MAGIC}, sizeof fatbin.magic) != 0) {
@@ -41,15 +48,21 @@ static CUresult find_ptx(const char *image, const char **text, size_t *length) {
         return sim_refuse(CUDA_ERROR_INVALID_IMAGE, "a fatbin must be aligned to 8 bytes");
     memcpy(&fatbin, image, sizeof fatbin);
     const char *at = image + fatbin.header_bytes, *end = at + fatbin.bytes;
+    int newest = 0;
     for (image_header header; at < end; at += header.header_bytes + header.bytes) {
         memcpy(&header, at, sizeof header);
-        if (header.kind == IMAGE_PTX && !header.compressed_bytes) {
-            *text = at + header.header_bytes;
+        const char *body = at + header.header_bytes;
+        bool is_ptx = header.kind == IMAGE_PTX && !header.compressed_bytes;
+        int target = is_ptx ? target_of(body, header.bytes) : 0;
+        if (target > newest && target <= sim.capability) {
+            newest = target;
+            *text = body;
             *length = header.bytes;
-            return CUDA_SUCCESS;
         }
     }
-    return sim_refuse(CUDA_ERROR_NO_BINARY_FOR_GPU, "the fatbin holds no uncompressed PTX");
+    return newest ? CUDA_SUCCESS
+                  : sim_refuse(CUDA_ERROR_NO_BINARY_FOR_GPU,
+                               "the fatbin holds no uncompressed PTX for this device");
 }
 
 static CUresult load(CUmodule *out, const void *image) {

@@ -22,7 +22,7 @@ static ptx_region find_region(ptx_warp *warp, const ptx_instruction *op, uint32_
     const ptx_block *block = warp->block;
     const ptx_program *program = block->program;
     const ptx_launch *launch = block->launch;
-    bool write = op->opcode != OP_LOAD;
+    bool write = op->opcode != OP_LOAD && op->opcode != OP_LOAD_MATRICES;
     ptx_space space = space_of(address);
     ptx_region region = {ptx_window(space)};
     const char *refusal = NULL;
@@ -56,18 +56,34 @@ static ptx_region find_region(ptx_warp *warp, const ptx_instruction *op, uint32_
 }
 
 enum { THREAD_BITS = 11, MANY_THREADS = (1 << THREAD_BITS) - 1 };
+#define IN_FLIGHT UINT32_MAX
+
+static bool is_store(const ptx_instruction *op) {
+    return op->opcode == OP_STORE || op->opcode == OP_START_COPY;
+}
+
+void ptx_mark_in_flight(ptx_block *block, const ptx_shared_use *use, bool in_flight) {
+    FOR_LANES(lane, use->lanes)
+        for (uint32_t word = 0; word < use->op->count; word++)
+            block->word_shadows[use->offsets[lane] / 4 + word].written =
+                in_flight ? IN_FLIGHT : block->epoch << THREAD_BITS | (use->first_thread + lane);
+    block->written_in_epoch = true;
+}
 
 /* Two threads race where both touch an element between the same barriers, and one writes. */
 static void record_use(ptx_warp *warp, const ptx_shared_use *use) {
     const ptx_block *block = warp->block;
     uint32_t now = block->epoch << THREAD_BITS, bytes = use->op->type.bytes;
     uint32_t count = bytes < 4 ? use->op->count * bytes : use->op->count * bytes / 4;
-    bool write = use->op->opcode == OP_STORE;
+    bool write = is_store(use->op);
     FOR_LANES(lane, use->lanes) {
         uint32_t self = now | (use->for_many ? MANY_THREADS : use->first_thread + lane);
         uint32_t offset = use->offsets[lane];
         ptx_shadow *shadow =
             bytes < 4 ? &block->byte_shadows[offset] : &block->word_shadows[offset / 4];
+        if (block->word_shadows[offset / 4].written == IN_FLIGHT)
+            ptx_fault(warp, use->op, lane, PTX_LAUNCH_FAILED,
+                      "a copy to shared memory at offset %u has not been waited for", offset);
         for (const ptx_shadow *end = shadow + count; shadow < end; shadow++) {
             bool other_reader = shadow->read >= now && shadow->read != self;
             if ((shadow->written >= now && shadow->written != self) || (write && other_reader))
@@ -89,7 +105,7 @@ static void use_shared(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes
     use->lanes = lanes, use->for_many = for_many;
     for (int lane = 0; lane < LANES; lane++)
         use->offsets[lane] = (uint32_t)(addresses[lane] - ptx_window(SPACE_SHARED));
-    block->written_in_epoch |= op->opcode == OP_STORE;
+    block->written_in_epoch |= is_store(op) || block->copies.count;
     if (!block->written_in_epoch && block->unrecorded_count < MOST_UNRECORDED_READS)
         return;
     for (int i = 0; i < block->unrecorded_count; i++)
@@ -133,6 +149,13 @@ static void locate(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes, bo
             use_shared(warp, op, (uint32_t)sound, for_many, addresses);
         lanes &= ~(uint32_t)sound;
     }
+}
+
+void ptx_reach(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes, bool for_many,
+               uintptr_t *out) {
+    uint64_t addresses[LANES];
+    compute_addresses(warp, op, addresses);
+    locate(warp, op, lanes, for_many, addresses, out);
 }
 
 static inline uint64_t read_bits(uintptr_t address, ptx_type type) {
@@ -207,10 +230,8 @@ void ptx_load(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes) {
 }
 
 void ptx_store(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes) {
-    uint64_t addresses[LANES];
     uintptr_t at[LANES] = {0};
-    compute_addresses(warp, op, addresses);
-    locate(warp, op, lanes, false, addresses, at);
+    ptx_reach(warp, op, lanes, false, at);
     for (uint32_t i = 0; i < op->count; i++)
         FOR_LANES(lane, lanes)
             write_bits(at[lane] + i * op->type.bytes, op->type, ptx_get(warp, op->in[i], lane));
@@ -242,10 +263,8 @@ static uint64_t combine(const ptx_instruction *op, uint64_t old, uint64_t b, uin
 }
 
 void ptx_atomic(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes) {
-    uint64_t addresses[LANES];
     uintptr_t at[LANES] = {0};
-    compute_addresses(warp, op, addresses);
-    locate(warp, op, lanes, false, addresses, at);
+    ptx_reach(warp, op, lanes, false, at);
     FOR_LANES(lane, lanes) {
         uint64_t old = read_bits(at[lane], op->type);
         uint64_t b = ptx_extend(op->type, ptx_get(warp, op->in[0], lane));

@@ -39,6 +39,13 @@ static bool take(mnemonic *word, const char *modifier) {
     return false;
 }
 
+/* Takes each of `modifiers`, which end with NULL. */
+static void require(ptx_decoder *decoder, mnemonic *word, const char *const *modifiers) {
+    for (; *modifiers; modifiers++)
+        if (!take(word, *modifiers))
+            ptx_reject(&decoder->reader, "expected the modifier '%s'", *modifiers);
+}
+
 /* `choices` ends with a NULL word, whose value is the default. */
 static int take_choice(mnemonic *word, const choice *choices) {
     while (choices->word && !take(word, choices->word))
@@ -177,6 +184,12 @@ static void decode_convert(ptx_decoder *decoder, mnemonic *word, ptx_instruction
                                        {"rmi", ROUND_DOWN},
                                        {"rpi", ROUND_UP},
                                        {NULL, -1}};
+    if ((op->is_bfloat16 = take(word, "bf16x2")) || take(word, "f16x2")) {
+        require(decoder, word, (const char *[]){"rn", "f32", NULL});
+        op->opcode = OP_CONVERT_PAIR;
+        read_result_and_inputs(decoder, op);
+        return;
+    }
     take_float_modifiers(word, op);
     int integral = take_choice(word, roundings);
     if ((op->integral = integral >= 0))
@@ -259,8 +272,69 @@ static void decode_collective(ptx_decoder *decoder, mnemonic *word, ptx_instruct
     read_result_and_inputs(decoder, op);
 }
 
+static void decode_copy(ptx_decoder *decoder, mnemonic *word, ptx_instruction *op) {
+    ptx_reader *reader = &decoder->reader;
+    require(decoder, word, (const char *[]){"async", NULL});
+    if (take(word, "commit_group")) {
+        op->opcode = OP_COMMIT_COPIES;
+        return;
+    }
+    if (take(word, "wait_group")) {
+        op->opcode = OP_AWAIT_COPIES;
+        op->count = ptx_read_number(reader);
+        return;
+    }
+    require(decoder, word, (const char *[]){"cg", "shared", "global", NULL});
+    ptx_instruction source = {0};
+    read_address(decoder, op);
+    ptx_expect(reader, ",");
+    read_address(decoder, &source);
+    ptx_expect(reader, ",");
+    ptx_expect(reader, "16");
+    op->opcode = OP_START_COPY, op->space = SPACE_SHARED;
+    op->type = (ptx_type){'u', 4}, op->count = 4;
+    op->in[0] = source.address, op->source_offset = source.offset;
+}
+
+static void read_fragment(ptx_decoder *decoder, ptx_operand *registers, uint32_t count) {
+    if (read_vector(decoder, registers) != count)
+        ptx_reject(&decoder->reader, "expected a fragment of %u registers", count);
+    ptx_accept(&decoder->reader, ",");
+}
+
+static void decode_matrix_load(ptx_decoder *decoder, mnemonic *word, ptx_instruction *op) {
+    static const choice numbers[] = {{"x1", 1}, {"x2", 2}, {"x4", 4}, {0}};
+    require(decoder, word, (const char *[]){"sync", "aligned", "m8n8", "shared", "b16", NULL});
+    op->opcode = OP_LOAD_MATRICES, op->space = SPACE_SHARED;
+    op->type = (ptx_type){'u', 4}, op->count = 4;
+    op->transposed = take(word, "trans");
+    op->target = take_choice(word, numbers);
+    read_fragment(decoder, op->out, op->target);
+    read_address(decoder, op);
+}
+
+static void decode_matrix_product(ptx_decoder *decoder, mnemonic *word, ptx_instruction *op) {
+    static const choice depths[] = {{"m16n8k8", 8}, {"m16n8k16", 16}, {0}};
+    op->opcode = OP_MULTIPLY_MATRICES;
+    op->count = take_choice(word, depths);
+    op->is_bfloat16 = take(word, "bf16");
+    require(decoder, word, (const char *[]){"sync", "aligned", "row", "col", "f32", "f32", NULL});
+    require(decoder, word,
+            op->is_bfloat16 ? (const char *[]){"bf16", NULL}
+                            : (const char *[]){"f16", "f16", NULL});
+    read_fragment(decoder, op->out, 4);
+    read_fragment(decoder, op->in, op->count / 4);
+    read_fragment(decoder, op->in + 4, op->count / 8);
+    read_fragment(decoder, op->in + 6, 4);
+}
+
 static void decode_barrier(ptx_decoder *decoder, mnemonic *word, ptx_instruction *op) {
     take(word, "sync");
+    if (take(word, "warp")) {
+        op->opcode = OP_WARP_BARRIER;
+        op->in[3] = read_operand(decoder); /* where a shuffle has its mask */
+        return;
+    }
     op->opcode = OP_BARRIER;
     decoder->program->has_barrier = true;
     ptx_expect(&decoder->reader, "0");
@@ -346,6 +420,9 @@ static const struct {
     {"shfl", decode_collective},
     {"vote", decode_collective},
     {"activemask", decode_collective},
+    {"cp", decode_copy},
+    {"ldmatrix", decode_matrix_load},
+    {"mma", decode_matrix_product},
     {"bar", decode_barrier},
     {"barrier", decode_barrier},
     {"membar", decode_fence},

@@ -18,6 +18,13 @@ typedef struct {
     uint32_t offsets[LANES];
 } ptx_shared_use;
 
+/* A cp.async of some lanes. It lands only once they wait for it. */
+typedef struct {
+    ptx_shared_use use;
+    uint32_t groups[LANES];
+    uint8_t data[LANES][16];
+} ptx_copy;
+
 enum { MOST_UNRECORDED_READS = 1024 };
 
 /* Dynamic shared memory starts where the most static memory would end. */
@@ -36,6 +43,7 @@ typedef struct {
     ptx_shared_use *unrecorded;
     int unrecorded_count;
     bool written_in_epoch;
+    ARRAY(ptx_copy) copies; /* in flight */
     jmp_buf escape;
 } ptx_block;
 
@@ -53,6 +61,7 @@ typedef struct {
     uint32_t first_thread, live;
     ptx_path paths[LANES];
     int path_count;
+    uint32_t committed_groups[LANES];
 } ptx_warp;
 
 PRINTF(5)
@@ -85,6 +94,7 @@ uint64_t ptx_real_to_bits(ptx_type type, double real);
 void ptx_compute_adjusted(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes);
 void ptx_convert(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes);
 void ptx_carry(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes);
+void ptx_convert_pair(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes);
 void ptx_pack(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes);
 void ptx_unpack(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes);
 void ptx_shuffle(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes);
@@ -94,3 +104,18 @@ void ptx_load(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes);
 void ptx_store(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes);
 void ptx_atomic(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes);
 void ptx_copy_local(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes);
+/* Gives the host memory at the address of each of `lanes`. */
+void ptx_reach(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes, bool for_many,
+               uintptr_t *out);
+/* Until it is called with false, any use of those places is a fault. Then they count as written. */
+void ptx_mark_in_flight(ptx_block *block, const ptx_shared_use *use, bool in_flight);
+
+/* async_copy.c */
+void ptx_start_copy(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes);
+void ptx_commit_copies(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes);
+void ptx_await_copies(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes);
+void ptx_abandon_copies(ptx_block *block);
+
+/* matrix.c */
+void ptx_load_matrices(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes);
+void ptx_multiply_matrices(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes);

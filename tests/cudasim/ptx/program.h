@@ -75,6 +75,10 @@ typedef enum {
     OP_ATOMIC,
     OP_COPY_LOCAL, /* `count` bytes, from offset `target` to offset `offset` */
     OP_ACTIVE_MASK,
+    OP_CONVERT_PAIR,
+    OP_START_COPY, /* to `address`, from in[0] plus `source_offset` */
+    OP_COMMIT_COPIES,
+    OP_AWAIT_COPIES, /* all but the last `count` groups */
     /* From here on they affect which lanes run. */
     OP_BRANCH,
     OP_RETURN,
@@ -83,6 +87,9 @@ typedef enum {
     OP_BARRIER,
     OP_SHUFFLE,
     OP_VOTE,
+    OP_WARP_BARRIER,
+    OP_LOAD_MATRICES,     /* `target` of them, each from eight rows of `count` words */
+    OP_MULTIPLY_MATRICES, /* to a depth of `count`; the inputs are A's registers, B's and C's */
 } ptx_opcode;
 
 /* What an opcode leaves open. */
@@ -117,6 +124,7 @@ typedef struct {
     int32_t guard; /* a predicate's register, or 0 */
     bool guard_negated;
     bool flush, saturate, integral, carry_in, carry_out;
+    bool is_bfloat16, transposed;
     ptx_type type, source_type;
     ptx_rounding rounding;
     ptx_mode mode;
@@ -124,8 +132,8 @@ typedef struct {
     uint32_t count; /* of a vector's elements */
     uint32_t target;
     ptx_lanes_fn *compute;
-    ptx_operand out[4], in[4], address;
-    int64_t offset;
+    ptx_operand out[4], in[10], address;
+    int64_t offset, source_offset;
     const char *text;
 } ptx_instruction;
 

@@ -75,8 +75,14 @@ static void (*const steps[])(ptx_warp *, const ptx_instruction *, uint32_t) = {
     [OP_ATOMIC] = ptx_atomic,
     [OP_COPY_LOCAL] = ptx_copy_local,
     [OP_ACTIVE_MASK] = report_active_lanes,
+    [OP_CONVERT_PAIR] = ptx_convert_pair,
+    [OP_START_COPY] = ptx_start_copy,
+    [OP_COMMIT_COPIES] = ptx_commit_copies,
+    [OP_AWAIT_COPIES] = ptx_await_copies,
     [OP_SHUFFLE] = ptx_shuffle,
     [OP_VOTE] = vote,
+    [OP_LOAD_MATRICES] = ptx_load_matrices,
+    [OP_MULTIPLY_MATRICES] = ptx_multiply_matrices,
 };
 
 static void add_path(ptx_warp *warp, uint32_t position, uint32_t lanes, bool waiting) {
@@ -91,9 +97,9 @@ static void add_path(ptx_warp *warp, uint32_t position, uint32_t lanes, bool wai
     warp->paths[warp->path_count++] = (ptx_path){position, lanes, waiting};
 }
 
-/* The lanes that a barrier, a shuffle or a vote needs before it can go on. */
+/* The lanes that a barrier or a collective instruction needs before it can go on. */
 static uint32_t members_of(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes) {
-    if (op->opcode == OP_BARRIER)
+    if (op->opcode == OP_BARRIER || op->opcode >= OP_LOAD_MATRICES)
         return warp->live;
     uint32_t members = 0;
     FOR_LANES(lane, lanes) {
@@ -127,7 +133,7 @@ static bool steer(ptx_warp *warp, const ptx_instruction *op, uint32_t position, 
             add_path(warp, position, lanes, true);
             return false;
         }
-        if (op->opcode != OP_BARRIER)
+        if (steps[op->opcode])
             steps[op->opcode](warp, op, lanes);
         add_path(warp, position + 1, lanes, false);
         return op->opcode == OP_BARRIER;
@@ -232,6 +238,7 @@ static void run_block(ptx_block *block, ptx_warp *warps, uint32_t threads) {
             stopped = warp;
         }
     }
+    ptx_abandon_copies(block);
 }
 
 static bool run_grid(ptx_block *block, ptx_warp *warps, uint32_t threads) {
@@ -275,6 +282,8 @@ bool ptx_run(const ptx_program *program, const ptx_launch *launch, ptx_error *er
         warps[i] = (ptx_warp){&block, kept.registers + i % sets * program->register_count,
                               program->constants.items, local + i % sets * local_bytes, i * LANES};
     bool finished = run_grid(&block, warps, threads);
+    ptx_abandon_copies(&block);
+    free(block.copies.items);
     kept.epoch = block.epoch;
     free(local);
     return finished;

@@ -130,6 +130,25 @@ void ptx_convert(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes) {
         set_rounding(ROUND_NEAREST);
 }
 
+static uint16_t real_to_bfloat16(float real) {
+    if (isnan(real))
+        return 0x7FFF;
+    int last_place = (fabsf(real) < FLT_MIN || isinf(real) ? -126 : ilogbf(real)) - 7;
+    return (word){.f32 = (float)ldexp(nearbyint(ldexp(real, -last_place)), last_place)}.u32 >> 16;
+}
+
+/* The first input gives the upper half. */
+void ptx_convert_pair(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes) {
+    FOR_LANES(lane, lanes) {
+        uint32_t bits = 0;
+        for (int i = 0; i < 2; i++) {
+            float real = ptx_row_of(warp, op->in[i])->f32[lane];
+            bits = bits << 16 | (op->is_bfloat16 ? real_to_bfloat16(real) : real_to_half(real));
+        }
+        ptx_put(warp, op->out[0], lane, bits);
+    }
+}
+
 void ptx_carry(ptx_warp *warp, const ptx_instruction *op, uint32_t lanes) {
     ptx_type bits = {'u', op->type.bytes};
     uint32_t *carries = warp->registers[ROW_CARRY].u32;

@@ -7,6 +7,8 @@
 #define AT (blockIdx.x * blockDim.x + threadIdx.x)
 #define OUT(type) ((type *)job.out)
 
+#include "tests/cudasim/tests/matrix_kernels.cuh"
+
 /* Neighbouring lanes take different functions. */
 #define EVALUATE(name, type, function)                                                             \
     KERNEL(name) {                                                                                 \

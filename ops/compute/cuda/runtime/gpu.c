@@ -60,7 +60,8 @@ static tsvm_status *find_device(tsvm_gpu *gpu) {
     TSVM_TRY(TSVM_CU(&gpu->driver, cuDeviceGet, &gpu->handle, gpu->device.index));
     TSVM_TRY(ask(gpu, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major));
     TSVM_TRY(ask(gpu, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor));
-    if (10 * major + minor < LEAST_CAPABILITY)
+    gpu->capability = 10 * major + minor;
+    if (gpu->capability < LEAST_CAPABILITY)
         return tsvm_error(TSVM_ERR_DEVICE, "expected compute capability 7.5 or later, got %d.%d",
                           major, minor);
     return ask(gpu, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &gpu->multiprocessors);

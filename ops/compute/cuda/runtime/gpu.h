@@ -29,6 +29,7 @@ typedef struct {
      * waits for the host's other streams nor spoils their captures. */
     CUstream service_stream;
     int multiprocessors;
+    int capability;           /* as 75 for 7.5 */
     unsigned fork_generation; /* of the process that opened it */
 
     pthread_mutex_t lock; /* over `images` */

@@ -13,8 +13,11 @@ tsvm_grid tsvm_grid_of_blocks(const tsvm_queue *queue, int64_t count) {
 }
 
 tsvm_grid tsvm_grid_of_threads(const tsvm_queue *queue, int64_t count) {
-    tsvm_grid grid = tsvm_grid_of_blocks(queue, tsvm_ceil_div(count, TSVM_BLOCK_THREADS));
-    grid.threads = (uint32_t)tsvm_min(grid.threads, tsvm_round_up(count, TSVM_WARP_THREADS));
+    /* Smaller blocks spread few items over every multiprocessor. */
+    int64_t warps = count / TSVM_WARP_THREADS / queue->gpu->multiprocessors;
+    int64_t threads = tsvm_min(tsvm_max(warps, 1) * TSVM_WARP_THREADS, TSVM_BLOCK_THREADS);
+    tsvm_grid grid = tsvm_grid_of_blocks(queue, tsvm_ceil_div(count, threads));
+    grid.threads = (uint32_t)threads;
     return grid;
 }
 
