@@ -60,6 +60,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-# For clients of the static library.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "zlib1g-dev, libmsgpack-c-dev | libmsgpack-dev, libjson-c-dev")
+# LAPACK, and what clients of the static library need.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
+    "libopenblas0 | liblapack.so.3, zlib1g-dev, libmsgpack-c-dev | libmsgpack-dev, libjson-c-dev")
 include(CPack)
