@@ -52,8 +52,7 @@ if(TSVM_HAS_TLS_DESCRIPTORS)
 endif()
 
 # Quantised results are the same on every processor only if no compiler fuses what it likes.
-file(GLOB quantised_sources CONFIGURE_DEPENDS
-  ops/compute/cpu/integer/*.c ops/compute/cpu/simd/integer/*.c)
+file(GLOB quantised_sources CONFIGURE_DEPENDS ops/compute/cpu/simd/integer/*.c)
 set_source_files_properties(${quantised_sources} PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS ops/compute/cpu/simd/*.c)

@@ -8,7 +8,7 @@
 typedef struct {
     tsvm_prepared_weight result; /* not a part of the key */
     tsvm_ncdhw weight;
-    int64_t device_kind, dtype, rank, groups, transposed;
+    int64_t device_kind, dtype, rank, groups, transposed, meets_levels;
     float scale[];
 } preparation;
 
@@ -27,6 +27,7 @@ static tsvm_status *describe(tsvm_optimiser *opt, tsvm_device device,
     key->rank = weight->rank;
     key->groups = geometry ? geometry->groups : 1;
     key->transposed = geometry && geometry->transposed;
+    key->meets_levels = request->meets_levels;
     if (request->scale)
         memcpy(key->scale, request->scale, scale_bytes);
     *key_bytes = offsetof(preparation, scale) - offsetof(preparation, weight) + scale_bytes;

@@ -1,6 +1,5 @@
 /* The arithmetic of quantised tensors, one element at a time. It rounds in float32, to nearest with
- * ties to even, and fuses a multiplication with an addition only where it says fmaf. So a C file
- * that includes it is compiled with -ffp-contract=off. */
+ * ties to even, and fuses a multiplication with an addition only where it says fmaf. */
 #pragma once
 
 #include "ops/compute/portable/element.h"
@@ -11,7 +10,8 @@ TSVM_PORTABLE float tsvm_unfused_product(float a, float b) {
 #ifdef __CUDA_ARCH__
     return __fmul_rn(a, b);
 #else
-    return a * b;
+    volatile float product = a * b;
+    return product;
 #endif
 }
 

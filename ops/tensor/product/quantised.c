@@ -91,13 +91,29 @@ static tsvm_status *run_job(tsvm_op_call *call, tsvm_quantised_conv *job, tsvm_d
     return tsvm_run_quantised_conv(call, job);
 }
 
+static tsvm_status *expect_byte_levels(const tsvm_levels *levels, tsvm_dtype dtype,
+                                       const char *what) {
+    if (tsvm_are_byte_levels(levels, dtype))
+        return NULL;
+    return tsvm_error(
+        TSVM_ERR_VALUE,
+        "expected 8-bit levels that hold their zero point for the %s, but got %s with zero point %d",
+        what, tsvm_dtype_name(dtype), levels->zero);
+}
+
 static tsvm_status *check_operands(tsvm_op_call *call, const tsvm_tensor *input,
-                                   const tsvm_tensor *weight, tsvm_tensor **source) {
+                                   const tsvm_tensor *weight, const tsvm_quantised_product *product,
+                                   tsvm_tensor **source) {
     TSVM_TRY(tsvm_expect_dtype(weight, "weight", TSVM_INT8));
     bool is_dynamic = tsvm_dtype_is_floating(input->dtype);
-    if (!is_dynamic && input->dtype != TSVM_UINT8 && input->dtype != TSVM_INT8)
-        return tsvm_error(TSVM_ERR_TYPE, "expected an input of floats or 8-bit levels, but got %s",
-                          tsvm_show_tensor(input).text);
+    if (!is_dynamic)
+        TSVM_TRY(expect_byte_levels(&product->levels.input, input->dtype, "input"));
+    if (product->dtype != TSVM_FLOAT32)
+        TSVM_TRY(expect_byte_levels(&product->levels.out, product->dtype, "output"));
+    if (product->dtype != TSVM_FLOAT32 && product->residual) {
+        TSVM_TRY(expect_byte_levels(&product->levels.residual, product->dtype, "residual"));
+        TSVM_TRY(expect_byte_levels(&product->levels.sum, product->dtype, "sum"));
+    }
     return tsvm_cast(call, input, is_dynamic ? TSVM_FLOAT32 : input->dtype, source);
 }
 
@@ -112,7 +128,7 @@ tsvm_status *tsvm_quantised_linear(tsvm_op_call *call, const tsvm_tensor *input,
                                    tsvm_tensor **out) {
     tsvm_tensor *source, *result;
     TSVM_TRY(tsvm_expect_rank(weight, "weight", 2, 2));
-    TSVM_TRY(check_operands(call, input, weight, &source));
+    TSVM_TRY(check_operands(call, input, weight, product, &source));
     if (input->rank == 0 || input->size[input->rank - 1] != weight->size[1])
         return tsvm_error(TSVM_ERR_SHAPE,
                           "expected equal inner sizes, but got %s times the transpose of %s",
@@ -134,7 +150,7 @@ tsvm_status *tsvm_quantised_convolve(tsvm_op_call *call, const tsvm_tensor *inpu
                                      const tsvm_convolution *conv,
                                      const tsvm_quantised_product *product, tsvm_tensor **out) {
     tsvm_tensor *source, *result;
-    TSVM_TRY(check_operands(call, input, conv->weight, &source));
+    TSVM_TRY(check_operands(call, input, conv->weight, product, &source));
     tsvm_tensor as_weight = *source;
     as_weight.dtype = conv->weight->dtype;
     tsvm_ints shape;
@@ -144,6 +160,13 @@ tsvm_status *tsvm_quantised_convolve(tsvm_op_call *call, const tsvm_tensor *inpu
     if (!has_batch) {
         memmove(shape.at + 1, shape.at, shape.count++ * sizeof *shape.at);
         shape.at[0] = 1;
+        TSVM_TRY(tsvm_unsqueeze(call, source, 0, &source));
+    }
+    if (!tsvm_is_channels_last(source) &&
+        (source->stride[1] != 1 || source->dtype == TSVM_FLOAT32)) {
+        const tsvm_tensor *given = source;
+        TSVM_TRY(tsvm_empty_in_format(call, given->dtype, given->rank, given->size, true, &source));
+        TSVM_TRY(tsvm_copy_into(call, source, given));
     }
     TSVM_TRY(tsvm_empty_in_format(call, product->dtype, shape.count, shape.at, true, &result));
     if (!has_batch)

@@ -14,3 +14,9 @@ tsvm_status *tsvm_cpu_evict_weight(const tsvm_exec *exec, const tsvm_weight_requ
                                    tsvm_value packed, tsvm_vacate_fn *vacate);
 /* Any pair works; a pointwise convolution and then a depthwise one gain from it. */
 tsvm_status *tsvm_cpu_conv_pair(tsvm_exec *exec, const tsvm_conv *first, const tsvm_conv *second);
+
+/* The first two, for weights that meet levels. They are in ../integer/packing.c. */
+tsvm_status *tsvm_cpu_pack_levels(tsvm_exec *exec, const tsvm_weight_request *request,
+                                  tsvm_prepared_weight *out);
+tsvm_status *tsvm_cpu_evict_levels(const tsvm_exec *exec, const tsvm_weight_request *request,
+                                   tsvm_value packed);

@@ -1,0 +1,245 @@
+/* Loops over rows of levels and of sums. The plain ones are left to the compiler's vectoriser. */
+#include "ops/compute/cpu/simd/integer/epilogue.h"
+
+VEC_INLINE wvec larger_words(wvec a, wvec b) {
+    wvec is_first = a > b;
+    return (a & is_first) | (b & ~is_first);
+}
+
+/* An int16 of a chain holds level * weight for two weights of each quad. Its magnitude is greatest
+ * where all the weights of one sign meet the highest level, and the others meet 0. */
+static void survey_panel(const int8_t *panel, int64_t depth, int64_t width, int32_t *sums,
+                         tsvm_panel_limits *limits) {
+    const wvec zeros = {0};
+    wvec worst[TSVM_LONGEST_CHAIN] = {0};
+    for (int64_t column = 0; column < width; column += VEC_LANES) {
+        ivec total = {0};
+        for (int64_t k = 0; k < depth; k += TSVM_DEPTH_UNIT) {
+            wvec chain = {0}, chain_above = {0};
+            VEC_FOR (int64_t i = 0; i < TSVM_DEPTH_UNIT; i += TSVM_QUAD) {
+                ivec bytes = vec_load_bits(panel + (k + i) * width + column * TSVM_QUAD);
+                wvec even = vec_even_weights(bytes), odd = vec_odd_weights(bytes);
+                wvec above = larger_words(even, zeros) + larger_words(odd, zeros);
+                worst[0] = larger_words(worst[0], larger_words(above, above - even - odd));
+                chain += even + odd;
+                chain_above += above;
+            }
+            worst[1] = larger_words(worst[1], larger_words(chain_above, chain_above - chain));
+            total += ((ivec)chain >> 16) + ((ivec)((uvec)chain << 16) >> 16);
+        }
+        vec_store_bits(sums + column, total);
+    }
+    for (int i = 0; i < TSVM_LONGEST_CHAIN; i++) {
+        int64_t most = 1;
+        for (int lane = 0; lane < 2 * VEC_LANES; lane++)
+            most = tsvm_max(most, worst[i][lane]);
+        limits->level[i] = (uint8_t)tsvm_min(INT16_MAX / most, UINT8_MAX);
+    }
+}
+
+static uint8_t highest_level(const uint8_t *levels, int64_t count) {
+    uint8_t highest = 0;
+    for (int64_t i = 0; i < count; i++)
+        highest = levels[i] > highest ? levels[i] : highest;
+    return highest;
+}
+
+static void find_range(const float *values, int64_t count, float *range) {
+    enum { CHAINS = 2 };
+    vec least[CHAINS], most[CHAINS];
+    VEC_FOR (int c = 0; c < CHAINS; c++)
+        least[c] = vec_splat(range[0]), most[c] = vec_splat(range[1]);
+    for (int64_t i = 0; i < count; i += (int64_t)CHAINS * VEC_LANES)
+        VEC_FOR (int64_t c = 0; c < CHAINS; c++) {
+            int64_t at = tsvm_min(i + c * VEC_LANES, count);
+            vec x = vec_load_up_to(values + at, count - at);
+            least[c] = vec_min(x, least[c]);
+            most[c] = vec_max(x, most[c]);
+        }
+    range[0] = vec_smallest(vec_min(least[0], least[1]));
+    range[1] = vec_largest(vec_max(most[0], most[1]));
+}
+
+static void flip_signs(uint8_t *to, const uint8_t *from, int64_t count) {
+    int64_t i = 0;
+    for (; i + VEC_BYTES <= count; i += VEC_BYTES)
+        vec_store_bits(to + i, (ivec)((bvec)vec_load_bits(from + i) ^ 0x80));
+    for (; i < count; i++)
+        to[i] = from[i] ^ 0x80;
+}
+
+static void widen_quads(int16_t *to, const uint8_t *from, int64_t count) {
+    int64_t i = 0;
+    for (; i + VEC_BYTES <= count; i += VEC_BYTES) {
+        uwvec pairs = (uwvec)vec_load_bits(from + i);
+        vec even = (vec)(pairs & 0xFF), odd = (vec)(pairs >> 8);
+        vec_store_bits(to + i, (ivec)vec_zip_low(even, odd));
+        vec_store_bits(to + i + VEC_BYTES / 2, (ivec)vec_zip_high(even, odd));
+    }
+    for (; i < count; i += TSVM_QUAD)
+        to[i] = from[i], to[i + 1] = from[i + 2], to[i + 2] = from[i + 1], to[i + 3] = from[i + 3];
+}
+
+static void start_sums(int32_t *to, const int32_t *from, int32_t factor, int64_t count) {
+    for (int64_t i = 0; i < count; i += VEC_LANES)
+        vec_store_bits(to + i, vec_load_bits(from + i) * factor);
+}
+
+static void add_sums(int32_t *restrict to, const int32_t *restrict from, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        to[i] += from[i];
+}
+
+static bool has_nonzero(const int32_t *numbers, int64_t count) {
+    int32_t any = 0;
+    for (int64_t i = 0; i < count; i++)
+        any |= numbers[i];
+    return any != 0;
+}
+
+static void prepare_finishing(const tsvm_finishing *finishing) {
+    const tsvm_quantised_conv *job = finishing->job;
+    const float *scale = job->conv.epilogue.scale, *bias = job->conv.epilogue.bias;
+    float *factors = finishing->factor, *addends = finishing->addend;
+    float input_scale = job->levels.input.scale, out_scale = job->levels.out.scale;
+    int64_t channels = job->conv.out.size[1];
+    bool gives_levels = job->conv.dtypes.out != TSVM_FLOAT32, shares = job->scale_step == 0;
+    for (int64_t c = 0; c < channels; c += VEC_LANES) {
+        vec unit =
+            (shares ? vec_splat(*scale) : vec_load_up_to(scale + c, channels - c)) * input_scale;
+        vec addend = bias ? vec_load_up_to(bias + c, channels - c) : vec_zero();
+        vec_store(factors + c, gives_levels ? unit / out_scale : unit);
+        vec_store(addends + c, gives_levels && bias ? addend / unit : addend);
+    }
+    memset(factors + channels, 0, TSVM_COLUMN_UNIT * sizeof *factors);
+    memset(addends + channels, 0, TSVM_COLUMN_UNIT * sizeof *addends);
+}
+
+/* For the columns from `first` to `end`, which are whole blocks of `channels` each. */
+VEC_INLINE void finish_blocks(epilogue_kind kind, int64_t channels, const tsvm_finishing *finishing,
+                              const tsvm_sums *given, int64_t first, int64_t end) {
+    const tsvm_sums job = *given;
+    block_epilogue e = start_epilogue(finishing->job);
+    int64_t out_stride = finishing->job->conv.out.size[1];
+    for (int64_t column = first; column < end; column += BLOCK) {
+        turn_to_channel(&e, finishing, job.channel + column);
+        const int32_t *from = job.sums + column;
+        int64_t at = job.pixel * out_stride + job.channel + column, left = job.rows;
+        vec sums[4];
+        for (; left >= 2; left -= 2, from += 2 * job.stride, at += 2 * out_stride) {
+            VEC_FOR (int64_t i = 0; i < 4; i++)
+                sums[i] =
+                    vec_from_ints(vec_load_bits(from + i / 2 * job.stride + i % 2 * VEC_LANES));
+            finish_pixels(&e, kind, sums, (int64_t[]){at, at + out_stride}, true, channels);
+        }
+        if (left == 0)
+            continue;
+        VEC_FOR (int64_t i = 0; i < 4; i++)
+            sums[i] = vec_from_ints(vec_load_bits(from + i % 2 * VEC_LANES));
+        finish_pixels(&e, kind, sums, (int64_t[]){at, at}, false, channels);
+    }
+}
+
+static void finish(const tsvm_finishing *finishing, const tsvm_sums *sums) {
+    epilogue_kind kind = kind_of_epilogue(&finishing->job->conv);
+    int64_t whole = sums->columns / BLOCK * BLOCK;
+    if (kind == TO_LEVELS)
+        finish_blocks(TO_LEVELS, BLOCK, finishing, sums, 0, whole);
+    else if (kind == TO_FLOATS)
+        finish_blocks(TO_FLOATS, BLOCK, finishing, sums, 0, whole);
+    else
+        finish_blocks(TO_LEVELS_WITH_RESIDUAL, BLOCK, finishing, sums, 0, whole);
+    if (whole < sums->columns)
+        finish_blocks(kind, sums->columns - whole, finishing, sums, whole, sums->columns);
+}
+
+/* `count` is a multiple of VEC_BYTES. */
+VEC_INLINE void map_formula(tsvm_level_formula formula, const tsvm_level_row *row) {
+    const tsvm_level_program *program = row->program;
+    const tsvm_levels *out = &program->out, *of = program->input;
+    bool is_fused = formula == TSVM_LEVELS_QUANTISE_FUSED, is_binary = formula >= TSVM_LEVELS_ADD;
+    level_writer writer = writer_of(out, is_fused ? 0 : out->zero, row->is_signed);
+    level_reader first = {0}, second = {0};
+    if (is_binary)
+        first = reader_of(of, row->is_signed), second = reader_of(of + 1, row->is_signed);
+    vec zero = vec_splat((float)out->zero);
+    vec factor =
+        vec_splat((formula == TSVM_LEVELS_MUL ? of[0].scale * of[1].scale : 1) / out->scale);
+    const float *values = row->input[0];
+    const uint8_t *a = row->input[0], *b = row->input[1];
+    uint8_t *to = row->out;
+    for (int64_t i = 0, count = row->count; i < count; i += VEC_BYTES) {
+        vec x[4];
+        VEC_FOR (int64_t v = 0; v < 4; v++) {
+            int64_t at = i + v * VEC_LANES;
+            if (formula == TSVM_LEVELS_ADD)
+                x[v] = read_values(&first, a + at) + read_values(&second, b + at);
+            else if (formula == TSVM_LEVELS_MUL)
+                x[v] = vec_from_ints(read_steps(&first, a + at) * read_steps(&second, b + at));
+            else
+                x[v] = vec_load(values + at);
+            x[v] = is_fused ? vec_fused_multiply_add(x[v], factor, zero) : x[v] * factor;
+        }
+        vec_store_bits(to + i, (ivec)write_levels(&writer, x));
+    }
+}
+
+static void map_vectors(const tsvm_level_row *row) {
+    tsvm_level_formula formula = row->program->formula;
+    if (formula == TSVM_LEVELS_QUANTISE)
+        map_formula(TSVM_LEVELS_QUANTISE, row);
+    else if (formula == TSVM_LEVELS_QUANTISE_FUSED)
+        map_formula(TSVM_LEVELS_QUANTISE_FUSED, row);
+    else if (formula == TSVM_LEVELS_ADD)
+        map_formula(TSVM_LEVELS_ADD, row);
+    else if (formula == TSVM_LEVELS_MUL)
+        map_formula(TSVM_LEVELS_MUL, row);
+    if (formula != TSVM_LEVELS_DEQUANTISE)
+        return;
+    level_reader reader = reader_of(row->program->input, row->is_signed);
+    const uint8_t *from = row->input[0];
+    float *to = row->out;
+    for (int64_t i = 0, count = row->count; i < count; i += VEC_LANES)
+        vec_store(to + i, read_values(&reader, from + i));
+}
+
+static void look_up(const uint8_t *restrict table, uint8_t *to, const uint8_t *from,
+                    int64_t count) {
+    int64_t i = 0;
+    for (uint64_t levels; i + 8 <= count; i += 8) {
+        memcpy(&levels, from + i, sizeof levels);
+        uint64_t found = 0;
+        VEC_FOR (int shift = 0; shift < 64; shift += 8)
+            found |= (uint64_t)table[levels >> shift & 0xFF] << shift;
+        memcpy(to + i, &found, sizeof found);
+    }
+    for (; i < count; i++)
+        to[i] = table[from[i]];
+}
+
+static void map_row(const tsvm_level_row *row) {
+    tsvm_level_formula formula = row->program->formula;
+    if (formula == TSVM_LEVELS_LOOK_UP) {
+        look_up(row->program->table, row->out, row->input[0], row->count);
+        return;
+    }
+    tsvm_level_row part = *row;
+    part.count = row->count / VEC_BYTES * VEC_BYTES;
+    map_vectors(&part);
+    int64_t done = part.count, left = row->count - done;
+    if (left == 0)
+        return;
+    size_t input_size = formula < TSVM_LEVELS_DEQUANTISE ? sizeof(float) : 1;
+    size_t out_size = formula == TSVM_LEVELS_DEQUANTISE ? sizeof(float) : 1;
+    float padded[3][VEC_BYTES] = {0};
+    for (int i = 0; i < (formula >= TSVM_LEVELS_ADD ? 2 : 1); i++)
+        memcpy(padded[1 + i], (const char *)row->input[i] + done * input_size, left * input_size);
+    map_vectors(&(tsvm_level_row){
+        row->program, row->is_signed, padded[0], {padded[1], padded[2]}, VEC_BYTES});
+    memcpy((char *)row->out + done * out_size, padded[0], left * out_size);
+}
+
+const tsvm_level_kernels TSVM_SIMD(tsvm_level_rows) = {
+    survey_panel, highest_level, find_range,        flip_signs, widen_quads, start_sums,
+    add_sums,     has_nonzero,   prepare_finishing, finish,     map_row,
+};
