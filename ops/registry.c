@@ -1,7 +1,6 @@
 /* The registry: an index of the rows by name, made at each load. */
 #include "ops/registry.h"
 
-#include "ops/compute/primitives/formulas.h"
 #include "ops/in_place.h"
 #include "vm/api/custom.h"
 
@@ -107,12 +106,17 @@ void tsvm_registry_free(tsvm_registry *registry) {
     tsvm_free(registry);
 }
 
-/* A formula that turns integers into floats is meant for complex numbers too, and may lack them. */
-static uint32_t accepted_dtypes(const tsvm_op_def *def) {
-    unsigned rules = def->flags & TSVM_OP_FORMULA ? tsvm_formulas[def->variant].rules : 0;
-    if (rules & TSVM_RULE_TO_FLOAT && !(rules & TSVM_RULE_COMPLEX))
-        return TSVM_REAL_DTYPES;
-    return def->dtypes ? def->dtypes : TSVM_ALL_DTYPES;
+static bool only_moves_elements(const tsvm_operator *op) {
+    const tsvm_argument *result = op->schema.result_count ? op->schema.results : NULL;
+    bool is_view = result && result->alias && (!result->written || op->flags & TSVM_OP_RESHAPES);
+    return !(op->flags & TSVM_OP_RANDOM) &&
+           (is_view || op->custom || op->flags & (TSVM_OP_ANY_DEVICE | TSVM_OP_MAY_ALIAS_SELF));
+}
+
+static tsvm_dtype_set accepted_dtypes(const tsvm_operator *op) {
+    if (op->row->dtypes)
+        return op->row->dtypes;
+    return only_moves_elements(op) ? TSVM_ALL_DTYPES : TSVM_COMPUTED_DTYPES;
 }
 
 static uint32_t accepted_kinds(const tsvm_op_def *def) {
@@ -160,12 +164,12 @@ static tsvm_status *parse_row(tsvm_program *program, const row *source, tsvm_ope
     op->handler = source->def->handler;
     op->flags = source->def->flags;
     op->variant = source->def->variant;
-    op->dtypes = accepted_dtypes(source->def);
     op->kinds = accepted_kinds(source->def);
     if (source->custom) {
         op->custom = source->custom->function;
         op->custom_user = source->custom->user;
     }
+    op->dtypes = accepted_dtypes(op);
     note_arguments(op);
     *out = op;
     return NULL;

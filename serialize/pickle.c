@@ -128,6 +128,11 @@ static tsvm_status *add_storage_record(pickler *p, const tsvm_storage *storage, 
     return status;
 }
 
+/* Python has no class of storage for the later dtypes, and keeps their elements as bytes. */
+static bool is_saved_as_bytes(tsvm_dtype dtype) {
+    return dtype >= TSVM_FLOAT8_E5M2;
+}
+
 /* PyTorch gives a record one dtype, so a view of another dtype gets a record of its own. */
 static tsvm_status *emit_storage(pickler *p, const tsvm_storage *storage, tsvm_dtype dtype) {
     size_t count = storage->bytes / tsvm_element_size(dtype);
@@ -142,10 +147,14 @@ static tsvm_status *emit_storage(pickler *p, const tsvm_storage *storage, tsvm_d
     (void)snprintf(key, sizeof key, "%zu", (size_t)position - 1);
     emit(p, PICKLE_MARK);
     emit_name(p, "storage");
-    emit_global(p, "torch", tsvm_storage_class_name(dtype));
+    if (is_saved_as_bytes(dtype))
+        emit_global(p, "torch.storage", "UntypedStorage");
+    else
+        tsvm_text_printf(&p->pickle, "%ctorch\n%sStorage\n", PICKLE_GLOBAL,
+                         tsvm_scalar_type_names[dtype]);
     emit_name(p, key);
     emit_name(p, "cpu");
-    emit_int(p, (int64_t)count);
+    emit_int(p, (int64_t)(is_saved_as_bytes(dtype) ? count * tsvm_element_size(dtype) : count));
     emit(p, PICKLE_TUPLE);
     emit(p, PICKLE_BINPERSID);
     return NULL;
@@ -181,8 +190,11 @@ static tsvm_status *emit_tensor(pickler *p, const tsvm_tensor *tensor) {
         emit(p, PICKLE_NONE);
         return NULL;
     }
+    bool as_bytes = is_saved_as_bytes(tensor->dtype);
     emit_global(p, "torch._utils",
-                tsvm_is_quantised(tensor) ? "_rebuild_qtensor" : "_rebuild_tensor_v2");
+                tsvm_is_quantised(tensor) ? "_rebuild_qtensor"
+                : as_bytes                ? "_rebuild_tensor_v3"
+                                          : "_rebuild_tensor_v2");
     emit(p, PICKLE_MARK);
     TSVM_TRY(emit_storage(p, tensor->storage, tensor->dtype));
     emit_int(p, tensor->offset);
@@ -193,6 +205,8 @@ static tsvm_status *emit_tensor(pickler *p, const tsvm_tensor *tensor) {
     emit(p, PICKLE_NEWFALSE); /* requires_grad, and then no hooks */
     emit_global(p, "collections", "OrderedDict");
     emit_call(p, PICKLE_EMPTY_TUPLE);
+    if (as_bytes)
+        emit_global(p, "torch", tsvm_dtype_name(tensor->dtype));
     emit_call(p, PICKLE_TUPLE);
     return NULL;
 }

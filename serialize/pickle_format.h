@@ -48,6 +48,3 @@ enum {
     PICKLE_MEMOIZE = 0x94,
     PICKLE_FRAME = 0x95,
 };
-
-/* The class in module `torch` that holds elements of a dtype, such as "FloatStorage"; else NULL. */
-const char *tsvm_storage_class_name(tsvm_dtype dtype);

@@ -5,15 +5,6 @@
 #include "serialize/pickle_format.h"
 #include "vm/value/quantised.h"
 
-const char *tsvm_storage_class_name(tsvm_dtype dtype) {
-    static const char *const names[TSVM_DTYPE_LIMIT] = {
-#define DTYPE(constant, name, bytes, category, digits, storage, ...) [constant] = (storage),
-#include "vm/value/dtypes.def"
-#undef DTYPE
-    };
-    return names[dtype];
-}
-
 static tsvm_status *read_ints(const tsvm_list *tuple, int64_t *numbers) {
     if (tuple->count > TSVM_MAX_RANK)
         return tsvm_error(TSVM_ERR_LIMIT, "a tensor has rank %zu, but the limit is %d",
@@ -59,8 +50,9 @@ static tsvm_status *apply_lazy_signs(const tsvm_tensor *whole, tsvm_value flags,
     return NULL;
 }
 
-/* (storage, offset, sizes, strides[, requires_grad, hooks[, flags]]) */
-static tsvm_status *rebuild_tensor(const tsvm_value *args, size_t count, tsvm_value *out) {
+/* `args` start with (storage, offset, sizes, strides). */
+static tsvm_status *view_storage(const tsvm_value *args, tsvm_dtype dtype, tsvm_value flags,
+                                 tsvm_value *out) {
     int64_t size[TSVM_MAX_RANK], stride[TSVM_MAX_RANK];
     size_t rank = args[2].list->count;
     if (args[3].list->count != rank)
@@ -73,14 +65,25 @@ static tsvm_status *rebuild_tensor(const tsvm_value *args, size_t count, tsvm_va
     if (hollow)
         memset(stride, 0, sizeof stride);
     tsvm_storage *storage = NULL;
-    TSVM_TRY(apply_lazy_signs(args[0].tensor, count > 6 ? args[6] : tsvm_none(), &storage));
+    TSVM_TRY(apply_lazy_signs(args[0].tensor, flags, &storage));
     tsvm_tensor *tensor;
-    tsvm_status *status = tsvm_tensor_over(storage, args[0].tensor->dtype, (int64_t)rank, size,
-                                           stride, hollow ? 0 : args[1].i, &tensor);
+    tsvm_status *status = tsvm_tensor_over(storage, dtype, (int64_t)rank, size, stride,
+                                           hollow ? 0 : args[1].i, &tensor);
     tsvm_ref_release(&storage->ref);
     if (!status)
         *out = tsvm_of_tensor(tensor);
     return tsvm_blame_file(status);
+}
+
+/* (storage, offset, sizes, strides[, requires_grad, hooks[, flags]]) */
+static tsvm_status *rebuild_tensor(const tsvm_value *args, size_t count, tsvm_value *out) {
+    return view_storage(args, args[0].tensor->dtype, count > 6 ? args[6] : tsvm_none(), out);
+}
+
+/* (storage, offset, sizes, strides, requires_grad, hooks, dtype[, flags]) */
+static tsvm_status *rebuild_from_bytes(const tsvm_value *args, size_t count, tsvm_value *out) {
+    TSVM_TRY(tsvm_dtype_check(args[6].i));
+    return view_storage(args, (tsvm_dtype)args[6].i, count > 7 ? args[7] : tsvm_none(), out);
 }
 
 /* (storage, offset, sizes, strides, (scheme, scales, zero points[, axis]), ...) */
@@ -178,6 +181,7 @@ static tsvm_status *rebuild_with_attributes(const tsvm_value *args, size_t count
 
 static const tsvm_pickle_function functions[] = {
     {"torch._utils._rebuild_tensor_v2", rebuild_tensor, "Titt"},
+    {"torch._utils._rebuild_tensor_v3", rebuild_from_bytes, "Titt??i"},
     {"torch._utils._rebuild_tensor", rebuild_tensor, "Titt"},
     {"torch._utils._rebuild_qtensor", rebuild_quantised, "Tittt"},
     {"torch._tensor._rebuild_from_type_v2", rebuild_with_attributes, "??t"},
@@ -202,10 +206,15 @@ static bool find_number(const char *name, int64_t *out) {
     static const char *const memory_formats[] = {"contiguous_format", "preserve_format",
                                                  "channels_last", "channels_last_3d"};
     for (*out = 0; *out < TSVM_DTYPE_LIMIT; ++*out) {
-        const char *storage = tsvm_storage_class_name((tsvm_dtype)*out);
-        if (storage && (!strcmp(name, storage) || !strcmp(name, tsvm_dtype_name((tsvm_dtype)*out))))
+        const char *type = tsvm_scalar_type_names[*out];
+        if (type && (strcmp(name, tsvm_dtype_names[*out]) == 0 ||
+                     (strncmp(name, type, strlen(type)) == 0 &&
+                      strcmp(name + strlen(type), "Storage") == 0)))
             return true;
     }
+    *out = TSVM_UINT8;
+    if (strcmp(name, "storage.UntypedStorage") == 0)
+        return true;
     for (*out = 0; *out < (int64_t)TSVM_COUNT_OF(memory_formats); ++*out)
         if (strcmp(name, memory_formats[*out]) == 0)
             return true;
@@ -221,7 +230,6 @@ static tsvm_status *refuse_global(const char *name) {
     } kinds[] = {
         {"_rebuild_sparse", "a sparse tensor"},
         {"_rebuild_meta_tensor", "a tensor on the meta device"},
-        {"_rebuild_tensor_v3", "a tensor of a dtype that tsvm lacks"},
         {"Storage", "a tensor of a dtype that tsvm lacks"},
     };
     for (size_t i = 0; i < TSVM_COUNT_OF(kinds); i++)

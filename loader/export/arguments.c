@@ -16,11 +16,17 @@ tsvm_status *tsvm_read_union(const json_object *json, const char **key, json_obj
 
 /* TSVM_NO_DTYPE where tsvm lacks it. */
 static tsvm_dtype dtype_of_number(int64_t number) {
-    static const tsvm_dtype dtypes[] = {
+    static const tsvm_dtype early[] = {
         TSVM_NO_DTYPE,  TSVM_UINT8,      TSVM_INT8,    TSVM_INT16,   TSVM_INT32,
         TSVM_INT64,     TSVM_FLOAT16,    TSVM_FLOAT32, TSVM_FLOAT64, TSVM_NO_DTYPE,
         TSVM_COMPLEX64, TSVM_COMPLEX128, TSVM_BOOL8,   TSVM_BFLOAT16};
-    return (uint64_t)number < TSVM_COUNT_OF(dtypes) ? dtypes[number] : TSVM_NO_DTYPE;
+    enum { FIRST_LATER = 28 };
+    static const tsvm_dtype later[] = {
+        TSVM_UINT16,          TSVM_FLOAT8_E4M3FN,  TSVM_FLOAT8_E5M2, TSVM_FLOAT8_E4M3FNUZ,
+        TSVM_FLOAT8_E5M2FNUZ, TSVM_FLOAT8_E8M0FNU, TSVM_UINT32,      TSVM_UINT64};
+    if ((uint64_t)number - FIRST_LATER < TSVM_COUNT_OF(later))
+        return later[number - FIRST_LATER];
+    return (uint64_t)number < TSVM_COUNT_OF(early) ? early[number] : TSVM_NO_DTYPE;
 }
 
 tsvm_status *tsvm_read_dtype(const json_object *json, tsvm_dtype *out) {
@@ -29,15 +35,9 @@ tsvm_status *tsvm_read_dtype(const json_object *json, tsvm_dtype *out) {
     *out = dtype_of_number(number);
     if (*out != TSVM_NO_DTYPE)
         return NULL;
-    const char *name = number == 9                  ? "complex32"
-                       : number == 28               ? "uint16"
-                       : number == 34               ? "uint32"
-                       : number == 35               ? "uint64"
-                       : number > 28 && number < 34 ? "float8"
-                                                    : NULL;
-    return name ? tsvm_error(TSVM_ERR_UNSUPPORTED, "the dtype %s is not supported", name)
-                : tsvm_error(TSVM_ERR_UNSUPPORTED,
-                             "the dtype numbered %" PRId64 " is not supported", number);
+    return number == 9 ? tsvm_error(TSVM_ERR_UNSUPPORTED, "the dtype complex32 is not supported")
+                       : tsvm_error(TSVM_ERR_UNSUPPORTED,
+                                    "the dtype numbered %" PRId64 " is not supported", number);
 }
 
 /* ---- Literals ------------------------------------------------------------------------------ */

@@ -52,16 +52,20 @@ tsvm_status *tsvm_copy_into(tsvm_op_call *call, const tsvm_tensor *target,
 }
 
 static bool fits_in_integer(tsvm_value number, tsvm_dtype dtype) {
-    int bits = 8 * (int)tsvm_element_size(dtype) - (dtype != TSVM_UINT8);
-    int64_t most = INT64_MAX >> (63 - bits);
-    /* A negative int may wrap into uint8, and a negative float may not. */
+    bool is_signed = !tsvm_dtype_is_unsigned(dtype);
+    int bits = tsvm_dtype_digits(dtype);
+    int64_t most = INT64_MAX >> (63 - tsvm_min(bits, 63));
+    /* A negative int may wrap into an unsigned dtype, and a negative float may not. */
     if (number.kind <= TSVM_INT)
-        return number.i <= most && number.i >= -most - (dtype != TSVM_UINT8);
+        return number.i <= most && number.i >= -most - is_signed;
     double x = tsvm_number_to_float(number);
-    return x <= (double)most && x >= (dtype == TSVM_UINT8 ? 0 : (double)(-most - 1));
+    return x <= ldexp(1, bits) - 1 && x >= (is_signed ? -ldexp(1, bits) : 0);
 }
 
 double tsvm_largest_finite(tsvm_dtype dtype) {
+    if (tsvm_dtype_is_float8(dtype))
+        return tsvm_float8_to_float(
+            dtype, dtype == TSVM_FLOAT8_E8M0FNU ? 0xFE : tsvm_float8_format_of(dtype).largest);
     if (tsvm_dtype_is_half(dtype))
         return dtype == TSVM_FLOAT16 ? 65504 : 0x1.FEp127;
     return dtype == TSVM_FLOAT32 ? FLT_MAX : DBL_MAX;

@@ -44,9 +44,9 @@ tsvm_status *tsvm_contiguous_as(tsvm_op_call *call, const tsvm_tensor *tensor, t
                                 tsvm_tensor **out);
 tsvm_status *tsvm_channels_last(tsvm_op_call *call, const tsvm_tensor *tensor, tsvm_tensor **out);
 
-/* What primitives compute in: float32 for the half types, int64 for integers and bool. */
+/* What primitives compute in: float32 for narrower floats, int64 for integers and bool. */
 static inline tsvm_dtype tsvm_compute_dtype(tsvm_dtype dtype) {
-    if (tsvm_dtype_is_half(dtype))
+    if (tsvm_dtype_is_half(dtype) || tsvm_dtype_is_float8(dtype))
         return TSVM_FLOAT32;
     return tsvm_dtype_category(dtype) <= 1 ? TSVM_INT64 : dtype;
 }

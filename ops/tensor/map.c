@@ -41,13 +41,10 @@ static tsvm_status *admit_dtype(unsigned rules, tsvm_dtype *dtype) {
         *dtype = TSVM_FLOAT32;
     if (rules >> tsvm_dtype_category(*dtype) & 1)
         return NULL;
-    if (rules & TSVM_RULE_TO_FLOAT)
-        return tsvm_error(TSVM_ERR_UNSUPPORTED, "this function is not supported for %s",
-                          tsvm_dtype_name(*dtype));
-    const char *expected = !(rules & TSVM_RULE_FLOATS)     ? "integer"
+    const char *expected = tsvm_dtype_is_complex(*dtype) && rules & TSVM_RULE_FLOATS ? "real"
+                           : !(rules & TSVM_RULE_FLOATS)                             ? "integer"
                            : !(rules & TSVM_RULE_INTEGERS) ? "floating-point"
-                           : *dtype == TSVM_BOOL8          ? "integer or floating-point"
-                                                           : "real";
+                                                           : "integer or floating-point";
     return tsvm_error(TSVM_ERR_TYPE, "expected %s tensors, but got %s", expected,
                       tsvm_dtype_name(*dtype));
 }

@@ -2,17 +2,39 @@
 #include "ops/tensor/random.h"
 
 #include "ops/compute/primitives/primitives.h"
+#include "ops/tensor/twister.h"
 #include "ops/tensor/views.h"
 
-/* Numbers go to elements in row-major order, so that strides don't change the result. */
+/* As in PyTorch, numbers go to elements in the order of their addresses. */
+static tsvm_status *draw_seeded(tsvm_op_call *call, tsvm_twister *twister,
+                                const tsvm_tensor *target, tsvm_random job) {
+    tsvm_tensor *drawn = (tsvm_tensor *)target;
+    if (target->storage->backend || !tsvm_is_dense(target)) {
+        tsvm_device device = call->device;
+        call->device = (tsvm_device){TSVM_CPU};
+        tsvm_status *status = tsvm_empty_like(call, target, target->dtype, &drawn);
+        call->device = device;
+        TSVM_TRY(status);
+    }
+    /* A call that has failed on a device draws nothing more. */
+    TSVM_TRY(tsvm_exec_confirm(call->exec));
+    job.out = tsvm_data(drawn);
+    TSVM_TRY(tsvm_twister_fill(call->exec, twister, &job, tsvm_is_contiguous(target)));
+    return drawn == target ? NULL : tsvm_copy_into(call, target, drawn);
+}
+
 static tsvm_status *draw(tsvm_op_call *call, const tsvm_tensor *target, tsvm_random job) {
     tsvm_tensor *drawn = (tsvm_tensor *)target;
+    tsvm_twister *twister;
     TSVM_TRY(tsvm_expect_no_self_overlap(target));
+    TSVM_TRY(tsvm_seeded_twister(call, &twister));
+    job.dtype = target->dtype;
+    job.count = tsvm_numel(target);
+    if (twister)
+        return draw_seeded(call, twister, target, job);
     if (!tsvm_is_contiguous(target))
         TSVM_TRY(tsvm_empty(call, target->dtype, target->rank, target->size, &drawn));
     job.out = tsvm_data(drawn);
-    job.dtype = drawn->dtype;
-    job.count = tsvm_numel(drawn);
     job.seed = call->exec->random_seed;
     job.position = call->exec->random_position;
     call->exec->random_position += (uint64_t)job.count;
@@ -57,7 +79,12 @@ tsvm_status *tsvm_draw(tsvm_op_call *call, const tsvm_tensor *target,
 }
 
 tsvm_status *tsvm_draw_integers(tsvm_op_call *call, const tsvm_tensor *target, int64_t low,
-                                uint64_t range) {
+                                uint64_t range, bool is_whole_dtype) {
+    bool is_wide =
+        is_whole_dtype ? tsvm_element_size(target->dtype) == 8 : range - 1 >= (1U << 28) - 1;
     return draw(call, target,
-                (tsvm_random){.distribution = TSVM_RANDOM_INTEGER, .low = low, .range = range});
+                (tsvm_random){.distribution = TSVM_RANDOM_INTEGER,
+                              .low = low,
+                              .range = range,
+                              .takes_64_bits = is_wide});
 }

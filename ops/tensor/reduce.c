@@ -67,8 +67,8 @@ static tsvm_status *reduce_nothing(tsvm_op_call *call, const request *asked, tsv
 static tsvm_status *reduce(tsvm_op_call *call, const request *asked, tsvm_tensor **out) {
     const tsvm_tensor *x = asked->x;
     if (tsvm_dtype_is_complex(x->dtype))
-        return tsvm_error(asked->kind == TSVM_REDUCE_PRODUCT ? TSVM_ERR_UNSUPPORTED : TSVM_ERR_TYPE,
-                          "expected a real tensor, but got %s", tsvm_dtype_name(x->dtype));
+        return tsvm_error(TSVM_ERR_TYPE, "expected a real tensor, but got %s",
+                          tsvm_dtype_name(x->dtype));
     int64_t size[TSVM_MAX_RANK];
     int rank = 0;
     for (int d = 0; d < x->rank; d++)
@@ -98,6 +98,8 @@ tsvm_status *tsvm_accumulate(tsvm_op_call *call, tsvm_reduction kind, const tsvm
     tsvm_tensor *input = (tsvm_tensor *)x;
     if (dtype != tsvm_sum_dtype(x->dtype))
         TSVM_TRY(tsvm_cast(call, x, dtype, &input));
+    if (tsvm_dtype_is_complex(dtype) && kind == TSVM_REDUCE_PRODUCT)
+        return tsvm_product_in_pairs(call, input, dims, keep, out);
     if (!tsvm_dtype_is_complex(dtype) || kind != TSVM_REDUCE_SUM)
         return reduce(call, &(request){kind, input, dims, keep, dtype, divisor}, out);
     dims &= (1U << input->rank) - 1;
@@ -223,17 +225,17 @@ tsvm_status *tsvm_var_mean(tsvm_op_call *call, const tsvm_tensor *x, uint32_t di
 
 tsvm_status *tsvm_logsumexp(tsvm_op_call *call, const tsvm_tensor *x, uint32_t dims, bool keep,
                             tsvm_tensor **out) {
-    if (tsvm_dtype_is_complex(x->dtype))
-        return tsvm_error(TSVM_ERR_UNSUPPORTED, "logsumexp is not supported for complex tensors");
     tsvm_tensor *terms, *peak, *sum;
     tsvm_value zero = tsvm_of_int(0);
-    TSVM_TRY(
-        tsvm_cast(call, x, tsvm_dtype_is_floating(x->dtype) ? x->dtype : TSVM_FLOAT32, &terms));
+    TSVM_TRY(tsvm_cast(
+        call, x, tsvm_dtype_category(x->dtype) >= TSVM_FLOATING_DTYPE ? x->dtype : TSVM_FLOAT32,
+        &terms));
     if (tsvm_numel(x) == 0) {
         TSVM_TRY(tsvm_sum(call, terms, dims, keep, &sum));
         return tsvm_unary(call, TSVM_MAP_LOG, sum, out);
     }
-    TSVM_TRY(tsvm_amax(call, terms, dims, true, &peak));
+    TSVM_TRY(tsvm_complex_part(call, terms, false, &peak));
+    TSVM_TRY(tsvm_amax(call, peak, dims, true, &peak));
     TSVM_TRY(tsvm_elementwise(call, TSVM_MAP_NAN_TO_NUM,
                               (tsvm_value[]){tsvm_of_tensor(peak), zero, zero, zero}, 4, &peak));
     TSVM_TRY(tsvm_binary(call, TSVM_MAP_SUB, terms, peak, &terms));
@@ -264,9 +266,14 @@ tsvm_status *tsvm_running(tsvm_op_call *call, tsvm_reduction kind, const tsvm_te
         TSVM_TRY(tsvm_empty(call, TSVM_INT64, input->rank, input->size, indices));
     if (!tsvm_dtype_is_complex(dtype))
         return scan_reals(call, kind, input, dim, *out, indices ? *indices : NULL);
-    if (kind != TSVM_REDUCE_SUM)
-        return tsvm_error(TSVM_ERR_UNSUPPORTED,
-                          "only running sums are supported for complex tensors");
+    if (indices)
+        return tsvm_error(TSVM_ERR_TYPE, "expected a real tensor, but got %s",
+                          tsvm_dtype_name(dtype));
+    if (kind != TSVM_REDUCE_SUM) {
+        TSVM_TRY(tsvm_copy_into(call, *out, input));
+        return tsvm_scan_in_pairs(
+            call, kind == TSVM_REDUCE_PRODUCT ? TSVM_MAP_MUL : TSVM_MAP_LOGADDEXP, *out, dim);
+    }
     dim = input->rank == 0 ? -1 : dim;
     TSVM_TRY(tsvm_view_as_real(call, input, &input));
     TSVM_TRY(tsvm_view_as_real(call, *out, &parts));

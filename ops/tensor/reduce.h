@@ -1,6 +1,7 @@
 /* Reductions, for composites. Results are fresh temporaries, with PyTorch's dtypes. */
 #pragma once
 
+#include "ops/compute/primitives/formulas.h"
 #include "ops/compute/primitives/reduce.h"
 #include "vm/operator/tensors.h"
 
@@ -51,3 +52,9 @@ tsvm_status *tsvm_arg_dims(const tsvm_op_call *call, int at, const tsvm_tensor *
 static inline tsvm_dtype tsvm_sum_dtype(tsvm_dtype dtype) {
     return tsvm_dtype_category(dtype) <= 1 ? TSVM_INT64 : dtype;
 }
+
+/* For complex tensors. The scan is by an associative formula, and overwrites a fresh `x`. */
+tsvm_status *tsvm_scan_in_pairs(tsvm_op_call *call, tsvm_formula formula, const tsvm_tensor *x,
+                                int dim);
+tsvm_status *tsvm_product_in_pairs(tsvm_op_call *call, const tsvm_tensor *x, uint32_t dims,
+                                   bool keep, tsvm_tensor **out);

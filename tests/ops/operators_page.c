@@ -38,6 +38,8 @@ static const entry entries[] = {
     GROUP("Ranges and windows", range),
     GROUP("Random numbers", random),
     GROUP("Sampling and dropout", sampling),
+    GROUP("Gamma, Poisson and their kin", rejection),
+    GROUP("Seeds and generators", generator),
     {"Views"},
     GROUP("Metadata", metadata),
     GROUP("Reshaping", reshape),

@@ -71,7 +71,7 @@ Test(dlpack, a_refused_tensor_stays_the_callers) {
     FAILS(tsvm_value_from_dlpack(NULL, (managed *)&given, &value), TSVM_ERR_ARGUMENT, "context");
     given.device_kind = 7;
     FAILS(tsvm_value_from_dlpack(NULL, (managed *)&given, &value), TSVM_ERR_DEVICE, "type 7");
-    given.type_code = TSVM_DL_UINT;
+    given.type_code = TSVM_DL_BFLOAT;
     FAILS(tsvm_value_from_dlpack(NULL, (managed *)&given, &value), TSVM_ERR_UNSUPPORTED, "32 bits");
     given.major_version = 2;
     FAILS(tsvm_value_from_dlpack(NULL, (managed *)&given, &value), TSVM_ERR_UNSUPPORTED, "got 2");

@@ -20,7 +20,7 @@ bool is_list_of_tensors(const tsvm_type *type) {
 }
 
 tsvm_status *parse_dtype_name(const char *name, tsvm_dtype *out) {
-    for (*out = 0; *out <= TSVM_BFLOAT16; ++*out)
+    for (*out = 0; *out <= LAST_DTYPE; ++*out)
         if (tsvm_dtype_name(*out) && strcmp(name, tsvm_dtype_name(*out)) == 0)
             return NULL;
     return failure(ERR_USAGE, "expected a dtype such as float32, int64 or bool, but got \"%s\"",

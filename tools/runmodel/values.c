@@ -164,10 +164,15 @@ shown show_sizes(const tsvm_value *tensor) {
     return sizes;
 }
 
+bool is_unsigned(tsvm_dtype dtype) {
+    return dtype == TSVM_UINT8 || (dtype >= TSVM_UINT16 && dtype <= TSVM_UINT64);
+}
+
 tsvm_dtype widened(tsvm_dtype dtype) {
     if (dtype == TSVM_COMPLEX64 || dtype == TSVM_COMPLEX128)
         return TSVM_COMPLEX128;
-    return dtype <= TSVM_INT64 || dtype == TSVM_BOOL8 ? TSVM_INT64 : TSVM_FLOAT64;
+    return dtype <= TSVM_INT64 || dtype == TSVM_BOOL8 || is_unsigned(dtype) ? TSVM_INT64
+                                                                            : TSVM_FLOAT64;
 }
 
 tsvm_status *read_elements(const tsvm_value *tensor, elements *out) {
@@ -178,5 +183,7 @@ tsvm_status *read_elements(const tsvm_value *tensor, elements *out) {
 }
 
 double real_element(const elements *all, size_t at) {
+    if (all->dtype == TSVM_UINT64)
+        return (double)(uint64_t)all->ints[at];
     return widened(all->dtype) == TSVM_INT64 ? (double)all->ints[at] : all->reals[at];
 }

@@ -46,6 +46,7 @@ bool same_layout(const tsvm_value *a, const tsvm_value *b);
 /* `path`, a dot unless that is empty, and the item's key or index. From malloc. */
 tsvm_status *path_of_item(const char *path, const tsvm_value *container, size_t index, char **out);
 
+enum { LAST_DTYPE = TSVM_FLOAT8_E8M0FNU };
 enum { DEEPEST_VALUE = 100 };
 
 /* For a function that recurses into containers, since one may hold itself. */
@@ -76,4 +77,5 @@ tsvm_dtype widened(tsvm_dtype dtype);
 /* Free the data whether this succeeds or not. */
 tsvm_status *read_elements(const tsvm_value *tensor, elements *out);
 /* Not for complex numbers. */
+bool is_unsigned(tsvm_dtype dtype);
 double real_element(const elements *all, size_t at);

@@ -19,15 +19,14 @@ static tsvm_status *parse_copy_policy(const char *name, tsvm_copy_policy *out) {
 
 static void choose_seed(tsvm_context *context) {
     uint64_t place = tsvm_hash_word((uintptr_t)context) + (uint64_t)getpid();
-    context->chosen_seed = tsvm_hash_word(tsvm_hash_word(place) ^ (uint64_t)tsvm_now_ns());
-    context->machine.exec.random_seed = context->chosen_seed;
+    context->machine.exec.random_seed =
+        tsvm_hash_word(tsvm_hash_word(place) ^ (uint64_t)tsvm_now_ns());
     context->fork_generation = tsvm_fork_generation();
 }
 
 /* Forked children must not draw the same numbers, unless the host or the model asked for a seed. */
 static void reseed_after_fork(tsvm_context *context) {
-    if (context->chooses_seed && context->fork_generation != tsvm_fork_generation() &&
-        context->machine.exec.random_seed == context->chosen_seed)
+    if (!context->machine.exec.is_seeded && context->fork_generation != tsvm_fork_generation())
         choose_seed(context);
 }
 
@@ -53,8 +52,8 @@ static tsvm_status *set_up(tsvm_context *context, const char *const *options) {
     exec->interrupts = &context->interrupts;
     exec->time_limit = timeout;
     exec->random_seed = (uint64_t)seed;
-    context->chooses_seed = seed < 0;
-    if (context->chooses_seed)
+    exec->is_seeded = seed >= 0;
+    if (!exec->is_seeded)
         choose_seed(context);
     return parse_copy_policy(copies, &exec->copies);
 }

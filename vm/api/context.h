@@ -9,9 +9,7 @@ struct tsvm_context {
     tsvm_module *module;
     atomic_bool busy;
     atomic_uint interrupts;
-    /* Where the host gave no seed: the one that was chosen, and in which process. */
-    bool chooses_seed;
-    uint64_t chosen_seed;
+    /* The process in which its seed was chosen. */
     unsigned fork_generation;
     tsvm_heap *heap;
     tsvm_spare_stack stack;

@@ -7,7 +7,7 @@
 #include "vm/api/handles.h"
 
 static const uint8_t type_codes[TSVM_DTYPE_LIMIT] = {
-#define DTYPE(constant, name, bytes, category, digits, storage, code) [constant] = TSVM_DL_##code,
+#define DTYPE(constant, name, bytes, category, digits, type, code) [constant] = TSVM_DL_##code,
 #include "vm/value/dtypes.def"
 #undef DTYPE
 };

@@ -10,7 +10,12 @@ enum {
     TSVM_DL_FLOAT = 2,
     TSVM_DL_BFLOAT = 4,
     TSVM_DL_COMPLEX = 5,
-    TSVM_DL_BOOL = 6
+    TSVM_DL_BOOL = 6,
+    TSVM_DL_E4M3FN = 10,
+    TSVM_DL_E4M3FNUZ = 11,
+    TSVM_DL_E5M2 = 12,
+    TSVM_DL_E5M2FNUZ = 13,
+    TSVM_DL_E8M0FNU = 14,
 };
 enum { TSVM_DL_READ_ONLY = 1 };
 

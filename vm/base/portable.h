@@ -33,6 +33,9 @@ TSVM_PORTABLE int64_t tsvm_round_up(int64_t a, int64_t b) {
 TSVM_PORTABLE int64_t tsvm_float_to_int(double number) {
     return number >= -0x1p63 && number < 0x1p63 ? (int64_t)number : INT64_MIN;
 }
+TSVM_PORTABLE uint64_t tsvm_float_to_unsigned(double x) {
+    return x >= 0x1p63 && x < 0x1p64 ? (uint64_t)x : (uint64_t)tsvm_float_to_int(x);
+}
 
 TSVM_PORTABLE uint32_t tsvm_float_bits(float number) {
     uint32_t bits;

@@ -13,6 +13,7 @@ tsvm_status *tsvm_exec_init(tsvm_exec *exec, const tsvm_settings *settings, int 
 }
 
 void tsvm_exec_finish(tsvm_exec *exec) {
+    tsvm_assign(&exec->generator, tsvm_none());
     tsvm_exec_release_to(exec, 0);
     if (exec->settings && exec->settings->backend)
         exec->settings->backend->finish(exec);

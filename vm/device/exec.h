@@ -50,8 +50,12 @@ struct tsvm_exec {
     /* Released when the running operator returns. */
     TSVM_ARRAY(tsvm_ref *) temporaries;
 
-    /* Random numbers are a function of a seed and a position, on every device. */
+    /* Until the host or the model gives a seed, random numbers are a function of a seed and a
+     * position, so that any device can make them. From then on they come from `generator`, in
+     * PyTorch's sequence; it is None until it is needed. */
     uint64_t random_seed, random_position;
+    bool is_seeded;
+    tsvm_value generator;
     bool grad_enabled;                       /* only so that the model reads back what it set */
     int64_t flops;                           /* heavy handlers add to it, for the profile */
     atomic_size_t events[TSVM_MAX_COUNTERS]; /* see counter_names; any thread may read them */

@@ -112,6 +112,14 @@ enum {
     TSVM_QUINT8 = 13,
     TSVM_QINT32 = 14,
     TSVM_BFLOAT16 = 15,
+    TSVM_FLOAT8_E5M2 = 23,
+    TSVM_FLOAT8_E4M3FN = 24,
+    TSVM_FLOAT8_E5M2FNUZ = 25,
+    TSVM_FLOAT8_E4M3FNUZ = 26,
+    TSVM_UINT16 = 27,
+    TSVM_UINT32 = 28,
+    TSVM_UINT64 = 29,
+    TSVM_FLOAT8_E8M0FNU = 44,
 };
 
 /* PyTorch's name for the dtype, such as "float32", and its bytes; NULL and 0 for an unknown one. */

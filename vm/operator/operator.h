@@ -54,12 +54,18 @@ enum {
 };
 
 /* Sets of dtypes, with a bit for each. */
-enum {
-    TSVM_ALL_DTYPES = (1 << TSVM_DTYPE_LIMIT) - 1,
-    TSVM_COMPLEX_DTYPES = 1 << TSVM_COMPLEX64 | 1 << TSVM_COMPLEX128,
-    TSVM_HALF_DTYPES = 1 << TSVM_FLOAT16 | 1 << TSVM_BFLOAT16,
-    TSVM_REAL_DTYPES = TSVM_ALL_DTYPES & ~TSVM_COMPLEX_DTYPES,
-};
+typedef uint64_t tsvm_dtype_set;
+#define TSVM_ONLY(dtype) ((tsvm_dtype_set)1 << (dtype))
+#define TSVM_COMPLEX_DTYPES (TSVM_ONLY(TSVM_COMPLEX64) | TSVM_ONLY(TSVM_COMPLEX128))
+#define TSVM_HALF_DTYPES (TSVM_ONLY(TSVM_FLOAT16) | TSVM_ONLY(TSVM_BFLOAT16))
+/* These are held, moved and cast, and nothing computes in them. */
+#define TSVM_STORAGE_DTYPES                                                                        \
+    (TSVM_ONLY(TSVM_UINT64) | TSVM_ONLY(TSVM_FLOAT8_E5M2) | TSVM_ONLY(TSVM_FLOAT8_E4M3FN) |        \
+     TSVM_ONLY(TSVM_FLOAT8_E5M2FNUZ) | TSVM_ONLY(TSVM_FLOAT8_E4M3FNUZ) |                           \
+     TSVM_ONLY(TSVM_FLOAT8_E8M0FNU))
+#define TSVM_ALL_DTYPES (TSVM_ONLY(TSVM_DTYPE_LIMIT) - 1)
+#define TSVM_COMPUTED_DTYPES (TSVM_ALL_DTYPES & ~TSVM_STORAGE_DTYPES)
+#define TSVM_REAL_DTYPES (TSVM_COMPUTED_DTYPES & ~TSVM_COMPLEX_DTYPES)
 
 /* Foresees, at load, what a handler refuses only in some combinations: gives words such as "complex
  * ends", or NULL. An argument that is not a constant is TSVM_UNSET. */
@@ -80,8 +86,9 @@ typedef struct {
     tsvm_result_rule gives;
     tsvm_layout_rule layout;
     tsvm_quantised_rule quantised;
-    /* The dtypes that reach the handler, or 0 for all. Any other is refused as unsupported. */
-    uint32_t dtypes;
+    /* The dtypes that reach the handler, with any other refused as unsupported. 0 means
+     * TSVM_COMPUTED_DTYPES, or all of them for a view and under TSVM_OP_ANY_DEVICE. */
+    tsvm_dtype_set dtypes;
     tsvm_autocast_policy autocast;
     tsvm_refusal_fn *refusal; /* NULL where `dtypes` and the schema say it all */
     /* The overload of its in-place form, such as ".Scalar", where that differs from its own. */
@@ -101,11 +108,12 @@ struct tsvm_operator {
     /* An in-place form has the row of its functional form. */
     const tsvm_op_def *row;
     tsvm_handler *handler;
-    uint32_t flags, dtypes;
+    uint32_t flags;
     int32_t variant;
     uint32_t kinds; /* a bit for each tsvm_tensor_kind that it takes */
     /* Runs instead of `handler` where an argument is quantised, unless it is NULL. */
     tsvm_handler *on_quantised;
+    tsvm_dtype_set dtypes;
     /* A bit for each argument that is marked with '!', with @updated and with @training, and for
      * each that must pass tsvm_op_check_argument before the handler runs. */
     uint64_t written, updated, training, checked;
@@ -162,4 +170,4 @@ static inline uint64_t tsvm_written_arguments(const tsvm_op_call *call) {
 /* "Unsupported" where the row rules out a value as argument `at`, or every one of a set of dtypes.
  * These judge each call, and also what is known of a call at load. */
 tsvm_status *tsvm_op_check_argument(const tsvm_operator *op, uint32_t at, tsvm_value value);
-tsvm_status *tsvm_op_check_dtypes(const tsvm_operator *op, uint32_t at, uint32_t dtypes);
+tsvm_status *tsvm_op_check_dtypes(const tsvm_operator *op, uint32_t at, tsvm_dtype_set dtypes);

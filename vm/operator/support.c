@@ -2,12 +2,12 @@
 #include "vm/operator/operator.h"
 #include "vm/value/containers.h"
 
-tsvm_status *tsvm_op_check_dtypes(const tsvm_operator *op, uint32_t at, uint32_t dtypes) {
+tsvm_status *tsvm_op_check_dtypes(const tsvm_operator *op, uint32_t at, tsvm_dtype_set dtypes) {
     if (dtypes & op->dtypes)
         return NULL;
     const char *shown = dtypes == TSVM_COMPLEX_DTYPES
                             ? "complex"
-                            : tsvm_dtype_name((tsvm_dtype)__builtin_ctz(dtypes));
+                            : tsvm_dtype_name((tsvm_dtype)__builtin_ctzll(dtypes));
     return tsvm_error(TSVM_ERR_UNSUPPORTED, "%s is not supported where '%s' is %s", op->schema.name,
                       op->schema.arguments[at].name, shown);
 }
@@ -17,7 +17,7 @@ static tsvm_status *check_tensor(const tsvm_operator *op, uint32_t at, const tsv
         return tsvm_error(TSVM_ERR_UNSUPPORTED, "%s is not supported where '%s' is a %s tensor",
                           op->schema.name, op->schema.arguments[at].name,
                           tsvm_tensor_kind_names[tensor->kind]);
-    return tensor->undefined ? NULL : tsvm_op_check_dtypes(op, at, 1U << tensor->dtype);
+    return tensor->undefined ? NULL : tsvm_op_check_dtypes(op, at, TSVM_ONLY(tensor->dtype));
 }
 
 static tsvm_status *check_default(const tsvm_operator *op, const tsvm_argument *formal,
@@ -46,7 +46,7 @@ tsvm_status *tsvm_op_check_argument(const tsvm_operator *op, uint32_t at, tsvm_v
         return check_default(op, formal, value);
     if (value.kind == TSVM_INT && formal->marks & TSVM_ARG_DTYPE) {
         TSVM_TRY(tsvm_dtype_check(value.i));
-        return tsvm_op_check_dtypes(op, at, 1U << value.i);
+        return tsvm_op_check_dtypes(op, at, TSVM_ONLY(value.i));
     }
     if (value.kind == TSVM_INT && formal->marks & TSVM_ARG_LAYOUT && value.i != 0)
         return tsvm_error(TSVM_ERR_UNSUPPORTED,

@@ -7,6 +7,12 @@ const char *const tsvm_dtype_names[TSVM_DTYPE_LIMIT] = {
 #undef DTYPE
 };
 
+const char *const tsvm_scalar_type_names[TSVM_DTYPE_LIMIT] = {
+#define DTYPE(constant, name, bytes, category, digits, type, ...) [constant] = (type),
+#include "vm/value/dtypes.def"
+#undef DTYPE
+};
+
 const char *tsvm_dtype_name(tsvm_dtype dtype) {
     return dtype >= 0 && dtype < TSVM_DTYPE_LIMIT ? tsvm_dtype_names[dtype] : NULL;
 }
@@ -45,10 +51,15 @@ tsvm_dtype tsvm_promote(tsvm_dtype a, tsvm_dtype b) {
         return tsvm_dtype_to_complex(tsvm_promote(tsvm_dtype_to_real(a), tsvm_dtype_to_real(b)));
     if (tsvm_dtype_category(a) != tsvm_dtype_category(b))
         return tsvm_dtype_category(a) > tsvm_dtype_category(b) ? a : b;
-    if (tsvm_element_size(a) != tsvm_element_size(b))
-        return tsvm_element_size(a) > tsvm_element_size(b) ? a : b;
-    /* uint8 with int8, or float16 with bfloat16: neither holds the other. */
-    return tsvm_dtype_is_integer(a) ? TSVM_INT16 : TSVM_FLOAT32;
+    if (tsvm_element_size(a) < tsvm_element_size(b))
+        return tsvm_promote(b, a);
+    size_t size = tsvm_element_size(a);
+    if (size > tsvm_element_size(b) && (!tsvm_dtype_is_unsigned(a) || tsvm_dtype_is_unsigned(b)))
+        return a;
+    /* As for uint8 with int8, or float16 with bfloat16, neither holds the other. */
+    if (!tsvm_dtype_is_integer(a))
+        return TSVM_FLOAT32;
+    return size == 1 ? TSVM_INT16 : size == 2 ? TSVM_INT32 : TSVM_INT64;
 }
 
 bool tsvm_can_cast(tsvm_dtype from, tsvm_dtype to) {
@@ -82,6 +93,8 @@ tsvm_dtype tsvm_dtype_of_number(tsvm_value number) {
 
 /* A complex element is put in `box`, which the result then points to. */
 static tsvm_value load(tsvm_dtype dtype, const void *element, tsvm_complex *box) {
+    if (tsvm_dtype_is_float8(dtype))
+        return tsvm_of_float(tsvm_float8_to_float(dtype, *(const uint8_t *)element));
     switch (dtype) {
     case TSVM_BOOL8:
         return tsvm_of_bool(*(const uint8_t *)element != 0);
@@ -96,6 +109,11 @@ static tsvm_value load(tsvm_dtype dtype, const void *element, tsvm_complex *box)
     case TSVM_INT32:
     case TSVM_QINT32:
         return tsvm_of_int(*(const int32_t *)element);
+    case TSVM_UINT16:
+        return tsvm_of_int(*(const uint16_t *)element);
+    case TSVM_UINT32:
+        return tsvm_of_int(*(const uint32_t *)element);
+    case TSVM_UINT64:
     case TSVM_INT64:
         return tsvm_of_int(*(const int64_t *)element);
     case TSVM_FLOAT16:
@@ -118,6 +136,9 @@ static tsvm_value load(tsvm_dtype dtype, const void *element, tsvm_complex *box)
 tsvm_status *tsvm_element_load(tsvm_dtype dtype, const void *element, tsvm_value *out) {
     tsvm_complex box = {0};
     tsvm_value number = load(dtype, element, &box);
+    if (dtype == TSVM_UINT64 && number.i < 0)
+        return tsvm_error(TSVM_ERR_VALUE, "%" PRIu64 " can't be converted to int without overflow",
+                          (uint64_t)number.i);
     if (number.kind == TSVM_COMPLEX)
         return tsvm_complex_new(box.real, box.imaginary, out);
     *out = number;
@@ -129,6 +150,10 @@ void tsvm_element_store(tsvm_dtype dtype, void *element, tsvm_value number) {
     double imaginary = number.kind == TSVM_COMPLEX ? number.z->imaginary : 0;
     int64_t whole = number.kind <= TSVM_INT ? number.i : tsvm_float_to_int(real);
     float single = number.kind <= TSVM_INT ? (float)whole : (float)real;
+    if (tsvm_dtype_is_float8(dtype)) {
+        *(uint8_t *)element = tsvm_float_to_float8(dtype, single);
+        return;
+    }
     switch (dtype) {
     case TSVM_BOOL8:
         *(uint8_t *)element = real != 0 || imaginary != 0;
@@ -137,11 +162,17 @@ void tsvm_element_store(tsvm_dtype dtype, void *element, tsvm_value number) {
     case TSVM_INT8:
         *(uint8_t *)element = (uint8_t)whole;
         break;
+    case TSVM_UINT16:
     case TSVM_INT16:
         *(int16_t *)element = (int16_t)whole;
         break;
+    case TSVM_UINT32:
     case TSVM_INT32:
         *(int32_t *)element = (int32_t)whole;
+        break;
+    case TSVM_UINT64:
+        *(uint64_t *)element =
+            number.kind <= TSVM_INT ? (uint64_t)whole : tsvm_float_to_unsigned(real);
         break;
     case TSVM_INT64:
         *(int64_t *)element = whole;
@@ -168,5 +199,8 @@ void tsvm_element_store(tsvm_dtype dtype, void *element, tsvm_value number) {
 
 void tsvm_element_convert(tsvm_dtype to, void *target, tsvm_dtype from, const void *source) {
     tsvm_complex box = {0};
-    tsvm_element_store(to, target, load(from, source, &box));
+    tsvm_value number = load(from, source, &box);
+    if (from == TSVM_UINT64 && !tsvm_dtype_is_integer(to))
+        number = tsvm_of_float((double)(uint64_t)number.i);
+    tsvm_element_store(to, target, number);
 }

@@ -1,12 +1,12 @@
 /* Facts about dtypes, and single elements on the host. */
 #pragma once
 
-#include "vm/value/half.h"
+#include "vm/value/float8.h"
 #include "vm/value/value.h"
 
 enum {
     TSVM_NO_DTYPE = -1,
-    TSVM_DTYPE_LIMIT = 16, /* above every dtype */
+    TSVM_DTYPE_LIMIT = 45, /* above every dtype */
 };
 
 /* For a number from a model or a file: "unsupported" unless a plain tensor can have that dtype. */
@@ -14,6 +14,8 @@ tsvm_status *tsvm_dtype_check(int64_t number);
 
 /* By number, with NULL where tsvm has no such dtype. */
 extern const char *const tsvm_dtype_names[TSVM_DTYPE_LIMIT];
+/* The same for their names in C++, such as "Long". */
+extern const char *const tsvm_scalar_type_names[TSVM_DTYPE_LIMIT];
 
 /* In the order of promotion, in which the last takes no part. */
 enum {
@@ -45,6 +47,9 @@ static inline int tsvm_dtype_category(tsvm_dtype dtype) {
 /* False for bool. */
 static inline bool tsvm_dtype_is_integer(tsvm_dtype dtype) {
     return tsvm_dtype_category(dtype) == TSVM_INTEGER_DTYPE;
+}
+static inline bool tsvm_dtype_is_unsigned(tsvm_dtype dtype) {
+    return dtype == TSVM_UINT8 || (dtype >= TSVM_UINT16 && dtype <= TSVM_UINT64);
 }
 /* False for complex. */
 static inline bool tsvm_dtype_is_floating(tsvm_dtype dtype) {

@@ -3,11 +3,13 @@
 #include "loader/passes/simplify/simplify.h"
 
 /* 0 where nothing is known. */
-static uint32_t possible_dtypes(const tsvm_simplifier *s, const tsvm_ssa *value) {
+static tsvm_dtype_set possible_dtypes(const tsvm_simplifier *s, const tsvm_ssa *value) {
     if (!tsvm_is_tensor(value))
         return 0;
     tsvm_dtype dtype = tsvm_dtype_of(s, value);
-    return dtype >= 0 ? 1U << dtype : tsvm_is_known_complex(s, value) ? TSVM_COMPLEX_DTYPES : 0;
+    return dtype >= 0                        ? TSVM_ONLY(dtype)
+           : tsvm_is_known_complex(s, value) ? TSVM_COMPLEX_DTYPES
+                                             : 0;
 }
 
 static tsvm_status *check_combination(const tsvm_simplifier *s, const tsvm_node *node) {
@@ -27,7 +29,7 @@ static tsvm_status *check_call(const tsvm_simplifier *s, const tsvm_node *node) 
     const tsvm_operator *op = node->op;
     for (uint32_t i = 0; i < op->schema.argument_count; i++) {
         const tsvm_value *constant = tsvm_constant_of(tsvm_input(node, i));
-        uint32_t dtypes = possible_dtypes(s, tsvm_input(node, i));
+        tsvm_dtype_set dtypes = possible_dtypes(s, tsvm_input(node, i));
         if (constant && (op->checked >> i & 1 || op->schema.arguments[i].marks & TSVM_ARG_DTYPE))
             TSVM_TRY(tsvm_op_check_argument(op, i, *constant));
         else if (dtypes)

@@ -101,7 +101,11 @@ static void cast_row(const tsvm_copy_kernels *kernels, const tsvm_loop_block *to
     void *target = tsvm_block_at(to, row, 0);
     const void *source = tsvm_block_at(from, row, 0);
     bool contiguous = to->column_stride == 1 && from->column_stride == 1;
-    if (tsvm_dtype_is_complex(to->dtype) || tsvm_dtype_is_complex(from->dtype)) {
+    if (tsvm_dtype_is_float8(to->dtype) || tsvm_dtype_is_float8(from->dtype)) {
+        for (int64_t i = 0; i < count; i++)
+            tsvm_cast_float8(to->dtype, target, i * to->column_stride, from->dtype, source,
+                             i * from->column_stride);
+    } else if (tsvm_dtype_is_complex(to->dtype) || tsvm_dtype_is_complex(from->dtype)) {
         cast_complex_row(kernels, to, from, row, count);
     } else if (contiguous && to->dtype == TSVM_FLOAT32) {
         kernels->load(target, from->dtype, source, count);
@@ -109,7 +113,7 @@ static void cast_row(const tsvm_copy_kernels *kernels, const tsvm_loop_block *to
         kernels->store(to->dtype, target, source, count);
     } else {
         for (int64_t i = 0; i < count; i += CAST_TILE)
-            (tsvm_dtype_is_whole(from->dtype) ? cast_through_i64 : cast_through_f64)(
+            (tsvm_casts_as_whole(to->dtype, from->dtype) ? cast_through_i64 : cast_through_f64)(
                 to->dtype, tsvm_block_at(to, row, i), to->column_stride, from->dtype,
                 tsvm_block_at(from, row, i), from->column_stride, tsvm_min(CAST_TILE, count - i));
     }

@@ -74,6 +74,49 @@ TSVM_PORTABLE tsvm_c128 tsvm_c128_tanh(tsvm_c128 a) {
     return tsvm_c128_div(tsvm_c128_of(real_part, slope), tsvm_c128_of(1, real_part * slope));
 }
 
+TSVM_PORTABLE tsvm_c128 tsvm_c128_swap(tsvm_c128 a) {
+    return tsvm_c128_of(a.im, a.re);
+}
+TSVM_PORTABLE tsvm_c128 tsvm_c128_sin(tsvm_c128 a) {
+    return tsvm_c128_of(sin(a.re) * cosh(a.im), cos(a.re) * sinh(a.im));
+}
+TSVM_PORTABLE tsvm_c128 tsvm_c128_log1p(tsvm_c128 a) {
+    if (tsvm_c128_abs(a) < 0.5)
+        return tsvm_c128_of(log1p(a.re * (2 + a.re) + a.im * a.im) / 2, atan2(a.im, 1 + a.re));
+    return tsvm_c128_log(tsvm_c128_of(1 + a.re, a.im));
+}
+TSVM_PORTABLE tsvm_c128 tsvm_c128_logistic(tsvm_c128 a) {
+    tsvm_c128 one = tsvm_c128_real(1), power = tsvm_c128_exp(tsvm_c128_scale(a, a.re < 0 ? 1 : -1));
+    return tsvm_c128_div(a.re < 0 ? power : one, tsvm_c128_add(one, power));
+}
+TSVM_PORTABLE tsvm_c128 tsvm_c128_log_add_exp(tsvm_c128 a, tsvm_c128 b) {
+    tsvm_c128 larger = a.re < b.re ? b : a, smaller = a.re < b.re ? a : b;
+    if (smaller.re == -INFINITY)
+        return larger;
+    return tsvm_c128_add(larger, tsvm_c128_log1p(tsvm_c128_exp(tsvm_c128_sub(smaller, larger))));
+}
+
+/* The inverse functions, from the square roots of 1 - z and 1 + z as Kahan has them. The sign of a
+ * zero chooses the side of a branch cut. */
+TSVM_PORTABLE tsvm_c128 tsvm_c128_inverse(tsvm_formula formula, tsvm_c128 a) {
+    bool turned = formula == TSVM_MAP_ASINH || formula == TSVM_MAP_ATAN;
+    a = turned ? tsvm_c128_swap(a) : a;
+    tsvm_c128 below = tsvm_c128_sqrt(tsvm_c128_of(1 - a.re, -a.im)),
+              above = tsvm_c128_sqrt(tsvm_c128_of(1 + a.re, a.im));
+    double height = asinh(below.re * above.im - below.im * above.re);
+    if (formula == TSVM_MAP_ASIN || formula == TSVM_MAP_ASINH) {
+        a = tsvm_c128_of(atan2(a.re, below.re * above.re - below.im * above.im), height);
+    } else if (formula == TSVM_MAP_ACOS || formula == TSVM_MAP_ACOSH) {
+        double angle = 2 * atan2(below.re, above.re);
+        a = formula == TSVM_MAP_ACOS ? tsvm_c128_of(angle, -height)
+                                     : tsvm_c128_of(fabs(height), copysign(angle, a.im));
+    } else {
+        a = tsvm_c128_scale(
+            tsvm_c128_sub(tsvm_c128_log1p(a), tsvm_c128_log1p(tsvm_c128_scale(a, -1))), 0.5);
+    }
+    return turned ? tsvm_c128_swap(a) : a;
+}
+
 TSVM_PORTABLE bool tsvm_c128_is_close(tsvm_c128 a, tsvm_c128 b, double relative, double absolute) {
     double distance = tsvm_c128_abs(tsvm_c128_sub(a, b));
     return tsvm_c128_equal(a, b) ||
@@ -130,22 +173,28 @@ TSVM_PORTABLE tsvm_c128 tsvm_c128_function(tsvm_formula formula, tsvm_c128 a) {
     case TSVM_MAP_LOG10:
         return tsvm_c128_scale(tsvm_c128_log(a), M_LOG10E);
     case TSVM_MAP_LOG1P:
-        if (tsvm_c128_abs(a) < 0.5)
-            return tsvm_c128_of(log1p(a.re * (2 + a.re) + a.im * a.im) / 2, atan2(a.im, 1 + a.re));
-        return tsvm_c128_log(tsvm_c128_of(1 + a.re, a.im));
+        return tsvm_c128_log1p(a);
     case TSVM_MAP_SIN:
-        return tsvm_c128_of(sin(a.re) * cosh(a.im), cos(a.re) * sinh(a.im));
+        return tsvm_c128_sin(a);
+    case TSVM_MAP_SINC:
+        a = tsvm_c128_scale(a, M_PI);
+        return tsvm_c128_is_zero(a) ? tsvm_c128_real(1) : tsvm_c128_div(tsvm_c128_sin(a), a);
+    case TSVM_MAP_SIGMOID:
+    case TSVM_MAP_SILU:
+        return tsvm_c128_mul(formula == TSVM_MAP_SILU ? a : tsvm_c128_real(1),
+                             tsvm_c128_logistic(a));
     case TSVM_MAP_COS:
         return tsvm_c128_of(cos(a.re) * cosh(a.im), -sin(a.re) * sinh(a.im));
     case TSVM_MAP_TAN:
-        a = tsvm_c128_tanh(tsvm_c128_of(a.im, a.re));
-        return tsvm_c128_of(a.im, a.re);
+        return tsvm_c128_swap(tsvm_c128_tanh(tsvm_c128_swap(a)));
     case TSVM_MAP_SINH:
         return tsvm_c128_of(sinh(a.re) * cos(a.im), cosh(a.re) * sin(a.im));
     case TSVM_MAP_COSH:
         return tsvm_c128_of(cosh(a.re) * cos(a.im), sinh(a.re) * sin(a.im));
-    default:
+    case TSVM_MAP_TANH:
         return tsvm_c128_tanh(a);
+    default:
+        return tsvm_c128_inverse(formula, a);
     }
 }
 
@@ -184,6 +233,10 @@ TSVM_PORTABLE tsvm_c128 tsvm_formula_c128(tsvm_formula formula, tsvm_c128 a, tsv
         return tsvm_c128_add(a, tsvm_c128_div(tsvm_c128_mul(d, b), c));
     case TSVM_MAP_LERP:
         return tsvm_c128_add(a, tsvm_c128_mul(c, tsvm_c128_sub(b, a)));
+    case TSVM_MAP_LDEXP:
+        return tsvm_c128_mul(a, tsvm_c128_exp(tsvm_c128_scale(b, M_LN2)));
+    case TSVM_MAP_LOGADDEXP:
+        return tsvm_c128_log_add_exp(a, b);
     case TSVM_MAP_WHERE:
         return tsvm_c128_is_zero(a) ? c : b;
     case TSVM_MAP_CONJ:

@@ -38,36 +38,50 @@ TSVM_PORTABLE double tsvm_standard_normal(uint64_t bits) {
            cos(2 * M_PI * tsvm_open_unit(tsvm_mix_bits(bits)));
 }
 
-TSVM_PORTABLE double tsvm_random_real(const tsvm_random *job, uint64_t bits) {
-    double unit = tsvm_open_unit(bits), a = job->a, b = job->b;
+TSVM_PORTABLE bool tsvm_is_normal(tsvm_distribution distribution) {
+    return distribution == TSVM_RANDOM_NORMAL || distribution == TSVM_RANDOM_LOG_NORMAL;
+}
+
+/* `drawn` is a standard normal number for those distributions, and else a uniform one. */
+TSVM_PORTABLE double tsvm_random_real(const tsvm_random *job, double drawn) {
+    double a = job->a, b = job->b;
     switch (job->distribution) {
     case TSVM_RANDOM_UNIFORM:
-        return a + unit * (b - a);
+        return a + drawn * (b - a);
     case TSVM_RANDOM_NORMAL:
-        return a + b * tsvm_standard_normal(bits);
+        return a + b * drawn;
     case TSVM_RANDOM_LOG_NORMAL:
-        return exp(a + b * tsvm_standard_normal(bits));
+        return exp(a + b * drawn);
     case TSVM_RANDOM_EXPONENTIAL:
-        return -log(unit) / a;
+        return -log1p(-drawn) / a;
     case TSVM_RANDOM_CAUCHY:
-        return a + b * tan(M_PI * (unit - 0.5));
+        return a + b * tan(M_PI * (drawn - 0.5));
     case TSVM_RANDOM_GEOMETRIC:
-        return ceil(log(unit) / log1p(-a));
+        return ceil(log(drawn) / log1p(-a));
     default:
-        return unit < a ? b : 0;
+        return drawn < a ? b : 0;
     }
 }
 
-TSVM_PORTABLE void tsvm_random_element(const tsvm_random *job, int64_t i) {
-    uint64_t bits = tsvm_random_bits(job->seed, job->position + (uint64_t)i);
-    if (job->distribution == TSVM_RANDOM_INTEGER) {
-        uint64_t above = job->range ? bits % job->range : bits;
-        tsvm_store_i64(job->dtype, job->out, i, (int64_t)((uint64_t)job->low + above));
-        return;
-    }
-    tsvm_store_f64(job->dtype, job->out, i, tsvm_random_real(job, bits));
+TSVM_PORTABLE void tsvm_store_random_real(const tsvm_random *job, int64_t i, double drawn) {
+    tsvm_store_f64(job->dtype, job->out, i, tsvm_random_real(job, drawn));
     /* Rounding to the dtype may reach the open end. */
     if (job->distribution == TSVM_RANDOM_UNIFORM &&
         tsvm_load_f64(job->dtype, job->out, i) >= job->b)
         tsvm_store_f64(job->dtype, job->out, i, job->a);
+}
+
+TSVM_PORTABLE void tsvm_store_random_integer(const tsvm_random *job, int64_t i, uint64_t bits) {
+    uint64_t above = job->range ? bits % job->range : bits;
+    tsvm_store_i64(job->dtype, job->out, i, (int64_t)((uint64_t)job->low + above));
+}
+
+TSVM_PORTABLE void tsvm_random_element(const tsvm_random *job, int64_t i) {
+    uint64_t bits = tsvm_random_bits(job->seed, job->position + (uint64_t)i);
+    if (job->distribution == TSVM_RANDOM_INTEGER)
+        tsvm_store_random_integer(job, i, bits);
+    else
+        tsvm_store_random_real(job, i,
+                               tsvm_is_normal(job->distribution) ? tsvm_standard_normal(bits)
+                                                                 : tsvm_open_unit(bits));
 }

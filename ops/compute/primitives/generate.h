@@ -36,4 +36,5 @@ typedef struct tsvm_random {
     double a, b;
     int64_t low;
     uint64_t range;
+    bool takes_64_bits; /* of PyTorch's generator, for each integer; else 32 */
 } tsvm_random;

@@ -24,15 +24,18 @@ static tsvm_status *op_like(tsvm_op_call *call) {
 }
 
 /* The first argument where the schema writes it, and else a new tensor like it. */
-static tsvm_status *self_or_new(tsvm_op_call *call, tsvm_tensor **out) {
+static tsvm_status *self_or_new(tsvm_op_call *call, tsvm_memory_format format, tsvm_tensor **out) {
     *out = tsvm_arg_tensor(call, 0);
-    return call->op->written ? NULL : tsvm_empty_like(call, *out, (*out)->dtype, out);
+    return call->op->written ? NULL : tsvm_empty_like_in(call, *out, (*out)->dtype, format, out);
 }
 
 /* A tensor, one or two parameters, and a generator. */
 static tsvm_status *op_over_self(tsvm_op_call *call) {
     tsvm_tensor *out;
-    TSVM_TRY(self_or_new(call, &out));
+    TSVM_TRY(self_or_new(call,
+                         call->op->variant == TSVM_RANDOM_BERNOULLI ? TSVM_FORMAT_CONTIGUOUS
+                                                                    : TSVM_FORMAT_PRESERVE,
+                         &out));
     return return_drawn(call, out, tsvm_arg_float(call, 1), tsvm_arg_float_or(call, 2, 1));
 }
 
@@ -81,9 +84,10 @@ static tsvm_status *op_normal(tsvm_op_call *call) {
 static tsvm_status *op_bernoulli(tsvm_op_call *call) {
     tsvm_tensor *chances = tsvm_arg_tensor(call, call->op->variant), *out, *drawn;
     TSVM_TRY(expect_within(call, chances, "probabilities", 0, 1));
-    TSVM_TRY(self_or_new(call, &out));
+    TSVM_TRY(
+        self_or_new(call, call->op->variant ? TSVM_FORMAT_PRESERVE : TSVM_FORMAT_CONTIGUOUS, &out));
     TSVM_TRY(tsvm_expect_no_self_overlap(out));
-    TSVM_TRY(tsvm_empty(call, TSVM_FLOAT64, out->rank, out->size, &drawn));
+    TSVM_TRY(tsvm_empty_like(call, out, tsvm_compute_dtype(chances->dtype), &drawn));
     TSVM_TRY(tsvm_draw(call, drawn, TSVM_RANDOM_UNIFORM, 0, 1));
     TSVM_TRY(tsvm_binary(call, TSVM_MAP_LT, drawn, chances, &drawn));
     TSVM_TRY(tsvm_copy_into(call, out, drawn));
@@ -103,7 +107,8 @@ static tsvm_status *return_integers(tsvm_op_call *call, const tsvm_tensor *out, 
                           last);
     TSVM_TRY(tsvm_expect_number_fits(tsvm_of_int(low), out->dtype));
     TSVM_TRY(tsvm_expect_number_fits(tsvm_of_int(last), out->dtype));
-    TSVM_TRY(tsvm_draw_integers(call, out, low, (uint64_t)last - (uint64_t)low + 1));
+    TSVM_TRY(tsvm_draw_integers(call, out, low, (uint64_t)last - (uint64_t)low + 1,
+                                call->op->variant == 0));
     return tsvm_return_tensor(call, out);
 }
 
@@ -128,14 +133,8 @@ static tsvm_status *op_randint_like(tsvm_op_call *call) {
 
 static tsvm_status *op_random(tsvm_op_call *call) {
     tsvm_tensor *out;
-    TSVM_TRY(self_or_new(call, &out));
+    TSVM_TRY(self_or_new(call, TSVM_FORMAT_PRESERVE, &out));
     return return_between(call, out, 1);
-}
-
-static tsvm_status *op_manual_seed(tsvm_op_call *call) {
-    call->exec->random_seed = (uint64_t)tsvm_arg_int(call, 0);
-    call->exec->random_position = 0;
-    return NULL;
 }
 
 const tsvm_op_def tsvm_random_ops[] = {
@@ -225,6 +224,5 @@ const tsvm_op_def tsvm_random_ops[] = {
      op_random, TSVM_OP_RANDOM, 1},
     {"aten::random_(Tensor(a!) self, *, Generator? generator=None) -> Tensor(a!)", op_random,
      TSVM_OP_RANDOM},
-    {"aten::manual_seed(int seed) -> ()", op_manual_seed, TSVM_OP_RANDOM | TSVM_OP_EFFECT},
     {0},
 };

@@ -74,37 +74,46 @@ static tsvm_status *linspace(tsvm_op_call *call, tsvm_dtype dtype, double start,
                          out);
 }
 
-/* An end of a range, cut to a whole number where the dtype is an integer. */
-static tsvm_status *arg_end(tsvm_op_call *call, int at, tsvm_dtype dtype, double *out) {
-    tsvm_value number = call->args[at];
-    bool is_tensor = number.kind == TSVM_TENSOR;
-    if (is_tensor ? tsvm_dtype_is_complex(number.tensor->dtype) : number.kind == TSVM_COMPLEX)
-        return tsvm_error(TSVM_ERR_UNSUPPORTED, "a range with complex ends is not supported");
-    if (is_tensor) {
+/* An end of a range, as its real and imaginary parts. It is cut to a whole number where the dtype
+ * is an integer. */
+static tsvm_status *arg_end(tsvm_op_call *call, int at, tsvm_dtype dtype, double parts[2]) {
+    tsvm_value number = tsvm_retain(call->args[at]);
+    if (number.kind == TSVM_TENSOR) {
+        tsvm_release(number);
         TSVM_TRY(tsvm_expect_rank(number.tensor, "an end of the range", 0, 0));
         TSVM_TRY(tsvm_item(call, number.tensor, &number));
     }
-    *out = tsvm_dtype_is_integer(dtype) ? trunc(tsvm_number_to_float(number))
-                                        : tsvm_number_to_float(number);
+    tsvm_element_store(TSVM_COMPLEX128, parts, number);
+    tsvm_release(number);
+    parts[0] = tsvm_dtype_is_integer(dtype) ? trunc(parts[0]) : parts[0];
     return NULL;
 }
 
 /* The variant says whether the numbers are exponents, as in logspace. */
 static tsvm_status *op_linspace(tsvm_op_call *call) {
-    bool exponents = call->op->variant;
-    tsvm_dtype dtype = TSVM_FLOAT32;
-    double start, end;
-    tsvm_tensor *out;
+    bool exponents = call->op->variant,
+         is_complex = tsvm_dtype_is_complex(tsvm_result_dtype(call->args, 2));
+    tsvm_dtype dtype = is_complex ? TSVM_COMPLEX64 : TSVM_FLOAT32;
+    int64_t count = tsvm_arg_int(call, 2);
+    double start[2], end[2];
+    tsvm_tensor *out, *imaginary;
     TSVM_TRY(arg_range_options(call, &dtype));
-    TSVM_TRY(arg_end(call, 0, dtype, &start));
-    TSVM_TRY(arg_end(call, 1, dtype, &end));
-    TSVM_TRY(
-        linspace(call, exponents ? TSVM_FLOAT64 : dtype, start, end, tsvm_arg_int(call, 2), &out));
+    TSVM_TRY(arg_end(call, 0, dtype, start));
+    TSVM_TRY(arg_end(call, 1, dtype, end));
+    if (is_complex && !tsvm_dtype_is_complex(dtype))
+        return tsvm_error(TSVM_ERR_TYPE, "complex ends need a complex dtype, but got %s",
+                          tsvm_dtype_name(dtype));
+    TSVM_TRY(linspace(call, exponents || is_complex ? TSVM_FLOAT64 : dtype, start[0], end[0], count,
+                      &out));
+    if (is_complex) {
+        TSVM_TRY(linspace(call, TSVM_FLOAT64, start[1], end[1], count, &imaginary));
+        TSVM_TRY(tsvm_binary(call, TSVM_MAP_COMPLEX, out, imaginary, &out));
+    }
     if (exponents) {
         tsvm_value operands[] = {call->args[3], tsvm_of_tensor(out)};
         TSVM_TRY(tsvm_elementwise(call, TSVM_MAP_POW, operands, 2, &out));
-        TSVM_TRY(tsvm_cast(call, out, dtype, &out));
     }
+    TSVM_TRY(tsvm_cast(call, out, dtype, &out));
     return tsvm_return_tensor(call, out);
 }
 
@@ -174,12 +183,6 @@ static tsvm_status *op_window(tsvm_op_call *call) {
     return tsvm_return_tensor(call, out);
 }
 
-static const char *refuses_complex_ends(const tsvm_value *args, bool is_complex) {
-    return is_complex || args[0].kind == TSVM_COMPLEX || args[1].kind == TSVM_COMPLEX
-               ? "complex ends"
-               : NULL;
-}
-
 const tsvm_op_def tsvm_range_ops[] = {
     {"aten::arange(Scalar end, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
      op_arange},
@@ -192,21 +195,21 @@ const tsvm_op_def tsvm_range_ops[] = {
     {"aten::range(Scalar start, Scalar end, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
      op_arange, 0, true},
     {"aten::linspace.Tensor_Tensor(Tensor start, Tensor end, int steps, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
-     op_linspace, TSVM_OP_SYNCHRONISES, .refusal = refuses_complex_ends},
+     op_linspace, TSVM_OP_SYNCHRONISES},
     {"aten::linspace.Tensor_Scalar(Tensor start, Scalar end, int steps, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
-     op_linspace, TSVM_OP_SYNCHRONISES, .refusal = refuses_complex_ends},
+     op_linspace, TSVM_OP_SYNCHRONISES},
     {"aten::linspace.Scalar_Tensor(Scalar start, Tensor end, int steps, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
-     op_linspace, TSVM_OP_SYNCHRONISES, .refusal = refuses_complex_ends},
+     op_linspace, TSVM_OP_SYNCHRONISES},
     {"aten::linspace(Scalar start, Scalar end, int steps, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
-     op_linspace, .refusal = refuses_complex_ends},
+     op_linspace},
     {"aten::logspace.Tensor_Tensor(Tensor start, Tensor end, int steps, float base=10., *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
-     op_linspace, TSVM_OP_SYNCHRONISES, true, .refusal = refuses_complex_ends},
+     op_linspace, TSVM_OP_SYNCHRONISES, true},
     {"aten::logspace.Tensor_Scalar(Tensor start, Scalar end, int steps, float base=10., *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
-     op_linspace, TSVM_OP_SYNCHRONISES, true, .refusal = refuses_complex_ends},
+     op_linspace, TSVM_OP_SYNCHRONISES, true},
     {"aten::logspace.Scalar_Tensor(Scalar start, Tensor end, int steps, float base=10., *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
-     op_linspace, TSVM_OP_SYNCHRONISES, true, .refusal = refuses_complex_ends},
+     op_linspace, TSVM_OP_SYNCHRONISES, true},
     {"aten::logspace(Scalar start, Scalar end, int steps, float base=10., *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
-     op_linspace, 0, true, .refusal = refuses_complex_ends},
+     op_linspace, 0, true},
     {"aten::hann_window(int window_length, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
      op_window, 0, HANN},
     {"aten::hann_window.periodic(int window_length, bool periodic, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",

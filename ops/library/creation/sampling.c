@@ -4,17 +4,43 @@
 #include "ops/tensor/options.h"
 #include "ops/tensor/random.h"
 #include "ops/tensor/reduce.h"
+#include "ops/tensor/twister.h"
 #include "ops/tensor/views.h"
 
+/* Fisher and Yates's shuffle. */
+static tsvm_status *shuffle(tsvm_op_call *call, tsvm_twister *twister, int64_t count,
+                            tsvm_tensor **out) {
+    TSVM_TRY(tsvm_exec_confirm(call->exec));
+    TSVM_TRY(tsvm_empty_on_host(call, TSVM_INT64, 1, &count, out));
+    int64_t *order = tsvm_data(*out);
+    for (int64_t i = 0; i < count; i++)
+        order[i] = i;
+    for (int64_t i = 0; i < count - 1; i++) {
+        TSVM_TRY(i % 65536 ? NULL : tsvm_exec_poll(call->exec));
+        int64_t other = i + tsvm_twister_bits(twister) % (count - i), kept = order[i];
+        order[i] = order[other];
+        order[other] = kept;
+    }
+    return tsvm_to_device(call, *out, call->device, out);
+}
+
 static tsvm_status *op_randperm(tsvm_op_call *call) {
+    /* Beyond this, the remainders of 32 bits would be too uneven. */
+    const int64_t longest_shuffle = UINT32_MAX / 20;
     int64_t count = tsvm_arg_int(call, 0);
     tsvm_dtype dtype = TSVM_INT64;
     tsvm_tensor *keys, *order;
+    tsvm_twister *twister;
     TSVM_TRY(tsvm_arg_options(call, NULL, &dtype));
-    TSVM_TRY(tsvm_empty(call, TSVM_INT64, 1, &count, &keys));
     TSVM_TRY(tsvm_expect_number_fits(tsvm_of_int(count - 1), dtype));
-    TSVM_TRY(tsvm_draw_integers(call, keys, 0, 0));
-    TSVM_TRY(tsvm_sort_along(call, keys, 0, false, &keys, &order));
+    TSVM_TRY(tsvm_seeded_twister(call, &twister));
+    if (twister && count < longest_shuffle) {
+        TSVM_TRY(shuffle(call, twister, count, &order));
+    } else {
+        TSVM_TRY(tsvm_empty(call, TSVM_INT64, 1, &count, &keys));
+        TSVM_TRY(tsvm_draw_integers(call, keys, 0, 0, false));
+        TSVM_TRY(tsvm_order_along(call, keys, 0, count, false, &order));
+    }
     TSVM_TRY(tsvm_cast(call, order, dtype, &order));
     return tsvm_return_tensor(call, order);
 }
@@ -23,7 +49,8 @@ static tsvm_status *op_randperm(tsvm_op_call *call) {
 static tsvm_status *check_weights(tsvm_op_call *call, const tsvm_tensor *weights) {
     tsvm_tensor *sums, *bounds[3];
     tsvm_value least, least_sum, most_sum;
-    TSVM_TRY(tsvm_sum(call, weights, 1U << (weights->rank - 1), false, &sums));
+    TSVM_TRY(tsvm_accumulate(call, TSVM_REDUCE_SUM, weights, 1U << (weights->rank - 1), false,
+                             TSVM_FLOAT64, 1, &sums));
     if (tsvm_numel(sums) == 0)
         return NULL;
     TSVM_TRY(tsvm_amin(call, weights, TSVM_ALL_DIMS, false, &bounds[0]));
@@ -43,14 +70,30 @@ static tsvm_status *choose_distinct(tsvm_op_call *call, const tsvm_tensor *weigh
                                     tsvm_tensor **out) {
     int last = weights->rank - 1;
     tsvm_tensor *times, *speeds;
-    TSVM_TRY(tsvm_empty(call, TSVM_FLOAT64, weights->rank, weights->size, &times));
+    TSVM_TRY(tsvm_empty_like(call, weights, weights->dtype, &times));
     TSVM_TRY(tsvm_draw(call, times, TSVM_RANDOM_EXPONENTIAL, 1, 0));
     TSVM_TRY(tsvm_binary(call, TSVM_MAP_DIV, weights, times, &speeds));
     if (count == 1)
         return tsvm_extremes(call, TSVM_REDUCE_MAX, speeds, last, true, &speeds, out);
-    TSVM_TRY(tsvm_sort_along(call, speeds, last, true, &speeds, out));
-    TSVM_TRY(tsvm_narrow(call, *out, last, 0, count, out));
+    TSVM_TRY(tsvm_order_along(call, speeds, last, count, true, out));
     return tsvm_contiguous(call, *out, out);
+}
+
+/* PyTorch rounds each running sum to the weights' dtype. Among many categories that decides which
+ * one a seed draws. */
+static tsvm_status *running_sums(tsvm_op_call *call, const tsvm_tensor *weights,
+                                 tsvm_tensor **out) {
+    tsvm_twister *twister;
+    TSVM_TRY(tsvm_seeded_twister(call, &twister));
+    if (!twister || weights->dtype != TSVM_FLOAT32)
+        return tsvm_running(call, TSVM_REDUCE_SUM, weights, weights->rank - 1, TSVM_FLOAT64, out,
+                            NULL);
+    TSVM_TRY(tsvm_empty_on_host(call, TSVM_FLOAT32, weights->rank, weights->size, out));
+    TSVM_TRY(tsvm_copy_into(call, *out, weights));
+    float *sums = tsvm_data(*out);
+    for (int64_t i = 0, count = tsvm_numel(weights); i < count; i++)
+        sums[i] += i % weights->size[weights->rank - 1] ? sums[i - 1] : 0;
+    return tsvm_to_device(call, *out, call->device, out);
 }
 
 /* Counts the running sums that each uniform number has passed, by bisection. */
@@ -59,7 +102,7 @@ static tsvm_status *choose_with_replacement(tsvm_op_call *call, const tsvm_tenso
     int last = weights->rank - 1;
     int64_t categories = weights->size[last], size[] = {weights->size[0], count};
     tsvm_tensor *sums, *total, *marks, *probe, *passed;
-    TSVM_TRY(tsvm_cumsum(call, weights, last, &sums));
+    TSVM_TRY(running_sums(call, weights, &sums));
     TSVM_TRY(tsvm_narrow(call, sums, last, categories - 1, 1, &total));
     TSVM_TRY(tsvm_binary(call, TSVM_MAP_DIV, sums, total, &sums));
     TSVM_TRY(tsvm_empty(call, TSVM_FLOAT64, weights->rank, size + 1 - last, &marks));
@@ -87,9 +130,9 @@ static tsvm_status *op_multinomial(tsvm_op_call *call) {
         return tsvm_error(TSVM_ERR_VALUE,
                           "can't draw %" PRId64 " samples from %" PRId64 " categories", count,
                           categories);
-    TSVM_TRY(tsvm_cast(call, weights, TSVM_FLOAT64, &weights));
     TSVM_TRY(check_weights(call, weights));
-    TSVM_TRY((replacement ? choose_with_replacement : choose_distinct)(call, weights, count, &out));
+    TSVM_TRY((replacement && count > 1 ? choose_with_replacement : choose_distinct)(call, weights,
+                                                                                    count, &out));
     return tsvm_return_tensor(call, out);
 }
 
@@ -116,8 +159,10 @@ static tsvm_status *drop(tsvm_op_call *call, const tsvm_tensor *x, double p, tsv
     TSVM_TRY(tsvm_expect_rank(x, "the input", whole_channels ? 2 : 0, TSVM_MAX_RANK));
     for (int d = 0; d < TSVM_MAX_RANK; d++)
         size[d] = d < (whole_channels ? 2 : x->rank) ? x->size[d] : 1;
-    TSVM_TRY(tsvm_empty(call, x->dtype, x->rank, size, factors));
-    TSVM_TRY(tsvm_draw(call, *factors, TSVM_RANDOM_BERNOULLI, 1 - p, 1 / (1 - p)));
+    TSVM_TRY(whole_channels ? tsvm_empty(call, x->dtype, x->rank, size, factors)
+                            : tsvm_empty_like(call, x, x->dtype, factors));
+    TSVM_TRY(p == 1 ? tsvm_fill_with(call, *factors, tsvm_of_int(0))
+                    : tsvm_draw(call, *factors, TSVM_RANDOM_BERNOULLI, 1 - p, 1 / (1 - p)));
     if (call->op->variant & SELF_NORMALISING)
         return self_normalise(call, x, *factors, p, out);
     return tsvm_binary(call, TSVM_MAP_MUL, x, *factors, out);

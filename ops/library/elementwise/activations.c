@@ -116,7 +116,7 @@ const tsvm_op_def tsvm_activation_ops[] = {
     {"aten::sigmoid(Tensor self) -> Tensor", TSVM_FORMULA_ROW(SIGMOID)},
     {"aten::special_expit(Tensor self) -> Tensor", TSVM_FORMULA_ROW(SIGMOID)},
     {"aten::log_sigmoid(Tensor self) -> Tensor", op_log_sigmoid},
-    {"aten::silu(Tensor self) -> Tensor", TSVM_FORMULA_ROW(SILU), .dtypes = TSVM_REAL_DTYPES},
+    {"aten::silu(Tensor self) -> Tensor", TSVM_FORMULA_ROW(SILU)},
     {"aten::glu(Tensor self, int dim=-1) -> Tensor", op_glu},
     {"aten::gelu(Tensor self, *, str approximate=\"none\") -> Tensor", op_gelu, TSVM_OP_FORMULA,
      TSVM_MAP_GELU, TSVM_ELEMENTWISE, .autocast = TSVM_AUTOCAST_FLOAT32},

@@ -79,7 +79,7 @@ const tsvm_op_def tsvm_mask_ops[] = {
     {"aten::nonzero_static(Tensor self, *, SymInt size, int fill_value=-1) -> Tensor",
      op_nonzero_static},
     {"aten::masked_select(Tensor self, Tensor mask) -> Tensor", op_masked_select,
-     TSVM_OP_SYNCHRONISES},
+     TSVM_OP_SYNCHRONISES, .dtypes = TSVM_ALL_DTYPES},
     {"aten::masked_scatter(Tensor self, Tensor mask, Tensor source) -> Tensor", op_masked_scatter,
      TSVM_OP_SYNCHRONISES},
     {0},

@@ -30,9 +30,9 @@ static tsvm_status *op_pad_in_mode(tsvm_op_call *call) {
 
 const tsvm_op_def tsvm_pad_ops[] = {
     {"aten::pad(Tensor self, SymInt[] pad @pairs, str mode=\"constant\", float? value=None) -> Tensor",
-     op_pad, TSVM_BY_CHANNEL},
+     op_pad, TSVM_BY_CHANNEL, .dtypes = TSVM_ALL_DTYPES},
     {"aten::constant_pad_nd(Tensor self, SymInt[] pad @pairs, Scalar value=0) -> Tensor",
-     op_pad_in_mode, 0, TSVM_PAD_CONSTANT, TSVM_BY_CHANNEL},
+     op_pad_in_mode, 0, TSVM_PAD_CONSTANT, TSVM_BY_CHANNEL, .dtypes = TSVM_ALL_DTYPES},
     {"aten::reflection_pad1d(Tensor self, SymInt[2] padding) -> Tensor", op_pad_in_mode, 0,
      TSVM_PAD_REFLECT, TSVM_BY_CHANNEL},
     {"aten::reflection_pad2d(Tensor self, SymInt[4] padding) -> Tensor", op_pad_in_mode, 0,

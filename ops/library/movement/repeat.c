@@ -163,8 +163,9 @@ static tsvm_status *op_combinations(tsvm_op_call *call) {
 
 const tsvm_op_def tsvm_repeat_ops[] = {
     {"aten::repeat(Tensor self, SymInt[] repeats) -> Tensor", op_repeat, 0, false,
-     .gives = TSVM_GIVES_SAME_DTYPE},
-    {"aten::tile(Tensor self, SymInt[] dims) -> Tensor", op_repeat, 0, true},
+     .gives = TSVM_GIVES_SAME_DTYPE, .dtypes = TSVM_ALL_DTYPES},
+    {"aten::tile(Tensor self, SymInt[] dims) -> Tensor", op_repeat, 0, true,
+     .dtypes = TSVM_ALL_DTYPES},
     {"aten::repeat_interleave.Tensor(Tensor repeats, *, SymInt? output_size=None) -> Tensor",
      op_repeated_positions, TSVM_OP_SYNCHRONISES},
     {"aten::repeat_interleave.self_Tensor(Tensor self, Tensor repeats, int? dim=None, *, SymInt? output_size=None) -> Tensor",

@@ -15,7 +15,7 @@ static tsvm_status *op_running(tsvm_op_call *call) {
             tsvm_arg_dtype(call, 2, call->destination ? dtype : tsvm_sum_dtype(dtype), &dtype));
     if (call->destination)
         TSVM_TRY(tsvm_expect_dtype(x, "a tensor that is written in place", dtype));
-    if (call->op->variant == TSVM_REDUCE_LOG_SUM_EXP)
+    if (call->op->variant == TSVM_REDUCE_LOG_SUM_EXP && !tsvm_dtype_is_complex(x->dtype))
         TSVM_TRY(tsvm_expect_floating(x, "the input"));
     TSVM_TRY(
         tsvm_running(call, call->op->variant, x, dim, dtype, &out, with_indices ? &indices : NULL));
@@ -189,15 +189,13 @@ const tsvm_op_def tsvm_running_ops[] = {
     {"aten::cumsum(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor", op_running, 0,
      TSVM_REDUCE_SUM, .autocast = TSVM_AUTOCAST_FLOAT32, .gives = TSVM_GIVES_PROMOTED},
     {"aten::cumprod(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor", op_running, 0,
-     TSVM_REDUCE_PRODUCT, .autocast = TSVM_AUTOCAST_FLOAT32, .dtypes = TSVM_REAL_DTYPES},
+     TSVM_REDUCE_PRODUCT, .autocast = TSVM_AUTOCAST_FLOAT32},
     {"aten::cummax(Tensor self, int dim) -> (Tensor values, Tensor indices)", op_running, 0,
      TSVM_REDUCE_MAX},
     {"aten::cummin(Tensor self, int dim) -> (Tensor values, Tensor indices)", op_running, 0,
      TSVM_REDUCE_MIN},
-    {"aten::logcumsumexp(Tensor self, int dim) -> Tensor", op_running, 0, TSVM_REDUCE_LOG_SUM_EXP,
-     .dtypes = TSVM_REAL_DTYPES},
-    {"aten::_logcumsumexp(Tensor self, int dim) -> Tensor", op_running, 0, TSVM_REDUCE_LOG_SUM_EXP,
-     .dtypes = TSVM_REAL_DTYPES},
+    {"aten::logcumsumexp(Tensor self, int dim) -> Tensor", op_running, 0, TSVM_REDUCE_LOG_SUM_EXP},
+    {"aten::_logcumsumexp(Tensor self, int dim) -> Tensor", op_running, 0, TSVM_REDUCE_LOG_SUM_EXP},
     {"aten::diff(Tensor self, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None) -> Tensor",
      op_diff},
     {"aten::trapezoid.x(Tensor y, Tensor x, *, int dim=-1) -> Tensor", op_trapezoid},

@@ -102,8 +102,12 @@ static tsvm_status *normalise(tsvm_op_call *call, tsvm_tensor **matrix) {
     TSVM_TRY(tsvm_binary(call, TSVM_MAP_DIV, *matrix, deviations, matrix));
     TSVM_TRY(tsvm_unsqueeze(call, deviations, 1, &deviations));
     TSVM_TRY(tsvm_binary(call, TSVM_MAP_DIV, *matrix, deviations, matrix));
+    bool is_complex = tsvm_dtype_is_complex((*matrix)->dtype);
+    if (is_complex)
+        TSVM_TRY(tsvm_view_as_real(call, *matrix, matrix));
     tsvm_value operands[] = {tsvm_of_tensor(*matrix), tsvm_of_int(-1), tsvm_of_int(1)};
-    return tsvm_elementwise(call, TSVM_MAP_CLAMP, operands, 3, matrix);
+    TSVM_TRY(tsvm_elementwise(call, TSVM_MAP_CLAMP, operands, 3, matrix));
+    return is_complex ? tsvm_view_as_complex(call, *matrix, matrix) : NULL;
 }
 
 /* The variant says whether to give correlations. */
@@ -140,7 +144,6 @@ const tsvm_op_def tsvm_statistics_ops[] = {
      op_spread, 0, true},
     {"aten::cov(Tensor self, *, int correction=1, Tensor? fweights=None, Tensor? aweights=None) -> Tensor",
      op_cov, TSVM_OP_SYNCHRONISES},
-    {"aten::corrcoef(Tensor self) -> Tensor", op_cov, TSVM_OP_SYNCHRONISES, true,
-     .dtypes = TSVM_REAL_DTYPES},
+    {"aten::corrcoef(Tensor self) -> Tensor", op_cov, TSVM_OP_SYNCHRONISES, true},
     {0},
 };

@@ -137,8 +137,10 @@ static tsvm_status *op_tolist(tsvm_op_call *call) {
 enum { READS = TSVM_OP_SYNCHRONISES | TSVM_OP_ANY_DEVICE };
 
 const tsvm_op_def tsvm_conversion_ops[] = {
-    {"aten::item(Tensor self) -> Scalar", op_from_tensor, READS, TSVM_NONE},
-    {"aten::_local_scalar_dense(Tensor self) -> Scalar", op_from_tensor, READS, TSVM_NONE},
+    {"aten::item(Tensor self) -> Scalar", op_from_tensor, READS, TSVM_NONE,
+     .dtypes = TSVM_ALL_DTYPES},
+    {"aten::_local_scalar_dense(Tensor self) -> Scalar", op_from_tensor, READS, TSVM_NONE,
+     .dtypes = TSVM_ALL_DTYPES},
     {"aten::is_nonzero(Tensor self) -> bool", op_from_tensor, READS, TSVM_BOOL},
     {"aten::Bool.Tensor(Tensor a) -> bool", op_from_tensor, READS, TSVM_BOOL},
     {"aten::Bool.int(int a) -> bool", op_from_number, 0, TSVM_BOOL},

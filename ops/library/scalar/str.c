@@ -169,18 +169,6 @@ static tsvm_status *add_elements(tsvm_op_call *call, tsvm_text *text, const tsvm
 }
 
 static tsvm_status *add_tensor(void *user, tsvm_text *text, const tsvm_tensor *x) {
-    static const char *const names[TSVM_DTYPE_LIMIT] = {[TSVM_UINT8] = "Byte",
-                                                        [TSVM_INT8] = "Char",
-                                                        [TSVM_INT16] = "Short",
-                                                        [TSVM_INT32] = "Int",
-                                                        [TSVM_INT64] = "Long",
-                                                        [TSVM_FLOAT16] = "Half",
-                                                        [TSVM_FLOAT32] = "Float",
-                                                        [TSVM_FLOAT64] = "Double",
-                                                        [TSVM_COMPLEX64] = "ComplexFloat",
-                                                        [TSVM_COMPLEX128] = "ComplexDouble",
-                                                        [TSVM_BOOL8] = "Bool",
-                                                        [TSVM_BFLOAT16] = "BFloat16"};
     tsvm_op_call *call = user;
     if (x->undefined) {
         tsvm_text_printf(text, "[ Tensor (undefined) ]");
@@ -191,7 +179,7 @@ static tsvm_status *add_tensor(void *user, tsvm_text *text, const tsvm_tensor *x
         TSVM_TRY(add_elements(call, text, x));
     tsvm_exec_release_to(call->exec, mark);
     tsvm_text_printf(text, "[ %s%sType{", tsvm_device_of(x).kind == TSVM_CPU ? "CPU" : "CUDA",
-                     names[x->dtype]);
+                     tsvm_scalar_type_names[x->dtype]);
     for (int d = 0; d < x->rank; d++)
         tsvm_text_printf(text, "%s%" PRId64, d ? "," : "", x->size[d]);
     tsvm_text_add(text, "} ]", 3);

@@ -45,7 +45,7 @@ const tsvm_op_def tsvm_broadcast_ops[] = {
      TSVM_VIEW_ROW, .gives = TSVM_GIVES_LISTED_SIZES, .role = TSVM_IS_EXPAND},
     {"aten::expand_as(Tensor(a) self, Tensor other) -> Tensor(a)", op_expand, TSVM_VIEW_ROW},
     {"aten::expand_copy(Tensor self, SymInt[] size, *, bool implicit=False) -> Tensor", op_expand,
-     TSVM_COPY_ROW, .canonical = "aten::clone(aten::expand($0, $1), 0)"},
+     TSVM_COPY_ROW, .canonical = "aten::clone(aten::expand($0, $1), 0)", .dtypes = TSVM_ALL_DTYPES},
     {"aten::broadcast_to(Tensor(a) self, SymInt[] size) -> Tensor(a)", op_expand, TSVM_VIEW_ROW},
     {"aten::broadcast_tensors(Tensor[] tensors) -> Tensor[]", op_broadcast_tensors,
      TSVM_OP_ANY_DEVICE | TSVM_OP_MAY_ALIAS_ANY},

@@ -78,7 +78,8 @@ static bool has_property(const tsvm_tensor *x, property asked) {
     case QUANTISED:
         return x->kind == TSVM_QUANTISED;
     case SIGNED:
-        return x->dtype != TSVM_UINT8 && x->dtype != TSVM_BOOL8;
+        return !tsvm_dtype_is_unsigned(x->dtype) && x->dtype != TSVM_FLOAT8_E8M0FNU &&
+               x->dtype != TSVM_BOOL8;
     case DENSE:
         return tsvm_is_dense(x);
     case ON_CPU:

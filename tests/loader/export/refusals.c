@@ -36,7 +36,7 @@ Test(exported_refusals, a_compiled_package_has_no_graph) {
 Test(exported_refusals, weights_must_be_plain_and_present) {
     FAILS(open_with(CONFIG, "\"use_pickle\": false", "\"use_pickle\": true"), TSVM_ERR_UNSUPPORTED,
           "pickled tensor subclass");
-    FAILS(open_with(CONFIG, "\"dtype\": 7", "\"dtype\": 29"), TSVM_ERR_UNSUPPORTED, "float8");
+    FAILS(open_with(CONFIG, "\"dtype\": 7", "\"dtype\": 9"), TSVM_ERR_UNSUPPORTED, "complex32");
     FAILS(open_with(CONFIG, "\"dtype\": 7", "\"dtype\": 4"), TSVM_ERR_FORMAT, "takes float32");
     FAILS(open_with(CONFIG, "{\"as_int\": 0}", "{\"as_int\": 99}"), TSVM_ERR_FORMAT, "damaged");
     FAILS(open_with(CONFIG, "first.bias", "other"), TSVM_ERR_FORMAT,

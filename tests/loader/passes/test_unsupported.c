@@ -43,20 +43,16 @@ static size_t count_of(const char *text, const char *part) {
 Test(unsupported, dtypes_and_arguments_are_listed_and_do_fail) {
     static const char *const cases[][2] = {
         {"torch.scaled_dot_product_attention(x, x, x, None, self.p)", "'dropout_p' is 0.25"},
-        {"torch.prod(torch.fft_fft(x))", "aten::prod is not supported where 'self' is complex"},
-        {"torch.cumprod(torch.mul(torch.t(torch.fft_rfft(x)), x), 0)", "aten::cumprod"},
-        {"torch.linalg_inv(torch.add(x, self.z))", "aten::linalg_inv"},
-        {"torch.logsumexp(torch.cat([x, torch.complex(x, x)]), [0])", "aten::logsumexp"},
-        {"torch.erf(torch.stft(x, 2, 1, None, None, False, None, True))", "aten::erf"},
-        {"torch.acos(torch.einsum(\"ij,jk\", [torch.fft_fft(x), torch.cumsum(torch.fft_fft(x), 0)]))",
-         "aten::acos"},
-        {"torch.prod(x, dtype=9)", "'dtype' is complex64"},
+        {"torch.rms_norm(torch.fft_fft(x), [2])",
+         "aten::rms_norm is not supported where 'input' is complex"},
+        {"torch.rms_norm(torch.mul(torch.t(torch.fft_rfft(x)), x), [2])", "aten::rms_norm"},
+        {"torch.rms_norm(torch.add(x, self.z), [2])", "aten::rms_norm"},
+        {"torch.rms_norm(torch.cat([x, torch.complex(x, x)]), [2])", "aten::rms_norm"},
+        {"torch.exp(torch.to(x, 24))", "'self' is float8_e4m3fn"},
+        {"torch.prod(x, dtype=29)", "'dtype' is uint64"},
         {"torch.view_as_complex(torch.to(x, 5))", "'self' is float16"},
         {"torch.zeros_like(x, layout=1)", "only the strided layout"},
         {"torch.to(x, 8)", "dtype number 8"},
-        {"torch.linalg_matrix_norm(torch.fft_fft(x), 2)", "singular values"},
-        {"torch.matrix_power(torch.fft_fft(x), -1)", "negative powers"},
-        {"torch.linspace(0, torch.Complex(1., 2.), torch.dim(x))", "complex ends"},
         {"torch.scatter(torch.fft_fft(x), 0, torch.zeros([1, 1], dtype=4), 2, reduce=\"multiply\")",
          "products of complex numbers"},
     };
@@ -83,17 +79,13 @@ Test(unsupported, dtypes_and_arguments_are_listed_and_do_fail) {
 
 Test(unsupported, what_may_run_is_not_listed) {
     static const char *const bodies[] = {
-        "return torch.prod(x)",
-        "return torch.prod(torch.abs(torch.fft_fft(x)))",
-        "return torch.prod(torch.to(torch.fft_fft(x), torch.dim(x)))",
-        "return torch.prod(torch.linalg_vector_norm(torch.fft_fft(x), dtype=10))",
-        "return torch.erf(torch.stft(x, 2, 1, None, None, False, None, False))",
-        "return torch.linalg_matrix_norm(torch.fft_fft(x), 1)",
-        "return torch.matrix_power(torch.fft_fft(x), 2)",
+        "return torch.rms_norm(x, [2])",
+        "return torch.rms_norm(torch.abs(torch.fft_fft(x)), [2])",
+        "return torch.rms_norm(torch.to(torch.fft_fft(x), torch.dim(x)), [2])",
         "return torch.scaled_dot_product_attention(x, x, x, None, torch.mul(self.p, 0.))",
-        "unused = torch.prod(torch.fft_fft(x))\nreturn x",
-        "if torch.gt(self.p, 1):\n  x = torch.prod(torch.fft_fft(x))\nreturn x",
-        "if bool(x):\n  x = torch.fft_fft(x)\nreturn torch.prod(x)",
+        "unused = torch.rms_norm(torch.fft_fft(x), [2])\nreturn x",
+        "if torch.gt(self.p, 1):\n  x = torch.rms_norm(torch.fft_fft(x), [2])\nreturn x",
+        "if bool(x):\n  x = torch.fft_fft(x)\nreturn torch.rms_norm(x, [2])",
     };
     for (size_t i = 0; i < TSVM_COUNT_OF(bodies); i++) {
         const char *listed = findings(bodies[i]);
@@ -108,7 +100,7 @@ Test(unsupported, a_traced_model_is_judged_by_its_examples_but_still_takes_other
     OK(tsvm_module_inspect(module, "unsupported", &rows));
     cr_assert_eq(tsvm_value_count(rows), 1);
     cr_expect(strstr(tsvm_value_find(tsvm_value_item(rows, 0), "message")->string->bytes,
-                     "aten::cumprod"));
+                     "aten::rms_norm"));
     tsvm_value_free(rows);
     recorded_replay_on(module, "traced_on_complex");
     tsvm_module_free(module);
@@ -116,7 +108,7 @@ Test(unsupported, a_traced_model_is_judged_by_its_examples_but_still_takes_other
 
 Test(unsupported, a_missing_operator_hides_nothing_around_it) {
     const char *listed =
-        findings("y = torch.absent(torch.prod(torch.fft_fft(x)))\n"
+        findings("y = torch.absent(torch.rms_norm(torch.fft_fft(x), [2]))\n"
                  "if bool(y):\n  y = torch.absent_in_branch(x)\n"
                  "for i in range(torch.dim(torch.absent(x))):\n  y = torch.absent_in_loop(x)\n"
                  "z = torch.absent(x)\n"
@@ -125,7 +117,7 @@ Test(unsupported, a_missing_operator_hides_nothing_around_it) {
                  "c = torch.add(z, 1, out=x)\n"
                  "return (y, a, b, c, (self).later(z))");
     static const char *const parts[] = {"absent_in_branch", "absent_in_loop", "aten::relu",
-                                        "aten::prod", "'dropout_p' is 0.5"};
+                                        "aten::rms_norm", "'dropout_p' is 0.5"};
     for (size_t i = 0; i < TSVM_COUNT_OF(parts); i++)
         cr_expect(strstr(listed, parts[i]), "%s is not among: %s", parts[i], listed);
     cr_expect_null(strstr(listed, "aten::add"), "%s", listed);

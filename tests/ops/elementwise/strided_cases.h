@@ -28,7 +28,9 @@ static inline int64_t pick(strided_case *c, int64_t low, int64_t high) {
 static inline tsvm_dtype pick_dtype(strided_case *c) {
 #define LISTED(dtype) dtype,
     static const tsvm_dtype dtypes[] = {TSVM_EACH_REAL_DTYPE(LISTED)};
-    return pick(c, 0, 1) ? TSVM_FLOAT32 : dtypes[pick(c, 0, TSVM_COUNT_OF(dtypes) - 1)];
+    tsvm_dtype any = dtypes[pick(c, 0, TSVM_COUNT_OF(dtypes) - 1)];
+    /* Nothing computes in uint64. */
+    return pick(c, 0, 1) || any == TSVM_UINT64 ? TSVM_FLOAT32 : any;
 }
 
 /* Mostly small, and now and then large enough for several blocks and threads. */

@@ -44,7 +44,7 @@ static void print_tree(const tsvm_value *modules) {
 
 static void print_dtypes(const tsvm_value *attributes) {
     bool started = false;
-    for (tsvm_dtype dtype = 0; dtype <= TSVM_BFLOAT16; dtype++) {
+    for (tsvm_dtype dtype = 0; dtype <= LAST_DTYPE; dtype++) {
         size_t tensors = 0;
         double total = 0;
         for (size_t i = 0; tsvm_dtype_name(dtype) && i < tsvm_value_count(attributes); i++) {

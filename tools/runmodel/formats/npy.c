@@ -18,7 +18,8 @@ static const struct {
 } dtypes[] = {
     {"b1", TSVM_BOOL8},   {"u1", TSVM_UINT8},     {"i1", TSVM_INT8},        {"i2", TSVM_INT16},
     {"i4", TSVM_INT32},   {"i8", TSVM_INT64},     {"f2", TSVM_FLOAT16},     {"f4", TSVM_FLOAT32},
-    {"f8", TSVM_FLOAT64}, {"c8", TSVM_COMPLEX64}, {"c16", TSVM_COMPLEX128},
+    {"f8", TSVM_FLOAT64}, {"c8", TSVM_COMPLEX64}, {"c16", TSVM_COMPLEX128}, {"u2", TSVM_UINT16},
+    {"u4", TSVM_UINT32},  {"u8", TSVM_UINT64},
 };
 
 typedef struct {
@@ -56,7 +57,7 @@ static tsvm_status *parse_dtype(const char *header, layout *out) {
             return NULL;
     }
     return failure(TSVM_ERR_TYPE,
-                   "expected bool, uint8, signed integer, float or complex elements, but got "
+                   "expected bool, integer, float or complex elements, but got "
                    "NumPy's '%.*s'; convert the array with astype()",
                    (int)length, at);
 }
@@ -180,7 +181,9 @@ tsvm_status *npy_encode(const tsvm_value *tensor, buffer *out) {
         return failure(TSVM_ERR_TYPE,
                        "a .npy file holds one tensor; save other results as .npz or .pt");
     tsvm_dtype dtype = tsvm_value_dtype(tensor);
-    if (dtype == TSVM_BFLOAT16 || (dtype >= TSVM_QINT8 && dtype <= TSVM_QINT32))
+    /* NumPy lacks these. */
+    if (dtype == TSVM_BFLOAT16 || dtype == TSVM_QINT32 ||
+        (tsvm_dtype_size(dtype) == 1 && widened(dtype) == TSVM_FLOAT64))
         dtype = TSVM_FLOAT32;
     char header[LONGEST_HEADER];
     size_t start = format_header(header, tensor, dtype), count = tsvm_value_count(tensor);

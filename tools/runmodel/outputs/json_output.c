@@ -86,7 +86,7 @@ static void print_element(FILE *stream, const elements *all, size_t at) {
     if (all->dtype == TSVM_BOOL8)
         fputs(all->ints[at] ? "true" : "false", stream);
     else if (widened(all->dtype) == TSVM_INT64)
-        fprintf(stream, "%" PRId64, all->ints[at]);
+        fprintf(stream, all->dtype == TSVM_UINT64 ? "%" PRIu64 : "%" PRId64, all->ints[at]);
     else if (widened(all->dtype) == TSVM_FLOAT64)
         fputs(spell(all->reals[at], single).text, stream);
     else

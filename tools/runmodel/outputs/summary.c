@@ -19,7 +19,7 @@ static void print_element(FILE *stream, const elements *all, size_t at) {
     if (all->dtype == TSVM_BOOL8)
         fputs(all->ints[at] ? "True" : "False", stream);
     else if (widened(all->dtype) == TSVM_INT64)
-        fprintf(stream, "%" PRId64, all->ints[at]);
+        fprintf(stream, all->dtype == TSVM_UINT64 ? "%" PRIu64 : "%" PRId64, all->ints[at]);
     else if (widened(all->dtype) == TSVM_FLOAT64)
         fprintf(stream, "%.6g", all->reals[at]);
     else

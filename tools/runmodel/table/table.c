@@ -58,9 +58,9 @@ static bool is_integer(tsvm_dtype dtype) {
 static bool to_integer(const char *text, tsvm_dtype dtype, int64_t *out) {
     long double number = truncl(strtold(text, NULL));
     long double span = ldexpl(1, 8 * (int)tsvm_dtype_size(dtype));
-    long double least = dtype == TSVM_UINT8 ? 0 : -span / 2;
+    long double least = is_unsigned(dtype) ? 0 : -span / 2;
     bool fits = number >= least && number < least + span;
-    *out = fits ? (int64_t)number : 0;
+    *out = !fits ? 0 : number < 0 ? (int64_t)number : (int64_t)(uint64_t)number;
     return fits;
 }
 

@@ -115,11 +115,12 @@ DEVICE void move_element(tsvm_dtype dtype, void *to, int64_t to_at, const void *
     struct two_doubles {
         uint64_t part[2];
     };
-    if (dtype == TSVM_FLOAT32 || dtype == TSVM_INT32)
+    if (dtype == TSVM_FLOAT32 || dtype == TSVM_INT32 || dtype == TSVM_UINT32)
         move_as<uint32_t>(to, to_at, from, from_at);
-    else if (dtype == TSVM_INT64 || dtype == TSVM_FLOAT64)
+    else if (dtype == TSVM_INT64 || dtype == TSVM_FLOAT64 || dtype == TSVM_UINT64)
         move_as<uint64_t>(to, to_at, from, from_at);
-    else if (dtype == TSVM_FLOAT16 || dtype == TSVM_BFLOAT16 || dtype == TSVM_INT16)
+    else if (dtype == TSVM_FLOAT16 || dtype == TSVM_BFLOAT16 || dtype == TSVM_INT16 ||
+             dtype == TSVM_UINT16)
         move_as<uint16_t>(to, to_at, from, from_at);
     else if (dtype == TSVM_COMPLEX64)
         move_as<two_floats>(to, to_at, from, from_at);

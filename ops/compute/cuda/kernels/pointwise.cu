@@ -20,10 +20,12 @@ KERNEL(cast, tsvm_copy) {
     FOR_THREAD(step, tsvm_loop_length(&job.loop)) {
         loop_place<2> place(job.loop, step);
         int64_t to = place.at[0], from = place.at[1];
-        if (tsvm_dtype_is_whole(source.dtype))
+        if (tsvm_dtype_is_float8(out.dtype) || tsvm_dtype_is_float8(source.dtype))
+            tsvm_cast_float8(out.dtype, out.data, to, source.dtype, data, from);
+        else if (tsvm_casts_as_whole(out.dtype, source.dtype))
             tsvm_store_i64(out.dtype, out.data, to, tsvm_load_i64(source.dtype, data, from));
-        else if (source.dtype == TSVM_FLOAT64 || source.dtype == TSVM_COMPLEX64 ||
-                 source.dtype == TSVM_COMPLEX128)
+        else if (source.dtype == TSVM_FLOAT64 || source.dtype == TSVM_UINT64 ||
+                 source.dtype == TSVM_COMPLEX64 || source.dtype == TSVM_COMPLEX128)
             tsvm_store_c128(out.dtype, out.data, to, tsvm_load_c128(source.dtype, data, from));
         else
             store_f32(out, to, load_f32(source, from));
