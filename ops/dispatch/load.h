@@ -6,14 +6,14 @@
 #include "vm/operator/operator.h"
 
 typedef struct {
-    const char *device;
-    bool remap_devices;
+    const char *device, *library_path;
+    bool remap_devices, tf32;
     tsvm_cuda_options cuda;
 } tsvm_device_options;
 
 #define TSVM_DEVICE_DEFAULTS                                                                       \
     {                                                                                              \
-        .device = "cpu", .remap_devices = true,                                                    \
+        .device = "cpu", .library_path = "", .remap_devices = true,                                \
         .cuda = {                                                                                  \
             .host_fallback = true, .pool = true, .graphs = true, .cublas = true, .cudnn = true},   \
     }
@@ -32,7 +32,10 @@ typedef struct {
     {"cuda.capture", TSVM_OPTION_BOOL, &(chosen).cuda.capture},                                    \
     {"cuda.cublas", TSVM_OPTION_BOOL, &(chosen).cuda.cublas},                                      \
     {"cuda.cudnn", TSVM_OPTION_BOOL, &(chosen).cuda.cudnn},                                        \
-    {"cuda.tf32", TSVM_OPTION_BOOL, &(chosen).cuda.tf32},                                          \
+    {"cuda.library_path", TSVM_OPTION_TEXT, &(chosen).library_path},                               \
+    {"cuda.tf32", TSVM_OPTION_BOOL, &(chosen).tf32},                                               \
+    {"cuda.tf32_convolutions", TSVM_OPTION_BOOL, &(chosen).cuda.tf32_convolutions},                \
+    {"cuda.tf32_products", TSVM_OPTION_BOOL, &(chosen).cuda.tf32_products},                        \
     {"cuda.max_memory", TSVM_OPTION_BYTES, &(chosen).cuda.memory_limit}
 // clang-format on
 

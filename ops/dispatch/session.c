@@ -26,6 +26,7 @@ tsvm_status *tsvm_session_queue(tsvm_session *session, tsvm_device device, tsvm_
         tsvm_gpu *gpu;
         TSVM_TRY(tsvm_cuda_gpu(settings, device, &gpu));
         TSVM_TRY(tsvm_queue_new(session->exec, gpu, options, queue));
+        (*queue)->shared_vendors = settings->vendors;
     }
     *out = *queue;
     return NULL;

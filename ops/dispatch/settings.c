@@ -1,6 +1,7 @@
 /* Turns a module's options into the back end's settings. */
 #include "ops/dispatch/settings.h"
 
+#include "ops/compute/cuda/vendors/vendor.h"
 #include "ops/dispatch/backend.h"
 
 static void finish_settings(void *payload) {
@@ -8,6 +9,7 @@ static void finish_settings(void *payload) {
     for (size_t i = 0; i < settings->placements.count; i++)
         tsvm_free(settings->placements.items[i].path);
     tsvm_free(settings->placements.items);
+    tsvm_shared_vendors_free(settings->vendors);
     for (int i = 0; i < TSVM_MAX_DEVICES; i++)
         if (settings->gpus[i])
             tsvm_ref_release(settings->gpus[i]->ref);
@@ -71,6 +73,12 @@ static tsvm_status *add_placement(tsvm_cuda_settings *settings, const char *text
     return NULL;
 }
 
+static bool is_given(const char *const *options, const char *key) {
+    while (options && *options && !tsvm_option_value(*options, key))
+        options++;
+    return options && *options;
+}
+
 tsvm_status *tsvm_devices_configure(const tsvm_device_options *chosen, const char *const *options,
                                     tsvm_settings *settings) {
     TSVM_TRY(
@@ -78,11 +86,13 @@ tsvm_status *tsvm_devices_configure(const tsvm_device_options *chosen, const cha
     tsvm_cuda_settings *cuda = tsvm_cuda_settings_of(settings);
     *cuda = (tsvm_cuda_settings){chosen->cuda};
     pthread_mutex_init(&cuda->lock, NULL);
+    cuda->options.tf32_convolutions |= chosen->tf32 && !is_given(options, "cuda.tf32_convolutions");
+    cuda->options.tf32_products |= chosen->tf32 && !is_given(options, "cuda.tf32_products");
     TSVM_TRY(open_device(cuda, chosen->device, &settings->device));
     for (; options && *options; options++)
         if (!strncmp(*options, TSVM_PLACE_PREFIX, strlen(TSVM_PLACE_PREFIX)))
             TSVM_TRY(add_placement(cuda, *options + strlen(TSVM_PLACE_PREFIX)));
     settings->keep_device_literals = !chosen->remap_devices;
     settings->backend = cuda->first_gpu ? &tsvm_cuda.backend : NULL;
-    return NULL;
+    return cuda->first_gpu ? tsvm_shared_vendors_new(chosen->library_path, &cuda->vendors) : NULL;
 }

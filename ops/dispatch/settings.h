@@ -23,6 +23,7 @@ typedef struct {
     TSVM_ARRAY(tsvm_placement) placements;
     /* The first that the options name. It is opened with the module. */
     tsvm_gpu *first_gpu;
+    struct tsvm_shared_vendors *vendors; /* NULL where no GPU is named */
 
     pthread_mutex_t lock; /* over `gpus`, since a call may be the first to need one */
     tsvm_gpu *gpus[TSVM_MAX_DEVICES];

@@ -146,7 +146,7 @@ Test(tuned, through_the_vendors_libraries) {
         calls += compare_linear(options) + compare_batched(options) + compare_convolution(options);
     }
     cr_expect(!on_simulator() || calls > 0);
-    expect_runs(OPTIONS("late_activation"));
+    expect_runs(OPTIONS("late_epilogue"));
 }
 
 Test(tuned, rows) {

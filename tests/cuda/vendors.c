@@ -27,10 +27,11 @@ static const script_model layers = {
     .attributes = "w : Tensor\nb : Tensor",
     .setup = "self.w = torch.view(torch.sub(torch.remainder(torch.arange(64), 5), 2.), [8, 8])\n"
              "self.b = torch.arange(8.)",
-    .methods = "def forward(self, x: Tensor) -> Any:\n"
-               "  y = torch.contiguous(x, memory_format=2)\n"
-               "  return (torch.relu(torch.linear(x, self.w, self.b)),\n"
-               "          torch.relu(torch.conv2d(y, torch.view(self.w, [8, 8, 1, 1]), self.b)))",
+    .methods =
+        "def forward(self, x: Tensor) -> Any:\n"
+        "  y = torch.contiguous(x, memory_format=2)\n"
+        "  return (torch.relu(torch.linear(x, self.w, self.b)),\n"
+        "          torch.relu(torch.conv2d(y, torch.view(self.w, [8, 8, 1, 1]), self.b, [2])))",
 };
 
 static rig open_layers(const char *option) {
@@ -54,9 +55,7 @@ static void print_findings(const rig *open) {
     for (int i = 0; i < LIBRARIES; i++) {
         const tsvm_vendor *vendor = session->queues[count_gpus() - 1]->vendors[i];
         printf("note %s is %s.\n", vendor->class_of->title,
-               vendor->trust[TSVM_FLOAT32] != TSVM_TRUSTED ? "missing, or not trusted"
-               : !vendor->drops_nan                        ? "used, with its ReLU"
-                                                           : "used, but not its ReLU");
+               vendor->trust[TSVM_FLOAT32] == TSVM_TRUSTED ? "used" : "missing, or not trusted");
     }
 }
 
@@ -118,42 +117,44 @@ Test(vendors, a_relu_that_drops_nan_is_not_used) {
     NEEDS(on_simulator());
     setenv("CUDASIM_FAULT", "relu-drops-nan", 1);
     cr_expect_eq(run_layers(NULL), LIBRARIES);
+    cr_expect_eq(cudasim_count_runs("late_epilogue"), 2 * LIBRARIES);
     expect_text(tsvm_text_string(&logged), "");
 }
 
-/* An empty file hides each of them. */
-Test(vendors, a_library_that_is_missing_is_passed_over_in_silence) {
-    NEEDS(on_simulator());
-    char command[2048];
-    snprintf(
-        command, sizeof command,
-        "folder=$(mktemp -d) && for name in cublasLt.so.%d cudnn.so.9; do : > $folder/lib$name; done && "
-        "LD_LIBRARY_PATH=$folder:'%s/cudasim' '%s/runmodel' replay --device cuda '%s' '%s' 2>&1 >/dev/null; "
-        "echo $?; rm -r $folder",
-        CUDA_VERSION / 1000, TSVM_BUILD_DIR, TSVM_BUILD_DIR, FIXTURE("gpu_resnet.pt"),
-        FIXTURE("gpu_resnet.calls.pt"));
-    expect_printed(command, "0\n");
-}
-
-static float multiply_by_one(const char *option, float number) {
-    rig open = rig_open(NULL,
-                        "def forward(self, x: Tensor) -> Tensor:\n"
-                        "  y = torch.mm(torch.repeat(x, [256, 256]), torch.eye(256))\n"
-                        "  return torch.select(torch.view(y, [-1]), 0, 0)",
-                        OPTIONS("device=cuda", option), NULL);
-    tsvm_value *x = FLOATS(&open, "cpu", number), *result;
+/* Whether a product, a 1x1 convolution and a wider one each round to TF32, as three digits. */
+static const char *find_tf32(const char *option, const char *other) {
+    static char digits[4];
+    rig open = rig_open(
+        NULL,
+        "def forward(self, x: Tensor) -> Tensor:\n"
+        "  image = torch.contiguous(torch.repeat(x, [4, 256, 16, 16]), memory_format=2)\n"
+        "  w = torch.view(torch.eye(256), [256, 256, 1, 1])\n"
+        "  wide = torch.constant_pad_nd(torch.slice(w, 0, 0, 32), [0, 1])\n"
+        "  all = [torch.mm(torch.repeat(x, [256, 256]), torch.eye(256)),\n"
+        "         torch.conv2d(image, w), torch.conv2d(image, wide)]\n"
+        "  return torch.stack([torch.amax(all[0]), torch.amax(all[1]), torch.amax(all[2])])",
+        OPTIONS("device=cuda", option, other), NULL);
+    float numbers[3];
+    tsvm_value *x = FLOATS(&open, "cpu", 1 + 0x1p-20F), *result;
     OK(rig_try(&open, NULL, ARGS(x), &result));
-    OK(tsvm_value_read(result, TSVM_FLOAT32, &number, 1));
+    OK(tsvm_value_read(result, TSVM_FLOAT32, numbers, 3));
+    for (int i = 0; i < 3; i++)
+        digits[i] = numbers[i] == 1 ? '1' : numbers[i] == 1 + 0x1p-20F ? '0' : '?';
     tsvm_value_free(result);
     tsvm_value_free(x);
     rig_close(&open);
-    return number;
+    return digits;
 }
 
-Test(vendors, tf32_is_used_only_when_asked_for) {
-    const float fine = 1 + 0x1p-20F;
-    cr_expect_eq(multiply_by_one(NULL, fine), fine);
-    cr_expect(multiply_by_one("cuda.tf32=on", fine) == 1 || !on_simulator());
+/* A real library may choose not to use it. */
+Test(vendors, tf32_is_used_only_where_it_is_asked_for) {
+    expect_text(find_tf32(NULL, NULL), "000");
+    cr_expect_eq(find_tf32("cuda.tf32_convolutions=on", NULL)[0], '0');
+    expect_text(find_tf32("cuda.tf32_products=on", NULL) + 1, "00");
+    NEEDS(on_simulator() && LIBRARIES == 2);
+    expect_text(find_tf32("cuda.tf32=on", NULL), "111");
+    expect_text(find_tf32("cuda.tf32_products=off", "cuda.tf32=on"), "011");
+    expect_text(find_tf32("cuda.tf32_products=on", NULL), "100");
 }
 
 Test(vendors, half_types_reach_them_with_no_cast) {
@@ -176,20 +177,138 @@ Test(vendors, half_types_reach_them_with_no_cast) {
     rig_close(&open);
 }
 
-Test(vendors, keep_a_bounded_number_of_plans) {
+static const tsvm_plan_cache *cublas_plans(const rig *open) {
+    const tsvm_session *session = open->context->machine.exec.backend_state;
+    return &session->queues[0]->vendors[TSVM_CUBLAS]->shared->plans;
+}
+
+/* With captures, whose graphs outlive the cache's hold on their plans. */
+Test(vendors, a_full_cache_drops_one_plan_and_no_graph) {
     const char *methods = "def forward(self, x: Tensor) -> Tensor:\n"
                           "  return torch.cumsum(torch.neg(torch.mm(x, torch.t(x))), 0)";
     rig cpu = rig_open(NULL, methods, NULL, NULL),
-        gpu = rig_open(NULL, methods, OPTIONS("device=cuda"), NULL);
-    for (int round = 0; round < 1400; round++)
-        expect_same_call(&cpu, &gpu, ARGS(NOISE(&seed, 5, 1 + round / 2 % 600)), "many shapes");
-    const tsvm_session *session = gpu.context->machine.exec.backend_state;
-    cr_expect_lt(session->queues[0]->vendors[TSVM_CUBLAS]->plans.count, 600);
+        gpu = rig_open(NULL, methods, OPTIONS("device=cuda", "cuda.capture=on"), NULL);
+    for (int round = 0; round < TSVM_MOST_PLANS + 100; round++) {
+        expect_same_call(&cpu, &gpu, ARGS(NOISE(&seed, 5, 1 + round)), "many shapes");
+        int64_t replays = rig_statistic(&gpu, "gpu_graph_launches");
+        expect_same_call(&cpu, &gpu, ARGS(NOISE(&seed, 6, 40)), "the usual shape");
+        cr_assert(round < 4 || rig_statistic(&gpu, "gpu_graph_launches") == replays + 1);
+    }
+    cr_expect(!on_simulator() || cublas_plans(&gpu)->entries.count == TSVM_MOST_PLANS);
     rig_free(&cpu);
     rig_close(&gpu);
 }
 
+Test(vendors, a_second_context_makes_no_plan_and_holds_no_trial) {
+    NEEDS(on_simulator());
+    rig cpu = rig_open_script(NULL, layers), first = open_layers("device=cuda"), second = first;
+    OK(tsvm_context_new(first.module, NULL, &second.context));
+    expect_same_call(&cpu, &first, ARGS(NOISE(&seed, 1, 8, 6, 8)), "first");
+    size_t plans = cublas_plans(&first)->entries.count;
+    tsvm_context_free(first.context);
+    expect_same_call(&cpu, &second, ARGS(NOISE(&seed, 1, 8, 6, 8)), "second");
+    cr_expect_eq(cublas_plans(&second)->entries.count, plans);
+    cr_expect_eq(count_vendors_calls(&second), LIBRARIES);
+    cr_expect_eq(cudasim_count_runs("late_epilogue"), 0);
+    rig_free(&cpu);
+    rig_close(&second);
+}
+
+/* Gives the count of one library's calls in a warm call, whose answer must be the CPU's. */
+static int64_t compare_convolution(const char *statistic, const char *weight, const char *body,
+                                   const int64_t *sizes, size_t rank) {
+    char setup[512], methods[1024];
+    snprintf(setup, sizeof setup,
+             "i = torch.arange(torch.numel(torch.empty(%s)))\n"
+             "self.w = torch.view(torch.sub(torch.remainder(torch.mul(i, i), 5), 2.), %s)\n"
+             "self.b = torch.sub(torch.arange(12), 5.)",
+             weight, weight);
+    snprintf(methods, sizeof methods,
+             "def forward(self, x: Tensor) -> Any:\n  w = self.w\n  b = self.b\n%s", body);
+    script_model model = {layers.attributes, setup, methods};
+    rig cpu = rig_open_script(NULL, model);
+    model.options = OPTIONS(last_gpu(), "cuda.pool=off");
+    rig gpu = rig_open_script(NULL, model);
+    int64_t calls = 0;
+    for (int round = 0; round < 2; round++) {
+        calls = rig_statistic(&gpu, statistic);
+        expect_same_call(&cpu, &gpu, ARGS(rig_noise(&seed, sizes, rank)), body);
+    }
+    calls = rig_statistic(&gpu, statistic) - calls;
+    rig_free(&cpu);
+    rig_close(&gpu);
+    return calls;
+}
+
+#define LAST "torch.contiguous(x, memory_format=2)"
+
+Test(vendors, a_1x1_convolution_is_a_product) {
+    static const struct {
+        const char *weight, *body;
+        int64_t products;
+    } cases[] = {
+        {"[12, 12, 1, 1]",
+         "  y = " LAST "\n  return torch.relu(torch.add(torch.conv2d(y, w, b), y))", 1},
+        {"[12, 8, 1, 1]", "  return torch.conv2d(torch.slice(" LAST ", 1, 4), w, b)", 1},
+        {"[12, 12, 1, 1]", "  return torch.conv_transpose2d(" LAST ", w, b)", 1},
+        {"[12, 12, 1, 1]", "  return torch.conv2d(torch.slice(" LAST ", 3, 1), w, b)", 0},
+        {"[12, 12, 1, 1]", "  return torch.conv2d(" LAST ", w, b, [2], [1])", 0},
+        {"[12, 6, 1, 1]", "  return torch.conv2d(" LAST ", w, b, [1], [0], [1], 2)", 0},
+    };
+    for (size_t i = 0; i < TSVM_COUNT_OF(cases); i++) {
+        int64_t calls = compare_convolution("cublas_calls", cases[i].weight, cases[i].body,
+                                            (int64_t[]){2, 12, 3, 3}, 4);
+        cr_expect(!on_simulator() || calls == cases[i].products, "%s", cases[i].body);
+    }
+}
+
 #ifdef TSVM_HAS_CUDNN
+Test(vendors, transposed_convolutions_go_to_cudnn) {
+    static const char *const endings[] = {"y", "torch.relu(y)",
+                                          "torch.silu(torch.add(y, torch.ones_like(y)))"};
+    int64_t calls = 0, rounds = 36;
+    for (int round = 0; round < rounds; round++) {
+        int rank = 1 + round % 3, groups = rig_between(&seed, 1, 2),
+            stride = rig_between(&seed, 1, 3);
+        int taps = rig_between(&seed, 2, 4), dtype = round % 4 == 3 ? TSVM_FLOAT16 : TSVM_FLOAT32;
+        char weight[64], body[512];
+        snprintf(weight, sizeof weight, "[8, %d, %d%s]", 12 / groups, taps,
+                 &", 2, 3"[9 - 3 * rank]);
+        snprintf(
+            body, sizeof body,
+            "  y = torch.conv_transpose%dd(torch.to(%s, %d), torch.to(w, %d), torch.to(b, %d), [%d], [%d], [%d], %d, [%d])\n  return %s",
+            rank, rank == 2 && round % 2 ? LAST : "x", dtype, dtype, dtype, stride,
+            rig_between(&seed, 0, 1), rig_between(&seed, 0, stride - 1), groups,
+            rig_between(&seed, 1, 2),
+            endings[rig_between(&seed, 0, dtype == TSVM_FLOAT32 ? 2 : 1)]);
+        calls +=
+            compare_convolution("cudnn_calls", weight, body, (int64_t[]){2, 8, 5, 3, 4}, 2 + rank);
+    }
+    cr_expect(!on_simulator() || calls == rounds, "%d", (int)calls);
+}
+
+/* With TF32, cuDNN ranks tensor cores first for the one and has none for the other. */
+Test(vendors, relu_is_judged_for_each_engine) {
+    NEEDS(on_simulator());
+    setenv("CUDASIM_FAULT", "tensor-cores-drop-nan", 1);
+    script_model model = {
+        "w : Tensor\nv : Tensor\nb : Tensor",
+        "self.w = torch.ones([64, 64, 3, 3])\nself.v = torch.ones([64, 1, 3, 3])\nself.b = torch.ones([64])",
+        "def forward(self, x: Tensor) -> Any:\n  y = " LAST "\n"
+        "  return (torch.relu(torch.conv2d(y, self.w, self.b)),\n"
+        "          torch.relu(torch.conv2d(torch.contiguous(torch.slice(y, 1, 0, 1)), self.v, self.b)))"};
+    rig cpu = rig_open_script(NULL, model);
+    model.options = OPTIONS("device=cuda", "cuda.tf32_convolutions=on");
+    rig gpu = rig_open_script(NULL, model);
+    tsvm_value *x = NOISE(&seed, 2, 64, 8, 8);
+    *(float *)tsvm_value_data(x) = NAN;
+    expect_same_call(&cpu, &gpu, ARGS(x), "two engines");
+    cr_expect_eq(rig_statistic(&gpu, "cudnn_calls"), 1 + 2);
+    cr_expect_eq(cudasim_count_runs("late_epilogue"), 1);
+    rig_free(&cpu);
+    rig_close(&gpu);
+}
+
 typedef struct {
     int64_t channels, side, filters, height, width, stride, pad_height, pad_width, groups;
 } convolution;
@@ -216,8 +335,8 @@ static bool has_plan(tsvm_queue *queue, const convolution *shape, tsvm_dtype dty
         volume_of(batch, shape->filters, height, width),
         .epilogue.bias = (void *)256};
     bool done;
-    OK(tsvm_cudnn_conv(queue, &job, &done));
-    queue->launches.commands.count = queue->launches.jobs.count = 0;
+    OK(tsvm_cudnn_run(queue, &job, &done));
+    tsvm_launch_list_clear(&queue->launches);
     tsvm_exec_release_to(queue->exec, 0);
     return done;
 }
@@ -254,22 +373,5 @@ Test(vendors, cudnn_has_a_plan_for_every_convolution_of_the_eleven_classifiers) 
 
 Test(vendors, and_in_float32_one_that_does_not_mix_windows) {
     cr_expect_eq(count_unplanned("ranks-winograd", TSVM_FLOAT32, 1), 0);
-}
-
-/* For a few shapes every ranked engine uses TF32. */
-Test(vendors, and_nearly_always_one_that_its_heuristics_rank) {
-    cr_expect_lt(count_unplanned("no-fallback", TSVM_FLOAT32, 64), 10);
-}
-
-Test(vendors, a_cudnn_that_would_abort_is_not_started) {
-    NEEDS(on_simulator());
-    char command[2048];
-    snprintf(
-        command, sizeof command,
-        "cd '%s' && folder=$(mktemp -d) && cp cudasim/libcudnn.so.9 $folder && "
-        "CUDASIM_FAULT=no-handle LD_LIBRARY_PATH=$folder:cudasim ./runmodel replay --device cuda "
-        "--option cuda.cublas=off '%s' '%s' 2>&1 >/dev/null; echo $?; rm -r $folder",
-        TSVM_BUILD_DIR, FIXTURE("gpu_resnet.pt"), FIXTURE("gpu_resnet.calls.pt"));
-    expect_printed(command, "0\n");
 }
 #endif

@@ -51,10 +51,13 @@ add_stand_in(cublasLt ${CUDAToolkit_VERSION_MAJOR} ${CUDA_cublasLt_LIBRARY} libr
 target_link_libraries(stand_in_cublasLt PRIVATE ${TSVM_BLAS_LIBRARY})
 if(TSVM_CUDNN_INCLUDE_DIR)
   find_library(TSVM_CUDNN_GRAPH_LIBRARY cudnn_graph HINTS ${CUDAToolkit_LIBRARY_DIR} REQUIRED)
-  add_stand_in(cudnn 9 ${TSVM_CUDNN_GRAPH_LIBRARY} libraries/cudnn.c libraries/cudnn_compute.c)
-  target_include_directories(stand_in_cudnn SYSTEM PRIVATE ${TSVM_CUDNN_INCLUDE_DIR})
-  add_custom_command(TARGET stand_in_cudnn POST_BUILD VERBATIM COMMAND
-    ${CMAKE_COMMAND} -E create_symlink libcudnn.so.9 ${PROJECT_BINARY_DIR}/cudasim/libcudnn_graph.so.9)
+  add_stand_in(cudnn_graph 9 ${TSVM_CUDNN_GRAPH_LIBRARY} libraries/cudnn.c libraries/cudnn_compute.c)
+  target_include_directories(stand_in_cudnn_graph SYSTEM PRIVATE ${TSVM_CUDNN_INCLUDE_DIR})
+  # Nothing is called in cuDNN's other parts, but they must load.
+  foreach(part heuristic engines_precompiled engines_runtime_compiled)
+    add_custom_command(TARGET stand_in_cudnn_graph POST_BUILD VERBATIM COMMAND ${CMAKE_COMMAND} -E
+      create_symlink libcudnn_graph.so.9 ${PROJECT_BINARY_DIR}/cudasim/libcudnn_${part}.so.9)
+  endforeach()
 endif()
 
 file(GLOB test_sources CONFIGURE_DEPENDS tests/*.c)

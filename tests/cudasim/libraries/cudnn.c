@@ -1,7 +1,9 @@
-/* Stands in for libcudnn. The real library checks every descriptor, ranks the engines and builds
- * the plan, in its mode without a device, as for an H100. Only the handle and the execution are
- * made up, so each descriptor is wrapped with a record of what it was given. */
+/* Stands in for libcudnn_graph. The real library checks every descriptor, ranks the engines and
+ * builds the plan, in its mode without a device, as for an H100. Only the handle and the execution
+ * are made up, so each descriptor is wrapped with a record of what it was given. */
 #include "tests/cudasim/libraries/cudnn.h"
+
+#include <stdatomic.h>
 
 #include "tests/cudasim/libraries/stand_in.h"
 
@@ -34,12 +36,30 @@ struct wrapper {
     attribute attributes[MOST_ATTRIBUTES];
     int count;
     cudnnHandle_t handle;
+    atomic_int executions;       /* of a plan, at this moment */
     dnn_convolution convolution; /* of a graph, and of all that is made from one */
 };
 
 static cudnnBackendDescriptor_t device;
 
+/* Else the real library would open the links to this one that bear the names of its parts. */
+static void load_real_parts(void) {
+    static const char *const parts[] = {"heuristic", "engines_precompiled",
+                                        "engines_runtime_compiled"};
+    Lmid_t space;
+    (void)REAL(cudnnGetVersion);
+    dlinfo(real_library, RTLD_DI_LMID, &space);
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        char path[sizeof REAL_LIBRARY + 64];
+        snprintf(path, sizeof path, "%.*s/libcudnn_%s.so.9",
+                 (int)(strrchr(REAL_LIBRARY, '/') - REAL_LIBRARY), REAL_LIBRARY, parts[i]);
+        if (!dlmopen(space, path, RTLD_NOW))
+            cudasim_report("cudnnCreate", dlerror());
+    }
+}
+
 static void describe_device(void) {
+    load_real_parts();
     char json[] =
         "{\"deviceVer\":900,\"multiProcessorCount\":132,\"warpSize\":32,"
         "\"maxSharedMemoryPerBlock\":49152,\"maxSharedMemoryPerBlockOptin\":232448,"
@@ -82,6 +102,10 @@ cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) {
 cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
     handle->stream = stream;
     return CUDNN_STATUS_SUCCESS;
+}
+
+size_t cudnnGetCudartVersion(void) {
+    return REAL(cudnnGetCudartVersion)();
 }
 
 const char *cudnnGetErrorString(cudnnStatus_t status) {
@@ -192,17 +216,21 @@ static dnn_tensor read_tensor(const wrapper *tensor) {
 
 static cudnnStatus_t read_graph(wrapper *graph) {
     const attribute *steps = FIND(graph, OPERATIONGRAPH_OPS);
-    const wrapper *first = steps->parts[0],
-                  *geometry = PART(first, OPERATION_CONVOLUTION_FORWARD_CONV_DESC);
+    const wrapper *first = steps->parts[0];
+    dnn_convolution *job = &graph->convolution;
+    job->is_transposed =
+        first->type == CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR;
+#define OPERAND(forward, backward)                                                                 \
+    (job->is_transposed ? PART(first, OPERATION_CONVOLUTION_BWD_DATA_##backward)                   \
+                        : PART(first, OPERATION_CONVOLUTION_FORWARD_##forward))
+    const wrapper *geometry = OPERAND(CONV_DESC, CONV_DESC), *result = OPERAND(Y, DX);
     RULE(geometry && FIND(geometry, CONVOLUTION_CONV_MODE)->small[0] == CUDNN_CROSS_CORRELATION,
          "only a graph that starts with a cross-correlation is simulated");
-    dnn_convolution *job = &graph->convolution;
     memcpy(job->stride, FIND(geometry, CONVOLUTION_FILTER_STRIDES)->large, sizeof job->stride);
     memcpy(job->dilation, FIND(geometry, CONVOLUTION_DILATIONS)->large, sizeof job->dilation);
     memcpy(job->padding, FIND(geometry, CONVOLUTION_PRE_PADDINGS)->large, sizeof job->padding);
-    job->tensors[DNN_INPUT] = read_tensor(PART(first, OPERATION_CONVOLUTION_FORWARD_X));
-    job->tensors[DNN_WEIGHT] = read_tensor(PART(first, OPERATION_CONVOLUTION_FORWARD_W));
-    const wrapper *result = PART(first, OPERATION_CONVOLUTION_FORWARD_Y);
+    job->tensors[DNN_INPUT] = read_tensor(OPERAND(X, DY));
+    job->tensors[DNN_WEIGHT] = read_tensor(OPERAND(W, W));
     for (int i = 1, term = DNN_FIRST_TERM; i < steps->count; i++) {
         const wrapper *step = steps->parts[i];
         RULE(PART(step, OPERATION_POINTWISE_XDESC) == result && !job->has_relu,
@@ -219,6 +247,64 @@ static cudnnStatus_t read_graph(wrapper *graph) {
     return CUDNN_STATUS_SUCCESS;
 }
 
+static cudnnBackendDescriptor_t new_real(cudnnBackendDescriptorType_t type) {
+    cudnnBackendDescriptor_t made = NULL;
+    REAL(cudnnBackendCreateDescriptor)(type, &made);
+    return made;
+}
+#define SET_PART(owner, name, part)                                                                \
+    REAL(cudnnBackendSetAttribute)                                                                 \
+    (owner, CUDNN_ATTR_##name, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &(part))
+
+/* Whether an engine gives a plan that is compiled ahead, repeatable and as exact as its dtype. */
+static bool is_usable(cudnnBackendDescriptor_t configuration, cudnnDataType_t type) {
+    cudnnBackendDescriptor_t engine = new_real(CUDNN_BACKEND_ENGINE_DESCRIPTOR);
+    cudnnBackendDescriptor_t plan = new_real(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
+    cudnnBackendBehaviorNote_t notes[CUDNN_BEHAVIOR_NOTE_TYPE_COUNT];
+    int64_t count = 0;
+    bool usable =
+        !REAL(cudnnBackendGetAttribute)(configuration, CUDNN_ATTR_ENGINECFG_ENGINE,
+                                        CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &count, &engine) &&
+        !REAL(cudnnBackendGetAttribute)(engine, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE,
+                                        CUDNN_TYPE_BEHAVIOR_NOTE, COUNT_OF(notes), &count, notes);
+    while (usable && count > 0)
+        usable = notes[--count] != CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION;
+    for (int note = 0; note < CUDNN_NUMERICAL_NOTE_TYPE_COUNT; note++)
+        usable &= !has_note(engine, note) || note == CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP ||
+                  (note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE && type != CUDNN_DATA_FLOAT);
+    usable = usable && !SET_PART(plan, EXECUTION_PLAN_ENGINE_CONFIG, configuration) &&
+             !SET_PART(plan, EXECUTION_PLAN_DEVICEPROP, device) &&
+             !REAL(cudnnBackendFinalize)(plan);
+    REAL(cudnnBackendDestroyDescriptor)(plan);
+    REAL(cudnnBackendDestroyDescriptor)(engine);
+    return usable;
+}
+
+/* The stand-in reads the whole ranked list for itself. */
+static bool has_usable_ranked_engine(const wrapper *graph) {
+    cudnnBackendDescriptor_t heuristic = new_real(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR),
+                             ranked[MOST_VALUES];
+    int64_t count = 0;
+    for (int i = 0; i < MOST_VALUES; i++)
+        ranked[i] = new_real(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
+    if (SET_PART(heuristic, ENGINEHEUR_OPERATION_GRAPH, graph->real) ||
+        SET_PART(heuristic, ENGINEHEUR_DEVICEPROP, device) ||
+        REAL(cudnnBackendSetAttribute)(heuristic, CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE,
+                                       1, &(int){CUDNN_HEUR_MODE_A}) ||
+        REAL(cudnnBackendFinalize)(heuristic) ||
+        REAL(cudnnBackendGetAttribute)(heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS,
+                                       CUDNN_TYPE_BACKEND_DESCRIPTOR, MOST_VALUES, &count, ranked))
+        count = 0;
+    bool found = false;
+    for (int i = 0; i < MOST_VALUES; i++) {
+        found = found ||
+                (i < count && is_usable(ranked[i], graph->convolution.tensors[DNN_INPUT].type));
+        REAL(cudnnBackendDestroyDescriptor)(ranked[i]);
+    }
+    REAL(cudnnBackendDestroyDescriptor)(heuristic);
+    return found;
+}
+
 /* That an engine can't do a graph is an answer. Any other refusal is a hazard. */
 cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
     wrapper *self = (wrapper *)descriptor;
@@ -232,8 +318,9 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
     if (is_heuristic)
         self->convolution.is_fallback =
             FIND(self, ENGINEHEUR_MODE)->small[0] == CUDNN_HEUR_MODE_FALLBACK;
-    if (is_heuristic && has_fault("no-fallback") && self->convolution.is_fallback)
-        return CUDNN_STATUS_NOT_SUPPORTED;
+    RULE(!is_heuristic || !self->convolution.is_fallback ||
+             !has_usable_ranked_engine(PART(self, ENGINEHEUR_OPERATION_GRAPH)),
+         "the fallback list is asked for, though a ranked engine is usable");
     if (is_plan || is_heuristic)
         REAL(cudnnBackendSetAttribute)
     (self->real, is_plan ? CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP : CUDNN_ATTR_ENGINEHEUR_DEVICEPROP,
@@ -257,8 +344,9 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
     const wrapper *pack = (wrapper *)variant_pack;
     const attribute *ids = FIND(pack, VARIANT_PACK_UNIQUE_IDS);
     dnn_convolution job = ((wrapper *)plan)->convolution;
-    RULE(handle == ((wrapper *)plan)->handle && handle->context == bound_context(),
-         "the handle is not the plan's, or is of another device");
+    RULE(handle->context == ((wrapper *)plan)->handle->context &&
+             handle->context == bound_context(),
+         "the handle or the plan is of another device");
     RULE(handle->stream, "the handle is still on the default stream");
     for (dnn_tensor *tensor = job.tensors; tensor < job.tensors + DNN_TENSORS; tensor++) {
         for (int64_t i = 0; i < ids->count; i++)
@@ -271,5 +359,9 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
     job.workspace = FIND(pack, VARIANT_PACK_WORKSPACE)->pointers[0];
     RULE(!job.workspace_bytes || (job.workspace && (uintptr_t)job.workspace % 128 == 0),
          "the workspace is missing, or is not aligned to 128 bytes");
-    return dnn_launch(handle->stream, &job) ? CUDNN_STATUS_EXECUTION_FAILED : CUDNN_STATUS_SUCCESS;
+    bool is_alone = ((wrapper *)plan)->executions++ == 0;
+    CUresult result = dnn_launch(handle->stream, &job);
+    ((wrapper *)plan)->executions--;
+    RULE(is_alone, "another thread is executing the plan");
+    return result ? CUDNN_STATUS_EXECUTION_FAILED : CUDNN_STATUS_SUCCESS;
 }

@@ -18,6 +18,7 @@ enum { DNN_INPUT, DNN_WEIGHT, DNN_OUT, DNN_FIRST_TERM, DNN_TENSORS = DNN_FIRST_T
 typedef struct {
     dnn_tensor tensors[DNN_TENSORS];
     int64_t stride[3], dilation[3], padding[3];
+    bool is_transposed; /* it is the gradient, for the input, of a convolution from DNN_OUT */
     bool has_relu, uses_tensor_cores, mixes_windows;
     bool is_fallback; /* its engine is from that list, and not from the ranked one */
     void *workspace;

@@ -58,6 +58,30 @@ static double convolve_at(const dnn_convolution *job, double *const *elements,
     return sum;
 }
 
+/* The sum over each element of the input whose window, in the output, has a tap at `place`. */
+static double gather_gradient_at(const dnn_convolution *job, double *const *elements,
+                                 const int64_t *place) {
+    const dnn_tensor *input = &job->tensors[DNN_INPUT], *weight = &job->tensors[DNN_WEIGHT];
+    int64_t channels = weight->size[1];
+    int64_t filters = weight->size[0] / (job->tensors[DNN_OUT].size[1] / channels);
+    int64_t first = place[1] / channels * filters;
+    int64_t tap[5] = {first, place[1] % channels}, source[5] = {place[0], first};
+    double sum = 0;
+    do {
+        bool inside = true;
+        for (int d = 2; d < input->rank; d++) {
+            int64_t start = place[d] + job->padding[d - 2] - tap[d] * job->dilation[d - 2];
+            source[d] = start / job->stride[d - 2];
+            inside &= start >= 0 && start % job->stride[d - 2] == 0 && source[d] < input->size[d];
+        }
+        int64_t from = offset_of(input, source), of = offset_of(weight, tap);
+        for (int64_t f = 0; inside && f < filters; f++)
+            sum += elements[DNN_INPUT][from + f * input->stride[1]] *
+                   elements[DNN_WEIGHT][of + f * weight->stride[0]];
+    } while (advance(weight, 2, tap));
+    return sum;
+}
+
 static void run_convolution(const void *queued) {
     const dnn_convolution *job = queued;
     const dnn_tensor *out = &job->tensors[DNN_OUT];
@@ -81,9 +105,12 @@ static void run_convolution(const void *queued) {
             round_to_tf32(elements[i], span_of(each));
     }
     for (int64_t place[5] = {0}; can_run; can_run = advance(out, 0, place)) {
-        double sum = convolve_at(job, elements, place);
+        double sum = (job->is_transposed ? gather_gradient_at : convolve_at)(job, elements, place);
         for (int i = DNN_FIRST_TERM; i < DNN_TENSORS; i++)
             sum += elements[i] ? elements[i][offset_of(&job->tensors[i], place)] : 0;
+        if (job->has_relu && job->uses_tensor_cores && isnan(sum) &&
+            has_fault("tensor-cores-drop-nan"))
+            sum = 0;
         tsvm_store_f64(dtype_of(out), target, offset_of(out, place),
                        finish_sum(sum, job->has_relu));
     }

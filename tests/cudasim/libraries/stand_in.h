@@ -2,7 +2,8 @@
  * GPU, checks the documented rules of the rest, and computes on the host.
  *
  * CUDASIM_FAULT plants a fault in both: "no-handle", "wrong-sums" or "relu-drops-nan". In
- * cuDNN, "ranks-winograd" prefers such engines, and "no-fallback" refuses the unranked list. */
+ * cuDNN, "ranks-winograd" prefers such engines, and "tensor-cores-drop-nan" spoils only their ReLU.
+ */
 #pragma once
 
 #include <dlfcn.h>

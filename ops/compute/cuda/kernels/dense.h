@@ -37,14 +37,6 @@ typedef struct {
     int32_t meets_vec4s;
 } tsvm_conv_plan;
 
-/* An activation in place, for a product that a vendor's library has made. */
-typedef struct {
-    float *data;
-    int64_t rows, length, stride;
-    tsvm_activation activation;
-} tsvm_late_activation;
-
-TSVM_KERNEL(gemm, late_activation, tsvm_late_activation)
 TSVM_TYPED_KERNEL(gemm, tiled_gemm, tsvm_gemm_plan, TSVM_FACTORS)
 TSVM_KERNEL(gemm, large_tiled_gemm, tsvm_gemm_plan)
 TSVM_TYPED_KERNEL(gemm, dot_gemm, tsvm_gemm, TSVM_FACTORS)

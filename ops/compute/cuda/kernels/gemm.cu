@@ -60,14 +60,3 @@ template <class T> DEVICE void dot_gemm(const tsvm_gemm &job) {
     }
 }
 TYPED_KERNELS(dot_gemm, tsvm_gemm, TSVM_FACTORS)
-
-KERNEL(late_activation, tsvm_late_activation) {
-    int64_t vec4s = tsvm_ceil_div(job.length, 4);
-    FOR_THREAD(at, job.rows * vec4s) {
-        int64_t column = at % vec4s * 4;
-        float *first = job.data + at / vec4s * job.stride + column;
-        vec4<float> x = load_vec4(first, 1, job.length - column);
-        activate<float>(x, job.activation);
-        store_vec4(first, 1, job.length - column, x);
-    }
-}

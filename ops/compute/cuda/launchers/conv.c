@@ -89,17 +89,13 @@ tsvm_status *tsvm_cuda_conv(tsvm_queue *queue, const tsvm_conv *job) {
     TSVM_CLEAR_PADDING_AFTER(tidy, epilogue.activation);
     job = &tidy;
     TSVM_TRY(tsvm_check_product_dtypes(job->dtypes));
-    if (!can_plan(job))
-        return launch_direct(queue, job);
-    /* cuDNN's heuristics give these to its slowest, most general engine. */
-    bool is_depthwise = job->weight.size[1] == 1 && job->out.size[1] == job->geometry.groups;
-#ifdef TSVM_HAS_CUDNN
-    bool done = false;
-    if (!is_depthwise && !job->epilogue.scale)
-        TSVM_TRY(tsvm_cudnn_conv(queue, job, &done));
+    bool done;
+    TSVM_TRY(tsvm_vendors_conv(queue, job, &done));
     if (done)
         return NULL;
-#endif
+    if (!can_plan(job))
+        return launch_direct(queue, job);
+    bool is_depthwise = job->weight.size[1] == 1 && job->out.size[1] == job->geometry.groups;
     tsvm_conv_plan plan;
     TSVM_TRY(start_plan(queue, job, &plan));
     return launch_planned(queue, &plan, is_depthwise);

@@ -11,10 +11,20 @@ tsvm_status *tsvm_launch_list_add(tsvm_launch_list *launches, const tsvm_command
     launches->commands.items[launches->commands.count - 1].offset = offset;
     memcpy(launches->jobs.items + offset, job, command->bytes);
     launches->jobs.count = offset + command->bytes;
+    if (command->needs)
+        tsvm_ref_retain(command->needs);
     return NULL;
 }
 
+void tsvm_launch_list_clear(tsvm_launch_list *launches) {
+    for (size_t at = 0; at < launches->commands.count; at++)
+        if (launches->commands.items[at].needs)
+            tsvm_ref_release(launches->commands.items[at].needs);
+    launches->commands.count = launches->jobs.count = 0;
+}
+
 void tsvm_launch_list_free(tsvm_launch_list *launches) {
+    tsvm_launch_list_clear(launches);
     tsvm_free(launches->commands.items);
     tsvm_free(launches->jobs.items);
     *launches = (tsvm_launch_list){0};

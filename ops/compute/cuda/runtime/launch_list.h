@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/compute/cuda/runtime/driver.h"
-#include "vm/base/memory.h"
+#include "vm/value/value.h"
 
 typedef struct tsvm_queue tsvm_queue;
 
@@ -18,6 +18,7 @@ typedef struct {
     CUfunction kernel;
     tsvm_grid grid;
     tsvm_issue_fn *issue;
+    tsvm_ref *needs;      /* may be NULL; a launch list keeps it alive */
     size_t bytes, offset; /* of its job, among a launch list's */
 } tsvm_command;
 
@@ -29,6 +30,7 @@ typedef struct {
 
 tsvm_status *tsvm_launch_list_add(tsvm_launch_list *launches, const tsvm_command *command,
                                   const void *job);
+void tsvm_launch_list_clear(tsvm_launch_list *launches);
 void tsvm_launch_list_free(tsvm_launch_list *launches);
 
 static inline void *tsvm_launch_list_job(const tsvm_launch_list *launches, size_t at) {

@@ -4,8 +4,6 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "vm/base/text.h"
-
 tsvm_status *tsvm_library_open(const char *title, const char *file, const char *const *names,
                                void *functions) {
     void *library = dlopen(file, RTLD_NOW | RTLD_NODELETE);
@@ -19,18 +17,4 @@ tsvm_status *tsvm_library_open(const char *title, const char *file, const char *
     }
     dlclose(library);
     return *names ? tsvm_error(TSVM_ERR_DEVICE, "the %s lacks %s", title, *names) : NULL;
-}
-
-tsvm_status *tsvm_library_open_beside(const void *function, const char *title, const char *file) {
-    Dl_info holder;
-    const char *slash = dladdr(function, &holder) ? strrchr(holder.dli_fname, '/') : NULL;
-    tsvm_text path = {0};
-    if (slash)
-        tsvm_text_add(&path, holder.dli_fname, slash + 1 - holder.dli_fname);
-    tsvm_text_add(&path, file, strlen(file));
-    tsvm_status *status = tsvm_text_check(&path);
-    if (!status)
-        status = tsvm_library_open(title, tsvm_text_string(&path), (const char *[]){NULL}, NULL);
-    tsvm_text_free(&path);
-    return status;
 }

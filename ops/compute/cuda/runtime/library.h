@@ -13,5 +13,3 @@
  * then stays for the life of the process. */
 tsvm_status *tsvm_library_open(const char *title, const char *file, const char *const *names,
                                void *functions);
-/* Loads `file` from the folder of the library that holds `function`. */
-tsvm_status *tsvm_library_open_beside(const void *function, const char *title, const char *file);

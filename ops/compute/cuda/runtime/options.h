@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 typedef struct {
-    bool host_fallback, pool, graphs, capture, cublas, cudnn, tf32;
+    bool host_fallback, pool, graphs, capture, cublas, cudnn;
+    bool tf32_convolutions, tf32_products;
     size_t memory_limit;
 } tsvm_cuda_options;

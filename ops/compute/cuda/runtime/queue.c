@@ -128,7 +128,7 @@ tsvm_status *tsvm_queue_flush(tsvm_queue *queue) {
     tsvm_status *status = use_stream(queue);
     if (!status)
         status = tsvm_graphs_play(queue);
-    queue->launches.commands.count = queue->launches.jobs.count = 0;
+    tsvm_launch_list_clear(&queue->launches);
     queue->lost_work |= status != NULL;
     return status;
 }

@@ -35,6 +35,7 @@ struct tsvm_queue {
     tsvm_launch_list launches;
     bool lost_work; /* in this call, so that it fails even where the error was swallowed */
     tsvm_graphs graphs;
+    struct tsvm_shared_vendors *shared_vendors;     /* the module's */
     struct tsvm_vendor *vendors[TSVM_VENDOR_COUNT]; /* made on first need */
 
     /* Counters with which the blocks of a kernel find the last of them. Each leaves them at 0. */
