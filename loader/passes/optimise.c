@@ -47,6 +47,18 @@ static tsvm_status *list_shared_state(tsvm_optimiser *opt) {
     return NULL;
 }
 
+/* Each round reaches one view further into the state. It comes after fusion, which a write between
+ * two steps would stop. */
+static tsvm_status *update_in_place(tsvm_optimiser *opt) {
+    opt->changed = true;
+    for (int round = 0; opt->changed && round < MOST_ROUNDS; round++) {
+        TSVM_TRY(analyse(opt));
+        opt->changed = false;
+        TSVM_TRY(run_passes(opt, opt->units.count, (pass_fn *const[]){tsvm_update_in_place, NULL}));
+    }
+    return opt->changed ? analyse(opt) : NULL;
+}
+
 /* Fusion removes most in-place operators, so the analysis after it finds more that is never
  * written. */
 static tsvm_status *fuse_program(tsvm_optimiser *opt) {
@@ -54,6 +66,10 @@ static tsvm_status *fuse_program(tsvm_optimiser *opt) {
                                        tsvm_fuse_products,
                                        tsvm_prepare_marked_weights,
                                        tsvm_fuse_attention,
+                                       tsvm_share_heads,
+                                       tsvm_fuse_rms_norms,
+                                       tsvm_fuse_rotary_embeddings,
+                                       tsvm_remove_dead_code,
                                        tsvm_fuse_chains,
                                        tsvm_remove_dead_code,
                                        NULL};
@@ -63,7 +79,7 @@ static tsvm_status *fuse_program(tsvm_optimiser *opt) {
                                        tsvm_remove_dead_code,   NULL};
     TSVM_TRY(tsvm_count_weight_uses(opt));
     TSVM_TRY(run_passes(opt, opt->units.count, fusions));
-    TSVM_TRY(analyse(opt));
+    TSVM_TRY(update_in_place(opt));
     TSVM_TRY(run_passes(opt, opt->units.count, shuffles));
     TSVM_TRY(analyse(opt));
     return run_passes(opt, opt->units.count, layouts);

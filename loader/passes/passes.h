@@ -2,6 +2,7 @@
 #pragma once
 
 #include "loader/passes/optimise.h"
+#include "ops/compute/primitives/formulas.h"
 
 /* A function that a method of the root can reach. */
 typedef struct {
@@ -83,6 +84,9 @@ void tsvm_unite_cells(tsvm_cell *cells, uint32_t a, uint32_t b);
 tsvm_status *tsvm_analyse_aliases(tsvm_optimiser *opt);
 /* For a value of the current unit. One that is newer than the analysis may have any effect. */
 unsigned tsvm_effects_on(tsvm_optimiser *opt, const tsvm_ssa *value);
+/* The same number for the values of the current unit that may share memory. It is below the count
+ * of cells, unless the value is a constant, holds nothing, or is newer than the analysis. */
+uint32_t tsvm_alias_set_of(tsvm_optimiser *opt, const tsvm_ssa *value);
 /* What the model itself does to a part of the state. */
 unsigned tsvm_effects_on_cell(tsvm_optimiser *opt, uint32_t cell);
 /* Whether a value of the type can be or hold a tensor, a list or a dict. Objects don't count. */
@@ -94,6 +98,13 @@ bool tsvm_type_is_data(const tsvm_type *type);
 const tsvm_op_def *tsvm_row_of(const tsvm_node *node);
 static inline tsvm_op_role tsvm_role_of(const tsvm_node *node) {
     return tsvm_row_of(node)->role;
+}
+
+/* Whether it is that formula's operator, and writes nothing. */
+static inline bool tsvm_applies_formula(const tsvm_node *node, tsvm_formula formula) {
+    const tsvm_op_def *row = tsvm_row_of(node);
+    return (row->flags & TSVM_OP_FORMULA) && (tsvm_formula)row->variant == formula &&
+           !node->op->written;
 }
 
 /* For an OPERATOR node: its flags, less those that a constant `training=False` rules out. */
@@ -118,9 +129,13 @@ tsvm_status *tsvm_find_refusals(tsvm_optimiser *opt);
 tsvm_status *tsvm_pool_first(tsvm_optimiser *opt);
 tsvm_status *tsvm_fuse_products(tsvm_optimiser *opt);
 tsvm_status *tsvm_fuse_attention(tsvm_optimiser *opt);
+tsvm_status *tsvm_share_heads(tsvm_optimiser *opt);
+tsvm_status *tsvm_fuse_rms_norms(tsvm_optimiser *opt);
+tsvm_status *tsvm_fuse_rotary_embeddings(tsvm_optimiser *opt);
 tsvm_status *tsvm_fuse_chains(tsvm_optimiser *opt);
 tsvm_status *tsvm_prepare_marked_weights(tsvm_optimiser *opt);
 tsvm_status *tsvm_fuse_shuffles(tsvm_optimiser *opt);
+tsvm_status *tsvm_update_in_place(tsvm_optimiser *opt);
 tsvm_status *tsvm_choose_layouts(tsvm_optimiser *opt);
 tsvm_status *tsvm_extend_cats(tsvm_optimiser *opt);
 tsvm_status *tsvm_convolve_into_cats(tsvm_optimiser *opt);

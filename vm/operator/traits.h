@@ -28,14 +28,18 @@ typedef enum {
     TSVM_IS_TENSOR_TO_NUMBER,
     TSVM_IS_DROPOUT,
     TSVM_IS_TO_DTYPE,
+    TSVM_IS_TYPE_AS,
     TSVM_IS_AUTOCAST,
     TSVM_IS_CUDA_AUTOCAST_ON,
     TSVM_IS_CPU_AUTOCAST_ON,
     TSVM_IS_SLICE,
     TSVM_IS_SLICE_SCATTER,
     TSVM_IS_SELECT,
-    TSVM_IS_TRANSFER,     /* to a device that the operator or its arguments name */
-    TSVM_IS_ENTER_DEVICE, /* sets where new tensors go */
+    TSVM_IS_SELECT_SCATTER,
+    TSVM_IS_INDEXED_UPDATE, /* gives its first argument with some elements changed */
+    TSVM_IS_COPY,           /* of the second argument into the first, or into a tensor like it */
+    TSVM_IS_TRANSFER,       /* to a device that the operator or its arguments name */
+    TSVM_IS_ENTER_DEVICE,   /* sets where new tensors go */
 
     TSVM_IS_CONVOLUTION,
     TSVM_IS_LINEAR,
@@ -68,6 +72,15 @@ typedef enum {
     TSVM_IS_SOFTMAX,
     TSVM_IS_SAFE_SOFTMAX,
     TSVM_IS_AVG_POOL2D,
+    TSVM_IS_MEAN, /* along listed dimensions */
+    TSVM_IS_T,
+    TSVM_IS_ALIAS,
+    TSVM_IS_REPEAT_INTERLEAVE, /* with one count for all */
+    TSVM_IS_ATTENTION,
+    TSVM_IS_EMBEDDING,
+    TSVM_IS_DEQUANTISE_BLOCKS,
+    TSVM_IS_INT8_PRODUCT,
+    TSVM_IS_INT4_PRODUCT,
 
     /* On plain tensors of levels, with the arguments of quantized_decomposed's operators. */
     TSVM_IS_QUANTISE,
@@ -82,6 +95,7 @@ typedef enum {
 
     TSVM_IS_FUSED_CONV,
     TSVM_IS_FUSED_CAT,
+    TSVM_IS_FUSED_ATTENTION,
     TSVM_TAKES_LAYOUT_FLAG, /* any other whose last argument is `channels_last` */
 } tsvm_op_role;
 

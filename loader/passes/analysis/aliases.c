@@ -72,6 +72,11 @@ static uint32_t cell_in(const tsvm_unit *unit, const tsvm_ssa *value) {
     return is_inert || !tsvm_type_is_mutable(value->type) ? NO_CELL : unit->first_cell + value->id;
 }
 
+uint32_t tsvm_alias_set_of(tsvm_optimiser *opt, const tsvm_ssa *value) {
+    uint32_t cell = value->id < opt->unit->cell_count ? cell_in(opt->unit, value) : NO_CELL;
+    return cell == NO_CELL ? NO_CELL : find_root(opt->cells.items, cell);
+}
+
 static uint32_t result_cell(const tsvm_unit *unit) {
     return unit->first_cell + unit->cell_count;
 }

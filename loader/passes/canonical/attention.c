@@ -80,7 +80,10 @@ static tsvm_node *find_scores(const tsvm_canonicaliser *c, const tsvm_node *last
         scores = tsvm_input(sum, 0);
         *mask = tsvm_input(sum, 1);
         if (sum->input_count != 3 || !tsvm_is_constant_int(tsvm_input(sum, 2), 1) ||
-            !tsvm_is_tensor(*mask) || tsvm_known_dtype(*mask) != tsvm_known_dtype(scores))
+            !tsvm_is_tensor(*mask))
+            return NULL;
+        tsvm_dtype dtype = tsvm_known_dtype(*mask), of_scores = tsvm_known_dtype(scores);
+        if (dtype != of_scores && !(tsvm_dtype_is_half(dtype) && of_scores == TSVM_FLOAT32))
             return NULL;
     }
     tsvm_node *first = private_producer(scores, tsvm_role_of(last));
@@ -103,6 +106,11 @@ tsvm_status *tsvm_recompose_attention(tsvm_canonicaliser *c, tsvm_node *node) {
     double scale = 1;
     for (int side = 0; side < 2; side++)
         extract_scale(opt, &first->inputs[side], node, &scale);
+    if (inputs[MASK] && tsvm_known_dtype(inputs[MASK]) != tsvm_known_dtype(first->outputs)) {
+        tsvm_ssa *cast[2] = {inputs[MASK]};
+        TSVM_TRY(tsvm_emit_constant(opt, node, tsvm_of_int(TSVM_FLOAT32), &cast[1]));
+        TSVM_TRY(tsvm_emit_call(opt, node, "aten::to.dtype", cast, 2, &inputs[MASK]));
+    }
     inputs[QUERY] = tsvm_input(first, 0);
     TSVM_TRY(tsvm_emit_with_ints(opt, node, "aten::transpose.int", tsvm_input(first, 1), -2, -1,
                                  &inputs[KEY]));

@@ -68,11 +68,13 @@ void tsvm_remove_unused(tsvm_optimiser *opt, tsvm_node *node);
 
 /* For an operator whose row has a canonical form. */
 tsvm_status *tsvm_respell(tsvm_canonicaliser *c, tsvm_node *node);
-/* For `view`, `reshape` and `expand`. */
+/* For `view`, `reshape`, `expand` and `alias`. */
 tsvm_status *tsvm_drop_idle_view(tsvm_canonicaliser *c, tsvm_node *node);
 tsvm_status *tsvm_permute_to_transpose(tsvm_canonicaliser *c, tsvm_node *node);
 /* For `clone`, `contiguous` and `to`. */
 tsvm_status *tsvm_drop_idle_copy(tsvm_canonicaliser *c, tsvm_node *node);
+/* For `to`. */
+tsvm_status *tsvm_drop_round_trip(tsvm_canonicaliser *c, tsvm_node *node);
 tsvm_status *tsvm_drop_idle_scatter(tsvm_canonicaliser *c, tsvm_node *node);
 /* For `mul` and `div`. */
 tsvm_status *tsvm_recompose_activation(tsvm_canonicaliser *c, tsvm_node *node);

@@ -10,10 +10,7 @@ tsvm_node *tsvm_producer(const tsvm_ssa *value, tsvm_op_role role) {
 }
 
 tsvm_node *tsvm_formula_producer(const tsvm_ssa *value, tsvm_formula formula) {
-    tsvm_node *node = value->node;
-    const tsvm_op_def *row = tsvm_row_of(node);
-    bool matches = (row->flags & TSVM_OP_FORMULA) && (tsvm_formula)row->variant == formula;
-    return matches && !node->op->written ? node : NULL;
+    return tsvm_applies_formula(value->node, formula) ? value->node : NULL;
 }
 
 tsvm_node *tsvm_reshape_producer(const tsvm_ssa *value) {
@@ -95,13 +92,16 @@ static tsvm_status *apply_rule(tsvm_canonicaliser *c, tsvm_node *node) {
     case TSVM_IS_VIEW:
     case TSVM_IS_RESHAPE:
     case TSVM_IS_EXPAND:
+    case TSVM_IS_ALIAS:
         return tsvm_drop_idle_view(c, node);
     case TSVM_IS_PERMUTE:
         return tsvm_permute_to_transpose(c, node);
     case TSVM_IS_CLONE:
     case TSVM_IS_CONTIGUOUS:
-    case TSVM_IS_TO_DTYPE:
         return tsvm_drop_idle_copy(c, node);
+    case TSVM_IS_TO_DTYPE:
+        TSVM_TRY(tsvm_drop_round_trip(c, node));
+        return node->block ? tsvm_drop_idle_copy(c, node) : NULL;
     case TSVM_IS_SLICE_SCATTER:
         return tsvm_drop_idle_scatter(c, node);
     case TSVM_IS_MUL:

@@ -12,7 +12,8 @@ static tsvm_status *bypass(tsvm_optimiser *opt, tsvm_node *node) {
 
 /* The view is a second tensor, which only `is` or a reshape in place could tell. */
 tsvm_status *tsvm_drop_idle_view(tsvm_canonicaliser *c, tsvm_node *node) {
-    bool is_idle = tsvm_have_same_sizes(c, tsvm_input(node, 0), node->outputs) &&
+    bool is_idle = (tsvm_role_of(node) == TSVM_IS_ALIAS ||
+                    tsvm_have_same_sizes(c, tsvm_input(node, 0), node->outputs)) &&
                    !(tsvm_effects_on(c->opt, node->outputs) & (TSVM_RESHAPED | TSVM_OBSERVED));
     return is_idle ? bypass(c->opt, node) : NULL;
 }
@@ -63,7 +64,8 @@ static filling filling_of(const tsvm_ssa *value, int depth) {
             return CONTIGUOUSLY;
         return row->gives == TSVM_GIVES_UNKNOWN ? PARTLY : DENSELY;
     }
-    if (tsvm_reshape_producer(value))
+    if (tsvm_reshape_producer(value) ||
+        (row->role == TSVM_IS_TO_DTYPE && tsvm_lacks_input(node, 4)))
         return filling_of(tsvm_input(node, 0), depth + 1);
     bool reorders = row->role == TSVM_IS_PERMUTE || row->role == TSVM_IS_TRANSPOSE;
     if (!(reorders || makes_contiguous(node)) || !filling_of(tsvm_input(node, 0), depth + 1))

@@ -1,6 +1,6 @@
 /* Fuses attention that a model spells out, so that its scores are never stored whole:
  *
- *     matmul  [* or / a number]  [+ mask, or masked_fill with -inf]  softmax  [to]  matmul */
+ *     matmul  [* or / a number]  [+ mask, or masked_fill with -inf]  [to]  softmax  [to]  matmul */
 #include "loader/passes/fuse/fusion.h"
 
 enum { QUERY, TRANSPOSED_KEY, VALUE, MASK, SCALE, DIM, PLAN, ARGUMENT_COUNT };
@@ -64,7 +64,7 @@ static bool take_softmax(attention *a) {
     return tsvm_constant_of(dtype)->kind == TSVM_NONE || a->dtype == TSVM_FLOAT32;
 }
 
-/* A half model takes its softmax in float32, and casts it back. */
+/* A half model takes its softmax in float32, between casts. */
 static void take_cast(attention *a) {
     tsvm_node *next = next_step(a);
     if (tsvm_role_of(next) != TSVM_IS_TO_DTYPE || !tsvm_has_constants_from(next, 1) ||
@@ -81,7 +81,8 @@ static tsvm_status *visit_matmul(tsvm_optimiser *opt, tsvm_node *node, void *con
         return NULL;
     take_scale(&a);
     take_mask(&a);
-    if (!take_softmax(&a))
+    take_cast(&a);
+    if ((a.dtype != TSVM_NO_DTYPE && a.dtype != TSVM_FLOAT32) || !take_softmax(&a))
         return NULL;
     take_cast(&a);
     if (!take_product(&a, next_step(&a)))

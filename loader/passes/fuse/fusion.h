@@ -14,6 +14,12 @@ typedef struct {
 static inline tsvm_node *tsvm_last_of(const tsvm_fusion_group *run) {
     return run->nodes[run->count - 1];
 }
+static inline bool tsvm_is_in_run(const tsvm_fusion_group *run, const tsvm_node *node) {
+    for (size_t i = 0; i < run->count; i++)
+        if (run->nodes[i] == node)
+            return true;
+    return false;
+}
 /* The only user of the run's result, if it is an operator that the run could wait for; or NULL. */
 tsvm_node *tsvm_next_in_run(const tsvm_fusion_group *run);
 /* Whether it is floating, on the host, with elements but no more than it stores. */

@@ -18,6 +18,9 @@ typedef struct tsvm_attention {
     bool mask_fills; /* where the mask is -infinity so is the score, even one that was NaN */
     bool empty_rows_are_nan; /* where a query sees no key; otherwise they are 0 */
     tsvm_dtype mask_dtype;   /* `dtype`, or float32 beside a half type */
+    /* Where this is a half type, the keys and the values have it, whatever `dtype` is. So the CPU
+     * reads a cache as it lies. */
+    tsvm_dtype cache_dtype;
 } tsvm_attention;
 
 /* In elements. `head` counts samples and heads together. */

@@ -195,9 +195,9 @@ static tsvm_status *op_can_cast(tsvm_op_call *call) {
 
 const tsvm_op_def tsvm_convert_ops[] = {
     {"aten::copy(Tensor self, Tensor src, bool non_blocking=False) -> Tensor", op_copy,
-     TSVM_OP_ANY_DEVICE},
+     TSVM_OP_ANY_DEVICE, .role = TSVM_IS_COPY},
     {"aten::copy_(Tensor(a!) self, Tensor src, bool non_blocking=False) -> Tensor(a!)", op_copy,
-     TSVM_OP_ANY_DEVICE},
+     TSVM_OP_ANY_DEVICE, .role = TSVM_IS_COPY},
     {"aten::copy_.Tensor(Tensor(a!) self, Tensor other) -> Tensor(a!)", op_copy,
      TSVM_OP_ANY_DEVICE},
     {"aten::copy_.int(Tensor(a!) self, int other) -> Tensor(a!)", op_copy, TSVM_OP_ANY_DEVICE},
@@ -235,7 +235,8 @@ const tsvm_op_def tsvm_convert_ops[] = {
     {"aten::_to_copy(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, bool non_blocking=False, MemoryFormat? memory_format=None) -> Tensor",
      op_to, TSVM_OP_ANY_DEVICE, TO_COPY, .canonical = "aten::to.dtype($0, $1!, $5, True, $6)"},
     {"aten::type_as(Tensor self, Tensor other) -> Tensor", op_to,
-     TSVM_OP_ANY_DEVICE | TSVM_OP_MAY_ALIAS_SELF, TYPE_AS, .gives = TSVM_GIVES_SAME_RANK},
+     TSVM_OP_ANY_DEVICE | TSVM_OP_MAY_ALIAS_SELF, TYPE_AS, .gives = TSVM_GIVES_SAME_RANK,
+     .role = TSVM_IS_TYPE_AS},
     {"aten::cpu(Tensor(a) self) -> Tensor(b|a)", op_move, TSVM_OP_ANY_DEVICE | TSVM_OP_SEES_DEVICE,
      TSVM_CPU, .role = TSVM_IS_TRANSFER, .gives = TSVM_GIVES_SAME},
     {"aten::cuda(Tensor(a) self) -> Tensor(b|a)", op_move, TSVM_OP_ANY_DEVICE | TSVM_OP_SEES_DEVICE,

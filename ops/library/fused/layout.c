@@ -106,7 +106,7 @@ static tsvm_status *op_cat_channels(tsvm_op_call *call) {
     return tsvm_return_tensor(call, out);
 }
 
-static bool lists_sizes(const tsvm_list *list, const int64_t *size, size_t count) {
+bool tsvm_lists_sizes(const tsvm_list *list, const int64_t *size, size_t count) {
     int inferred = 0;
     for (size_t i = 0; i < count && list->count == count; i++)
         if (list->items[i].i != size[i] && (list->items[i].i != -1 || inferred++ > 0))
@@ -118,8 +118,9 @@ static bool is_shuffle(const tsvm_tensor *input, const tsvm_list *split, const t
     const int64_t *size = input->size;
     int64_t groups = split->count == 5 ? split->items[1].i : 0;
     return input->rank == 4 && groups >= 1 && size[1] % groups == 0 && tsvm_numel(input) > 0 &&
-           lists_sizes(merged, size, 4) &&
-           lists_sizes(split, (int64_t[]){size[0], groups, size[1] / groups, size[2], size[3]}, 5);
+           tsvm_lists_sizes(merged, size, 4) &&
+           tsvm_lists_sizes(split, (int64_t[]){size[0], groups, size[1] / groups, size[2], size[3]},
+                            5);
 }
 
 /* input.view(split).transpose(1, 2).contiguous().view(merged). */

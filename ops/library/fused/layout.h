@@ -11,6 +11,9 @@ bool tsvm_is_row_major(const tsvm_tensor *tensor);
 /* The same elements with exactly the strides of a new contiguous tensor. */
 tsvm_status *tsvm_make_row_major(tsvm_op_call *call, const tsvm_tensor *tensor, tsvm_tensor **out);
 
+/* Whether a list that a reshape is given asks for these sizes. */
+bool tsvm_lists_sizes(const tsvm_list *list, const int64_t *size, size_t count);
+
 /* Concatenation in place. A channels-last tensor may have spare channels behind each pixel. */
 typedef struct {
     int64_t spare; /* the spare channels, where a new tensor is made */

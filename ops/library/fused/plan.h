@@ -44,7 +44,11 @@ typedef struct {
 
     /* For attention: the mask is true where a key is hidden, and is not added. */
     bool mask_hides;
-    tsvm_dtype dtype; /* that the steps give its weights, or TSVM_NO_DTYPE for the scores' own */
+    bool shares_heads; /* its keys and values come from tsvm::share_heads */
+    /* What the steps cast to, or TSVM_NO_DTYPE: attention's weights, or an RMS norm's input. */
+    tsvm_dtype dtype;
+    bool casts_last; /* an RMS norm casts its result after it applies its weight, not before */
+    double eps;
     tsvm_chain_program chain;
 } tsvm_plan;
 
@@ -63,6 +67,29 @@ tsvm_status *tsvm_return_replay(tsvm_op_call *call, const tsvm_plan *plan);
 
 /* The tensors that tsvm::chain takes, before its plan. */
 enum { TSVM_CHAIN_INPUTS = 5 };
+
+/* The arguments of tsvm::rms_norm. The dtype is None, a ScalarType, or a tensor that has it. */
+enum { TSVM_RMS_INPUT, TSVM_RMS_WEIGHT, TSVM_RMS_DTYPE, TSVM_RMS_PLAN, TSVM_RMS_ARGUMENTS };
+
+/* Of tsvm::rotary. The steps read cat([-high, low], -1) in the place of `high`. */
+enum {
+    TSVM_ROTARY_HIGH,
+    TSVM_ROTARY_LOW,
+    TSVM_ROTARY_INPUT,
+    TSVM_ROTARY_COS,
+    TSVM_ROTARY_SIN,
+    TSVM_ROTARY_PLAN,
+    TSVM_ROTARY_ARGUMENTS
+};
+
+/* Of tsvm::share_heads. The repeats are a count, or the sizes that an expanded input is given. */
+enum {
+    TSVM_HEADS_INPUT,
+    TSVM_HEADS_REPEATS,
+    TSVM_HEADS_QUERY,
+    TSVM_HEADS_PLAN,
+    TSVM_HEADS_ARGUMENTS
+};
 
 /* The arguments of tsvm::conv. tsvm::linear has those up to the plan. */
 enum {

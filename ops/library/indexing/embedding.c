@@ -203,7 +203,7 @@ static tsvm_status *op_one_hot(tsvm_op_call *call) {
 
 const tsvm_op_def tsvm_embedding_ops[] = {
     {"aten::embedding(Tensor weight, Tensor indices, SymInt padding_idx=-1, bool scale_grad_by_freq=False, bool sparse=False) -> Tensor",
-     op_embedding, .dtypes = TSVM_ALL_DTYPES},
+     op_embedding, .dtypes = TSVM_ALL_DTYPES, .role = TSVM_IS_EMBEDDING},
     {"aten::embedding_renorm(Tensor self, Tensor indices, float max_norm, float norm_type) -> Tensor",
      op_embedding_renorm},
     {"aten::embedding_renorm_(Tensor(a!) self, Tensor indices, float max_norm, float norm_type) -> Tensor(a!)",

@@ -171,7 +171,7 @@ const tsvm_op_def tsvm_repeat_ops[] = {
     {"aten::repeat_interleave.self_Tensor(Tensor self, Tensor repeats, int? dim=None, *, SymInt? output_size=None) -> Tensor",
      op_repeat_interleave, TSVM_OP_SYNCHRONISES},
     {"aten::repeat_interleave.self_int(Tensor self, SymInt repeats, int? dim=None, *, SymInt? output_size=None) -> Tensor",
-     op_repeat_interleave},
+     op_repeat_interleave, .role = TSVM_IS_REPEAT_INTERLEAVE},
     {"aten::kron(Tensor self, Tensor other) -> Tensor", op_kron},
     {"aten::cartesian_prod(Tensor[] tensors) -> Tensor", op_cartesian_prod, TSVM_OP_MAY_ALIAS_ANY},
     {"aten::combinations(Tensor self, int r=2, bool with_replacement=False) -> Tensor",

@@ -23,6 +23,6 @@ static tsvm_status *op_scaled_dot_product_attention(tsvm_op_call *call) {
 const tsvm_op_def tsvm_attention_ops[] = {
     {"aten::scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, float dropout_p=0. @only_default, bool is_causal=False, *, float? scale=None, bool enable_gqa=False) -> Tensor",
      op_scaled_dot_product_attention, .gives = TSVM_GIVES_SAME_DTYPE,
-     .autocast = TSVM_AUTOCAST_LOWER_IN_EAGER},
+     .autocast = TSVM_AUTOCAST_LOWER_IN_EAGER, .role = TSVM_IS_ATTENTION},
     {0},
 };

@@ -156,7 +156,7 @@ const tsvm_op_def tsvm_sum_ops[] = {
     {"aten::mean(Tensor self, *, ScalarType? dtype=None) -> Tensor", op_mean,
      .gives = TSVM_GIVES_PROMOTED},
     {"aten::mean.dim(Tensor self, int[1]? dim, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-     op_mean, .layout = TSVM_LAYOUT_FOLLOWS, .gives = TSVM_GIVES_PROMOTED},
+     op_mean, .layout = TSVM_LAYOUT_FOLLOWS, .gives = TSVM_GIVES_PROMOTED, .role = TSVM_IS_MEAN},
     {"aten::nansum(Tensor self, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
      op_sum_skipping_nans},
     {"aten::nanmean(Tensor self, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",

@@ -103,7 +103,7 @@ static tsvm_status *run_attention(tsvm_op_call *call, tsvm_tensor **operands, ts
     for (int i = 0; i < OPERAND_COUNT; i++) {
         if (!operands[i])
             continue;
-        if (i != MASK)
+        if (i == QUERY)
             TSVM_TRY(tsvm_cast(call, operands[i], job->dtype, &operands[i]));
         TSVM_TRY(with_contiguous_rows(call, &operands[i]));
         const tsvm_tensor *x = operands[i];
@@ -139,6 +139,7 @@ tsvm_status *tsvm_attend(tsvm_op_call *call, const tsvm_attention_inputs *inputs
     tsvm_attention job = {
         .dtype = dtype,
         .mask_dtype = dtype,
+        .cache_dtype = inputs->key->dtype,
         .sharing = {1, 1},
         .keys = tsvm_size_from_end(inputs->key, 2),
         .depth = tsvm_size_from_end(inputs->key, 1),

@@ -15,8 +15,8 @@ enum {
 typedef struct {
     const tsvm_attention *job;
     const tsvm_product_kernels *products;
-    const tsvm_layout_kernels *layouts;
     const tsvm_attention_kernels *kernels;
+    int64_t cache_size; /* of a key's or a value's element */
     bool packs_keys, packs_values;
     int64_t blocks; /* in each head */
     const tsvm_exec *exec;
@@ -28,20 +28,20 @@ typedef struct {
 
 /* The right-hand side of a product, in panels. */
 typedef struct {
-    const float *data;
+    const char *data;
     int64_t row_stride, panel_stride;
 } panels;
 
 static panels pack(const plan *p, tsvm_panel_fill fill, int64_t columns) {
-    const float *source = fill.source;
-    float *first = fill.panel;
+    const char *source = fill.source;
+    char *first = fill.panel;
     fill.taps = 1;
     fill.width = p->products->panel_width;
     for (int64_t column = 0; column < columns; column += fill.width) {
-        fill.panel = first + column * fill.depth;
-        fill.source = source + column * fill.column_stride;
+        fill.panel = first + column * fill.depth * p->cache_size;
+        fill.source = source + column * fill.column_stride * p->cache_size;
         fill.columns = tsvm_min(fill.width, columns - column);
-        p->layouts->fill_panel(&fill);
+        p->products->weight_layout->fill_panel(&fill);
     }
     return (panels){first, fill.width, fill.width * fill.depth};
 }
@@ -54,8 +54,9 @@ static void multiply(const plan *p, tsvm_strip strip, const float *a, int64_t a_
     strip.tap_offsets = &no_offset;
     strip.taps = 1;
     strip.ahead = strip.b;
+    int64_t tile_rows = p->packs_values ? p->products->tile_rows : TSVM_LOW_STRIP;
     for (int64_t row = 0, height; row < rows; row += height * strip.count) {
-        int64_t left = rows - row, tile_rows = p->products->tile_rows;
+        int64_t left = rows - row;
         /* Seven to nine rows go as two halves, since a low strip is slow. */
         bool halves = left > tile_rows && left <= tile_rows + TSVM_LOW_STRIP;
         height = halves ? left / 2 : tsvm_min(tile_rows, left);
@@ -81,7 +82,7 @@ static void score(const plan *p, const float *queries, panels keys, const tsvm_s
                                        .out_stride = 1});
     for (int64_t key = 0; p->packs_keys && key < block->keys; key += KEY_RUN) {
         tsvm_strip strip = {.depth = job->depth,
-                            .b = keys.data + key * job->depth,
+                            .b = keys.data + key * job->depth * p->cache_size,
                             .b_stride = keys.row_stride,
                             .panel_stride = keys.panel_stride,
                             .columns = tsvm_min(KEY_RUN, block->keys - key),
@@ -94,7 +95,7 @@ static void score(const plan *p, const float *queries, panels keys, const tsvm_s
 static void mix(const plan *p, const tsvm_score_block *block, panels values, float *out) {
     for (int64_t key = 0; key < block->keys; key += KEY_RUN) {
         tsvm_strip strip = {.depth = tsvm_min(KEY_RUN, block->keys - key),
-                            .b = values.data + key * values.row_stride,
+                            .b = values.data + key * values.row_stride * p->cache_size,
                             .b_stride = values.row_stride,
                             .panel_stride = values.panel_stride,
                             .columns = p->job->value_depth,
@@ -106,18 +107,23 @@ static void mix(const plan *p, const tsvm_score_block *block, panels values, flo
 }
 
 static float *row_of(const tsvm_attention *job, const tsvm_matrix *matrix, int64_t head,
-                     int64_t sharing, int64_t row) {
-    return (float *)matrix->data + tsvm_head_offset(job, matrix, head, sharing) +
+                     int64_t row) {
+    return (float *)matrix->data + tsvm_head_offset(job, matrix, head, 1) +
            row * matrix->row_stride;
+}
+
+static panels cached_head(const plan *p, const tsvm_matrix *matrix, int64_t head, int64_t sharing) {
+    return (panels){(const char *)matrix->data +
+                        tsvm_head_offset(p->job, matrix, head, sharing) * p->cache_size,
+                    matrix->row_stride, p->products->panel_width};
 }
 
 /* Blocks [begin, end) of one head. */
 static void attend_in_head(const plan *p, int64_t head, int64_t begin, int64_t end, float *scratch,
                            tsvm_pace *pace) {
     const tsvm_attention *job = p->job;
-    panels keys = {row_of(job, &job->key, head, job->sharing[0], 0)};
-    panels values = {row_of(job, &job->value, head, job->sharing[1], 0), job->value.row_stride,
-                     p->products->panel_width};
+    panels keys = cached_head(p, &job->key, head, job->sharing[0]);
+    panels values = cached_head(p, &job->value, head, job->sharing[1]);
     if (p->packs_keys)
         keys = pack(
             p,
@@ -138,10 +144,10 @@ static void attend_in_head(const plan *p, int64_t head, int64_t begin, int64_t e
             .keys = job->causal ? tsvm_min(job->keys, first + rows) : job->keys,
             .scores = scratch,
             .stride = p->score_stride,
-            .mask = job->mask.data ? row_of(job, &job->mask, head, 1, first) : NULL,
+            .mask = job->mask.data ? row_of(job, &job->mask, head, first) : NULL,
         };
-        float *out = row_of(job, &job->out, head, 1, first);
-        score(p, row_of(job, &job->query, head, 1, first), keys, &block);
+        float *out = row_of(job, &job->out, head, first);
+        score(p, row_of(job, &job->query, head, first), keys, &block);
         p->kernels->weigh(&block);
         mix(p, &block, values, out);
         p->kernels->divide(&block, out);
@@ -166,7 +172,46 @@ static void attend_doubles(const void *context, int64_t begin, int64_t end, int 
         tsvm_attention_row_f64(job, row / job->queries, row % job->queries);
 }
 
-tsvm_status *tsvm_cpu_attention(tsvm_exec *exec, const tsvm_attention *job) {
+/* A cache of fixed size is mostly empty, and its mask hides all that is behind the last token. */
+static int64_t count_visible_keys(const tsvm_attention *job) {
+    const tsvm_matrix *mask = &job->mask;
+    int64_t visible = 1;
+    for (int64_t head = 0; head < job->batch * job->heads && visible < job->keys; head++) {
+        if ((mask->batch_stride[1] == 0 && head % job->heads > 0) ||
+            (mask->batch_stride[0] == 0 && head >= job->heads))
+            continue;
+        for (int64_t row = mask->row_stride ? job->queries - 1 : 0; row >= 0; row--) {
+            const float *terms = row_of(job, mask, head, row);
+            int64_t end = job->keys;
+            while (end > visible && terms[end - 1] == -INFINITY)
+                end--;
+            visible = end;
+        }
+    }
+    return visible;
+}
+
+/* With one query in each, the heads that share keys and values become the rows of one. */
+static void merge_sharing_heads(tsvm_attention *job) {
+    int64_t sharing = job->sharing[0];
+    if (job->queries > 1 || job->causal || job->sharing[1] != sharing)
+        return;
+    tsvm_matrix *by_query[] = {&job->query, &job->mask, &job->out};
+    for (size_t i = 0; i < TSVM_COUNT_OF(by_query); i++) {
+        by_query[i]->row_stride = by_query[i]->batch_stride[1];
+        by_query[i]->batch_stride[1] *= sharing;
+    }
+    job->queries = sharing;
+    job->heads /= sharing;
+    job->sharing[0] = job->sharing[1] = 1;
+}
+
+tsvm_status *tsvm_cpu_attention(tsvm_exec *exec, const tsvm_attention *given) {
+    tsvm_attention trimmed = *given;
+    const tsvm_attention *job = &trimmed;
+    if (job->mask.data && job->dtype == TSVM_FLOAT32)
+        trimmed.keys = count_visible_keys(job);
+    merge_sharing_heads(&trimmed);
     int64_t heads = job->batch * job->heads;
     double row_work = (double)job->keys * (double)(job->depth + job->value_depth + 32);
     if (job->dtype == TSVM_FLOAT64) {
@@ -175,15 +220,18 @@ tsvm_status *tsvm_cpu_attention(tsvm_exec *exec, const tsvm_attention *job) {
         return NULL;
     }
     tsvm_isa isa = exec->settings->isa;
-    plan p = {job, tsvm_float32_products(isa), tsvm_layouts_for(isa, TSVM_FLOAT32),
-              TSVM_SIMD_FOR(isa, tsvm_attentions)};
+    tsvm_product_dtypes dtypes = TSVM_ALL_FLOAT32;
+    if (tsvm_dtype_is_half(job->cache_dtype))
+        dtypes.weight = job->cache_dtype;
+    plan p = {job, tsvm_product_kernels_for(isa, dtypes), TSVM_SIMD_FOR(isa, tsvm_attentions),
+              (int64_t)tsvm_element_size(dtypes.weight)};
     int64_t width = p.products->panel_width, rows = tsvm_min(job->queries, TSVM_QUERY_BLOCK);
     if (row_work > 0x1p40)
         return tsvm_out_of_memory();
     p.exec = exec;
     p.block_work = (int64_t)row_work * rows / 16;
-    p.packs_keys = job->queries > FEW_QUERIES;
-    p.packs_values = job->queries > TSVM_LOW_STRIP || job->value_depth % p.products->lanes != 0;
+    p.packs_keys = given->queries > FEW_QUERIES;
+    p.packs_values = given->queries > TSVM_LOW_STRIP || job->value_depth % p.products->lanes != 0;
     p.blocks = tsvm_ceil_div(job->queries, TSVM_QUERY_BLOCK);
     /* One panel more, so that rows whose length is a power of two don't share cache sets. */
     p.score_stride = tsvm_round_up(job->keys, width) + width;
