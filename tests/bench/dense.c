@@ -31,6 +31,7 @@ static const layer layers[] = {
     {"gemm 128 tokens down", 128, 1536, 384, .flags = RESIDUAL},
     {"gemm 50 tokens", 50, 768, 3072},
     {"gemm 16 tokens", 16, 384, 1536},
+    {"gemm short depth", 1024, 96, 192},
     {"gemm one row", 1, 4096, 4096},
     {"gemm one row unpacked", 1, 128, 128, .flags = UNPACKED},
     {"gemm attention head", 128, 32, 128, .flags = UNPACKED},

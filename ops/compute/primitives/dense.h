@@ -70,6 +70,7 @@ typedef struct {
     int64_t panel_stride, group_stride;
     /* Each filter's largest magnitude, in whole vectors. NULL rules Winograd out. */
     float *largest;
+    struct tsvm_balance *balance; /* NULL rules Winograd's inner product out */
 } tsvm_packed;
 
 /* Any strides, 0 included. */

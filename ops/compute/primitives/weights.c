@@ -16,6 +16,7 @@ static void finish_packed(void *payload) {
     else
         tsvm_free(packed->data);
     tsvm_free(packed->largest);
+    tsvm_free(packed->balance);
 }
 
 tsvm_status *tsvm_packed_new(tsvm_value *out, tsvm_packed **packed) {

@@ -29,7 +29,8 @@ typedef struct {
 } tsvm_prepared_weight;
 
 typedef struct tsvm_product_services {
-    /* `out` starts zeroed. Of the geometry, only the groups and the direction may matter. */
+    /* `out` starts zeroed. Of the geometry, only the groups and the direction may matter to
+     * anything but speed. */
     tsvm_status *(*prepare)(tsvm_exec *exec, const tsvm_weight_request *request,
                             tsvm_prepared_weight *out);
     /* Gives back the memory of a packed weight that nothing else reads: see vm/value/eviction.h.

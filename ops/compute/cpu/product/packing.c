@@ -1,5 +1,6 @@
 /* Lays weights out as the kernels read them, either for good or for one call. */
 #include "ops/compute/cpu/product/conv.h"
+#include "ops/compute/cpu/product/fast_product.h"
 #include "ops/compute/cpu/product/services.h"
 #include "ops/compute/portable/element.h"
 
@@ -26,11 +27,13 @@ static tsvm_status *allocate(const packer *p, int64_t count, int64_t each) {
 typedef struct {
     tsvm_panel_fill whole; /* as if the first group were one panel */
     int64_t groups, group_stride;
-    bool suits_winograd;
+    bool suits_winograd, wants_balance;
     /* Filled in by pack_matrices. */
     tsvm_dtype dtype;
     const tsvm_layout_kernels *kernels;
     int64_t element_size, panels;
+    const tsvm_fast_kernels *fast_kernels;
+    tsvm_column_sums sums;
 } matrices;
 
 /* The magnitudes of a half type are in the order of their bits. */
@@ -69,6 +72,11 @@ static void fill_panels(const void *job, int64_t begin, int64_t end, int worker)
         m->kernels->fill_panel(&fill);
         if (fill.largest && tsvm_dtype_is_half(m->dtype))
             find_largest_halves(m->dtype, &fill);
+        if (m->wants_balance)
+            m->fast_kernels->sum_columns(fill.panel, fill.depth, fill.columns,
+                                         (tsvm_column_sums){m->sums.square_length + column,
+                                                            m->sums.square_shortfall + column,
+                                                            m->sums.excess + column});
     }
 }
 
@@ -86,13 +94,26 @@ static tsvm_status *pack_matrices(const packer *p, matrices *m) {
     packed->group_stride = m->groups > 1 ? m->panels * packed->panel_stride : 0;
     if (m->suits_winograd)
         TSVM_TRY(allocate_bytes(p, m->panels * packed->width * sizeof(float), &packed->largest));
+    if (m->wants_balance) {
+        int64_t count = m->panels * packed->width;
+        float *sums;
+        TSVM_TRY(tsvm_scratch(p->exec, (size_t)count, 3 * sizeof *sums, &sums));
+        m->sums = (tsvm_column_sums){sums, sums + count, sums + 2 * count};
+        m->fast_kernels = TSVM_SIMD_PICK(p->exec, tsvm_fast_products);
+    }
     m->whole.largest = packed->largest;
     m->whole.panel = packed->data;
     m->whole.width = packed->width;
     if (m->whole.depth > 0)
         tsvm_parallel_for(p->exec, m->groups * m->panels,
                           tsvm_dense_grain(16.0 * (double)packed->panel_stride), fill_panels, m);
-    return NULL;
+    return m->wants_balance ? tsvm_find_balance(packed, m->whole.columns, m->sums) : NULL;
+}
+
+/* A balance takes a pass over the weights, so it is only for those that last. */
+static bool wants_balance(const packer *p, int64_t depth, int64_t columns) {
+    return p->lasting && tsvm_same_dtypes(p->packed->dtypes, TSVM_ALL_FLOAT32) &&
+           p->packed->groups == 1 && tsvm_wants_balance(p->exec, depth, columns);
 }
 
 /* Gives the weight's elements in row-major order, in scratch memory unless they lie so. */
@@ -113,8 +134,9 @@ static tsvm_status *row_major(const packer *p, const tsvm_ncdhw *weight, const v
     return NULL;
 }
 
-static tsvm_status *pack_dense(const packer *p, const tsvm_ncdhw *weight, int64_t groups,
-                               const float *scale) {
+static tsvm_status *pack_dense(const packer *p, const tsvm_ncdhw *weight,
+                               const tsvm_conv_geometry *geometry, const float *scale) {
+    int64_t groups = geometry->groups;
     int64_t taps = tsvm_ncdhw_area(weight), depth = weight->size[1] * taps;
     int64_t columns = weight->size[0] / groups;
     tsvm_dtype dtype = p->packed->dtypes.weight;
@@ -129,6 +151,9 @@ static tsvm_status *pack_dense(const packer *p, const tsvm_ncdhw *weight, int64_
                   .suits_winograd = (dtype == TSVM_FLOAT32 || tsvm_dtype_is_half(dtype)) &&
                                     groups == 1 && taps >= 3 && depth > 0 &&
                                     (scale || !tsvm_has_whole_filter(dtype, weight))};
+    bool goes_by_tiles = m.suits_winograd && geometry->stride[2] == 1 && geometry->dilation[2] == 1;
+    m.wants_balance = !goes_by_tiles && wants_balance(p, depth, columns) &&
+                      (scale || !tsvm_has_whole_filter(dtype, weight));
     if (taps == 1) {
         m.whole.source = weight->data;
         m.whole.row_stride = weight->stride[1];
@@ -161,6 +186,11 @@ static tsvm_status *pack_transposed(const packer *p, const tsvm_ncdhw *weight, i
     TSVM_TRY(tsvm_ncdhw_scratch(p->exec, p->packed->dtypes.weight, &by_tap));
     tsvm_ncdhw_copy(p->exec, p->packed->dtypes.weight, &by_tap, weight);
     TSVM_TRY(tsvm_scales_by_tap(p->exec, weight, groups, &scale));
+    bool balances =
+        wants_balance(p, depth, columns) &&
+        (scale ||
+         !tsvm_has_whole_filter(
+             TSVM_FLOAT32, &(tsvm_ncdhw){by_tap.data, {columns, depth, 1, 1, 1}, {1, columns}}));
     return pack_matrices(p, &(matrices){.whole = {.source = by_tap.data,
                                                   .row_stride = columns,
                                                   .column_stride = 1,
@@ -169,7 +199,8 @@ static tsvm_status *pack_transposed(const packer *p, const tsvm_ncdhw *weight, i
                                                   .columns = columns,
                                                   .scale = scale},
                                         .groups = groups,
-                                        .group_stride = depth * columns});
+                                        .group_stride = depth * columns,
+                                        .wants_balance = balances});
 }
 
 /* These few weights are read for every pixel, so half types are widened once, here. */
@@ -220,7 +251,7 @@ static tsvm_status *pack_conv(const packer *p, const tsvm_conv *conv) {
         return pack_depthwise(p, weight, scale);
     if (form == TSVM_CONV_TRANSPOSED)
         return pack_transposed(p, weight, geometry->groups, scale);
-    return pack_dense(p, weight, geometry->groups, scale);
+    return pack_dense(p, weight, geometry, scale);
 }
 
 tsvm_status *tsvm_pack_conv_briefly(tsvm_exec *exec, const tsvm_conv *conv, tsvm_packed *out) {

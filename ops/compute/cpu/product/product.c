@@ -3,15 +3,10 @@
  * at no cost. */
 #include "ops/compute/cpu/product/product.h"
 
-/* Tuned with tests/bench on a Zen 3, which has 32 KB and 512 KB of cache for each core. */
-enum {
-    BLOCK_BYTES = 128 << 10, /* of `b` */
-    DEPTH_BYTES = 2048,      /* of a row of `a` */
-    /* With this many each, threads split the rows, which they mostly wrote themselves in the layer
-     * before. With fewer, they would wait for the weights, which each then reads in full. */
-    OWN_ROWS = 32,
-    BAND_BYTES = 4 << 20, /* of the rows of `a` and `out` that all blocks go over in turn */
-};
+#include "ops/compute/cpu/product/fast_product.h"
+
+/* Of the rows of `a` and `out` that all blocks go over in turn. By tests/bench on a Zen 3. */
+enum { BAND_BYTES = 4 << 20 };
 
 typedef struct {
     const tsvm_product *product;
@@ -90,45 +85,18 @@ static void find_panels(const plan *p, const share *s, corner at, tsvm_strip *st
                                .scale = s->scale ? s->scale + at.column + j : NULL});
 }
 
-/* Walks over the rows of `a`. */
-typedef struct {
-    const char *row;
-    int64_t step;
-    int64_t run; /* rows that follow at this step */
-    int64_t next_run;
-} row_walk;
-
-static void start_run(const plan *p, const char *a, row_walk *walk) {
-    const tsvm_windows *windows = p->product->windows;
-    int64_t index = walk->next_run;
-    if (!windows) {
-        int64_t step = p->gemm->a.row_stride;
-        *walk = (row_walk){a + index * step * p->a_size, step, INT64_MAX, 0};
-        return;
-    }
-    walk->step = windows->stride[3];
-    walk->run = windows->size[3] - index % windows->size[3];
-    walk->next_run += walk->run;
-    for (int d = 3; index; index /= windows->size[d--])
-        a += index % windows->size[d] * windows->stride[d] * p->a_size;
-    walk->row = a;
-}
-
 /* Points a strip to the next rows, and gives its height. */
 static int64_t take_rows(const plan *p, const char *a, int64_t rows_left, bool may_repeat,
-                         row_walk *walk, tsvm_strip *strip) {
+                         tsvm_row_walk *walk, tsvm_strip *strip) {
     int64_t tile_rows = p->kernels->tile_rows, rows = tsvm_strip_height(rows_left, tile_rows);
     if (walk->run == 0)
-        start_run(p, a, walk);
+        tsvm_start_run(p->product, a, p->a_size, walk);
     int64_t full = may_repeat ? tsvm_full_strips(rows_left, tile_rows) : 0;
     strip->count =
         full * tile_rows <= walk->run ? tsvm_max(full, 1) : tsvm_max(walk->run / tile_rows, 1);
     strip->a_step = rows * walk->step;
-    for (int64_t r = 0; r < rows; r++, walk->run--, walk->row += walk->step * p->a_size) {
-        if (walk->run == 0)
-            start_run(p, a, walk);
-        strip->a[r] = walk->row;
-    }
+    for (int64_t r = 0; r < rows; r++)
+        strip->a[r] = tsvm_next_row(p->product, a, p->a_size, walk);
     walk->run -= (strip->count - 1) * rows;
     walk->row += (strip->count - 1) * strip->a_step * p->a_size;
     return rows;
@@ -175,7 +143,7 @@ static void multiply_block(const plan *p, const share *s, corner at, corner next
 
     bool activates = last && activation->kind > TSVM_ACT_CLAMP;
     const char *a = s->a + at.offset * (windows ? 1 : gemm->a.column_stride) * p->a_size;
-    row_walk walk = {.next_run = s->first_row};
+    tsvm_row_walk walk = {.next_run = s->first_row};
     for (int64_t row = s->first_row, rows; row < s->end_row; row += rows * strip.count) {
         rows = take_rows(p, a, s->end_row - row, !activates && !p->stages_a, &walk, &strip);
         if (p->stages_a)
@@ -241,10 +209,10 @@ static void multiply_units(const void *job, int64_t begin, int64_t end, int work
     }
 }
 
-static void choose_blocks(plan *p) {
+static void choose_blocks(const tsvm_exec *exec, plan *p) {
     const tsvm_gemm *gemm = p->gemm;
     int64_t width = p->kernels->panel_width, shift = __builtin_ctzll(p->a_size);
-    int64_t depth_limit = DEPTH_BYTES >> shift;
+    int64_t depth_limit = tsvm_depth_bytes(exec) >> shift;
     bool one_strip = gemm->m <= p->kernels->tile_rows && !p->packs_b && !p->stages_a;
     p->band_rows = gemm->m;
     p->block_taps = p->taps;
@@ -260,8 +228,8 @@ static void choose_blocks(plan *p) {
     if (p->taps > 1)
         p->block_taps = tsvm_even_part(p->taps, tsvm_max(depth_limit / p->depth, 1), 1);
     int64_t column_bytes = p->block_taps * p->block_depth * p->b_size;
-    if (column_bytes * gemm->n > BLOCK_BYTES)
-        p->block_columns = tsvm_even_part(gemm->n, BLOCK_BYTES / column_bytes, width);
+    if (column_bytes * gemm->n > tsvm_block_bytes(exec))
+        p->block_columns = tsvm_even_part(gemm->n, tsvm_block_bytes(exec) / column_bytes, width);
     if (gemm->m > 512)
         p->band_rows = tsvm_max((BAND_BYTES >> shift) / (p->depth + gemm->n), 512);
 }
@@ -298,6 +266,8 @@ tsvm_status *tsvm_dense_for(tsvm_exec *exec, int64_t count, double work_per_item
 }
 
 tsvm_status *tsvm_cpu_product(tsvm_exec *exec, const tsvm_product *product) {
+    if (tsvm_fast_product_pays(product))
+        return tsvm_fast_product(exec, product);
     const tsvm_gemm *gemm = product->gemm;
     plan p;
     p.product = product;
@@ -316,7 +286,7 @@ tsvm_status *tsvm_cpu_product(tsvm_exec *exec, const tsvm_product *product) {
                     (gemm->n & (p.kernels->lanes - 1)) == 0 &&
                     (gemm->m <= TSVM_LOW_STRIP || gemm->b.row_stride == p.kernels->panel_width);
     p.packs_b = !gemm->packed_b && !b_serves && gemm->k > 0;
-    choose_blocks(&p);
+    choose_blocks(exec, &p);
     p.scratch = NULL;
     p.staging_bytes = p.worker_bytes = 0;
     size_t mark = tsvm_exec_mark(exec);
@@ -326,7 +296,7 @@ tsvm_status *tsvm_cpu_product(tsvm_exec *exec, const tsvm_product *product) {
     /* Reading a weight takes about as long as eight multiplications. */
     int64_t batch = gemm->batch[0] * gemm->batch[1];
     double work = (double)(gemm->m + 8) * (double)gemm->n * (double)gemm->k;
-    p.splits_rows = gemm->m > gemm->n || gemm->m >= OWN_ROWS * exec->thread_count;
+    p.splits_rows = tsvm_splits_rows(exec, gemm);
     p.stoppable = work * (double)batch > TSVM_DENSE_STRETCH ? exec : NULL;
     if (exec->thread_count == 1 || work * (double)batch < 2 * TSVM_DENSE_GRAIN) {
         p.unit = p.splits_rows ? gemm->m : gemm->n;

@@ -25,6 +25,57 @@ typedef struct {
 /* No size may be 0, except k. */
 tsvm_status *tsvm_cpu_product(tsvm_exec *exec, const tsvm_product *product);
 
+/* Walks over the rows of `a`. It starts as zeros, but for the first row's number in `next_run`. */
+typedef struct {
+    const char *row;
+    int64_t step;
+    int64_t run; /* rows that follow at this step */
+    int64_t next_run;
+} tsvm_row_walk;
+
+static inline void tsvm_start_run(const tsvm_product *product, const char *a, int64_t element_size,
+                                  tsvm_row_walk *walk) {
+    const tsvm_windows *windows = product->windows;
+    int64_t index = walk->next_run;
+    if (!windows) {
+        int64_t step = product->gemm->a.row_stride;
+        *walk = (tsvm_row_walk){a + index * step * element_size, step, INT64_MAX, 0};
+        return;
+    }
+    walk->step = windows->stride[3];
+    walk->run = windows->size[3] - index % windows->size[3];
+    walk->next_run += walk->run;
+    for (int d = 3; index; index /= windows->size[d--])
+        a += index % windows->size[d] * windows->stride[d] * element_size;
+    walk->row = a;
+}
+
+static inline const void *tsvm_next_row(const tsvm_product *product, const char *a,
+                                        int64_t element_size, tsvm_row_walk *walk) {
+    if (walk->run == 0)
+        tsvm_start_run(product, a, element_size, walk);
+    const char *row = walk->row;
+    walk->run--;
+    walk->row += walk->step * element_size;
+    return row;
+}
+
+/* A block of `b` shares the second-level cache with the next one, and with what streams past. A
+ * strip's rows of `a` share the first. Both shares were tuned with tests/bench on a Zen 3. */
+static inline int64_t tsvm_block_bytes(const tsvm_exec *exec) {
+    return tsvm_level2_bytes(exec) / 4;
+}
+static inline int64_t tsvm_depth_bytes(const tsvm_exec *exec) {
+    return tsvm_level1_bytes(exec) / 16;
+}
+
+/* With enough rows each, threads split the rows, which they mostly wrote themselves in the layer
+ * before. With fewer, they would wait for the weights, which each then reads in full. */
+static inline bool tsvm_splits_rows(const tsvm_exec *exec, const tsvm_gemm *gemm) {
+    enum { OWN_ROWS = 32 };
+    return gemm->m > gemm->n || gemm->m >= OWN_ROWS * exec->thread_count;
+}
+
 /* Multiplications that are worth waking a worker for: about 10 microseconds. */
 enum { TSVM_DENSE_GRAIN = 1 << 19 };
 

@@ -2,12 +2,28 @@
 #include "ops/compute/cpu/product/activation.h"
 #include "ops/compute/cpu/simd/vector_math.h"
 
+/* GELU is a longer chain of steps than a processor can overlap with the next vector's, so a batch
+ * of vectors takes its two halves in turn. Gives how many floats it did. */
+VEC_INLINE int64_t apply_gelu_in_halves(float *data, int64_t count) {
+    enum { BATCH = 8 * VEC_LANES };
+    int64_t done = 0;
+    for (; done + BATCH <= count; done += BATCH, data += BATCH) {
+        float halfway[BATCH];
+        VEC_FOR (int i = 0; i < BATCH; i += VEC_LANES)
+            vec_store(halfway + i, vec_log2_normal_tail(vec_load(data + i)));
+        __asm__("" : : "r"(halfway) : "memory");
+        VEC_FOR (int i = 0; i < BATCH; i += VEC_LANES)
+            vec_store(data + i, vec_gelu_from(vec_load(data + i), vec_load(halfway + i)));
+    }
+    return done;
+}
+
 VEC_INLINE void apply_kind(tsvm_activation activation, float *data, int64_t rows, int64_t stride,
                            int64_t count) {
     if (stride == count)
         count *= rows, rows = 1;
     for (int64_t row = 0; row < rows; row++, data += stride) {
-        int64_t i = 0;
+        int64_t i = activation.kind == TSVM_ACT_GELU ? apply_gelu_in_halves(data, count) : 0;
         for (; i + VEC_LANES <= count; i += VEC_LANES)
             vec_store(data + i, vec_activate(vec_load(data + i), activation));
         if (i < count)

@@ -44,6 +44,14 @@ VEC_INLINE vec vec_exp(vec x) {
     return (p + 1) * (vec)((uvec)(half + 127) << 23) * (vec)((uvec)(n - half + 127) << 23);
 }
 
+/* For x from -127 to 0. It gives 0 below -126.5. */
+VEC_INLINE vec vec_exp2_in_range(vec x) {
+    vec rounded = x + VEC_ROUNDER;
+    return vec_power_of_two(rounded) * VEC_POLYNOMIAL(x - (rounded - VEC_ROUNDER), 0.00132647238f,
+                                                      0.00967151299f, 0.0555073358f, 0.240222424f,
+                                                      0.693147004f, 1.0f);
+}
+
 /* For x from -88 to 89. It gives 0 below -87.6, and infinity above 88.3. */
 VEC_INLINE vec vec_exp_in_range(vec x) {
     vec rounded, r = vec_exp_reduce(x, &rounded);
@@ -103,18 +111,19 @@ VEC_INLINE vec vec_silu(vec x) {
     return vec_gated(x, x);
 }
 
-/* The normal distribution function in it has an absolute error under 2e-7. */
+/* GELU's two halves. The normal distribution function in it has an absolute error under 2e-7. */
+VEC_INLINE vec vec_log2_normal_tail(vec x) {
+    return vec_max(vec_splat(-127),
+                   VEC_POLYNOMIAL(vec_abs(x), -1.62390256e-06f, 2.50211633e-05f, -0.00011924727f,
+                                  -0.000293577265f, 0.00725790439f, -0.0526202917f, -0.459172308f,
+                                  -1.1511085f, -1.0f));
+}
+VEC_INLINE vec vec_gelu_from(vec x, vec log2_tail) {
+    vec tail = vec_exp2_in_range(log2_tail);
+    return x * vec_abs((vec)((x >= 0) & (ivec)vec_splat(1)) - tail);
+}
 VEC_INLINE vec vec_gelu(vec x) {
-    vec size = vec_abs(x);
-    vec log2_tail =
-        VEC_POLYNOMIAL(size, -1.62390256e-06f, 2.50211633e-05f, -0.00011924727f, -0.000293577265f,
-                       0.00725790439f, -0.0526202917f, -0.459172308f, -1.1511085f, -1.0f);
-    log2_tail = vec_max(vec_splat(-127), log2_tail);
-    vec rounded = log2_tail + VEC_ROUNDER, r = log2_tail - (rounded - VEC_ROUNDER);
-    vec tail =
-        vec_power_of_two(rounded) * VEC_POLYNOMIAL(r, 0.00132647238f, 0.00967151299f, 0.0555073358f,
-                                                   0.240222424f, 0.693147004f, 1.0f);
-    return x * vec_select(x < 0, tail, 1 - tail);
+    return vec_gelu_from(x, vec_log2_normal_tail(x));
 }
 /* (1 + tanh(u)) / 2 is sigmoid(2u). */
 VEC_INLINE vec vec_gelu_tanh(vec x) {

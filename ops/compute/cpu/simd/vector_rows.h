@@ -55,10 +55,7 @@ VEC_INLINE float row_largest(const float *x, int64_t count) {
 
 /* exp(x) for x <= 0. Its error grows with -x, where the terms of a softmax count least. */
 VEC_INLINE vec softmax_term(vec x) {
-    vec power = vec_max(vec_splat(-127), x * 1.44269504f), rounded = power + VEC_ROUNDER;
-    return vec_power_of_two(rounded) * VEC_POLYNOMIAL(power - (rounded - VEC_ROUNDER),
-                                                      0.00132647238f, 0.00967151299f, 0.0555073358f,
-                                                      0.240222424f, 0.693147004f, 1.0f);
+    return vec_exp2_in_range(vec_max(vec_splat(-127), x * 1.44269504f));
 }
 
 /* The sum of exp(x - largest), whose terms go to `terms` unless that is NULL. It may be `x`. */
