@@ -16,7 +16,7 @@ static const struct {
     {TSVM_ERR_VALUE, "Too few arguments for format|not defined for negative|is an empty sequence"},
     {TSVM_ERR_VALUE, "must not be zero|inconsistent with step sign|without overflow"},
     {TSVM_ERR_VALUE, "could not be completed|single memory location|duplicate dims"},
-    {TSVM_ERR_VALUE, "input matrix is singular|Duplicate dim|invalid Poisson rate"},
+    {TSVM_ERR_VALUE, "input matrix is singular|Duplicate dim|invalid Poisson rate|Pivots given to"},
     {TSVM_ERR_VALUE, "Expected out tensor to have dtype|Expected total_length|must be sorted"},
     {TSVM_ERR_VALUE, "Invalid number of data points|should be between|non-positive values"},
     {TSVM_ERR_VALUE, "bicubic interpolation only|maximum size for tensor at|stft\\(torch"},

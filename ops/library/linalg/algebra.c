@@ -97,7 +97,7 @@ static tsvm_status *op_matrix_exp(tsvm_op_call *call) {
         TSVM_TRY(tsvm_cast(call, x, TSVM_FLOAT32, &x));
     TSVM_TRY(tsvm_expect_matrices(x, true));
     int64_t side = x->size[x->rank - 1], count = side ? tsvm_matrix_count(x) : 0;
-    TSVM_TRY(tsvm_empty(call, TSVM_FLOAT64, x->rank, x->size, &all));
+    TSVM_TRY(tsvm_empty(call, tsvm_promote(x->dtype, TSVM_FLOAT64), x->rank, x->size, &all));
     TSVM_TRY(tsvm_copy_into(call, all, x));
     size_t mark = tsvm_exec_mark(call->exec);
     for (int64_t i = 0; i < count; i++) {
@@ -168,12 +168,6 @@ static tsvm_status *op_vander(tsvm_op_call *call) {
     return tsvm_return_tensor(call, x);
 }
 
-static const char *refuses_complex_inverse(const tsvm_value *args, bool is_complex) {
-    return is_complex && args[1].kind == TSVM_INT && args[1].i < 0
-               ? "negative powers of complex matrices"
-               : NULL;
-}
-
 const tsvm_op_def tsvm_algebra_ops[] = {
     {"aten::cross(Tensor self, Tensor other, int? dim=None) -> Tensor", op_cross,
      .autocast = TSVM_AUTOCAST_FLOAT32},
@@ -182,17 +176,12 @@ const tsvm_op_def tsvm_algebra_ops[] = {
      .autocast = TSVM_AUTOCAST_LOWER_IN_EAGER},
     {"aten::vander(Tensor x, int? N=None, bool increasing=False) -> Tensor", op_vander},
     {"aten::linalg_vander(Tensor x, *, SymInt? N=None) -> Tensor", op_vander},
-    {"aten::matrix_power(Tensor self, int n) -> Tensor", op_matrix_power, TSVM_OP_HOST_ONLY,
-     .refusal = refuses_complex_inverse},
-    {"aten::linalg_matrix_power(Tensor self, int n) -> Tensor", op_matrix_power, TSVM_OP_HOST_ONLY,
-     .refusal = refuses_complex_inverse},
-    {"aten::matrix_exp(Tensor self) -> Tensor", op_matrix_exp, TSVM_OP_HOST_ONLY,
-     .dtypes = TSVM_REAL_DTYPES},
-    {"aten::linalg_matrix_exp(Tensor self) -> Tensor", op_matrix_exp, TSVM_OP_HOST_ONLY,
-     .dtypes = TSVM_REAL_DTYPES},
-    {"aten::linalg_tensorinv(Tensor self, int ind=2) -> Tensor", op_tensorinv, TSVM_OP_HOST_ONLY,
-     .dtypes = TSVM_REAL_DTYPES},
+    {"aten::matrix_power(Tensor self, int n) -> Tensor", op_matrix_power, TSVM_OP_HOST_ONLY},
+    {"aten::linalg_matrix_power(Tensor self, int n) -> Tensor", op_matrix_power, TSVM_OP_HOST_ONLY},
+    {"aten::matrix_exp(Tensor self) -> Tensor", op_matrix_exp, TSVM_OP_HOST_ONLY},
+    {"aten::linalg_matrix_exp(Tensor self) -> Tensor", op_matrix_exp, TSVM_OP_HOST_ONLY},
+    {"aten::linalg_tensorinv(Tensor self, int ind=2) -> Tensor", op_tensorinv, TSVM_OP_HOST_ONLY},
     {"aten::linalg_tensorsolve(Tensor self, Tensor other, int[]? dims=None) -> Tensor",
-     op_tensorsolve, TSVM_OP_HOST_ONLY, .dtypes = TSVM_REAL_DTYPES},
+     op_tensorsolve, TSVM_OP_HOST_ONLY},
     {0},
 };

@@ -208,22 +208,6 @@ static tsvm_status *op_renorm(tsvm_op_call *call) {
     return tsvm_return_contiguous_formula(call, TSVM_MAP_MUL, operands, TSVM_NO_DTYPE);
 }
 
-static const char *refuses_singular_values(const tsvm_value *args, bool is_complex) {
-    tsvm_value order = args[1];
-    bool needs_them = order.kind == TSVM_STRING
-                          ? tsvm_string_is(order.string, "nuc")
-                          : (order.kind == TSVM_INT || order.kind == TSVM_FLOAT) &&
-                                fabs(tsvm_number_to_float(order)) == 2;
-    return is_complex && needs_them ? "the singular values of complex matrices" : NULL;
-}
-
-/* linalg_norm gives a matrix norm for a named order, and over two dimensions. */
-static const char *refuses_over_two_dims(const tsvm_value *args, bool is_complex) {
-    bool of_matrices =
-        args[1].kind == TSVM_STRING || (args[2].kind == TSVM_LIST && args[2].list->count == 2);
-    return of_matrices ? refuses_singular_values(args, is_complex) : NULL;
-}
-
 const tsvm_op_def tsvm_vector_norm_ops[] = {
     {"aten::norm.Scalar(Tensor self, Scalar p=2) -> Tensor", op_norm},
     {"aten::norm.ScalarOpt_dim(Tensor self, Scalar? p, int[1] dim, bool keepdim=False) -> Tensor",
@@ -235,29 +219,27 @@ const tsvm_op_def tsvm_vector_norm_ops[] = {
     {"aten::linalg_vector_norm(Tensor self, Scalar ord=2, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None @operand) -> Tensor",
      op_vector_norm},
     {"aten::linalg_matrix_norm(Tensor self, Scalar ord, int[] dim=[-2, -1], bool keepdim=False, *, ScalarType? dtype=None @operand) -> Tensor",
-     op_matrix_norm, .refusal = refuses_singular_values},
+     op_matrix_norm},
     {"aten::linalg_matrix_norm.str_ord(Tensor self, str ord=\"fro\", int[] dim=[-2, -1], bool keepdim=False, *, ScalarType? dtype=None @operand) -> Tensor",
-     op_matrix_norm, .refusal = refuses_singular_values},
+     op_matrix_norm},
     {"aten::linalg_norm(Tensor self, Scalar? ord=None, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None @operand) -> Tensor",
-     op_linalg_norm, .refusal = refuses_over_two_dims},
+     op_linalg_norm},
     {"aten::linalg_norm.ord_str(Tensor self, str ord, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None @operand) -> Tensor",
-     op_matrix_norm, .refusal = refuses_over_two_dims},
+     op_matrix_norm},
     {"aten::frobenius_norm.dim(Tensor self, int[1] dim, bool keepdim=False) -> Tensor",
      op_frobenius_norm, .autocast = TSVM_AUTOCAST_FLOAT32},
     /* Old files have this form, which PyTorch has dropped. */
     {"aten::frobenius_norm(Tensor self) -> Tensor", op_whole_norm,
      .autocast = TSVM_AUTOCAST_FLOAT32},
     {"aten::nuclear_norm(Tensor self, bool keepdim=False) -> Tensor", op_nuclear_norm,
-     .autocast = TSVM_AUTOCAST_FLOAT32, .dtypes = TSVM_REAL_DTYPES},
+     .autocast = TSVM_AUTOCAST_FLOAT32},
     {"aten::nuclear_norm.dim(Tensor self, int[2] dim, bool keepdim=False) -> Tensor",
-     op_nuclear_norm, .autocast = TSVM_AUTOCAST_FLOAT32, .dtypes = TSVM_REAL_DTYPES},
+     op_nuclear_norm, .autocast = TSVM_AUTOCAST_FLOAT32},
     {"aten::dist(Tensor self, Tensor other, Scalar p=2) -> Tensor", op_dist,
      .autocast = TSVM_AUTOCAST_FLOAT32},
     {"aten::renorm(Tensor self, Scalar p, int dim, Scalar maxnorm) -> Tensor", op_renorm,
      .autocast = TSVM_AUTOCAST_FLOAT32},
-    {"aten::linalg_cond(Tensor self, Scalar? p=None) -> Tensor", op_cond, TSVM_OP_HOST_ONLY,
-     .dtypes = TSVM_REAL_DTYPES},
-    {"aten::linalg_cond.p_str(Tensor self, str p) -> Tensor", op_cond, TSVM_OP_HOST_ONLY,
-     .dtypes = TSVM_REAL_DTYPES},
+    {"aten::linalg_cond(Tensor self, Scalar? p=None) -> Tensor", op_cond, TSVM_OP_HOST_ONLY},
+    {"aten::linalg_cond.p_str(Tensor self, str p) -> Tensor", op_cond, TSVM_OP_HOST_ONLY},
     {0},
 };
