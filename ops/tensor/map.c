@@ -156,10 +156,11 @@ tsvm_status *tsvm_apply_chain(tsvm_op_call *call, const tsvm_chain_program *prog
     assert(count < TSVM_LOOP_OPERANDS && program->step_count > 0);
     tsvm_chain job;
     job.program = *program;
+    tsvm_dtype compute = program->in_float64 ? TSVM_FLOAT64 : TSVM_FLOAT32;
     const tsvm_tensor *tensors[TSVM_LOOP_OPERANDS] = {0};
     for (int k = 0; k < count; k++) {
         if (is_constant(inputs[k]))
-            set_constant(&job.loop.operand[1 + k], inputs[k], TSVM_FLOAT32, TSVM_FLOAT32);
+            set_constant(&job.loop.operand[1 + k], inputs[k], compute, compute);
         else
             tensors[k] = inputs[k].tensor;
     }

@@ -25,7 +25,7 @@ ORDER = """
     ops/compute/cpu/integer
     ops/compute/cpu/nn ops/compute/cuda/vendors
     ops/compute/cpu/simd ops/compute/cuda/launchers
-    ops/compute/cpu/simd/integer
+    ops/compute/cpu/simd/formulas ops/compute/cpu/simd/integer
     ops/tensor
     ops/tensor/*
     ops/library/*

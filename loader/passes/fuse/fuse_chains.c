@@ -74,6 +74,7 @@ static uint8_t add_operand(tsvm_optimiser *opt, chain *c, tsvm_ssa *value) {
     step s;
     if (tsvm_constant_real(value, &number)) {
         c->program.constant[c->constant_count] = (float)number;
+        c->program.wide_constant[c->constant_count] = number;
         return TSVM_FROM_CONSTANT + c->constant_count++;
     }
     if (c->claimed < TSVM_MAX_STEPS && tsvm_only_user(value) && read_step(value->node, &s) &&

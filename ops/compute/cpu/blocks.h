@@ -13,7 +13,7 @@ typedef struct {
 
 static inline void *tsvm_block_at(const tsvm_loop_block *block, int64_t row, int64_t column) {
     int64_t at = row * block->row_stride + column * block->column_stride;
-    return (char *)block->data + (size_t)at * tsvm_element_size(block->dtype);
+    return (char *)block->data + at * (int64_t)tsvm_element_size(block->dtype);
 }
 
 static inline tsvm_loop_block tsvm_first_block(const tsvm_operand *operand) {
@@ -35,13 +35,18 @@ enum { TSVM_STREAM_GRAIN = 32768 };
 void tsvm_convert_block(tsvm_isa isa, const tsvm_loop_block *to, const tsvm_loop_block *from,
                         int64_t rows, int64_t columns);
 
-/* Rows of float32. */
 typedef struct {
-    void (*fill)(void *to, const void *element, int64_t count);
-    /* From and to any real dtype. */
+    /* Blocks of one dtype, where `to` has column stride 1. Says whether `from` suited it. */
+    bool (*move)(const tsvm_loop_block *to, const tsvm_loop_block *from, int64_t rows,
+                 int64_t columns);
+    /* A row of float32, from and to any real dtype. */
     void (*load)(float *to, tsvm_dtype dtype, const void *from, int64_t count);
     void (*store)(tsvm_dtype dtype, void *to, const float *from, int64_t count);
-    /* `to` has column stride 1, and `from` row stride 1. Says whether the shape suited it. */
+    /* The start of a row, between other common dtypes. Says how many elements it did. */
+    int64_t (*cast)(tsvm_dtype to_dtype, void *to, tsvm_dtype from_dtype, const void *from,
+                    int64_t count);
+    /* Of 4-byte elements: `to` has column stride 1, and `from` row stride 1. Says whether the shape
+     * suited it. */
     bool (*transpose)(const tsvm_loop_block *to, const tsvm_loop_block *from, int64_t rows,
                       int64_t columns);
 } tsvm_copy_kernels;

@@ -7,20 +7,14 @@
 enum { CAST_TILE = 256, SHORT_ROW = 8 };
 
 static inline void move_strided(char *to, int64_t to_stride, const char *from, int64_t from_stride,
-                                int64_t count, size_t size) {
+                                int64_t count, int64_t size) {
     for (int64_t i = 0; i < count; i++)
         memcpy(to + i * to_stride * size, from + i * from_stride * size, size);
 }
 
-static void move_row(const tsvm_copy_kernels *kernels, char *to, int64_t to_stride,
-                     const char *from, int64_t from_stride, int64_t count, size_t size) {
-    if (to_stride == 1 && from_stride == 1)
-        memcpy(to, from, count * size);
-    else if (to_stride == 1 && from_stride == 0 && size == 4)
-        kernels->fill(to, from, count);
-    else if (to_stride == 1 && from_stride == 0 && size == 1)
-        memset(to, *from, count);
-    else if (size == 4)
+static void move_row(char *to, int64_t to_stride, const char *from, int64_t from_stride,
+                     int64_t count, int64_t size) {
+    if (size == 4)
         move_strided(to, to_stride, from, from_stride, count, 4);
     else if (size == 8)
         move_strided(to, to_stride, from, from_stride, count, 8);
@@ -123,23 +117,48 @@ static tsvm_loop_block turned(const tsvm_loop_block *block) {
     return (tsvm_loop_block){block->data, block->dtype, block->column_stride, block->row_stride};
 }
 
+/* Moves the block on, past what a vector kernel did of each row, and gives the columns left. */
+static int64_t cast_whole_vectors(const tsvm_copy_kernels *kernels, tsvm_loop_block *to,
+                                  tsvm_loop_block *from, int64_t rows, int64_t columns) {
+    if (to->column_stride != 1 || from->column_stride != 1)
+        return columns;
+    int64_t done = 1;
+    for (int64_t row = 0; row < rows && done > 0; row++)
+        done = kernels->cast(to->dtype, tsvm_block_at(to, row, 0), from->dtype,
+                             tsvm_block_at(from, row, 0), columns);
+    to->data = tsvm_block_at(to, 0, done);
+    from->data = tsvm_block_at(from, 0, done);
+    return columns - done;
+}
+
 void tsvm_convert_block(tsvm_isa isa, const tsvm_loop_block *to, const tsvm_loop_block *from,
                         int64_t rows, int64_t columns) {
     const tsvm_copy_kernels *kernels = TSVM_SIMD_FOR(isa, tsvm_copy_kernels_for);
-    size_t size = tsvm_element_size(to->dtype);
-    if (to->dtype == from->dtype && size == 4 && to->column_stride == 1 && from->row_stride == 1 &&
-        from->column_stride > 1 && kernels->transpose(to, from, rows, columns))
-        return;
+    int64_t size = (int64_t)tsvm_element_size(to->dtype);
+    if (to->row_stride == columns * to->column_stride &&
+        from->row_stride == columns * from->column_stride) {
+        columns *= rows;
+        rows = 1;
+    }
+    if (to->dtype == from->dtype && to->column_stride == 1 && (columns > 1 || rows == 1)) {
+        if (size == 4 && from->row_stride == 1 && from->column_stride > 1 &&
+            kernels->transpose(to, from, rows, columns))
+            return;
+        if (kernels->move(to, from, rows, columns))
+            return;
+    }
     if (columns < SHORT_ROW && rows > columns) {
         tsvm_loop_block to_turned = turned(to), from_turned = turned(from);
         tsvm_convert_block(isa, &to_turned, &from_turned, columns, rows);
     } else if (to->dtype != from->dtype) {
-        for (int64_t row = 0; row < rows; row++)
-            cast_row(kernels, to, from, row, columns);
+        tsvm_loop_block target = *to, source = *from;
+        columns = cast_whole_vectors(kernels, &target, &source, rows, columns);
+        for (int64_t row = 0; row < rows && columns > 0; row++)
+            cast_row(kernels, &target, &source, row, columns);
     } else {
         for (int64_t row = 0; row < rows; row++)
-            move_row(kernels, tsvm_block_at(to, row, 0), to->column_stride,
-                     tsvm_block_at(from, row, 0), from->column_stride, columns, size);
+            move_row(tsvm_block_at(to, row, 0), to->column_stride, tsvm_block_at(from, row, 0),
+                     from->column_stride, columns, size);
     }
 }
 

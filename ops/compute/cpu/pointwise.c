@@ -1,248 +1,152 @@
-/* Formulas and chains of formulas on the CPU. An operand that a kernel can't read or write where
- * it lies goes through a tile that stays in the first-level cache. */
+/* Formulas and chains of formulas on the CPU. */
 #include "ops/compute/cpu/pointwise.h"
 
-#include "ops/compute/portable/formulas.h"
+#include "ops/compute/cpu/tiles.h"
+#include "ops/compute/portable/element.h"
 #include "ops/compute/primitives/pointwise.h"
 #include "ops/compute/primitives/primitives.h"
 
 enum {
-    STACK_FOR_TILES = 16384, /* bytes, which all of a block's tiles share */
     TILE_BYTES = 4096,       /* at most */
-    UNTILED_ELEMENTS = 8192,
-    SCALAR_GRAIN = 4096,
     CHAIN_TILE_BYTES = 2048, /* at most */
-    SHORT_ROW = 8
+    SCALAR_GRAIN = 4096,
 };
 
-/* Each of these runs one row, with any strides. There are always four operands. */
-#define OPERAND(type, k) ((const type *)at[k])[i * step[k]]
-#define EACH_ELEMENT(type, result)                                                                 \
-    for (int64_t i = 0; i < count; i++) {                                                          \
-        __attribute__((unused)) const type a = OPERAND(type, 1), b = OPERAND(type, 2),             \
-                                           c = OPERAND(type, 3), d = OPERAND(type, 4);             \
-        ((type *)at[0])[i * step[0]] = (result);                                                   \
-    }
-typedef void row_fn(tsvm_formula formula, void *const *at, const int64_t *restrict step,
-                    int64_t count);
-
-#define TSVM_TEMPLATE "ops/compute/cpu/pointwise_row.inc"
-#include "ops/compute/portable/for_reals.h"
-
-/* NOLINTNEXTLINE(readability-function-size): it expands the table. */
-static void row_i64(tsvm_formula formula, void *const *at, const int64_t *restrict step,
-                    int64_t count) {
-    switch (formula) {
-#define FORMULA(name, inputs, parameters, rules, of_reals, of_integers)                            \
-    case TSVM_MAP_##name:                                                                          \
-        if (TSVM_RULE_BITS & (rules))                                                              \
-            EACH_ELEMENT(int64_t, of_integers)                                                     \
-        break;
-#include "ops/compute/primitives/formulas.def"
-    default:
-        break;
-    }
+static tsvm_formula_kernel *find_kernel(tsvm_isa isa, tsvm_dtype dtype, tsvm_formula formula) {
+    if (dtype == TSVM_FLOAT32 || dtype == TSVM_COMPLEX64)
+        return TSVM_SIMD_FOR(isa, tsvm_float32_formulas)->find(dtype, formula);
+    if (dtype == TSVM_FLOAT64 || dtype == TSVM_COMPLEX128)
+        return TSVM_SIMD_FOR(isa, tsvm_float64_formulas)->find(dtype, formula);
+    return TSVM_SIMD_FOR(isa, tsvm_integer_formulas)->find(dtype, formula);
 }
 
-/* What spectrograms and rotary embeddings use has a loop of its own. */
-static void row_c128(tsvm_formula formula, void *const *at, const int64_t *restrict step,
-                     int64_t count) {
-    if (formula == TSVM_MAP_MUL)
-        EACH_ELEMENT(tsvm_c128, tsvm_c128_mul(a, b))
-    else if (formula == TSVM_MAP_ADD)
-        EACH_ELEMENT(tsvm_c128, tsvm_c128_add(a, b))
-    else if (formula == TSVM_MAP_ABS)
-        EACH_ELEMENT(tsvm_c128, tsvm_c128_real(tsvm_c128_abs(a)))
+static void run_formula(tsvm_isa isa, tsvm_formula formula, tsvm_formula_kernel *kernel,
+                        const tsvm_loop_block *blocks, int64_t rows, int64_t columns) {
+    if (kernel)
+        TSVM_SIMD_FOR(isa, tsvm_formula_rows_for)
+            ->apply(kernel, tsvm_operand_count(formula), blocks, rows, columns);
     else
-        EACH_ELEMENT(tsvm_c128, tsvm_formula_c128(formula, a, b, c, d))
+        tsvm_apply_scalar_formula(formula, blocks, rows, columns);
 }
 
-static int operand_count(tsvm_formula formula) {
-    return tsvm_formulas[formula].inputs + tsvm_formulas[formula].parameters;
-}
-
-/* The blocks have one dtype. */
-static void run_by_rows(tsvm_formula formula, const tsvm_loop_block *blocks, int64_t rows,
-                        int64_t columns) {
-    tsvm_dtype dtype = blocks[0].dtype;
-    row_fn *run = dtype == TSVM_FLOAT32   ? row_f32
-                  : dtype == TSVM_FLOAT64 ? row_f64
-                  : dtype == TSVM_INT64   ? row_i64
-                                          : row_c128;
-    int last = operand_count(formula);
-    for (int64_t row = 0; row < rows; row++) {
-        void *at[1 + TSVM_MAX_OPERANDS];
-        int64_t step[1 + TSVM_MAX_OPERANDS];
-        for (int k = 0; k <= TSVM_MAX_OPERANDS; k++) {
-            const tsvm_loop_block *block = &blocks[k < last ? k : last];
-            at[k] = tsvm_block_at(block, row, 0);
-            step[k] = block->column_stride;
-        }
-        run(formula, at, step, columns);
-    }
-}
-
-/* How a kernel needs its operands. */
 typedef struct {
     tsvm_isa isa;
-    tsvm_dtype dtype;
-    bool vectors; /* columns are adjacent, or all the same */
-    bool packed;  /* so are rows, which then count as one */
-} operand_form;
-
-/* Rows that are shorter than a vector are packed together. */
-static operand_form form_for(const tsvm_exec *exec, const tsvm_loop *loop, tsvm_dtype dtype,
-                             bool vectors) {
-    return (operand_form){exec->settings->isa, dtype, vectors,
-                          loop->size[0] < SHORT_ROW && loop->size[1] >= SHORT_ROW};
-}
-
-static bool needs_tile(const operand_form *form, const tsvm_loop_block *block, int64_t columns) {
-    return block->dtype != form->dtype || (form->vectors && block->column_stride > 1) ||
-           (form->packed && block->row_stride != columns * block->column_stride);
-}
-
-static bool needs_tiles(const operand_form *form, const tsvm_loop *loop) {
-    bool found = form->packed;
-    for (int k = 0; k < loop->count; k++) {
-        tsvm_loop_block block = tsvm_first_block(&loop->operand[k]);
-        found |= needs_tile(form, &block, loop->size[0]);
-    }
-    return found;
-}
-
-/* The size of each of `count` tiles, in whole cache lines. */
-static size_t tile_bytes_for(int count, size_t most) {
-    return count * most <= STACK_FOR_TILES ? most : (size_t)STACK_FOR_TILES / count / 64 * 64;
-}
-
-/* Copies each input that needs it to its tile, and points its block there. A repeated row is copied
- * once. Gives the block that the result is to be written to. */
-static tsvm_loop_block stage(const operand_form *form, tsvm_loop_block *blocks, int count,
-                             char *tiles, size_t tile_bytes, int64_t rows, int64_t columns) {
-    for (int k = 1; k < count; k++) {
-        if (!needs_tile(form, &blocks[k], columns))
-            continue;
-        bool one_row = blocks[k].row_stride == 0 && !form->packed;
-        tsvm_loop_block staged = {tiles + k * tile_bytes, form->dtype, one_row ? 0 : columns, 1};
-        tsvm_convert_block(form->isa, &staged, &blocks[k], one_row ? 1 : rows, columns);
-        blocks[k] = staged;
-    }
-    return needs_tile(form, &blocks[0], columns) ? (tsvm_loop_block){tiles, form->dtype, columns, 1}
-                                                 : blocks[0];
-}
-
-typedef struct {
-    const tsvm_pointwise *job;
-    operand_form form;
+    tsvm_formula formula;
     tsvm_formula_kernel *kernel;
-    size_t tile_bytes;
-} pointwise_run;
+} lone_formula;
+
+static void run_lone_formula(const void *job, const tsvm_loop_block *blocks, char *spare,
+                             int64_t rows, int64_t columns) {
+    (void)spare;
+    const lone_formula *lone = job;
+    run_formula(lone->isa, lone->formula, lone->kernel, blocks, rows, columns);
+}
 
 static void find_zero_divisor(const void *found, tsvm_loop_block *blocks, int64_t rows,
                               int64_t columns) {
-    for (int64_t row = 0; row < rows; row++)
-        for (int64_t column = 0; column < columns; column++)
-            if (tsvm_load_i64(blocks[2].dtype, tsvm_block_at(&blocks[2], row, column), 0) == 0)
+    const tsvm_loop_block *divisors = &blocks[2];
+    for (int64_t row = 0; row < (divisors->row_stride ? rows : 1); row++)
+        for (int64_t column = 0; column < (divisors->column_stride ? columns : 1); column++)
+            if (tsvm_load_i64(divisors->dtype, tsvm_block_at(divisors, row, column), 0) == 0)
                 atomic_store((atomic_bool *)found, true);
 }
 
 /* Before anything is written, since the result may be state. */
 static tsvm_status *check_divisors(tsvm_exec *exec, const tsvm_loop *loop) {
     atomic_bool found = false;
-    tsvm_for_blocks(exec, loop, UNTILED_ELEMENTS, SCALAR_GRAIN, find_zero_divisor, &found);
+    tsvm_for_blocks(exec, loop, 2 * SCALAR_GRAIN, SCALAR_GRAIN, find_zero_divisor, &found);
     return found ? tsvm_error(TSVM_ERR_VALUE, "ZeroDivisionError: an integer divisor is zero")
                  : NULL;
 }
 
-static void run_in_place(const void *context, tsvm_loop_block *blocks, int64_t rows,
-                         int64_t columns) {
-    const pointwise_run *run = context;
-    if (run->kernel) {
-        run->kernel(blocks, rows, columns);
-        return;
-    }
-    run_by_rows(run->job->formula, blocks, rows, columns);
+static bool holds_constant(tsvm_dtype dtype, const tsvm_operand *operand) {
+    tsvm_constant narrow;
+    double value = tsvm_load_f64(operand->dtype, &operand->constant, 0);
+    tsvm_element_convert(dtype, &narrow, operand->dtype, &operand->constant);
+    return tsvm_load_f64(dtype, &narrow, 0) == value;
 }
 
-static void run_in_tiles(const void *context, tsvm_loop_block *blocks, int64_t rows,
-                         int64_t columns) {
-    const pointwise_run *run = context;
-    _Alignas(64) char tiles[STACK_FOR_TILES];
-    tsvm_loop_block out = blocks[0];
-    blocks[0] =
-        stage(&run->form, blocks, run->job->loop.count, tiles, run->tile_bytes, rows, columns);
-    run_in_place(run, blocks, run->form.packed ? 1 : rows,
-                 run->form.packed ? rows * columns : columns);
-    if (blocks[0].data != out.data)
-        tsvm_convert_block(run->form.isa, &out, &blocks[0], rows, columns);
+/* A job asks for a dtype that is wide enough for any operands. This gives a narrower one in which
+ * the formula has the same result, or else the job's. */
+static tsvm_dtype narrowest_dtype(const tsvm_pointwise *job) {
+    const tsvm_loop *loop = &job->loop;
+    if (job->dtype == TSVM_COMPLEX128) {
+        for (int k = 0; k < loop->count; k++)
+            if (loop->operand[k].data && tsvm_dtype_to_real(loop->operand[k].dtype) == TSVM_FLOAT64)
+                return TSVM_COMPLEX128;
+        return TSVM_COMPLEX64;
+    }
+    unsigned rules = tsvm_formulas[job->formula].rules;
+    tsvm_dtype dtype = rules & TSVM_RULE_GIVES_BOOL ? TSVM_NO_DTYPE : loop->operand[0].dtype;
+    int first = rules & TSVM_RULE_CONDITION && loop->operand[1].dtype == TSVM_BOOL8 ? 2 : 1;
+    for (int k = first; k < loop->count && dtype == TSVM_NO_DTYPE; k++)
+        dtype = loop->operand[k].data ? loop->operand[k].dtype : dtype;
+    if (job->dtype == TSVM_INT64 ? !tsvm_dtype_is_integer(dtype) : dtype != TSVM_BOOL8)
+        return job->dtype;
+    for (int k = first; k < loop->count; k++) {
+        const tsvm_operand *operand = &loop->operand[k];
+        if (operand->data ? operand->dtype != dtype : !holds_constant(dtype, operand))
+            return job->dtype;
+    }
+    return dtype;
 }
 
 tsvm_status *tsvm_cpu_pointwise(tsvm_exec *exec, const tsvm_pointwise *job) {
-    pointwise_run run = {job};
-    if (job->dtype == TSVM_FLOAT32)
-        run.kernel = TSVM_SIMD_PICK(exec, tsvm_formula_kernels_for)->kernel[job->formula];
     if (job->dtype == TSVM_INT64 && tsvm_formulas[job->formula].rules & TSVM_RULE_DIVIDES)
         TSVM_TRY(check_divisors(exec, &job->loop));
-    run.form = form_for(exec, &job->loop, job->dtype, run.kernel);
-    bool tiled = needs_tiles(&run.form, &job->loop);
-    run.tile_bytes = tile_bytes_for(job->loop.count, TILE_BYTES);
-    int64_t elements = tiled ? run.tile_bytes / tsvm_element_size(job->dtype) : UNTILED_ELEMENTS;
-    tsvm_for_blocks(exec, &job->loop, elements, run.kernel ? TSVM_STREAM_GRAIN : SCALAR_GRAIN,
-                    tiled ? run_in_tiles : run_in_place, &run);
+    tsvm_dtype dtype = narrowest_dtype(job);
+    lone_formula lone = {exec->settings->isa, job->formula};
+    lone.kernel = find_kernel(lone.isa, dtype, job->formula);
+    if (!lone.kernel && dtype != job->dtype) {
+        dtype = job->dtype;
+        lone.kernel = find_kernel(lone.isa, dtype, job->formula);
+    }
+    tsvm_tiling tiling = {
+        .dtype = dtype,
+        .needs_vectors = lone.kernel,
+        .tile_bytes = TILE_BYTES,
+        .grain = lone.kernel ? TSVM_STREAM_GRAIN : SCALAR_GRAIN,
+    };
+    tsvm_for_tiles(exec, &job->loop, &tiling, run_lone_formula, &lone);
     return NULL;
 }
 
 typedef struct {
-    const tsvm_chain *job;
-    operand_form form;
-    const tsvm_formula_kernels *kernels;
+    const tsvm_chain_program *program;
+    tsvm_isa isa;
+    tsvm_tiling tiling;
+    tsvm_formula_kernel *kernels[TSVM_CHAIN_STEPS];
     /* The tile of each step's result. A step takes over one that is no longer read. */
     uint8_t tile_of[TSVM_CHAIN_STEPS];
-    int result_tiles; /* those of the operands follow them */
-    size_t tile_bytes;
 } chain_run;
 
-static void run_steps(const chain_run *run, const tsvm_loop_block *blocks, char *tiles,
-                      int64_t rows, int64_t columns) {
-    const tsvm_chain_program *program = &run->job->program;
+static void run_steps(const void *job, const tsvm_loop_block *blocks, char *tiles, int64_t rows,
+                      int64_t columns) {
+    const chain_run *run = job;
+    const tsvm_chain_program *program = run->program;
+    tsvm_dtype dtype = run->tiling.dtype;
+    size_t tile_bytes = run->tiling.tile_bytes;
     tsvm_loop_block operands[1 + TSVM_MAX_OPERANDS];
     for (int s = 0; s < program->step_count; s++) {
         tsvm_formula formula = program->step[s].formula;
-        operands[0] =
-            (tsvm_loop_block){tiles + run->tile_of[s] * run->tile_bytes, TSVM_FLOAT32, columns, 1};
-        for (int k = 0; k < operand_count(formula); k++) {
-            int source = program->step[s].source[k];
+        operands[0] = (tsvm_loop_block){tiles + run->tile_of[s] * tile_bytes, dtype, columns, 1};
+        for (int k = 0; k < tsvm_operand_count(formula); k++) {
+            int source = program->step[s].source[k], constant = source - TSVM_FROM_CONSTANT;
             tsvm_loop_block *operand = &operands[1 + k];
             if (source >= TSVM_FROM_STEP)
-                *operand = (tsvm_loop_block){tiles + run->tile_of[source - TSVM_FROM_STEP] *
-                                                         run->tile_bytes,
-                                             TSVM_FLOAT32, columns, 1};
-            else if (source >= TSVM_FROM_CONSTANT)
                 *operand = (tsvm_loop_block){
-                    (void *)&program->constant[source - TSVM_FROM_CONSTANT], TSVM_FLOAT32, 0, 0};
+                    tiles + run->tile_of[source - TSVM_FROM_STEP] * tile_bytes, dtype, columns, 1};
+            else if (constant >= 0 && program->in_float64)
+                *operand = (tsvm_loop_block){(void *)&program->wide_constant[constant], dtype};
+            else if (constant >= 0)
+                *operand = (tsvm_loop_block){(void *)&program->constant[constant], dtype};
             else
                 *operand = blocks[source];
         }
         if (s == program->step_count - 1)
             operands[0] = blocks[0];
-        if (run->kernels->kernel[formula])
-            run->kernels->kernel[formula](operands, rows, columns);
-        else
-            run_by_rows(formula, operands, rows, columns);
+        run_formula(run->isa, formula, run->kernels[s], operands, rows, columns);
     }
-}
-
-static void run_chain(const void *context, tsvm_loop_block *blocks, int64_t rows, int64_t columns) {
-    const chain_run *run = context;
-    _Alignas(64) char tiles[STACK_FOR_TILES];
-    tsvm_loop_block out = blocks[0];
-    blocks[0] = stage(&run->form, blocks, run->job->loop.count,
-                      tiles + run->result_tiles * run->tile_bytes, run->tile_bytes, rows, columns);
-    run_steps(run, blocks, tiles, run->form.packed ? 1 : rows,
-              run->form.packed ? rows * columns : columns);
-    if (blocks[0].data != out.data)
-        tsvm_convert_block(run->form.isa, &out, &blocks[0], rows, columns);
 }
 
 /* Walks backwards, so that a result gets its tile where it is last read. */
@@ -253,7 +157,7 @@ static void assign_tiles(const tsvm_chain_program *program, uint8_t *tile_of) {
             busy &= ~(1U << tile_of[s]);
         else
             tile_of[s] = (uint8_t)__builtin_ctz(~busy);
-        for (int k = 0; k < operand_count(program->step[s].formula); k++) {
+        for (int k = 0; k < tsvm_operand_count(program->step[s].formula); k++) {
             int read = program->step[s].source[k] - TSVM_FROM_STEP;
             if (read < 0 || assigned >> read & 1)
                 continue;
@@ -265,15 +169,21 @@ static void assign_tiles(const tsvm_chain_program *program, uint8_t *tile_of) {
 }
 
 tsvm_status *tsvm_cpu_chain(tsvm_exec *exec, const tsvm_chain *job) {
-    chain_run run = {job, form_for(exec, &job->loop, TSVM_FLOAT32, true),
-                     TSVM_SIMD_PICK(exec, tsvm_formula_kernels_for)};
-    assign_tiles(&job->program, run.tile_of);
-    for (int s = 0; s < job->program.step_count; s++)
-        run.result_tiles = (int)tsvm_max(run.result_tiles, run.tile_of[s] + 1);
-    run.tile_bytes = tile_bytes_for(run.result_tiles + job->loop.count, CHAIN_TILE_BYTES);
-    if (run.tile_bytes < CHAIN_TILE_BYTES && !needs_tiles(&run.form, &job->loop))
-        run.tile_bytes = tile_bytes_for(run.result_tiles, CHAIN_TILE_BYTES);
-    tsvm_for_blocks(exec, &job->loop, (int64_t)(run.tile_bytes / sizeof(float)),
-                    TSVM_STREAM_GRAIN / 2, run_chain, &run);
+    const tsvm_chain_program *program = &job->program;
+    chain_run run;
+    run.program = program;
+    run.isa = exec->settings->isa;
+    run.tiling = (tsvm_tiling){
+        .dtype = program->in_float64 ? TSVM_FLOAT64 : TSVM_FLOAT32,
+        .needs_vectors = true,
+        .tile_bytes = CHAIN_TILE_BYTES,
+        .grain = TSVM_STREAM_GRAIN / 2,
+    };
+    assign_tiles(program, run.tile_of);
+    for (int s = 0; s < program->step_count; s++) {
+        run.kernels[s] = find_kernel(run.isa, run.tiling.dtype, program->step[s].formula);
+        run.tiling.spare_tiles = (int)tsvm_max(run.tiling.spare_tiles, run.tile_of[s] + 1);
+    }
+    tsvm_for_tiles(exec, &job->loop, &run.tiling, run_steps, &run);
     return NULL;
 }

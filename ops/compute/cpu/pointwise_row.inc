@@ -1,4 +1,4 @@
-/* A loop for each formula over one `real` type: see pointwise.c. */
+/* A loop for each formula over one `real` type: see pointwise_scalar.c. */
 
 /* NOLINTNEXTLINE(readability-function-size): it expands the table. */
 static void REAL(row)(tsvm_formula formula, void *const *at, const int64_t *restrict step,

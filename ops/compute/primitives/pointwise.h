@@ -40,6 +40,9 @@ typedef struct {
         uint8_t source[TSVM_MAX_OPERANDS];
     } step[TSVM_CHAIN_STEPS];
     float constant[TSVM_CHAIN_CONSTANTS];
+    /* Only the CPU can work in float64 instead. It then reads these constants. */
+    bool in_float64;
+    double wide_constant[TSVM_CHAIN_CONSTANTS];
 } tsvm_chain_program;
 
 typedef struct tsvm_chain {

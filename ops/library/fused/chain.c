@@ -34,7 +34,8 @@ static bool suits_chain(const tsvm_op_call *call, const tsvm_plan *plan, int cou
     for (int i = 1; i < count; i++)
         if (!broadcasts_to(tsvm_arg_tensor(call, i), largest))
             largest = tsvm_arg_tensor(call, i);
-    if (tsvm_compute_dtype(largest->dtype) != TSVM_FLOAT32)
+    if (largest->dtype == TSVM_FLOAT64 ? call->device.kind != TSVM_CPU
+                                       : tsvm_compute_dtype(largest->dtype) != TSVM_FLOAT32)
         return false;
     unsigned whole_inputs = 0;
     bool are_alike = true, are_row_major = true;
@@ -62,7 +63,9 @@ static tsvm_status *op_chain(tsvm_op_call *call) {
     if (!suits_chain(call, plan, count))
         return tsvm_return_replay(call, plan);
     tsvm_dtype dtype = tsvm_arg_tensor(call, 0)->dtype;
-    TSVM_TRY(tsvm_apply_chain(call, &plan->chain, call->args, count, dtype, true, &out));
+    tsvm_chain_program program = plan->chain;
+    program.in_float64 = dtype == TSVM_FLOAT64;
+    TSVM_TRY(tsvm_apply_chain(call, &program, call->args, count, dtype, true, &out));
     return tsvm_return_tensor(call, out);
 }
 

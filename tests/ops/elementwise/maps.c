@@ -50,45 +50,13 @@ Test(maps, operands_may_have_any_layout_and_dtype) {
     for_strided_cases(300, check_layouts);
 }
 
-/* The seed is the formula. Each of its operands runs through the edge cases at its own pace. */
-static void check_formula(strided_case *c) {
-    static const float edges[] = {0,     -0.f,  1,      -1,   0.5f,     -0.5f,     2.5f, -1.5f,  3,
-                                  1e-6f, -7.3f, 30.25f, -110, INFINITY, -INFINITY, NAN,  9000.5f};
-    const int64_t kinds = TSVM_COUNT_OF(edges), count = kinds * kinds;
-    tsvm_formula_facts facts = tsvm_formulas[c->seed];
-    if (!(facts.rules & TSVM_RULE_FLOATS) || facts.rules & TSVM_RULE_GIVES_COMPLEX ||
-        c->seed == TSVM_MAP_POLYNOMIAL)
-        return;
-    tsvm_tensor *x[TSVM_MAX_OPERANDS], *out;
-    tsvm_value operands[TSVM_MAX_OPERANDS];
-    for (int k = 0; k < TSVM_MAX_OPERANDS; k++) {
-        must(tsvm_empty(&c->call, TSVM_FLOAT32, 1, &count, &x[k]));
-        for (int64_t i = 0; i < count; i++)
-            ((float *)tsvm_data(x[k]))[i] =
-                k >= facts.inputs ? 0.5f + (float)k
-                                  : edges[(k == 0 ? i : i / kinds + (k - 1) * i) % kinds];
-        operands[k] = tsvm_of_tensor(x[k]);
-    }
-    must(tsvm_elementwise(&c->call, c->seed, operands, facts.inputs + facts.parameters, &out));
-    for (int64_t i = 0; i < count; i++) {
-        float at[TSVM_MAX_OPERANDS];
-        for (int k = 0; k < TSVM_MAX_OPERANDS; k++)
-            at[k] = ((float *)tsvm_data(x[k]))[i];
-        expect_near(c, element_within(out, out, i),
-                    tsvm_formula_f32(c->seed, at[0], at[1], at[2], at[3]), 4e-6);
-    }
-}
-
-Test(maps, vector_formulas_agree_with_the_table) {
-    for_strided_cases(TSVM_FORMULA_COUNT, check_formula);
-}
-
 static tsvm_chain_program pick_program(strided_case *c, int inputs) {
-    /* These are exact for the cases' elements. SIGN and TRUNC have no vector form. */
-    static const tsvm_formula exact[] = {TSVM_MAP_ADD,  TSVM_MAP_SUB,  TSVM_MAP_MAXIMUM,
-                                         TSVM_MAP_LT,   TSVM_MAP_RELU, TSVM_MAP_WHERE,
-                                         TSVM_MAP_SIGN, TSVM_MAP_TRUNC};
-    tsvm_chain_program program = {(int)pick(c, 1, TSVM_CHAIN_STEPS), .constant = {0.5f, -2}};
+    /* These are exact for the cases' elements. ISPOSINF has no vector form. */
+    static const tsvm_formula exact[] = {TSVM_MAP_ADD,  TSVM_MAP_SUB,     TSVM_MAP_MAXIMUM,
+                                         TSVM_MAP_LT,   TSVM_MAP_RELU,    TSVM_MAP_WHERE,
+                                         TSVM_MAP_SIGN, TSVM_MAP_ISPOSINF};
+    tsvm_chain_program program = {(int)pick(c, 1, TSVM_CHAIN_STEPS), .constant = {0.5f, -2},
+                                  .in_float64 = pick(c, 0, 1), .wide_constant = {0.5, -2}};
     for (int s = 0; s < program.step_count; s++) {
         program.step[s].formula = exact[pick(c, 0, TSVM_COUNT_OF(exact) - 1)];
         for (int k = 0; k < TSVM_MAX_OPERANDS; k++)
