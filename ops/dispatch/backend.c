@@ -83,6 +83,8 @@ const tsvm_accelerator tsvm_cuda = {
         {
             .enter = tsvm_session_enter,
             .leave = tsvm_session_leave,
+            .begin_call = tsvm_session_begin_call,
+            .deliver = tsvm_cuda_deliver,
             .confirm = confirm,
             .import = import,
             .trim = tsvm_session_trim,

@@ -137,7 +137,7 @@ static tsvm_status *run_here(tsvm_op_call *call) {
     }
     tsvm_status *status = tsvm_op_run_here(call);
     for (tensor_walk walk = {call}; next_tensor(&walk);) {
-        tsvm_status *failure = tsvm_session_keep(session, walk.tensor->storage);
+        tsvm_status *failure = tsvm_session_keep(session, walk.tensor->storage, is_written(&walk));
         if (status)
             tsvm_status_free(failure);
         else

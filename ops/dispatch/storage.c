@@ -58,6 +58,7 @@ static void release_hosts_block(void *owner) {
         wrapped->release(wrapped->user);
         tsvm_gpu_return_thread(wrapped->block.gpu, previous);
     }
+    tsvm_gpu_block_set_writer(&wrapped->block, NULL);
     tsvm_ref_release(wrapped->block.gpu->ref);
     tsvm_free(wrapped);
 }
@@ -173,8 +174,8 @@ tsvm_status *tsvm_cuda_copy_bytes(tsvm_exec *exec, tsvm_copy_reason reason, tsvm
     TSVM_TRY(enqueue_copy(session, target, target_at, source, source_at, bytes));
     if (!target->backend)
         return NULL;
-    TSVM_TRY(tsvm_session_keep(session, source));
-    return tsvm_session_keep(session, target);
+    TSVM_TRY(tsvm_session_keep(session, source, false));
+    return tsvm_session_keep(session, target, true);
 }
 
 tsvm_status *tsvm_cuda_transfer(tsvm_exec *exec, tsvm_storage *target, size_t target_at,
@@ -195,6 +196,13 @@ static tsvm_status *wait_for_running_call(void) {
     return tsvm_running_session() ? tsvm_session_wait(tsvm_running_session()) : NULL;
 }
 
+/* On the host, since whatever holds up the service stream holds up the default stream too. */
+static tsvm_status *wait_for_writers(const tsvm_storage *storage) {
+    const tsvm_gpu_block *block = tsvm_cuda_block_of(storage);
+    TSVM_TRY(tsvm_gpu_pool_wait_for_fence(block->pool));
+    return tsvm_gpu_pool_wait_for_fence(block->writer);
+}
+
 tsvm_status *tsvm_cuda_download(const tsvm_storage *source, size_t at, size_t bytes, void *target) {
     if (bytes == 0)
         return NULL;
@@ -202,14 +210,17 @@ tsvm_status *tsvm_cuda_download(const tsvm_storage *source, size_t at, size_t by
     const tsvm_gpu *gpu = tsvm_cuda_block_of(source)->gpu;
     TSVM_TRY(tsvm_gpu_check_process(gpu));
     tsvm_thread_state previous = tsvm_gpu_borrow_thread(gpu);
-    return finish_service(gpu, previous,
-                          TSVM_CU(&gpu->driver, cuMemcpyDtoHAsync, target, address_of(source, at),
-                                  bytes, gpu->service_stream));
+    tsvm_status *status = wait_for_writers(source);
+    if (!status)
+        status = TSVM_CU(&gpu->driver, cuMemcpyDtoHAsync, target, address_of(source, at), bytes,
+                         gpu->service_stream);
+    return finish_service(gpu, previous, status);
 }
 
 static tsvm_status *fill_duplicate(const tsvm_gpu *gpu, const tsvm_storage *copy,
                                    const tsvm_storage *source) {
     size_t kept = source->bytes < copy->bytes ? source->bytes : copy->bytes;
+    TSVM_TRY(wait_for_writers(source));
     if (kept > 0)
         TSVM_TRY(TSVM_CU(&gpu->driver, cuMemcpyDtoDAsync, address_of(copy, 0),
                          address_of(source, 0), kept, gpu->service_stream));

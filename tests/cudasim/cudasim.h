@@ -25,7 +25,7 @@ typedef struct {
     int64_t graph_launches, graph_instantiations, graph_updates;
     int64_t uploads, downloads, device_copies, peer_copies;
     int64_t uploaded_bytes, peer_bytes;
-    int64_t stream_synchronisations, device_synchronisations, event_waits;
+    int64_t stream_synchronisations, device_synchronisations, event_synchronisations, event_waits;
     int64_t streams_launched_on;
     /* Memory, streams, events, modules and retained contexts that have not been given back. */
     int64_t live_objects;

@@ -89,6 +89,17 @@ tsvm_status *tsvm_context_claim(tsvm_context *context) {
     return tsvm_claim(&context->busy, "context");
 }
 
+typedef struct {
+    tsvm_context *context;
+    tsvm_instance *instance;
+    const tsvm_method *method;
+    tsvm_value *const *args;
+    size_t count;
+    tsvm_value **out;
+    bool is_async;
+    const tsvm_value *into;
+} call_request;
+
 /* Replaces `*arguments` where a back end moves them. */
 static tsvm_status *run_method(tsvm_machine *machine, const tsvm_instance *instance,
                                const tsvm_method *method, tsvm_value *arguments, tsvm_value *out) {
@@ -111,14 +122,18 @@ static tsvm_status *run_method(tsvm_machine *machine, const tsvm_instance *insta
 }
 
 /* `result` holds what there is of it even on failure. */
-static tsvm_status *run_and_export(tsvm_machine *machine, const tsvm_instance *instance,
-                                   const tsvm_method *method, tsvm_value *const *args, size_t count,
+static tsvm_status *run_and_export(tsvm_machine *machine, const call_request *call,
                                    tsvm_value *result) {
+    const tsvm_backend *backend = machine->exec.settings->backend;
     tsvm_value arguments = tsvm_none();
     TSVM_TRY(tsvm_machine_enter(machine));
-    tsvm_status *status = tsvm_import_arguments(method, args, count, &arguments);
+    tsvm_status *status = backend ? backend->begin_call(&machine->exec, call->is_async) : NULL;
     if (!status)
-        status = run_method(machine, instance, method, &arguments, result);
+        status = tsvm_import_arguments(call->method, call->args, call->count, &arguments);
+    if (!status)
+        status = run_method(machine, call->instance, call->method, &arguments, result);
+    if (!status && backend && call->into)
+        status = backend->deliver(&machine->exec, *result, *call->into);
     tsvm_release(arguments);
     /* Garbage that referred to the result would have it copied. */
     tsvm_collect_cycles(&machine->suspects);
@@ -130,14 +145,14 @@ static tsvm_status *run_and_export(tsvm_machine *machine, const tsvm_instance *i
     return status ? status : tsvm_exec_poll(&machine->exec);
 }
 
-static tsvm_status *call_entered(tsvm_context *context, tsvm_instance *instance,
-                                 const tsvm_method *method, tsvm_value *const *args, size_t count,
-                                 tsvm_value **out) {
+static tsvm_status *call_entered(const call_request *call) {
+    tsvm_context *context = call->context;
+    tsvm_instance *instance = call->instance;
     tsvm_machine *machine = &context->machine;
     tsvm_value result = tsvm_none();
     reseed_after_fork(context);
     machine->suspects = instance->cycles;
-    tsvm_status *status = run_and_export(machine, instance, method, args, count, &result);
+    tsvm_status *status = run_and_export(machine, call, &result);
     if (machine->loans.active)
         status =
             tsvm_status_first(status, tsvm_loans_write_back(&machine->loans, context->module->ref));
@@ -151,7 +166,7 @@ static tsvm_status *call_entered(tsvm_context *context, tsvm_instance *instance,
                               ? tsvm_loans_end(&machine->loans, &machine->exec, false, policy)
                               : NULL;
     if (!unkept)
-        return status ? status : tsvm_handle_new(result, out);
+        return status ? status : tsvm_handle_new(result, call->out);
     if (!status)
         tsvm_release_exported(result);
     tsvm_instance_discard_state(instance);
@@ -160,48 +175,49 @@ static tsvm_status *call_entered(tsvm_context *context, tsvm_instance *instance,
                             "has been reset");
 }
 
-static tsvm_status *call_claimed(tsvm_context *context, tsvm_instance *instance,
-                                 const tsvm_method *method, tsvm_value *const *args, size_t count,
-                                 tsvm_value **out) {
-    if (!instance && !context->own_instance)
+static tsvm_status *call_claimed(void *request) {
+    call_request *call = request;
+    tsvm_context *context = call->context;
+    if (!call->instance && !context->own_instance)
         TSVM_TRY(tsvm_instance_new(context->module, &context->own_instance));
-    if (!instance)
-        instance = context->own_instance;
-    if (method->module != context->module || instance->module != context->module)
+    if (!call->instance)
+        call->instance = context->own_instance;
+    if (call->method->module != context->module || call->instance->module != context->module)
         return tsvm_error(TSVM_ERR_ARGUMENT, "the %s belongs to another module than the context",
-                          method->module != context->module ? "method" : "instance");
-    TSVM_TRY(tsvm_instance_claim(instance));
+                          call->method->module != context->module ? "method" : "instance");
+    TSVM_TRY(tsvm_instance_claim(call->instance));
     tsvm_heap *before = tsvm_heap_enter(context->heap);
-    tsvm_status *status = call_entered(context, instance, method, args, count, out);
+    tsvm_status *status = call_entered(call);
     tsvm_heap_enter(before);
-    tsvm_unclaim(&instance->busy);
+    tsvm_unclaim(&call->instance->busy);
     return status;
 }
 
-typedef struct {
-    tsvm_context *context;
-    tsvm_instance *instance;
-    const tsvm_method *method;
-    tsvm_value *const *args;
-    size_t count;
-    tsvm_value **out;
-} call_request;
-
-static tsvm_status *serve_call(void *argument) {
-    const call_request *r = argument;
-    return call_claimed(r->context, r->instance, r->method, r->args, r->count, r->out);
+static tsvm_status *serve(call_request *call) {
+    TSVM_TRY(tsvm_clear_out(call->out));
+    TSVM_TRY(tsvm_check_given(call->method, "method"));
+    TSVM_TRY(call->count ? tsvm_check_given(call->args, "args") : NULL);
+    TSVM_TRY(tsvm_context_claim(call->context));
+    tsvm_status *status =
+        call->is_async && !call->context->module->settings.backend
+            ? tsvm_error(TSVM_ERR_DEVICE, "the module was opened for the CPU, and has no GPU")
+            : tsvm_with_stack(TSVM_STACK_FOR_VALUES, &call->context->stack, call_claimed, call);
+    tsvm_unclaim(&call->context->busy);
+    return status;
 }
 
 tsvm_status *tsvm_call(tsvm_context *context, tsvm_instance *instance, const tsvm_method *method,
                        tsvm_value *const *args, size_t count, tsvm_value **out) {
-    TSVM_TRY(tsvm_clear_out(out));
-    TSVM_TRY(tsvm_check_given(method, "method"));
-    TSVM_TRY(count ? tsvm_check_given(args, "args") : NULL);
-    TSVM_TRY(tsvm_context_claim(context));
-    call_request request = {context, instance, method, args, count, out};
-    tsvm_status *status =
-        tsvm_with_stack(TSVM_STACK_FOR_VALUES, &context->stack, serve_call, &request);
-    tsvm_unclaim(&context->busy);
+    return serve(&(call_request){context, instance, method, args, count, out});
+}
+
+tsvm_status *tsvm_call_async(tsvm_context *context, tsvm_instance *instance,
+                             const tsvm_method *method, tsvm_value *const *args, size_t count,
+                             const tsvm_value *into, tsvm_value **out) {
+    tsvm_value *unwanted = NULL;
+    tsvm_status *status = serve(
+        &(call_request){context, instance, method, args, count, out ? out : &unwanted, true, into});
+    tsvm_value_free(unwanted);
     return status;
 }
 

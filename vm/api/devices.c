@@ -60,6 +60,12 @@ tsvm_status *tsvm_context_wait_for_stream(tsvm_context *context, const char *dev
     return end(context, exec->settings->backend->wait_for_stream(exec, gpu));
 }
 
+tsvm_status *tsvm_context_wait(tsvm_context *context) {
+    TSVM_TRY(begin(context));
+    tsvm_exec *exec = &context->machine.exec;
+    return end(context, exec->settings->backend->begin_call(exec, false));
+}
+
 tsvm_status *tsvm_context_move(tsvm_context *context, const tsvm_value *value, const char *device,
                                tsvm_value **out) {
     tsvm_device target;

@@ -15,6 +15,12 @@ struct tsvm_backend {
      * and restores the caller's binding. */
     tsvm_status *(*enter)(tsvm_exec *exec);
     tsvm_status *(*leave)(tsvm_exec *exec, tsvm_status *status);
+    /* Follows `enter` in a call of a method. With `is_async`, `leave` need not wait; without it,
+     * this waits for all such calls. It gives the error of the first of them that has been found to
+     * fail, and each only once. */
+    tsvm_status *(*begin_call)(tsvm_exec *exec, bool is_async);
+    /* Copies a result's tensors to those in the same places of `targets`. */
+    tsvm_status *(*deliver)(tsvm_exec *exec, tsvm_value result, tsvm_value targets);
     /* Waits for the checks that exec->unconfirmed counts, and gives the error of the first that
      * failed. */
     tsvm_status *(*confirm)(tsvm_exec *exec);

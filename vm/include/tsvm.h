@@ -447,6 +447,24 @@ TSVM_API tsvm_status *tsvm_context_set_stream(tsvm_context *context, const char 
                                               void *stream);
 /* The stream that the context's work for `device` goes on. The default one is CU_STREAM_LEGACY. */
 TSVM_API tsvm_status *tsvm_context_stream(tsvm_context *context, const char *device, void **out);
+
+/* As tsvm_call, but it returns once the work is queued, unless the model needs a number from the
+ * GPU. The result is complete for later work on the context's stream, and for any function of
+ * tsvm's. Until the work is done, nothing on another stream may write to an argument.
+ *
+ * `into`, unless NULL, mirrors the result. Each tensor in it gets the elements of the result's,
+ * whose dtype and sizes it must have; None passes a part over. `out` may be NULL.
+ *
+ * An error that the GPU finds later is returned once: by tsvm_context_wait, or by the next call
+ * that sees it, which is then not made. One that is left when the context is freed goes to the log.
+ */
+TSVM_API tsvm_status *tsvm_call_async(tsvm_context *context, tsvm_instance *instance,
+                                      const tsvm_method *method, tsvm_value *const *args,
+                                      size_t count, const tsvm_value *into, tsvm_value **out);
+/* Waits for the context's asynchronous calls, and gives the first error that has not been returned.
+ * Several that failed take as many waits. */
+TSVM_API tsvm_status *tsvm_context_wait(tsvm_context *context);
+
 /* `value` with all its tensors on `device`. Those that are there already are shared. */
 TSVM_API tsvm_status *tsvm_context_move(tsvm_context *context, const tsvm_value *value,
                                         const char *device, tsvm_value **out);

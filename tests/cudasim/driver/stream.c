@@ -260,6 +260,24 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
     SIM_CALL(SIM_NEEDS_CONTEXT, sim_check_stream(&stream) ?: wait_on_stream(stream, event));
 }
 
+/* Asking makes nothing run. */
+static CUresult query(CUevent event) {
+    for (int slot = 0; slot < SIM_MAX_STREAMS; slot++)
+        if (streams[slot].first &&
+            streams[slot].first->clock.ticks[slot] <= event->clock.ticks[slot])
+            return CUDA_ERROR_NOT_READY;
+    return wait_on_host(&event->clock);
+}
+
+CUresult cuEventQuery(CUevent event) {
+    SIM_CALL(SIM_NEEDS_CONTEXT | SIM_UNSAFE_IN_CAPTURE, query(event));
+}
+
+static CUresult synchronise_event(CUevent event) {
+    sim.counters.event_synchronisations++;
+    return wait_on_host(&event->clock);
+}
+
 CUresult cuEventSynchronize(CUevent event) {
-    SIM_CALL(SIM_NEEDS_CONTEXT | SIM_ALWAYS_ACTS, wait_on_host(&event->clock));
+    SIM_CALL(SIM_NEEDS_CONTEXT | SIM_ALWAYS_ACTS, synchronise_event(event));
 }

@@ -33,11 +33,11 @@ tsvm_status *tsvm_checks_add(tsvm_queue *queue, tsvm_fault_fn *fault, const tsvm
     return tsvm_text_check(&check->arguments);
 }
 
-tsvm_status *tsvm_checks_fetch(tsvm_queue *queue) {
+tsvm_status *tsvm_checks_fetch(tsvm_queue *queue, tsvm_bad_index_words *words) {
     if (!queue->checks.count)
         return NULL;
     TSVM_TRY(tsvm_queue_begin(queue));
-    return TSVM_CU(queue->driver, cuMemcpyDtoHAsync, &queue->pinned->bad_index, queue->bad_index,
+    return TSVM_CU(queue->driver, cuMemcpyDtoHAsync, words, queue->bad_index,
                    sizeof(tsvm_bad_index_words), queue->stream);
 }
 
@@ -53,23 +53,24 @@ static tsvm_status *describe(const tsvm_exec *exec, const tsvm_index_check *chec
     return tsvm_backtrace_note(exec, &origin, status);
 }
 
-void tsvm_checks_read(tsvm_queue *queue, uint64_t *earliest, tsvm_status **error) {
+bool tsvm_checks_read(const tsvm_exec *exec, const tsvm_index_checks *checks,
+                      const tsvm_bad_index_words *words, uint64_t *earliest, tsvm_status **error,
+                      uint64_t *random_position) {
     size_t number;
     int64_t position, value;
-    if (!queue->checks.count ||
-        !tsvm_bad_index_decode(&queue->pinned->bad_index, &number, &position, &value))
-        return;
-    queue->bad_index_is_clear = false;
-    const tsvm_index_check *check = &queue->checks.items[number];
-    if (check->serial >= *earliest)
-        return;
-    *earliest = check->serial;
-    tsvm_status_free(*error);
-    *error = describe(queue->exec, check, position, value);
-    queue->exec->random_position = check->random_position;
+    if (!checks->count || !tsvm_bad_index_decode(words, &number, &position, &value))
+        return false;
+    const tsvm_index_check *check = &checks->items[number];
+    if (check->serial < *earliest) {
+        *earliest = check->serial;
+        tsvm_status_free(*error);
+        *error = describe(exec, check, position, value);
+        *random_position = check->random_position;
+    }
+    return true;
 }
 
-void tsvm_checks_clear(tsvm_queue *queue) {
-    while (queue->checks.count > 0)
-        tsvm_text_free(&queue->checks.items[--queue->checks.count].arguments);
+void tsvm_checks_clear(tsvm_index_checks *checks) {
+    while (checks->count > 0)
+        tsvm_text_free(&checks->items[--checks->count].arguments);
 }

@@ -15,10 +15,13 @@ static inline const tsvm_bad_index_words *tsvm_checks_outcome(const tsvm_queue *
     return queue->checks.count ? (const tsvm_bad_index_words *)queue->bad_index : NULL;
 }
 
-/* Reading the outcome takes these three in turn, with a wait for the queue after the first. */
-tsvm_status *tsvm_checks_fetch(tsvm_queue *queue);
-/* Where a check failed that was made before the one numbered `*earliest`, over all of the context's
- * queues, it replaces that and `*error`, and takes back the random numbers that were drawn since.
- */
-void tsvm_checks_read(tsvm_queue *queue, uint64_t *earliest, tsvm_status **error);
-void tsvm_checks_clear(tsvm_queue *queue);
+/* Reading the outcome takes these three in turn, with a wait for the queue after the first. `words`
+ * are pinned. */
+tsvm_status *tsvm_checks_fetch(tsvm_queue *queue, tsvm_bad_index_words *words);
+/* Says whether one failed. Where that was made before the one numbered `*earliest`, over all of the
+ * context's queues, it replaces that and `*error`, and takes back the random numbers that were
+ * drawn since. */
+bool tsvm_checks_read(const tsvm_exec *exec, const tsvm_index_checks *checks,
+                      const tsvm_bad_index_words *words, uint64_t *earliest, tsvm_status **error,
+                      uint64_t *random_position);
+void tsvm_checks_clear(tsvm_index_checks *checks);

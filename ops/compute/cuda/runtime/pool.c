@@ -17,6 +17,8 @@ struct tsvm_gpu_pool {
     bool reuse;
     size_t limit;
     uint64_t blocks_made;
+    CUevent fence; /* made on first need */
+    atomic_bool has_fence;
 
     pthread_mutex_t lock; /* over the rest */
     bool closed;
@@ -37,6 +39,11 @@ static size_t bytes_of(int size_class) {
 
 static void finish_pool(void *payload) {
     tsvm_gpu_pool *pool = payload;
+    if (pool->fence) {
+        tsvm_thread_state previous = tsvm_gpu_borrow_thread(pool->gpu);
+        pool->gpu->driver.cuEventDestroy(pool->fence);
+        tsvm_gpu_return_thread(pool->gpu, previous);
+    }
     pthread_mutex_destroy(&pool->lock);
     tsvm_ref_release(pool->gpu->ref);
 }
@@ -122,6 +129,7 @@ void tsvm_gpu_pool_close(tsvm_gpu_pool *pool) {
 void tsvm_gpu_pool_give_back(void *given) {
     tsvm_gpu_block *block = given;
     tsvm_gpu_pool *pool = block->pool;
+    tsvm_gpu_block_set_writer(block, NULL);
     pthread_mutex_lock(&pool->lock);
     bool closed = pool->closed;
     pool->in_use -= block->bytes;
@@ -188,4 +196,50 @@ tsvm_status *tsvm_gpu_pool_take(tsvm_gpu_pool *pool, size_t bytes, tsvm_gpu_bloc
     tsvm_ref_retain(pool->ref);
     *out = block;
     return NULL;
+}
+
+tsvm_status *tsvm_gpu_pool_set_fence(tsvm_gpu_pool *pool, CUstream stream) {
+    if (!pool->fence) {
+        CUevent event;
+        TSVM_TRY(TSVM_CU(&pool->gpu->driver, cuEventCreate, &event, CU_EVENT_DISABLE_TIMING));
+        pool->fence = event;
+    }
+    TSVM_TRY(TSVM_CU(&pool->gpu->driver, cuEventRecord, pool->fence, stream));
+    pool->has_fence = true;
+    return NULL;
+}
+
+void tsvm_gpu_pool_clear_fence(tsvm_gpu_pool *pool) {
+    pool->has_fence = false;
+}
+
+static bool is_fenced(const tsvm_gpu_pool *pool) {
+    return pool && pool->has_fence;
+}
+
+tsvm_status *tsvm_gpu_pool_follow_fence(const tsvm_gpu_pool *pool, CUstream stream) {
+    return is_fenced(pool) ? TSVM_CU(&pool->gpu->driver, cuStreamWaitEvent, stream, pool->fence, 0)
+                           : NULL;
+}
+
+tsvm_status *tsvm_gpu_pool_wait_for_fence(const tsvm_gpu_pool *pool) {
+    return is_fenced(pool) ? TSVM_CU(&pool->gpu->driver, cuEventSynchronize, pool->fence) : NULL;
+}
+
+void tsvm_gpu_block_set_writer(tsvm_gpu_block *block, tsvm_gpu_pool *writer) {
+    if (writer)
+        tsvm_ref_retain(writer->ref);
+    if (block->writer)
+        tsvm_ref_release(block->writer->ref);
+    block->writer = writer;
+}
+
+bool tsvm_gpu_block_is_fenced(const tsvm_gpu_block *block, const tsvm_gpu_pool *except) {
+    return (block->pool != except && is_fenced(block->pool)) ||
+           (block->writer != except && is_fenced(block->writer));
+}
+
+tsvm_status *tsvm_gpu_block_follow_fences(const tsvm_gpu_block *block, CUstream stream) {
+    TSVM_TRY(tsvm_gpu_pool_follow_fence(block->pool, stream));
+    return tsvm_gpu_pool_follow_fence(block->writer, stream);
 }

@@ -51,6 +51,11 @@ void tsvm_queue_free(tsvm_queue *queue) {
         queue->driver->cuMemFreeHost(queue->pinned);
     if (queue->event)
         queue->driver->cuEventDestroy(queue->event);
+    for (int slot = 0; slot < TSVM_MOST_ASYNC_CALLS; slot++) {
+        if (queue->call_ends[slot].event)
+            queue->driver->cuEventDestroy(queue->call_ends[slot].event);
+        tsvm_free(queue->call_ends[slot].checks.items);
+    }
     if (queue->own_stream)
         queue->driver->cuStreamDestroy(queue->own_stream);
     tsvm_gpu_return_thread(queue->gpu, previous);
@@ -91,7 +96,7 @@ tsvm_status *tsvm_queue_allocate(tsvm_queue *queue, size_t bytes, tsvm_gpu_block
     return status;
 }
 
-/* A call waits for its stream, which would spoil the capture, and none of its work would run. */
+/* A call may wait for its stream, which would spoil the capture, and none of its work would run. */
 static tsvm_status *expect_no_capture(const tsvm_queue *queue) {
     CUstreamCaptureStatus state;
     CUresult result = queue->driver->cuStreamIsCapturing(queue->stream, &state);
@@ -108,6 +113,9 @@ static tsvm_status *use_stream(tsvm_queue *queue) {
     TSVM_TRY(tsvm_gpu_bind(queue->gpu));
     if (!queue->busy && queue->stream != queue->own_stream)
         TSVM_TRY(expect_no_capture(queue));
+    /* The host may have changed the stream since the calls that are still running. */
+    if (!queue->busy)
+        TSVM_TRY(tsvm_gpu_pool_follow_fence(queue->pool, queue->stream));
     queue->busy = true;
     return NULL;
 }
@@ -145,12 +153,12 @@ tsvm_status *tsvm_queue_preset(tsvm_queue *queue, CUdeviceptr target, uint8_t by
 
 tsvm_status *tsvm_queue_wait(tsvm_queue *queue) {
     tsvm_status *status = tsvm_queue_flush(queue);
+    queue->staged_bytes = 0;
     if (!queue->busy)
-        return status;
+        return tsvm_status_first(status, tsvm_gpu_pool_wait_for_fence(queue->pool));
     /* Callers free memory after this, whatever its outcome, so nothing may skip the wait. */
     queue->driver->cuCtxSetCurrent(queue->gpu->context);
     queue->busy = false;
-    queue->staged_bytes = 0;
     CUresult result = queue->driver->cuStreamSynchronize(queue->stream);
     return status ? status : tsvm_driver_check(queue->driver, "cuStreamSynchronize", result);
 }
@@ -169,6 +177,13 @@ tsvm_status *tsvm_queue_follow_default_stream(tsvm_queue *queue) {
     TSVM_TRY(TSVM_CU(queue->driver, cuStreamWaitEvent, queue->stream, queue->event, 0));
     queue->follows_default_stream = true;
     return NULL;
+}
+
+tsvm_status *tsvm_queue_follow_writers(tsvm_queue *queue, const tsvm_gpu_block *block) {
+    if (!tsvm_gpu_block_is_fenced(block, queue->pool))
+        return NULL;
+    TSVM_TRY(use_stream(queue));
+    return tsvm_gpu_block_follow_fences(block, queue->stream);
 }
 
 /* The host's memory may be pinned, and then the driver would read it only when the copy runs. */

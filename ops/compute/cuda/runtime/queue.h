@@ -9,14 +9,25 @@
 #include "vm/base/map.h"
 #include "vm/device/exec.h"
 
+enum { TSVM_MOST_ASYNC_CALLS = 16 };
+
 /* Host memory that the GPU reads and writes without the driver's help. */
 typedef struct {
-    tsvm_bad_index_words bad_index;
+    tsvm_bad_index_words bad_index, late_bad_index[TSVM_MOST_ASYNC_CALLS];
     char staging[2 << 20];
 } tsvm_pinned;
 
 enum { TSVM_TICKETS = 1024 };
 typedef enum { TSVM_CUBLAS, TSVM_CUDNN, TSVM_VENDOR_COUNT } tsvm_vendor_name;
+
+typedef TSVM_ARRAY(struct tsvm_index_check) tsvm_index_checks;
+
+/* What a call that did not wait has left on a queue. */
+typedef struct {
+    CUevent event; /* made on first need */
+    bool is_pending;
+    tsvm_index_checks checks;
+} tsvm_call_end;
 
 struct tsvm_queue {
     tsvm_exec *exec;
@@ -29,7 +40,7 @@ struct tsvm_queue {
     tsvm_gpu_pool *pool;
     tsvm_map kernels;            /* CUfunctions by name */
     bool follows_default_stream; /* since this call began */
-    bool busy;                   /* work may be queued */
+    bool busy; /* this call may have queued work; for others' see the pool's fence */
 
     /* What has yet to reach the stream. It stays empty with graphs off. */
     tsvm_launch_list launches;
@@ -46,7 +57,8 @@ struct tsvm_queue {
 
     CUdeviceptr bad_index; /* tsvm_bad_index_words */
     bool bad_index_is_clear;
-    TSVM_ARRAY(struct tsvm_index_check) checks;
+    tsvm_index_checks checks;
+    tsvm_call_end call_ends[TSVM_MOST_ASYNC_CALLS];
     bool writes_state; /* the running primitive may, so nothing may follow a check that failed */
 };
 
@@ -63,16 +75,21 @@ tsvm_status *tsvm_queue_allocate(tsvm_queue *queue, size_t bytes, tsvm_gpu_block
 /* Every launch passes through here. It copies the job, and may hold it back until a flush. */
 tsvm_status *tsvm_queue_submit(tsvm_queue *queue, const tsvm_command *command, const void *job);
 tsvm_status *tsvm_queue_flush(tsvm_queue *queue);
+static inline bool tsvm_queue_has_work(const tsvm_queue *queue) {
+    return queue->busy || queue->launches.commands.count || queue->checks.count;
+}
 /* Comes before anything else is put on the stream: flushes, binds the GPU, and notes the work. */
 tsvm_status *tsvm_queue_begin(tsvm_queue *queue);
 /* Fills memory that nothing on the launch list touches, and so needs no flush. */
 tsvm_status *tsvm_queue_preset(tsvm_queue *queue, CUdeviceptr target, uint8_t byte, size_t count);
-/* Waits for the stream, and for nothing else. */
+/* Waits for all of the queue's work, and for nothing else. */
 tsvm_status *tsvm_queue_wait(tsvm_queue *queue);
 /* Makes what `queue` does from now on wait for what `other` holds so far. */
 tsvm_status *tsvm_queue_follow(tsvm_queue *queue, tsvm_queue *other);
 /* The same for what the host has put on the default stream. */
 tsvm_status *tsvm_queue_follow_default_stream(tsvm_queue *queue);
+/* The same for other contexts' calls that did not wait, and may still be writing the block. */
+tsvm_status *tsvm_queue_follow_writers(tsvm_queue *queue, const tsvm_gpu_block *block);
 /* `source` may be freed or changed on return. */
 tsvm_status *tsvm_queue_upload(tsvm_queue *queue, CUdeviceptr target, const void *source,
                                size_t bytes);
