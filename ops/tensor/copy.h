@@ -54,8 +54,8 @@ static inline tsvm_dtype tsvm_compute_dtype(tsvm_dtype dtype) {
 /* What the call's device takes such elements as, in norms, softmax, pools and attention. Where that
  * is a half type, it computes in float32 and rounds once. */
 static inline tsvm_dtype tsvm_primitive_dtype(const tsvm_op_call *call, tsvm_dtype dtype) {
-    (void)call;
-    return tsvm_compute_dtype(dtype);
+    bool stays = call->device.kind != TSVM_CPU && tsvm_dtype_is_half(dtype);
+    return stays ? dtype : tsvm_compute_dtype(dtype);
 }
 
 /* A fresh tensor, even where `x` is contiguous already. */

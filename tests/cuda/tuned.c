@@ -1,51 +1,9 @@
 /* The tuned kernels and the vendors' paths agree with the CPU on seeded random shapes. Each test
  * also shows that its cases reached the kernels that it is about. */
-#include <stdio.h>
-
-#include "tests/cuda/rig.h"
-
-#define OWN_KERNELS OPTIONS(last_gpu(), "cuda.pool=off", "cuda.cublas=off", "cuda.cudnn=off")
-#define PICK(choices) (choices)[rig_between(&seed, 0, TSVM_COUNT_OF(choices) - 1)]
-#define BETWEEN(low, high) rig_between(&seed, low, high)
-#define FORMAT(text, ...) (snprintf(text, sizeof(text), __VA_ARGS__), (text))
-
-static uint64_t seed;
+#include "tests/cuda/compare.h"
 
 static const char *const endings[] = {"y", "torch.relu(y)", "torch.relu(torch.add(y, r))",
                                       "torch.hardtanh(y, 0., 6.)", "torch.gelu(torch.add(y, r))"};
-
-/* A model with constant weights `w` and `b`, which the optimiser fuses. It frees the arguments. */
-static int64_t compare(const char *weight_sizes, const char *body, tsvm_value *const *args,
-                       const char *const *options) {
-    char setup[512], methods[1024];
-    script_model model = {
-        .attributes = "w : Tensor\nb : Tensor",
-        .setup = FORMAT(setup,
-                        "sizes = [%s]\n"
-                        "i = torch.arange(torch.numel(torch.empty(sizes)))\n"
-                        "j = torch.remainder(torch.remainder(torch.mul(i, i), 1021), 5)\n"
-                        "self.w = torch.view(torch.sub(j, 2.), sizes)\n"
-                        "self.b = torch.sub(torch.remainder(torch.arange(sizes[0]), 7), 3.)",
-                        weight_sizes),
-        .methods = FORMAT(methods,
-                          "def forward(self, x: Tensor, r: Tensor) -> Any:\n"
-                          "  w = self.w\n  b = self.b\n%s",
-                          body)};
-    rig cpu = rig_open_script(NULL, model);
-    model.options = options;
-    rig gpu = rig_open_script(NULL, model);
-    expect_same_call(&cpu, &gpu, args, methods);
-    int64_t vendors_calls =
-        rig_statistic(&gpu, "cublas_calls") + rig_statistic(&gpu, "cudnn_calls");
-    rig_free(&cpu);
-    rig_close(&gpu);
-    return vendors_calls;
-}
-
-static void expect_runs(const char *const *kernels) {
-    for (; on_simulator() && *kernels; kernels++)
-        cr_expect_gt(cudasim_count_runs(*kernels), 0, "%s never ran", *kernels);
-}
 
 static int64_t compare_linear(const char *const *options) {
     static const int extents[] = {1, 3, 20, 64, 67, 128, 250}, depths[] = {1, 7, 24, 40, 300, 520};
@@ -85,7 +43,7 @@ static int64_t compare_convolution(const char *const *options) {
                  {2, 4, 20, 5}, {3, 4, 4, 7},  {10, 1, 1, 7},  {1, 5, 3, 6}};
     static const char *const inputs[] = {
         "x", "torch.contiguous(x, memory_format=2)",
-        "torch.relu(torch.batch_norm(torch.contiguous(x, memory_format=2), None, None, torch.ones([c]), torch.full([c], 0.25), False, 0., 0., False))"};
+        "torch.relu(torch.batch_norm(torch.contiguous(x, memory_format=2), None, None, torch.slice(self.ones, 0, 0, c), torch.mul(torch.slice(self.ones, 0, 0, c), 0.25), False, 0., 0., False))"};
     __auto_type kind = &PICK(kinds);
     int channels = kind->groups * kind->channels, filters = kind->groups * kind->filters;
     int height = BETWEEN(1, 3), width = BETWEEN(1, 3), stride = kind->side > 10 ? 1 : BETWEEN(1, 2);
@@ -123,8 +81,8 @@ Test(tuned, products) {
     int side = on_simulator() ? 256 : 2048;
     compare("1", "  return (torch.matmul(x, r), torch.matmul(torch.t(r), torch.t(x)))",
             ARGS(NOISE(&seed, side - 4, 16), NOISE(&seed, 16, side - 4)), OWN_KERNELS);
-    expect_runs(OPTIONS("tiled_gemm_f32", "tiled_gemm_f64", "tiled_gemm_i64", "tiled_gemm_f16",
-                        "tiled_gemm_bf16", "large_tiled_gemm", "dot_gemm_f32"));
+    expect_runs(OPTIONS("tiled_gemm_f32", "tiled_gemm_f64", "tiled_gemm_i64", "mma_gemm_f16",
+                        "mma_gemm_bf16", "large_tiled_gemm", "dot_gemm_f32"));
 }
 
 Test(tuned, convolutions) {
@@ -135,7 +93,7 @@ Test(tuned, convolutions) {
         "124, 8, 3, 3",
         "  return torch.relu(torch.conv2d(torch.contiguous(x, memory_format=2), w, b, [1], [1]))",
         ARGS(NOISE(&seed, batch, 8, 11, 11), NOISE(&seed, 1)), OWN_KERNELS);
-    expect_runs(OPTIONS("tiled_conv_f32", "tiled_conv_f16", "tiled_conv_bf16", "large_tiled_conv",
+    expect_runs(OPTIONS("tiled_conv_f32", "mma_conv_f16", "mma_conv_bf16", "large_tiled_conv",
                         "depthwise_conv", "narrow_conv", "direct_conv"));
 }
 
@@ -179,7 +137,7 @@ Test(tuned, attention) {
                      NOISE(&seed, 1, 2, PICK(lengths), depth)),
                 OWN_KERNELS);
     }
-    expect_runs(OPTIONS("tiled_attention", "attention_f32"));
+    expect_runs(OPTIONS("tiled_attention", "row_attention_f32"));
 }
 
 /* Each step reads two of the inputs or of the steps before it. */

@@ -23,6 +23,8 @@ ORDER = """
     ops/compute/cpu ops/compute/cuda/runtime
     ops/compute/cpu/product ops/compute/cuda/kernels
     ops/compute/cpu/integer
+    ops/compute/cuda/kernels/nn
+    ops/compute/cuda/kernels/mma
     ops/compute/cpu/nn ops/compute/cuda/vendors
     ops/compute/cpu/simd ops/compute/cuda/launchers
     ops/compute/cpu/simd/formulas ops/compute/cpu/simd/integer

@@ -158,7 +158,8 @@ static tsvm_status *prepare_weight(tsvm_optimiser *opt, const product *p, const 
                                    scale ? tsvm_data(scale) : NULL};
     tsvm_prepared_weight prepared;
     TSVM_TRY(tsvm_prepare_weight(opt, p->device, &request, &prepared, weight));
-    plan->weight_is_scaled = scale && prepared.rewritten.kind == TSVM_TENSOR;
+    plan->weight_is_scaled =
+        scale && prepared.rewritten.kind == TSVM_TENSOR && !prepared.leaves_scale;
     plan->weight_is_transposed = p->weight_is_transposed;
     plan->convolution.weight_is_channels_last = prepared.made_channels_last;
     return NULL;

@@ -21,11 +21,12 @@ typedef struct {
 } tsvm_weight_request;
 
 /* All zeros means that the weight serves as it is. Otherwise one of the values is a new reference.
- * A rewritten weight has the scale folded in, and a packed one says whether it has. */
+ * A packed weight says whether it has the scale folded in. */
 typedef struct {
     tsvm_value packed;       /* for tsvm_packed_of */
     tsvm_value rewritten;    /* a tensor of the weight's sizes */
     bool made_channels_last; /* that tensor, though the weight was not */
+    bool leaves_scale;       /* to the epilogue; otherwise that tensor has it folded in */
 } tsvm_prepared_weight;
 
 typedef struct tsvm_product_services {

@@ -239,10 +239,8 @@ tsvm_status *tsvm_linear(tsvm_op_call *call, const tsvm_tensor *input, const tsv
 
 tsvm_product_dtypes tsvm_choose_product_dtypes(const tsvm_op_call *call, tsvm_dtype dtype,
                                                const tsvm_fusion *fusion) {
-    bool is_plain = !fusion->out && !fusion->residual && !fusion->scale &&
-                    fusion->activation.kind == TSVM_ACT_NONE;
-    bool stays = is_plain && call->device.kind != TSVM_CPU && tsvm_dtype_is_half(dtype);
-    return tsvm_uniform_dtypes(stays ? dtype : tsvm_compute_dtype(dtype));
+    (void)fusion;
+    return tsvm_uniform_dtypes(tsvm_primitive_dtype(call, dtype));
 }
 
 tsvm_status *tsvm_fusion_result(tsvm_op_call *call, const tsvm_fusion *fusion, tsvm_dtype dtype,

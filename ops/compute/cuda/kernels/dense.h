@@ -8,6 +8,15 @@
 enum { TSVM_TILE = 64, TSVM_LARGE_TILE = 128 };
 /* They hold depths and coordinates in 32 bits, and so take none beyond this. */
 enum { TSVM_MOST_EXTENT = 1 << 29 };
+/* A thread of a depthwise convolution computes this many neighbouring pixels. */
+enum { TSVM_STRIP = 4 };
+
+/* Float16 always has tensor cores, and bfloat16 from compute capability 8.0 on. */
+#define TSVM_TILED_FLOATS(X, ...)                                                                  \
+    X(f32, TSVM_FLOAT32, float, __VA_ARGS__)                                                       \
+    X(bf16, TSVM_BFLOAT16, bfloat16, __VA_ARGS__)
+#define TSVM_TILED_FACTORS(X, ...)                                                                 \
+    TSVM_NUMBERS(X, __VA_ARGS__) X(bf16, TSVM_BFLOAT16, bfloat16, __VA_ARGS__)
 
 /* How a product's tiles are shared among blocks. A grid has the tiles along x, and parts along y.
  */
@@ -26,6 +35,15 @@ typedef struct {
     tsvm_tiling tiling;
 } tsvm_gemm_plan;
 
+/* A team of lanes for each element. Where elements are few and deep, `parts` warps share each. */
+typedef struct {
+    tsvm_gemm gemm;
+    int32_t team, parts;
+    int64_t part_depth;
+    void *partials; /* [elements, parts] */
+    uint32_t *tickets;
+} tsvm_dot_plan;
+
 /* For a convolution that is not transposed, and whose weight is contiguous or channels-last. */
 typedef struct {
     tsvm_conv conv; /* its input_activation is a clamp */
@@ -35,13 +53,15 @@ typedef struct {
     int32_t weight_is_channels_last;
     /* Whether each vec4 of a filter meets one aligned vec4 of the input. */
     int32_t meets_vec4s;
+    /* The same for 16 bytes of a half type, which need no scale. */
+    int32_t meets_chunks;
 } tsvm_conv_plan;
 
-TSVM_TYPED_KERNEL(gemm, tiled_gemm, tsvm_gemm_plan, TSVM_FACTORS)
+TSVM_TYPED_KERNEL(gemm, tiled_gemm, tsvm_gemm_plan, TSVM_TILED_FACTORS)
 TSVM_KERNEL(gemm, large_tiled_gemm, tsvm_gemm_plan)
-TSVM_TYPED_KERNEL(gemm, dot_gemm, tsvm_gemm, TSVM_FACTORS)
+TSVM_TYPED_KERNEL(gemm, dot_gemm, tsvm_dot_plan, TSVM_FACTORS)
 
-TSVM_TYPED_KERNEL(conv, tiled_conv, tsvm_conv_plan, TSVM_FLOATS)
+TSVM_TYPED_KERNEL(conv, tiled_conv, tsvm_conv_plan, TSVM_TILED_FLOATS)
 TSVM_KERNEL(conv, large_tiled_conv, tsvm_conv_plan)
 TSVM_TYPED_KERNEL(conv, depthwise_conv, tsvm_conv_plan, TSVM_FLOATS)
 TSVM_TYPED_KERNEL(conv, narrow_conv, tsvm_conv_plan, TSVM_FLOATS)

@@ -6,7 +6,7 @@
 template <class T>
 DEVICE number<T> read_input(const tsvm_conv &job, int64_t pixel, int64_t channel) {
     vec4<number<T>> x = {((const T *)job.input.data)[pixel + channel * job.input.stride[1]]};
-    if (std::is_same_v<T, float> && job.input_scale) {
+    if (std::is_same_v<number<T>, float> && job.input_scale) {
         x.at[0] = x.at[0] * job.input_scale[channel] + job.input_shift[channel];
         activate<T>(x, job.input_activation);
     }

@@ -12,9 +12,9 @@ static __device__ __noinline__ vec4<float> activate_slowly(vec4<float> x,
     return x;
 }
 
-/* Only float32 has one. */
+/* Only what is computed in float32 has one. */
 template <class T> DEVICE void activate(vec4<number<T>> &x, const tsvm_activation &activation) {
-    if constexpr (std::is_same_v<T, float>) {
+    if constexpr (std::is_same_v<number<T>, float>) {
         if (activation.kind == TSVM_ACT_CLAMP) {
             FOR_VEC4(i)
                 x.at[i] = tsvm_activation_clamp(x.at[i], activation.a, activation.b);
@@ -28,7 +28,7 @@ template <class T> DEVICE void activate(vec4<number<T>> &x, const tsvm_activatio
 template <class T>
 DEVICE void finish(const tsvm_epilogue &epilogue, void *out, int64_t at, int64_t stride,
                    int64_t column, int count, vec4<number<T>> sums) {
-    if constexpr (std::is_same_v<T, float>) {
+    if constexpr (std::is_same_v<number<T>, float>) {
         if (epilogue.scale) {
             vec4<float> scale = load_vec4(epilogue.scale + column, 1, count);
             FOR_VEC4(i)

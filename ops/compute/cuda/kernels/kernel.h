@@ -16,6 +16,7 @@
 #define TSVM_FLOATS(X, ...)                                                                        \
     X(f32, TSVM_FLOAT32, float, __VA_ARGS__)                                                       \
     TSVM_HALVES(X, __VA_ARGS__)
+#define TSVM_FLOATING(X, ...) TSVM_REALS(X, __VA_ARGS__) TSVM_HALVES(X, __VA_ARGS__)
 #define TSVM_FACTORS(X, ...) TSVM_NUMBERS(X, __VA_ARGS__) TSVM_HALVES(X, __VA_ARGS__)
 
 #define TSVM_KERNEL_OF_TYPE(suffix, dtype, type, file, name, job_type)                             \

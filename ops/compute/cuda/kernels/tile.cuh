@@ -4,8 +4,7 @@
  * next slab into registers while it multiplies this one, so there is one barrier to a slab. */
 #pragma once
 
-#include "ops/compute/cuda/kernels/dense.h"
-#include "ops/compute/cuda/kernels/vec4.cuh"
+#include "ops/compute/cuda/kernels/tiling.cuh"
 
 /* The threads of a block form a square. */
 constexpr int SIDE = 16;
@@ -100,15 +99,17 @@ template <class N, int TILE> struct tile {
     }
 
     /* Adds the product over the depths from `start` to `end`. Each operand is a fetcher whose
-     * method `fetch(k, end)` gives its vec4 of the slab at depth k, with 0 for any beyond `end`. */
+     * method `fetch(k, end)` gives its vec4 of the slab at depth k, with 0 for any beyond `end`.
+     * Threads that hold only rows from `rows` on fetch, but do not multiply. */
     template <class A, class B>
-    __device__ __forceinline__ void multiply(const A &a, const B &b, int start, int end) {
+    __device__ __forceinline__ void multiply(const A &a, const B &b, int start, int end,
+                                             int rows = TILE) {
         /* The first round only fetches, and the last only multiplies. */
         int buffer = 0;
 #pragma unroll 1
         for (int k = start; k < end + DEPTH; k += DEPTH, buffer ^= 1) {
             vec4<N> from_a = a.fetch(k, end), from_b = b.fetch(k, end);
-            if (k > start)
+            if (k > start && (rows == TILE || row(0) < rows))
                 add_product(slab_of(buffer ^ 1, 0), slab_of(buffer ^ 1, 1));
             put(slab_of(buffer, 0), a, from_a);
             put(slab_of(buffer, 1), b, from_b);
@@ -125,24 +126,10 @@ template <class N, int TILE> struct tile {
     }
 };
 
-/* Which tile a block computes. */
-template <int TILE> struct tile_place {
-    uint32_t product;
-    int64_t top, left;
-
-    /* The volatile read has it worked out afresh each time, and not held in registers. */
-    __device__ explicit tile_place(const tsvm_tiling &tiling) {
-        asm volatile("mov.u32 %0, %%ctaid.x;" : "=r"(product));
-        left = (int64_t)take_digit(product, tiling.across) * TILE;
-        top = (int64_t)take_digit(product, tiling.down) * TILE;
-    }
-};
-
 /* One block's part of a tsvm_tiling. */
 template <class N, int TILE> struct tile_task : tile<N, TILE> {
     static constexpr bool CAN_SPLIT = std::is_same_v<N, float> && TILE == TSVM_TILE;
     const tsvm_tiling &tiling;
-    uint32_t serial = blockIdx.x, part = CAN_SPLIT ? blockIdx.y : 0;
 
     __device__ explicit tile_task(const tsvm_tiling &tiling) : tiling(tiling) {
     }
@@ -150,40 +137,10 @@ template <class N, int TILE> struct tile_task : tile<N, TILE> {
     /* Whether this block now has the whole sums, and must write them. */
     template <class A, class B>
     __device__ __forceinline__ bool compute(const A &a, const B &b, int depth) {
-        int start = part * tiling.part_depth;
+        int start = CAN_SPLIT ? blockIdx.y * tiling.part_depth : 0;
         this->multiply(a, b, start, CAN_SPLIT ? min(start + tiling.part_depth, depth) : depth);
         if constexpr (CAN_SPLIT)
-            return tiling.parts == 1 || join_parts();
-        return true;
-    }
-
-    __device__ __forceinline__ bool join_parts() {
-        auto place_of = [&](uint32_t of_part, int i) {
-            uint32_t row = (serial * tiling.parts + of_part) * 4 + i;
-            return (float4 *)tiling.partials + row * TSVM_BLOCK_THREADS + threadIdx.x;
-        };
-        this->for_each([&](vec4<N> &sum, int i, int) { *(vec4<N> *)place_of(part, i) = sum; });
-        __shared__ bool is_last;
-        __threadfence();
-        __syncthreads();
-        if (threadIdx.x == 0) {
-            is_last = atomicAdd(&tiling.tickets[serial], 1) == tiling.parts - 1;
-            if (is_last)
-                tiling.tickets[serial] = 0;
-            __threadfence();
-        }
-        __syncthreads();
-        if (!is_last)
-            return false;
-        this->for_each([](vec4<N> &sum, int, int) { sum = {}; });
-#pragma unroll 1
-        for (uint32_t other = 0; other < tiling.parts; other++) {
-            /* Past this multiprocessor's cache, which other blocks' writes do not reach. */
-            this->for_each([&](vec4<N> &sum, int i, int) {
-                float4 x = __ldcg(place_of(other, i));
-                sum += {x.x, x.y, x.z, x.w};
-            });
-        }
+            return tiling.parts == 1 || join_parts(tiling, &this->sums[0][0]);
         return true;
     }
 };

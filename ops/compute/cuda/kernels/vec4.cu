@@ -34,17 +34,26 @@ template <class T> DEVICE void vec4_chain(const tsvm_vec4_chain &job) {
             at[d] = take_digit(at[TSVM_VEC4_RANK - 1], job.size[d]);
         at[0] *= 4;
         int count = job.row_length - at[0];
-        auto place_in = [&](int operand) {
+        auto offset_in = [&](int operand) {
             int32_t offset = 0;
 #pragma unroll
             for (int d = 0; d < TSVM_VEC4_RANK; d++)
                 offset += at[d] * job.operand[operand].stride[d];
-            return (T *)job.operand[operand].data + offset;
+            return offset;
+        };
+        auto access = [&](int operand, auto action) {
+            void *data = job.operand[operand].data;
+            int32_t offset = offset_in(operand), stride = job.operand[operand].stride[0];
+            return sizeof(T) == 2 && job.float32_operands >> operand & 1
+                       ? action((float *)data + offset, stride)
+                       : action((T *)data + offset, stride);
         };
         vec4<float> result = {}, kept[TSVM_KEPT_STEPS] = {};
         auto read = [&](int source) -> vec4<float> {
             if (source >= TSVM_FROM_INPUT && source < TSVM_FROM_CONSTANT)
-                return load_vec4(place_in(source), job.operand[source].stride[0], count);
+                return access(source, [&](auto *first, int stride) {
+                    return load_vec4(first, stride, count);
+                });
             if (source >= TSVM_FROM_CONSTANT && source < TSVM_FROM_STEP) {
                 float constant = job.constant[source - TSVM_FROM_CONSTANT];
                 return {constant, constant, constant, constant};
@@ -67,7 +76,7 @@ template <class T> DEVICE void vec4_chain(const tsvm_vec4_chain &job) {
                     kept[k].at[i] =
                         job.step[step].kept_as == TSVM_FROM_KEPT + k ? result.at[i] : kept[k].at[i];
         }
-        store_vec4(place_in(0), job.operand[0].stride[0], count, result);
+        access(0, [&](auto *first, int stride) { store_vec4(first, stride, count, result); });
     }
 }
 TYPED_KERNELS(vec4_chain, tsvm_vec4_chain, TSVM_FLOATS)

@@ -61,6 +61,39 @@ DEVICE vec4<number<T>> load_vec4(const T *first, int64_t stride, Int count) {
     return x;
 }
 
+/* Vec4 j has `count(j)` contiguous elements from `first(j)` on. Where all are whole or empty, their
+ * loads are in flight together. */
+template <class N, int COUNT, class First, class Count>
+DEVICE void load_vec4s(vec4<N> (&x)[COUNT], First first, Count count) {
+    bool are_whole = true;
+#pragma unroll
+    for (int j = 0; j < COUNT; j++)
+        are_whole &= count(j) <= 0 || is_whole_vec4(first(j), 1, count(j));
+    if (are_whole && count(0) > 0) {
+#pragma unroll
+        for (int j = 0; j < COUNT; j++)
+            x[j] = load_vec4(count(j) > 0 ? first(j) : first(0));
+#pragma unroll
+        for (int j = 1; j < COUNT; j++)
+            x[j] = count(j) > 0 ? x[j] : vec4<N>{};
+        return;
+    }
+#pragma unroll
+    for (int j = 0; j < COUNT; j++)
+        FOR_VEC4(i)
+            x[j].at[i] = i < count(j) ? (N)first(j)[i] : 0;
+}
+
+/* Aligned, and past this multiprocessor's cache, which other blocks' writes do not reach. */
+DEVICE vec4<float> load_fresh_vec4(const float *first) {
+    float4 x = __ldcg((const float4 *)first);
+    return {x.x, x.y, x.z, x.w};
+}
+DEVICE vec4<double> load_fresh_vec4(const double *first) {
+    double2 low = __ldcg((const double2 *)first), high = __ldcg((const double2 *)first + 1);
+    return {low.x, low.y, high.x, high.y};
+}
+
 template <class T, class Int>
 DEVICE void store_vec4(T *first, int64_t stride, Int count, const vec4<number<T>> &x) {
     if (is_whole_vec4(first, stride, count)) {
@@ -75,6 +108,10 @@ DEVICE void store_vec4(T *first, int64_t stride, Int count, const vec4<number<T>
 template <class T> DEVICE void operator+=(vec4<T> &sum, const vec4<T> &x) {
     FOR_VEC4(i)
         sum.at[i] += x.at[i];
+}
+
+template <class T> DEVICE T sum_of(const vec4<T> &x) {
+    return (x.at[0] + x.at[1]) + (x.at[2] + x.at[3]);
 }
 
 template <class T> DEVICE T dot(const vec4<T> &a, const vec4<T> &b, T sum) {

@@ -23,8 +23,10 @@ enum { TSVM_VEC4_RANK = 4, TSVM_VEC4_SOURCES = 3, TSVM_KEPT_STEPS = 3 };
 /* What a step reads is an input or a constant, as in a chain, or one of these. */
 enum { TSVM_FROM_PREVIOUS = TSVM_FROM_STEP, TSVM_FROM_KEPT };
 
-/* A chain whose operands share a dtype, and whose offsets fit in 31 bits. */
+/* A chain whose offsets fit in 31 bits. */
 typedef struct {
+    tsvm_dtype dtype;          /* of the operands, */
+    uint32_t float32_operands; /* but for those that have a bit here */
     uint32_t vec4s, row_length;
     tsvm_divisor size[TSVM_VEC4_RANK - 1]; /* innermost first, and that one in vec4s */
     int32_t step_count;

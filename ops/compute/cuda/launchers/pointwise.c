@@ -8,19 +8,43 @@ static tsvm_grid grid_of(const tsvm_queue *queue, const tsvm_loop *loop) {
     return tsvm_grid_of_threads(queue, tsvm_loop_length(loop));
 }
 
-static tsvm_status *launch_vec4s(tsvm_queue *queue, const tsvm_loop *loop,
-                                 const tsvm_vec4_chain *chain) {
-    return tsvm_launch_vec4_chain(queue, loop->operand[0].dtype,
-                                  tsvm_grid_of_threads(queue, chain->vec4s), chain);
+static tsvm_status *launch_vec4s(tsvm_queue *queue, const tsvm_vec4_chain *chain) {
+    return tsvm_launch_vec4_chain(queue, chain->dtype, tsvm_grid_of_threads(queue, chain->vec4s),
+                                  chain);
+}
+
+/* A half type would lose the bits of a NaN on its way through a float. So where a copy's elements
+ * lie in aligned pairs, this makes it one of float32. */
+static bool pair_halves(tsvm_loop *loop) {
+    for (int i = 0; i < 2; i++) {
+        tsvm_operand *operand = &loop->operand[i];
+        if (operand->stride[0] != 1 || (uintptr_t)operand->data % sizeof(float) != 0)
+            return false;
+        operand->dtype = TSVM_FLOAT32;
+        for (int d = 1; d < loop->rank; d++) {
+            if (loop->size[d] > 1 && operand->stride[d] % 2 != 0)
+                return false;
+            operand->stride[d] /= 2;
+        }
+    }
+    bool is_even = loop->size[0] % 2 == 0;
+    loop->size[0] /= 2;
+    return is_even;
+}
+
+static bool vec4s_of_copy(const tsvm_copy *job, tsvm_vec4_chain *out) {
+    tsvm_loop loop = job->loop;
+    tsvm_dtype to = loop.operand[0].dtype, from = loop.operand[1].dtype;
+    if (to == from ? tsvm_dtype_is_half(to) && !pair_halves(&loop) : !loop.operand[1].data)
+        return false;
+    return tsvm_vec4s_of_formula(TSVM_MAP_IDENTITY, &loop, out);
 }
 
 tsvm_status *tsvm_cuda_copy(tsvm_queue *queue, const tsvm_copy *job) {
     bool same = job->loop.operand[0].dtype == job->loop.operand[1].dtype;
     tsvm_vec4_chain chain;
-    /* A half type would lose the bits of a NaN on its way through a float. */
-    if (same && job->loop.operand[0].dtype == TSVM_FLOAT32 &&
-        tsvm_vec4s_of_formula(TSVM_MAP_IDENTITY, &job->loop, &chain))
-        return launch_vec4s(queue, &job->loop, &chain);
+    if (vec4s_of_copy(job, &chain))
+        return launch_vec4s(queue, &chain);
     tsvm_copy tidy = *job;
     tsvm_tidy_loop(&tidy.loop);
     return (same ? tsvm_launch_copy : tsvm_launch_cast)(queue, grid_of(queue, &job->loop), &tidy);
@@ -43,7 +67,7 @@ static tsvm_status *check_divisors(tsvm_queue *queue, const tsvm_loop *loop) {
 tsvm_status *tsvm_cuda_pointwise(tsvm_queue *queue, const tsvm_pointwise *job) {
     tsvm_vec4_chain chain;
     if (job->dtype == TSVM_FLOAT32 && tsvm_vec4s_of_formula(job->formula, &job->loop, &chain))
-        return launch_vec4s(queue, &job->loop, &chain);
+        return launch_vec4s(queue, &chain);
     tsvm_pointwise tidy = *job;
     tsvm_tidy_loop(&tidy.loop);
     job = &tidy;
@@ -62,7 +86,7 @@ tsvm_status *tsvm_cuda_pointwise(tsvm_queue *queue, const tsvm_pointwise *job) {
 tsvm_status *tsvm_cuda_chain(tsvm_queue *queue, const tsvm_chain *job) {
     tsvm_vec4_chain chain;
     if (tsvm_vec4s_of_chain(&job->program, &job->loop, &chain))
-        return launch_vec4s(queue, &job->loop, &chain);
+        return launch_vec4s(queue, &chain);
     tsvm_chain tidy = *job;
     tsvm_tidy_loop(&tidy.loop);
     job = &tidy;

@@ -5,11 +5,21 @@
 
 #include "ops/compute/portable/element.h"
 
+/* Float32 may mix with one half type. */
+static bool take_dtype(tsvm_dtype dtype, int operand, tsvm_vec4_chain *out) {
+    if (dtype == TSVM_FLOAT32) {
+        out->float32_operands |= 1U << operand;
+        return true;
+    }
+    if (out->dtype == TSVM_FLOAT32 && tsvm_dtype_is_half(dtype))
+        out->dtype = dtype;
+    return dtype == out->dtype;
+}
+
 static bool take_loop(const tsvm_loop *loop, tsvm_vec4_chain *out) {
-    tsvm_dtype dtype = loop->operand[0].dtype;
-    if ((dtype != TSVM_FLOAT32 && !tsvm_dtype_is_half(dtype)) || loop->rank > TSVM_VEC4_RANK ||
-        loop->size[0] < 4 || tsvm_loop_length(loop) > INT32_MAX)
+    if (loop->rank > TSVM_VEC4_RANK || loop->size[0] < 4 || tsvm_loop_length(loop) > INT32_MAX)
         return false;
+    out->dtype = TSVM_FLOAT32;
     out->row_length = (uint32_t)loop->size[0];
     out->vec4s = 1;
     for (int d = 0; d < TSVM_VEC4_RANK; d++) {
@@ -26,7 +36,7 @@ static bool take_loop(const tsvm_loop *loop, tsvm_vec4_chain *out) {
             reach += (loop->size[d] - 1) * llabs(operand->stride[d]);
             out->operand[i].stride[d] = (int32_t)operand->stride[d];
         }
-        if (reach > INT32_MAX || (operand->data && operand->dtype != dtype))
+        if (reach > INT32_MAX || (operand->data && !take_dtype(operand->dtype, i, out)))
             return false;
     }
     return true;

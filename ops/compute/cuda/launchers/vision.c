@@ -1,5 +1,5 @@
 /* Launches resampling, and the primitives of object detectors. */
-#include "ops/compute/cuda/kernels/vision.h"
+#include "ops/compute/cuda/kernels/nn/vision.h"
 
 #include "ops/compute/portable/ncdhw.h"
 
@@ -15,8 +15,15 @@ tsvm_status *tsvm_cuda_grid_sample(tsvm_queue *queue, const tsvm_grid_sample *jo
 
 tsvm_status *tsvm_cuda_nms(tsvm_queue *queue, const tsvm_nms *job) {
     tsvm_nms_plan plan = {*job};
-    TSVM_TRY(tsvm_gpu_scratch(queue, job->count, sizeof *plan.suppressed, &plan.suppressed));
-    return tsvm_launch_nms(queue, job->dtype, tsvm_grid_of_blocks(queue, 1), &plan);
+    TSVM_TRY(tsvm_gpu_scratch(queue, tsvm_min(job->count, TSVM_NMS_BAND) * TSVM_WARP_THREADS,
+                              sizeof *plan.overlaps, &plan.overlaps));
+    for (; plan.first < job->count; plan.first += TSVM_NMS_BAND) {
+        plan.count = tsvm_min(job->count - plan.first, TSVM_NMS_BAND);
+        TSVM_TRY(tsvm_launch_nms_overlaps(queue, job->dtype, tsvm_grid_of_warps(queue, plan.count),
+                                          &plan));
+        TSVM_TRY(tsvm_launch_nms_sweep(queue, tsvm_grid_of_warps(queue, 1), &plan));
+    }
+    return NULL;
 }
 
 tsvm_status *tsvm_cuda_roi_align(tsvm_queue *queue, const tsvm_roi_align *job) {
