@@ -2,6 +2,7 @@
 #include "ops/registry.h"
 
 #include "ops/in_place.h"
+#include "ops/library/quantised/quantised.h"
 #include "vm/api/custom.h"
 
 #define OP_TABLE(name) extern const tsvm_op_def tsvm_##name##_ops[];
@@ -165,6 +166,7 @@ static tsvm_status *parse_row(tsvm_program *program, const row *source, tsvm_ope
     op->flags = source->def->flags;
     op->variant = source->def->variant;
     op->kinds = accepted_kinds(source->def);
+    op->on_quantised = source->def->quantised ? tsvm_op_on_quantised : NULL;
     if (source->custom) {
         op->custom = source->custom->function;
         op->custom_user = source->custom->user;

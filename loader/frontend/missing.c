@@ -5,7 +5,6 @@ tsvm_status *tsvm_missing_operator(tsvm_name name) {
     static const char files[] = "tsvm never lets a model touch files";
     static const char network[] = "tsvm never lets a model reach other processes";
     static const char gradients[] = "tsvm does not compute gradients";
-    static const char quantised[] = TSVM_NO_QUANTISED_MODELS;
     static const char python[] = "it calls Python code that the file does not hold";
     /* A pattern that ends in '*' is a prefix. */
     static const struct {
@@ -23,10 +22,6 @@ tsvm_status *tsvm_missing_operator(tsvm_name name) {
         {"prim::IgnoredPythonOp", python},
         {"aten::grad", gradients},
         {"aten::backward", gradients},
-        {"quantized::*", quantised},
-        {"_quantized::*", quantised},
-        {"aten::quantize*", quantised},
-        {"aten::dequantize", quantised},
     };
     for (size_t at = 0; at < TSVM_COUNT_OF(reasons); at++) {
         const char *pattern = reasons[at].pattern;

@@ -4,7 +4,5 @@
 #include "loader/frontend/name.h"
 #include "vm/base/status.h"
 
-#define TSVM_NO_QUANTISED_MODELS "tsvm does not run quantised models; export the float model"
-
 /* Why there is no operator of this name, starting with the name. */
 tsvm_status *tsvm_missing_operator(tsvm_name name);

@@ -3,11 +3,18 @@
 
 static const struct {
     int last_version;
+    uint32_t length; /* of the schema */
     const char *schema, *body;
 } rows[] = {
-#define HELPER(schema, body) {0, (schema), (body)},
-#define OLD(version, schema, body) {(version), (schema), (body)},
+#define HELPER(schema, body) {0, sizeof(schema) - 1, (schema), (body)},
+#define OLD(version, schema, body) {(version), sizeof(schema) - 1, (schema), (body)},
 #include "loader/frontend/prelude.def"
+#include "loader/frontend/quantised/decomposed.def"
+#include "loader/frontend/quantised/dynamic.def"
+#include "loader/frontend/quantised/embeddings.def"
+#include "loader/frontend/quantised/packing.def"
+#include "loader/frontend/quantised/static.def"
+#include "loader/frontend/quantised/tensors.def"
 };
 
 tsvm_status *tsvm_prelude_helpers(tsvm_prelude *prelude, tsvm_program *program, tsvm_name name,
@@ -18,7 +25,8 @@ tsvm_status *tsvm_prelude_helpers(tsvm_prelude *prelude, tsvm_program *program, 
     tsvm_helper **link = out;
     for (size_t at = 0; at < TSVM_COUNT_OF(rows); at++) {
         const char *schema = rows[at].schema;
-        if (strcspn(schema, "(") != name.length || memcmp(schema, name.bytes, name.length) != 0)
+        if (rows[at].length <= name.length || schema[name.length] != '(' ||
+            memcmp(schema, name.bytes, name.length) != 0)
             continue;
         tsvm_helper *helper;
         TSVM_TRY(tsvm_arena_alloc(&program->arena, 1, sizeof *helper, &helper));

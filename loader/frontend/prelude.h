@@ -4,6 +4,7 @@
 #pragma once
 
 #include "loader/frontend/name.h"
+#include "ops/library/quantised/quantised.h"
 #include "vm/ir/program.h"
 
 /* The packed layers of optimize_for_mobile: weight, bias, geometry and bounds, as PyTorch saves

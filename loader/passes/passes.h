@@ -106,6 +106,13 @@ static inline bool tsvm_applies_formula(const tsvm_node *node, tsvm_formula form
     return (row->flags & TSVM_OP_FORMULA) && (tsvm_formula)row->variant == formula &&
            !node->op->written;
 }
+/* Whether the node dequantises a constant. That is not folded until the fusions have passed it by.
+ */
+static inline bool tsvm_is_dequantised_weight(const tsvm_node *node) {
+    tsvm_op_role role = tsvm_role_of(node);
+    return (role == TSVM_IS_DEQUANTISE || role == TSVM_IS_DEQUANTISE_CHANNELS) &&
+           tsvm_constant_of(tsvm_input(node, 0));
+}
 
 /* For an OPERATOR node: its flags, less those that a constant `training=False` rules out. */
 uint32_t tsvm_active_flags(const tsvm_node *node);
@@ -126,6 +133,7 @@ tsvm_status *tsvm_eliminate_common_subexpressions(tsvm_optimiser *opt);
 tsvm_status *tsvm_remove_dead_code(tsvm_optimiser *opt);
 /* Changes no code, but adds to the program's `refusals`. */
 tsvm_status *tsvm_find_refusals(tsvm_optimiser *opt);
+tsvm_status *tsvm_fold_dequantised(tsvm_optimiser *opt);
 tsvm_status *tsvm_pool_first(tsvm_optimiser *opt);
 tsvm_status *tsvm_fuse_products(tsvm_optimiser *opt);
 tsvm_status *tsvm_fuse_attention(tsvm_optimiser *opt);

@@ -85,6 +85,16 @@ static tsvm_status *call_tolist(tsvm_lowering *l, tsvm_ssa *tensor, const tsvm_t
     return tsvm_lower_cast(l, *out, type, out);
 }
 
+/* The object of a native class is a tuple, and the prelude has its methods. */
+static tsvm_status *call_native_method(tsvm_lowering *l, tsvm_ssa *receiver, tsvm_name name,
+                                       tsvm_ssa **out) {
+    static const char prefix[] = "packed::";
+    char *full_name;
+    TSVM_TRY(tsvm_arena_alloc(&l->scratch, sizeof prefix + name.length, 1, &full_name));
+    memcpy(stpcpy(full_name, prefix), name.bytes, name.length);
+    return tsvm_lower_apply(l, full_name, &receiver, 1, out);
+}
+
 static tsvm_status *call_method(tsvm_lowering *l, const tsvm_syntax *call, const tsvm_type *hint,
                                 tsvm_ssa **out) {
     tsvm_name name = call->items[0]->name;
@@ -93,6 +103,8 @@ static tsvm_status *call_method(tsvm_lowering *l, const tsvm_syntax *call, const
     if (receiver->type->kind == TSVM_TYPE_TENSOR && tsvm_name_is(name, "tolist") &&
         call->count == 1)
         return call_tolist(l, receiver, hint, out);
+    if (receiver->type->kind == TSVM_TYPE_TUPLE && !receiver->type->class_of && call->count == 1)
+        return call_native_method(l, receiver, name, out);
     tsvm_function *callee = NULL;
     if (!tsvm_is_never(receiver)) {
         tsvm_status *status = tsvm_script_method(l->script, receiver->type, name, &callee);

@@ -9,6 +9,7 @@ typedef struct {
     tsvm_declared_class *declared;
     tsvm_arena syntax;
     const tsvm_syntax *parameters, *buffers;
+    tsvm_source_span body;
 } reader;
 
 tsvm_declared_class *tsvm_script_class(const tsvm_script *script, const tsvm_type *type) {
@@ -34,6 +35,7 @@ static tsvm_status *add_member(reader *r, const tsvm_clause *clause, tsvm_defini
 static tsvm_status *add_attribute(reader *r, tsvm_name name, const tsvm_syntax *annotation) {
     const tsvm_type *type;
     TSVM_TRY(tsvm_script_type(r->script, annotation, &type));
+    TSVM_TRY(tsvm_retype_packed(r->script, r->body, name, &type));
     return tsvm_class_add_attribute(r->declared->class_of, name.bytes, name.length, type,
                                     TSVM_ROLE_PLAIN);
 }
@@ -158,6 +160,7 @@ static tsvm_status *read_kind(const tsvm_syntax *base, tsvm_class_kind *out) {
 static tsvm_status *read_body(reader *r, tsvm_source_span body) {
     tsvm_script *script = r->script;
     tsvm_clause clause;
+    r->body = body;
     while (tsvm_next_clause(&body, &clause)) {
         script->location = (tsvm_source_location){body.source, clause.span.start};
         TSVM_TRY(tsvm_script_spend(script, 1));

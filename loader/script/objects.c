@@ -95,6 +95,7 @@ tsvm_status *tsvm_script_build_object(void *user, const char *class_name, tsvm_v
     TSVM_TRY(tsvm_exec_poll(tsvm_load_exec(script->load)));
     TSVM_TRY(tsvm_script_class_type(script, tsvm_name_of(class_name), &type));
     if (tsvm_is_native_class(tsvm_name_of(class_name))) {
+        TSVM_TRY(tsvm_restore_native_state(script, tsvm_name_of(class_name), &state));
         TSVM_TRY(expect_type(script, state, type, class_name, "its state"));
         *out = tsvm_retain(state);
         return NULL;

@@ -29,12 +29,14 @@ ORDER = """
     ops/compute/cpu/simd ops/compute/cuda/launchers
     ops/compute/cpu/simd/formulas ops/compute/cpu/simd/integer
     ops/tensor
-    ops/tensor/*
+    ops/tensor/nn ops/tensor/product
+    ops/tensor/quantised
     ops/library/*
     ops/dispatch
     ops
     serialize
     serialize/archive
+    loader/frontend/quantised
     loader/frontend
     loader/script/syntax
     loader/script loader/export

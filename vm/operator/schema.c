@@ -93,6 +93,7 @@ static tsvm_status *parse_base_type(parser *p, tsvm_argument *argument, int dept
         {"float", TSVM_TYPE_FLOAT},
         {"Scalar", TSVM_TYPE_NUMBER},
         {"ScalarType", TSVM_TYPE_INT, TSVM_ARG_DTYPE},
+        {"QScheme", TSVM_TYPE_INT},
         {"Layout", TSVM_TYPE_INT, TSVM_ARG_LAYOUT},
         {"MemoryFormat", TSVM_TYPE_INT},
         {"DeviceIndex", TSVM_TYPE_INT},

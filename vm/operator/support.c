@@ -1,6 +1,7 @@
 /* Refuses the arguments that an operator's row rules out. */
 #include "vm/operator/operator.h"
 #include "vm/value/containers.h"
+#include "vm/value/quantised.h"
 
 tsvm_status *tsvm_op_check_dtypes(const tsvm_operator *op, uint32_t at, tsvm_dtype_set dtypes) {
     if (dtypes & op->dtypes)
@@ -45,7 +46,8 @@ tsvm_status *tsvm_op_check_argument(const tsvm_operator *op, uint32_t at, tsvm_v
     if (formal->marks & TSVM_ARG_ONLY_DEFAULT)
         return check_default(op, formal, value);
     if (value.kind == TSVM_INT && formal->marks & TSVM_ARG_DTYPE) {
-        TSVM_TRY(tsvm_dtype_check(value.i));
+        TSVM_TRY(tsvm_dtype_check(op->kinds >> TSVM_QUANTISED & 1 ? tsvm_level_dtype(value.i)
+                                                                  : value.i));
         return tsvm_op_check_dtypes(op, at, TSVM_ONLY(value.i));
     }
     if (value.kind == TSVM_INT && formal->marks & TSVM_ARG_LAYOUT && value.i != 0)

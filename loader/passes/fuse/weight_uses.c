@@ -134,6 +134,13 @@ tsvm_status *tsvm_count_weight_uses(tsvm_optimiser *opt) {
     return status;
 }
 
+tsvm_status *tsvm_count_new_weight(tsvm_optimiser *opt, const tsvm_ssa *constant) {
+    census c = {0};
+    tsvm_status *status = visit_node(opt, constant->node, &c);
+    tsvm_free(c.ranges.items);
+    return status;
+}
+
 bool tsvm_retire_weight_use(tsvm_optimiser *opt, const tsvm_tensor *weight) {
     memory_range range = range_of(weight);
     counted_range *counted = tsvm_map_get(&opt->weight_uses, &range, sizeof range);

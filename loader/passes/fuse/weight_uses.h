@@ -5,6 +5,8 @@
 
 /* Before any weight is packed: counts the uses that all units make of each constant tensor. */
 tsvm_status *tsvm_count_weight_uses(tsvm_optimiser *opt);
+/* Adds the uses of a tensor with memory of its own, which has become a constant since. */
+tsvm_status *tsvm_count_new_weight(tsvm_optimiser *opt, const tsvm_ssa *constant);
 /* Notes that one use of the weight now reads a packed form. Says whether no use is left that could
  * read the weight's own memory. */
 bool tsvm_retire_weight_use(tsvm_optimiser *opt, const tsvm_tensor *weight);

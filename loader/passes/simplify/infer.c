@@ -254,6 +254,9 @@ tsvm_status *tsvm_infer(tsvm_simplifier *s, tsvm_node *node) {
         !tsvm_is_tensor(node->outputs) || !keeps_its_shape(s, node->outputs))
         return NULL;
     infer_operator(s, node, tsvm_facts_of(s, node->outputs));
+    tsvm_dtype quantised = tsvm_infer_quantised(s, node);
+    if (quantised >= 0)
+        set_dtype(tsvm_facts_of(s, node->outputs), quantised);
     /* No dtype rests on a check, as a rank may, so it holds for later passes too. */
     node->outputs->dtype_plus_one = (int8_t)(tsvm_dtype_of(s, node->outputs) + 1);
     return NULL;

@@ -66,6 +66,10 @@ const tsvm_node *tsvm_unedited_list(const tsvm_simplifier *s, const tsvm_ssa *li
 /* Questions about rank, dtype and sizes, and operators that do nothing. */
 tsvm_status *tsvm_simplify_tensor(tsvm_simplifier *s, tsvm_node *node);
 tsvm_status *tsvm_select_first(tsvm_simplifier *s, tsvm_node *select);
+/* UNPACK and OPERATOR, on quantised tensors. */
+tsvm_status *tsvm_lower_quantised(tsvm_simplifier *s, tsvm_node *node);
+/* The dtype of an OPERATOR's first result, where it follows from quantisation; else -1. */
+tsvm_dtype tsvm_infer_quantised(const tsvm_simplifier *s, const tsvm_node *node);
 /* Notes the ranks and dtypes of the outputs of a node that stays, and what a check proves. */
 tsvm_status *tsvm_infer(tsvm_simplifier *s, tsvm_node *node);
 /* Each is -1 where it is not known. */

@@ -4,13 +4,14 @@
 #include "ops/library/nn/sequences.h"
 #include "ops/tensor/indexing.h"
 #include "ops/tensor/map.h"
-#include "ops/tensor/product/matmul.h"
+#include "ops/tensor/product/quantised.h"
 #include "ops/tensor/random.h"
 #include "ops/tensor/views.h"
 #include "vm/value/containers.h"
 
-/* A variant is a tsvm_cell_kind, plus a flag for packed sequences or for a lone cell. */
-enum { KIND_BITS = 3, RAGGED = 4, ONE_STEP = 8 };
+/* A variant is a tsvm_cell_kind, plus flags: for packed sequences, for a lone cell, and for the
+ * int8 or float16 matrices of dynamic quantisation. */
+enum { KIND_BITS = 3, RAGGED = 4, ONE_STEP = 8, NARROW = 16 };
 
 enum { W_INPUT, W_HIDDEN, B_INPUT, B_HIDDEN, W_PROJECTION, WEIGHT_COUNT };
 enum { HIDDEN, CELL };
@@ -20,6 +21,9 @@ typedef struct {
     tsvm_cell_kind kind;
     int64_t width;
     tsvm_tensor *weights[WEIGHT_COUNT];
+    /* For narrow matrices: the scales and the zero points of each, which may be None. */
+    const tsvm_value *qparams;
+    bool reduce_range;
 } cell;
 
 /* Rows of every step, one step after another. */
@@ -47,6 +51,10 @@ static tsvm_status *read_states(tsvm_op_call *call, int at, tsvm_cell_kind kind,
     return NULL;
 }
 
+static bool is_quantised(const cell *unit, int which) {
+    return unit->qparams && which <= W_HIDDEN && unit->qparams[2 * which].kind == TSVM_TENSOR;
+}
+
 /* Checks the weights against the widths of the states, and converts them for the primitives. */
 static tsvm_status *prepare_cell(tsvm_op_call *call, tsvm_dtype dtype, int64_t hidden_width,
                                  cell *unit) {
@@ -63,8 +71,9 @@ static tsvm_status *prepare_cell(tsvm_op_call *call, tsvm_dtype dtype, int64_t h
         TSVM_TRY(tsvm_expect_sizes(weights[W_PROJECTION], "w_hr", 2,
                                    (int64_t[]){hidden_width, unit->width}));
     for (int i = 0; i < WEIGHT_COUNT; i++) {
-        if (weights[i]) {
-            TSVM_TRY(tsvm_expect_dtype(weights[i], names[i], dtype));
+        if (weights[i] && !is_quantised(unit, i)) {
+            bool is_narrow = unit->qparams && i <= W_HIDDEN;
+            TSVM_TRY(tsvm_expect_dtype(weights[i], names[i], is_narrow ? TSVM_FLOAT16 : dtype));
             if (!tsvm_find_packed(weights[i], call->device, NULL))
                 TSVM_TRY(tsvm_cast(call, weights[i], tsvm_compute_dtype(dtype), &weights[i]));
         }
@@ -72,10 +81,17 @@ static tsvm_status *prepare_cell(tsvm_op_call *call, tsvm_dtype dtype, int64_t h
     return NULL;
 }
 
-/* x W^T + b, into `target` unless that is NULL. */
+/* x W^T + b, into `target` unless that is NULL or the weights are quantised. */
 static tsvm_status *apply_weights(tsvm_op_call *call, const cell *unit, int which,
                                   const tsvm_tensor *x, tsvm_tensor **target) {
     const tsvm_tensor *bias = which == W_PROJECTION ? NULL : unit->weights[which + B_INPUT];
+    if (is_quantised(unit, which)) {
+        const tsvm_value *qparams = unit->qparams + 2 * which;
+        const tsvm_tensor *zeros = qparams[1].kind == TSVM_TENSOR ? qparams[1].tensor : NULL;
+        tsvm_quantised_product product =
+            tsvm_dynamic_product(qparams[0].tensor, zeros, bias, unit->reduce_range);
+        return tsvm_quantised_linear(call, x, unit->weights[which], &product, target);
+    }
     tsvm_fusion fusion = {.has_wide_input = true, .has_wide_bias = true, .out = *target};
     return tsvm_linear_fused(call, x, unit->weights[which], bias, &fusion, target);
 }
@@ -134,7 +150,6 @@ static tsvm_status *run_direction(tsvm_op_call *call, const cell *unit, const sc
         .dtype = input->dtype,
         .kind = unit->kind,
         .width = unit->width,
-        .from_hidden = tsvm_data(from_hidden),
         .carried = tsvm_data(states[state_count(unit->kind) - 1]),
         .hidden = tsvm_data(unprojected ? unprojected : hidden),
         .cell = tsvm_data(states[state_count(unit->kind) - 1]),
@@ -150,7 +165,9 @@ static tsvm_status *run_direction(tsvm_op_call *call, const cell *unit, const sc
         job.from_input = (const char *)tsvm_data(from_input) + row * gates * bytes;
         job.copy = unprojected ? NULL : tsvm_data(out);
         size_t mark = tsvm_exec_mark(call->exec);
-        TSVM_TRY(apply_weights(call, unit, W_HIDDEN, hidden, &from_hidden));
+        tsvm_tensor *product = from_hidden;
+        TSVM_TRY(apply_weights(call, unit, W_HIDDEN, hidden, &product));
+        job.from_hidden = tsvm_data(product);
         TSVM_TRY(tsvm_run_rnn_cell(call, &job));
         if (unprojected) {
             unprojected->size[0] = job.batch;
@@ -171,10 +188,20 @@ typedef struct {
     schedule order;
     int64_t layers, directions;
     const tsvm_list *parameters;
+    const tsvm_list *qparams; /* NULL unless the matrices are narrow */
+    bool reduce_range;
     bool has_biases, has_projection;
     double dropout;         /* between layers */
     tsvm_tensor *states[2]; /* [layers * directions, batch, width]: copies, updated in place */
 } network;
+
+static tsvm_status *read_qparams(const tsvm_op_call *call, network *net) {
+    net->qparams = tsvm_arg_list(call, (int)call->arg_count - 2);
+    net->reduce_range = tsvm_arg_bool(call, (int)call->arg_count - 1);
+    if (net->qparams->count != (size_t)(4 * net->layers * net->directions))
+        return tsvm_error(TSVM_ERR_VALUE, "expected scales and zero points for every matrix");
+    return tsvm_expect_dtype(tsvm_arg_tensor(call, 0), "input", TSVM_FLOAT32);
+}
 
 /* `at` is the position of hx, which the other shared arguments follow. */
 static tsvm_status *read_network(tsvm_op_call *call, int at, network *net) {
@@ -206,7 +233,7 @@ static tsvm_status *read_network(tsvm_op_call *call, int at, network *net) {
     if (net->parameters->count != wanted)
         return tsvm_error(TSVM_ERR_VALUE, "expected %zu weights and biases, but got %zu", wanted,
                           net->parameters->count);
-    return NULL;
+    return call->op->variant & NARROW ? read_qparams(call, net) : NULL;
 }
 
 /* `index` counts layers and directions together. */
@@ -214,7 +241,9 @@ static tsvm_status *run_cell_of(tsvm_op_call *call, const network *net, int64_t 
                                 const tsvm_tensor *input, const tsvm_tensor *layer_out) {
     int last = state_count(net->kind) - 1;
     int64_t width = net->states[HIDDEN]->size[2], direction = index % net->directions;
-    cell unit = {net->kind, net->states[last]->size[2]};
+    cell unit = {net->kind, net->states[last]->size[2],
+                 .qparams = net->qparams ? net->qparams->items + 4 * index : NULL,
+                 .reduce_range = net->reduce_range};
     const tsvm_value *next =
         net->parameters->items + index * (2 + 2 * net->has_biases + net->has_projection);
     for (int i = 0; i < WEIGHT_COUNT; i++)
@@ -322,6 +351,18 @@ const tsvm_op_def tsvm_recurrent_ops[] = {
      op_recur, TSVM_OP_RANDOM, TSVM_CELL_RELU},
     {"aten::rnn_relu.data(Tensor data, Tensor batch_sizes @host, Tensor hx, Tensor[] params @weight, bool has_biases, int num_layers, float dropout, bool train @training, bool bidirectional) -> (Tensor, Tensor)",
      op_recur, TSVM_OP_RANDOM | TSVM_OP_ANY_DEVICE, TSVM_CELL_RELU | RAGGED},
+    {"tsvm::narrow_lstm.input(Tensor input, Tensor[] hx, Tensor[] params @weight, bool has_biases, int num_layers, float dropout, bool train @training, bool bidirectional, bool batch_first, Tensor?[] qparams, bool reduce_range) -> (Tensor, Tensor, Tensor)",
+     op_recur, TSVM_OP_RANDOM, TSVM_CELL_LSTM | NARROW, .gives = TSVM_GIVES_SAME,
+     .shown_name = "aten::quantized_lstm"},
+    {"tsvm::narrow_lstm.data(Tensor data, Tensor batch_sizes @host, Tensor[] hx, Tensor[] params @weight, bool has_biases, int num_layers, float dropout, bool train @training, bool bidirectional, Tensor?[] qparams, bool reduce_range) -> (Tensor, Tensor, Tensor)",
+     op_recur, TSVM_OP_RANDOM | TSVM_OP_ANY_DEVICE, TSVM_CELL_LSTM | RAGGED | NARROW,
+     .shown_name = "aten::quantized_lstm"},
+    {"tsvm::narrow_gru.input(Tensor input, Tensor hx, Tensor[] params @weight, bool has_biases, int num_layers, float dropout, bool train @training, bool bidirectional, bool batch_first, Tensor?[] qparams, bool reduce_range) -> (Tensor, Tensor)",
+     op_recur, TSVM_OP_RANDOM, TSVM_CELL_GRU | NARROW, .gives = TSVM_GIVES_SAME,
+     .shown_name = "aten::quantized_gru"},
+    {"tsvm::narrow_gru.data(Tensor data, Tensor batch_sizes @host, Tensor hx, Tensor[] params @weight, bool has_biases, int num_layers, float dropout, bool train @training, bool bidirectional, Tensor?[] qparams, bool reduce_range) -> (Tensor, Tensor)",
+     op_recur, TSVM_OP_RANDOM | TSVM_OP_ANY_DEVICE, TSVM_CELL_GRU | RAGGED | NARROW,
+     .shown_name = "aten::quantized_gru"},
     {"aten::lstm_cell(Tensor input, Tensor[] hx, Tensor w_ih @weight, Tensor w_hh @weight, Tensor? b_ih=None, Tensor? b_hh=None) -> (Tensor, Tensor)",
      op_recur, 0, TSVM_CELL_LSTM | ONE_STEP, .gives = TSVM_GIVES_SAME,
      .autocast = TSVM_AUTOCAST_LOWER},

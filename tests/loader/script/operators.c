@@ -107,13 +107,11 @@ Test(missing, refusals_give_their_reason) {
     expect_error("torch.save(1, 'written.pt')", "aten::save is not supported: tsvm never lets");
     expect_error("torch.from_file('a')", "touch files");
     expect_error("ops.c10d_functional.all_reduce()", "reach other processes");
-    expect_error("ops.quantized.linear()", "quantised models");
     expect_error("x = torch.ones([1])\ntorch.autograd.grad([x], [x])",
                  "does not compute gradients");
     expect_error("ops.prim.ConstantMKLDNNTensor()", "load error: this model was saved after "
                                                     "torch.jit.optimize_for_inference");
     expect_model_error(
-        ((script_model){.attributes =
-                            "p : __torch__.torch.classes.quantized.LinearPackedParamsBase"}),
-        "quantised models");
+        ((script_model){.attributes = "p : __torch__.torch.classes.sparse.LinearPackedParamsBase"}),
+        "native code");
 }
