@@ -116,7 +116,7 @@ const tsvm_op_def tsvm_filled_ops[] = {
     {"aten::full(SymInt[] size, Scalar fill_value, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
      op_full, 0, GIVEN, .dtypes = TSVM_ALL_DTYPES},
     {"aten::empty_like(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor",
-     op_full_like, TSVM_OP_ANY_DEVICE},
+     op_full_like, TSVM_OP_ANY_DEVICE, .quantised = TSVM_COPIES_LEVELS},
     {"aten::zeros_like(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor",
      op_full_like, TSVM_OP_ANY_DEVICE},
     {"aten::ones_like(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor",

@@ -148,9 +148,9 @@ static tsvm_status *op_shuffle_channels(tsvm_op_call *call) {
 // clang-format off
 const tsvm_op_def tsvm_fused_layout_ops[] = {
     {"tsvm::is_row_major(Tensor self) -> bool", op_is_row_major, TSVM_OP_ANY_DEVICE | TSVM_OP_INTERNAL | TSVM_OP_TAKES_ANY_KIND},
-    {"tsvm::restore(Tensor(a) self, bool channels_last, bool may_stay) -> Tensor(a)", op_restore, TSVM_OP_INTERNAL},
-    {"tsvm::cat_channels(Tensor[] tensors, int spare, bool extends, bool channels_last) -> Tensor", op_cat_channels, TSVM_OP_MAY_ALIAS_ANY | TSVM_OP_INTERNAL, .role = TSVM_IS_FUSED_CAT},
-    {"tsvm::shuffle_channels(Tensor input, int[] split, int[] merged, Opaque plan, bool channels_last) -> Tensor", op_shuffle_channels, TSVM_OP_MAY_ALIAS_SELF | TSVM_OP_INTERNAL, .role = TSVM_TAKES_LAYOUT_FLAG, .layout = TSVM_LAYOUT_FOLLOWS},
+    {"tsvm::restore(Tensor(a) self, bool channels_last, bool may_stay) -> Tensor(a)", op_restore, TSVM_OP_INTERNAL, .quantised = TSVM_COPIES_LEVELS},
+    {"tsvm::cat_channels(Tensor[] tensors, int spare, bool extends, bool channels_last) -> Tensor", op_cat_channels, TSVM_OP_MAY_ALIAS_ANY | TSVM_OP_INTERNAL, .role = TSVM_IS_FUSED_CAT, .quantised = TSVM_MOVES_LEVELS},
+    {"tsvm::shuffle_channels(Tensor input, int[] split, int[] merged, Opaque plan, bool channels_last) -> Tensor", op_shuffle_channels, TSVM_OP_MAY_ALIAS_SELF | TSVM_OP_INTERNAL, .role = TSVM_TAKES_LAYOUT_FLAG, .layout = TSVM_LAYOUT_FOLLOWS, .quantised = TSVM_MOVES_LEVELS},
     {0},
 };
 // clang-format on

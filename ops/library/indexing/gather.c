@@ -50,9 +50,10 @@ static tsvm_status *op_take_along_dim(tsvm_op_call *call) {
 
 const tsvm_op_def tsvm_gather_ops[] = {
     {"aten::index_select(Tensor self, int dim, Tensor index) -> Tensor", op_index_select,
-     .gives = TSVM_GIVES_SAME_DTYPE, .dtypes = TSVM_ALL_DTYPES},
+     .gives = TSVM_GIVES_SAME_DTYPE, .dtypes = TSVM_ALL_DTYPES, .quantised = TSVM_MOVES_LEVELS},
     {"aten::gather(Tensor self, int dim, Tensor index, *, bool sparse_grad=False) -> Tensor",
-     op_gather, .gives = TSVM_GIVES_SAME_DTYPE, .dtypes = TSVM_ALL_DTYPES},
+     op_gather, .gives = TSVM_GIVES_SAME_DTYPE, .dtypes = TSVM_ALL_DTYPES,
+     .quantised = TSVM_MOVES_LEVELS},
     {"aten::take(Tensor self, Tensor index) -> Tensor", op_take, .dtypes = TSVM_ALL_DTYPES},
     {"aten::take_along_dim(Tensor self, Tensor indices, int? dim=None) -> Tensor",
      op_take_along_dim},

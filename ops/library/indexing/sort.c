@@ -135,16 +135,16 @@ static tsvm_status *op_mode(tsvm_op_call *call) {
 
 const tsvm_op_def tsvm_sort_ops[] = {
     {"aten::sort(Tensor self, int dim=-1, bool descending=False) -> (Tensor values, Tensor indices)",
-     op_sort, 0, VALUES | INDICES},
+     op_sort, 0, VALUES | INDICES, .quantised = TSVM_MOVES_LEVELS},
     {"aten::sort.stable(Tensor self, *, bool? stable, int dim=-1, bool descending=False) -> (Tensor values, Tensor indices)",
-     op_sort, 0, VALUES | INDICES},
-    {"aten::argsort(Tensor self, int dim=-1, bool descending=False) -> Tensor", op_sort, 0,
-     INDICES},
+     op_sort, 0, VALUES | INDICES, .quantised = TSVM_MOVES_LEVELS},
+    {"aten::argsort(Tensor self, int dim=-1, bool descending=False) -> Tensor", op_sort, 0, INDICES,
+     .quantised = TSVM_READS_VALUES},
     {"aten::argsort.stable(Tensor self, *, bool stable, int dim=-1, bool descending=False) -> Tensor",
      op_sort, 0, INDICES},
     {"aten::msort(Tensor self) -> Tensor", op_sort, 0, VALUES},
     {"aten::topk(Tensor self, SymInt k, int dim=-1, bool largest=True, bool sorted=True) -> (Tensor values, Tensor indices)",
-     op_topk},
+     op_topk, .quantised = TSVM_MOVES_LEVELS},
     {"aten::kthvalue(Tensor self, SymInt k, int dim=-1, bool keepdim=False) -> (Tensor values, Tensor indices)",
      op_kthvalue},
     /* The variant says whether NaN is left out. */

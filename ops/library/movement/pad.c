@@ -30,13 +30,14 @@ static tsvm_status *op_pad_in_mode(tsvm_op_call *call) {
 
 const tsvm_op_def tsvm_pad_ops[] = {
     {"aten::pad(Tensor self, SymInt[] pad @pairs, str mode=\"constant\", float? value=None) -> Tensor",
-     op_pad, TSVM_BY_CHANNEL, .dtypes = TSVM_ALL_DTYPES},
+     op_pad, TSVM_BY_CHANNEL, .dtypes = TSVM_ALL_DTYPES, .quantised = TSVM_MAPS_VALUES},
     {"aten::constant_pad_nd(Tensor self, SymInt[] pad @pairs, Scalar value=0) -> Tensor",
-     op_pad_in_mode, 0, TSVM_PAD_CONSTANT, TSVM_BY_CHANNEL, .dtypes = TSVM_ALL_DTYPES},
+     op_pad_in_mode, 0, TSVM_PAD_CONSTANT, TSVM_BY_CHANNEL, .dtypes = TSVM_ALL_DTYPES,
+     .quantised = TSVM_MAPS_VALUES},
     {"aten::reflection_pad1d(Tensor self, SymInt[2] padding) -> Tensor", op_pad_in_mode, 0,
-     TSVM_PAD_REFLECT, TSVM_BY_CHANNEL},
+     TSVM_PAD_REFLECT, TSVM_BY_CHANNEL, .quantised = TSVM_MOVES_LEVELS},
     {"aten::reflection_pad2d(Tensor self, SymInt[4] padding) -> Tensor", op_pad_in_mode, 0,
-     TSVM_PAD_REFLECT, TSVM_BY_CHANNEL},
+     TSVM_PAD_REFLECT, TSVM_BY_CHANNEL, .quantised = TSVM_MOVES_LEVELS},
     {"aten::reflection_pad3d(Tensor self, SymInt[6] padding) -> Tensor", op_pad_in_mode, 0,
      TSVM_PAD_REFLECT},
     {"aten::replication_pad1d(Tensor self, SymInt[2] padding) -> Tensor", op_pad_in_mode, 0,

@@ -142,7 +142,7 @@ static tsvm_status *op_channel_shuffle(tsvm_op_call *call) {
 
 const tsvm_op_def tsvm_rearrange_ops[] = {
     {"aten::flip(Tensor self, int[] dims) -> Tensor", op_flip, .gives = TSVM_GIVES_SAME,
-     .dtypes = TSVM_ALL_DTYPES},
+     .dtypes = TSVM_ALL_DTYPES, .quantised = TSVM_MOVES_LEVELS},
     {"aten::flipud(Tensor self) -> Tensor", op_flip_one, 0, 0, .dtypes = TSVM_ALL_DTYPES},
     {"aten::fliplr(Tensor self) -> Tensor", op_flip_one, 0, 1, .dtypes = TSVM_ALL_DTYPES},
     {"aten::rot90(Tensor self, int k=1, int[] dims=[0, 1]) -> Tensor", op_rot90,
@@ -150,10 +150,11 @@ const tsvm_op_def tsvm_rearrange_ops[] = {
     {"aten::roll(Tensor self, SymInt[1] shifts, int[1] dims=[]) -> Tensor", op_roll,
      .gives = TSVM_GIVES_SAME, .dtypes = TSVM_ALL_DTYPES},
     {"aten::pixel_shuffle(Tensor self, int upscale_factor) -> Tensor", op_pixel_shuffle, 0, true,
-     .dtypes = TSVM_ALL_DTYPES},
+     .dtypes = TSVM_ALL_DTYPES, .quantised = TSVM_MOVES_LEVELS},
     {"aten::pixel_unshuffle(Tensor self, int downscale_factor) -> Tensor", op_pixel_shuffle, 0,
-     false, .dtypes = TSVM_ALL_DTYPES},
-    {"aten::channel_shuffle(Tensor self, SymInt groups) -> Tensor", op_channel_shuffle},
+     false, .dtypes = TSVM_ALL_DTYPES, .quantised = TSVM_MOVES_LEVELS},
+    {"aten::channel_shuffle(Tensor self, SymInt groups) -> Tensor", op_channel_shuffle,
+     .quantised = TSVM_MOVES_LEVELS},
     {"aten::native_channel_shuffle(Tensor self, SymInt groups) -> Tensor", op_channel_shuffle},
     {0},
 };

@@ -163,15 +163,15 @@ static tsvm_status *op_combinations(tsvm_op_call *call) {
 
 const tsvm_op_def tsvm_repeat_ops[] = {
     {"aten::repeat(Tensor self, SymInt[] repeats) -> Tensor", op_repeat, 0, false,
-     .gives = TSVM_GIVES_SAME_DTYPE, .dtypes = TSVM_ALL_DTYPES},
+     .gives = TSVM_GIVES_SAME_DTYPE, .dtypes = TSVM_ALL_DTYPES, .quantised = TSVM_MOVES_LEVELS},
     {"aten::tile(Tensor self, SymInt[] dims) -> Tensor", op_repeat, 0, true,
-     .dtypes = TSVM_ALL_DTYPES},
+     .dtypes = TSVM_ALL_DTYPES, .quantised = TSVM_MOVES_LEVELS},
     {"aten::repeat_interleave.Tensor(Tensor repeats, *, SymInt? output_size=None) -> Tensor",
      op_repeated_positions, TSVM_OP_SYNCHRONISES},
     {"aten::repeat_interleave.self_Tensor(Tensor self, Tensor repeats, int? dim=None, *, SymInt? output_size=None) -> Tensor",
      op_repeat_interleave, TSVM_OP_SYNCHRONISES},
     {"aten::repeat_interleave.self_int(Tensor self, SymInt repeats, int? dim=None, *, SymInt? output_size=None) -> Tensor",
-     op_repeat_interleave, .role = TSVM_IS_REPEAT_INTERLEAVE},
+     op_repeat_interleave, .role = TSVM_IS_REPEAT_INTERLEAVE, .quantised = TSVM_MOVES_LEVELS},
     {"aten::kron(Tensor self, Tensor other) -> Tensor", op_kron},
     {"aten::cartesian_prod(Tensor[] tensors) -> Tensor", op_cartesian_prod, TSVM_OP_MAY_ALIAS_ANY},
     {"aten::combinations(Tensor self, int r=2, bool with_replacement=False) -> Tensor",

@@ -52,12 +52,14 @@ static tsvm_status *op_place(tsvm_op_call *call) {
 }
 
 const tsvm_op_def tsvm_extreme_ops[] = {
-    {"aten::max(Tensor self) -> Tensor", op_extreme, 0, TSVM_REDUCE_MAX},
+    {"aten::max(Tensor self) -> Tensor", op_extreme, 0, TSVM_REDUCE_MAX,
+     .quantised = TSVM_MOVES_LEVELS},
     {"aten::max.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)",
-     op_extreme_and_place, 0, TSVM_REDUCE_MAX},
-    {"aten::min(Tensor self) -> Tensor", op_extreme, 0, TSVM_REDUCE_MIN},
+     op_extreme_and_place, 0, TSVM_REDUCE_MAX, .quantised = TSVM_MOVES_LEVELS},
+    {"aten::min(Tensor self) -> Tensor", op_extreme, 0, TSVM_REDUCE_MIN,
+     .quantised = TSVM_MOVES_LEVELS},
     {"aten::min.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)",
-     op_extreme_and_place, 0, TSVM_REDUCE_MIN},
+     op_extreme_and_place, 0, TSVM_REDUCE_MIN, .quantised = TSVM_MOVES_LEVELS},
     {"aten::amax(Tensor self, int[1] dim=[], bool keepdim=False) -> Tensor", op_extreme, 0,
      TSVM_REDUCE_MAX},
     {"aten::amin(Tensor self, int[1] dim=[], bool keepdim=False) -> Tensor", op_extreme, 0,

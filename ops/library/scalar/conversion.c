@@ -138,7 +138,7 @@ enum { READS = TSVM_OP_SYNCHRONISES | TSVM_OP_ANY_DEVICE };
 
 const tsvm_op_def tsvm_conversion_ops[] = {
     {"aten::item(Tensor self) -> Scalar", op_from_tensor, READS, TSVM_NONE,
-     .dtypes = TSVM_ALL_DTYPES},
+     .dtypes = TSVM_ALL_DTYPES, .quantised = TSVM_READS_VALUES},
     {"aten::_local_scalar_dense(Tensor self) -> Scalar", op_from_tensor, READS, TSVM_NONE,
      .dtypes = TSVM_ALL_DTYPES},
     {"aten::is_nonzero(Tensor self) -> bool", op_from_tensor, READS, TSVM_BOOL},
@@ -151,7 +151,8 @@ const tsvm_op_def tsvm_conversion_ops[] = {
     {"aten::Int.float(float a) -> int", op_from_number, 0, TSVM_INT},
     {"aten::Int.Scalar(Scalar a) -> int", op_from_number, 0, TSVM_INT},
     {"aten::Int.str(str a) -> int", op_int_from_text},
-    {"aten::Float.Tensor(Tensor a) -> float", op_from_tensor, READS, TSVM_FLOAT},
+    {"aten::Float.Tensor(Tensor a) -> float", op_from_tensor, READS, TSVM_FLOAT,
+     .quantised = TSVM_READS_VALUES},
     {"aten::Float.Scalar(Scalar a) -> float", op_from_number, 0, TSVM_FLOAT},
     {"aten::Float.int(int a) -> float", op_from_number, 0, TSVM_FLOAT},
     {"aten::Float.bool(bool a) -> float", op_from_number, 0, TSVM_FLOAT},

@@ -42,11 +42,14 @@ static tsvm_status *op_meshgrid(tsvm_op_call *call) {
 
 const tsvm_op_def tsvm_broadcast_ops[] = {
     {"aten::expand(Tensor(a) self, SymInt[] size, *, bool implicit=False) -> Tensor(a)", op_expand,
-     TSVM_VIEW_ROW, .gives = TSVM_GIVES_LISTED_SIZES, .role = TSVM_IS_EXPAND},
-    {"aten::expand_as(Tensor(a) self, Tensor other) -> Tensor(a)", op_expand, TSVM_VIEW_ROW},
+     TSVM_VIEW_ROW, .gives = TSVM_GIVES_LISTED_SIZES, .role = TSVM_IS_EXPAND,
+     .quantised = TSVM_MOVES_LEVELS},
+    {"aten::expand_as(Tensor(a) self, Tensor other) -> Tensor(a)", op_expand, TSVM_VIEW_ROW,
+     .quantised = TSVM_MOVES_LEVELS},
     {"aten::expand_copy(Tensor self, SymInt[] size, *, bool implicit=False) -> Tensor", op_expand,
      TSVM_COPY_ROW, .canonical = "aten::clone(aten::expand($0, $1), 0)", .dtypes = TSVM_ALL_DTYPES},
-    {"aten::broadcast_to(Tensor(a) self, SymInt[] size) -> Tensor(a)", op_expand, TSVM_VIEW_ROW},
+    {"aten::broadcast_to(Tensor(a) self, SymInt[] size) -> Tensor(a)", op_expand, TSVM_VIEW_ROW,
+     .quantised = TSVM_MOVES_LEVELS},
     {"aten::broadcast_tensors(Tensor[] tensors) -> Tensor[]", op_broadcast_tensors,
      TSVM_OP_ANY_DEVICE | TSVM_OP_MAY_ALIAS_ANY},
     {"aten::meshgrid(Tensor[] tensors) -> Tensor[]", op_meshgrid, TSVM_OP_MAY_ALIAS_ANY},
