@@ -89,9 +89,7 @@ tsvm_status *tsvm_retype_packed(tsvm_script *script, tsvm_source_span body, tsvm
         const char *call, *schema;
     } packers[] = {
         {"ops.quantized.linear_prepack", STATE(TSVM_PACKED_LINEAR)},
-        {"ops.quantized.conv_prepack", STATE(TSVM_PACKED_CONV)},
-        {"ops.quantized.conv2d_prepack", STATE(TSVM_PACKED_CONV)},
-        {"ops.quantized.conv3d_prepack", STATE(TSVM_PACKED_CONV)},
+        {"ops.quantized.conv", STATE(TSVM_PACKED_CONV)},
     };
     if ((*type)->kind != TSVM_TYPE_TENSOR || !tsvm_name_is(attribute, "_packed_params"))
         return NULL;

@@ -8,6 +8,6 @@ tsvm_status *tsvm_native_class_type(tsvm_script *script, tsvm_name name, const t
 /* Turns the state that such an object was saved with into the object, which the script holds. */
 tsvm_status *tsvm_restore_native_state(tsvm_script *script, tsvm_name name, tsvm_value *state);
 /* Before PyTorch 1.6, a packed layer was declared as a Tensor. This corrects the `type` of such an
- * attribute, by the packing operator that the `body` of its class calls. */
+ * attribute, by the operators that the `body` of its class calls. */
 tsvm_status *tsvm_retype_packed(tsvm_script *script, tsvm_source_span body, tsvm_name attribute,
                                 const tsvm_type **type);

@@ -14,7 +14,8 @@ static const struct {
 
     {TSVM_ERR_VALUE, "ZeroDivisionError|division by|ValueError: |invalid literal|sto(d|ll)$"},
     {TSVM_ERR_VALUE, "Too few arguments for format|not defined for negative|is an empty sequence"},
-    {TSVM_ERR_VALUE, "must not be zero|inconsistent with step sign|without overflow"},
+    {TSVM_ERR_VALUE,
+     "above upper bound|must not be zero|inconsistent with step sign|without overflow"},
     {TSVM_ERR_VALUE, "could not be completed|single memory location|duplicate dims"},
     {TSVM_ERR_VALUE, "input matrix is singular|Duplicate dim|invalid Poisson rate|Pivots given to"},
     {TSVM_ERR_VALUE, "Expected out tensor to have dtype|Expected total_length|must be sorted"},
@@ -26,7 +27,7 @@ static const struct {
     {TSVM_ERR_INDEX, "exceeds dimension size"},
 
     {TSVM_ERR_TYPE, "not implemented for '|bool tensor is not supported|must match for tolist"},
-    {TSVM_ERR_TYPE, "can't be cast to|used as indices must be"},
+    {TSVM_ERR_TYPE, "can't be cast to|used as indices must be|qscheme\\(\\) == "},
 
     {TSVM_ERR_SHAPE, "[Ss]izes? (of tensor|should be|is too small|can't be|is not compatible)"},
     {TSVM_ERR_SHAPE, "expanded size|non-zero size|equal size|size must be non-negative"},
