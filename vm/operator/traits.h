@@ -133,8 +133,9 @@ typedef enum {
 typedef enum {
     TSVM_QUANTISED_REFUSED,
     /* The handler gets the levels. */
-    TSVM_COPIES_LEVELS, /* each to the same index */
-    TSVM_MOVES_LEVELS,  /* it views, picks or rearranges them */
+    TSVM_COPIES_LEVELS,         /* each to the same index */
+    TSVM_MOVES_LEVELS,          /* it views, picks or rearranges them */
+    TSVM_MOVES_UNSIGNED_LEVELS, /* the same for quint8; other dtypes count as averaged */
     /* The handler gets the real values. */
     TSVM_MAPS_VALUES,
     TSVM_AVERAGES_LEVELS,     /* in steps of the scale, so that ties are exact */

@@ -120,6 +120,30 @@ static tsvm_status *emit_dequantise(tsvm_optimiser *opt, tsvm_node *before, cons
                    DEQUANTISE_COUNT, out);
 }
 
+/* Whether the dimensions of some levels are known to lie in the order of a memory format. */
+static bool is_in_format(const tsvm_ssa *levels) {
+    for (int views = 0; levels->node && views < LONGEST_CHAIN_OF_VIEWS; views++) {
+        const tsvm_node *maker = levels->node;
+        tsvm_op_role role = tsvm_role_of(maker);
+        if (role == TSVM_IS_CONTIGUOUS || role == TSVM_IS_QUANTISE ||
+            (maker->kind == TSVM_NODE_OPERATOR && tsvm_gives_fresh_results(maker)))
+            return true;
+        if (maker->kind != TSVM_NODE_UNPACK && role != TSVM_IS_GET_ITEM &&
+            tsvm_row_of(maker)->layout != TSVM_LAYOUT_NARROWS)
+            return false;
+        levels = tsvm_input(maker, 0);
+    }
+    return false;
+}
+
+/* PyTorch's quantised operators give no other layouts, whatever views came before. */
+static tsvm_status *put_in_format(tsvm_optimiser *opt, tsvm_node *before, operand *x) {
+    TSVM_TRY(emit_levels(opt, before, x, &x->levels));
+    if (is_in_format(x->levels))
+        return NULL;
+    return tsvm_emit(opt, before, "tsvm::in_suggested_format", &x->levels, 1, &x->levels);
+}
+
 /* Sets the levels of `result`. */
 static tsvm_status *emit_quantise(tsvm_optimiser *opt, tsvm_node *before, tsvm_ssa *values,
                                   bool is_fused, operand *result) {
@@ -139,6 +163,7 @@ static tsvm_status *supersede(tsvm_optimiser *opt, tsvm_node *node, tsvm_ssa *ou
     x->levels->dtype_plus_one = (int8_t)(x->dtype + 1);
     TSVM_TRY(emit_on(opt, node, tsvm_is_tensor(output) ? "tsvm::lowered" : "tsvm::lowered.list",
                      x->levels, constants, TSVM_COUNT_OF(constants), &lowered));
+    lowered->dtype_plus_one = (int8_t)(tsvm_quantised_dtype(x->dtype) + 1);
     return tsvm_substitute(opt, node, output, lowered);
 }
 
@@ -215,6 +240,7 @@ static tsvm_status *lower_dequantise(tsvm_simplifier *s, tsvm_node *node) {
     if (tsvm_unedited_list(s, input)) {
         TSVM_TRY(emit_items(s, node, input->node, false, &values));
     } else if (tsvm_is_tensor(input) && read_operand(s, input, &x)) {
+        TSVM_TRY(put_in_format(s->opt, node, &x));
         TSVM_TRY(emit_dequantise(s->opt, node, &x, &values));
     } else if (constant && constant->kind == TSVM_TENSOR && tsvm_is_quantised(constant->tensor)) {
         for (size_t i = 0; i < TSVM_COUNT_OF(parts); i++)
@@ -227,7 +253,7 @@ static tsvm_status *lower_dequantise(tsvm_simplifier *s, tsvm_node *node) {
     return tsvm_replace_node(s->opt, node, values);
 }
 
-static tsvm_status *lower_part(tsvm_optimiser *opt, tsvm_node *node, const operand *x) {
+static tsvm_status *lower_part(tsvm_optimiser *opt, tsvm_node *node, operand *x) {
     tsvm_ssa *levels = x->levels;
     switch ((tsvm_quantised_part)node->op->variant) {
     case TSVM_PART_SCALE:
@@ -237,7 +263,8 @@ static tsvm_status *lower_part(tsvm_optimiser *opt, tsvm_node *node, const opera
     case TSVM_PART_SCHEME:
         return tsvm_replace_with_constant(opt, node, tsvm_of_int(TSVM_PER_TENSOR));
     case TSVM_PART_COPY_OF_LEVELS:
-        TSVM_TRY(emit_on(opt, node, "aten::clone", levels, &(tsvm_value){0}, 1, &levels));
+        TSVM_TRY(put_in_format(opt, node, x));
+        TSVM_TRY(emit_on(opt, node, "aten::clone", x->levels, &(tsvm_value){0}, 1, &levels));
         levels->dtype_plus_one = (int8_t)(x->dtype + 1);
         break;
     case TSVM_PART_LEVELS:
@@ -326,7 +353,8 @@ static tsvm_status *replace_with_twin(tsvm_optimiser *opt, tsvm_node *node, tsvm
 }
 
 static tsvm_status *lower_on_values(tsvm_optimiser *opt, tsvm_node *node, operand x) {
-    tsvm_quantised_rule rule = node->op->row->quantised;
+    tsvm_quantised_rule rule = tsvm_rule_for(node->op->row, tsvm_quantised_dtype(x.dtype));
+    TSVM_TRY(put_in_format(opt, node, &x));
     operand steps = x;
     tsvm_ssa *values;
     tsvm_node *twin;
@@ -346,12 +374,13 @@ static tsvm_status *lower_on_values(tsvm_optimiser *opt, tsvm_node *node, operan
 static tsvm_status *lower_by_rule(tsvm_simplifier *s, tsvm_node *node) {
     tsvm_ssa *first = tsvm_input(node, 0);
     const tsvm_node *list = tsvm_unedited_list(s, first);
-    bool keeps_levels = tsvm_rule_keeps_levels(node->op->row->quantised);
     operand x;
-    bool is_known = list ? keeps_levels && read_joined(s, list, &x)
-                         : !tsvm_constant_of(first) && read_operand(s, first, &x);
-    if (!is_known || node->op->written || !has_one_operand(s, node) ||
-        !stays_unchanged(s, node->outputs) || (!keeps_levels && node->output_count != 1))
+    if (tsvm_constant_of(first) || !(list ? read_joined(s, list, &x) : read_operand(s, first, &x)))
+        return NULL;
+    bool keeps_levels =
+        tsvm_rule_keeps_levels(tsvm_rule_for(node->op->row, tsvm_quantised_dtype(x.dtype)));
+    if (node->op->written || !has_one_operand(s, node) || !stays_unchanged(s, node->outputs) ||
+        (!keeps_levels && (list || node->output_count != 1)))
         return NULL;
     if (!keeps_levels)
         return lower_on_values(s->opt, node, x);
@@ -359,6 +388,16 @@ static tsvm_status *lower_by_rule(tsvm_simplifier *s, tsvm_node *node) {
     TSVM_TRY(list ? emit_items(s, node, list, true, &x.levels) : NULL);
     TSVM_TRY(emit_twin(s->opt, node, x.levels, &twin));
     return replace_with_twin(s->opt, node, twin, 1, x);
+}
+
+/* Unlike a plain tensor's, a quantised tensor's clone is contiguous by default. */
+static tsvm_status *spell_out_format(tsvm_simplifier *s, tsvm_node *clone) {
+    tsvm_ssa *format;
+    if (!tsvm_dtype_is_quantised(dtype_of(s, tsvm_input(clone, 0))) || !tsvm_lacks_input(clone, 1))
+        return NULL;
+    TSVM_TRY(tsvm_emit_constant(s->opt, clone, tsvm_of_int(TSVM_FORMAT_CONTIGUOUS), &format));
+    tsvm_use_set(&clone->inputs[1], format);
+    return NULL;
 }
 
 /* An item of a lowered list. */
@@ -444,6 +483,9 @@ tsvm_status *tsvm_lower_quantised(tsvm_simplifier *s, tsvm_node *node) {
         if (tsvm_role_of(tsvm_input(node, 0)->node) == TSVM_IS_LOWERED)
             tsvm_use_set(&node->inputs[0], tsvm_input(tsvm_input(node, 0)->node, 0));
         return NULL;
+    case TSVM_IS_CLONE:
+        TSVM_TRY(spell_out_format(s, node));
+        return lower_by_rule(s, node);
     default:
         if (!tsvm_row_of(node)->quantised)
             return NULL;

@@ -41,6 +41,8 @@ static tsvm_status *op_quantise(tsvm_op_call *call) {
     TSVM_TRY(tsvm_to_levels(call, tsvm_arg_tensor(call, 0), call->op->variant, &levels,
                             working_dtype(dtype), &out));
     TSVM_TRY(tsvm_cast(call, out, dtype, &out));
+    if (call->op->variant == TSVM_LEVELS_QUANTISE_FUSED)
+        TSVM_TRY(tsvm_in_suggested_format(call, out, &out));
     return tsvm_return_tensor(call, out);
 }
 
@@ -89,6 +91,12 @@ static tsvm_status *op_dequantise_channels(tsvm_op_call *call) {
     return return_as(call, x, 7);
 }
 
+static tsvm_status *op_in_suggested_format(tsvm_op_call *call) {
+    tsvm_tensor *out;
+    TSVM_TRY(tsvm_in_suggested_format(call, tsvm_arg_tensor(call, 0), &out));
+    return tsvm_return_tensor(call, out);
+}
+
 #define PER_TENSOR "(Tensor input, float scale, int zero_point, int quant_min, int quant_max, "
 #define FROM_LEVELS "ScalarType dtype @operand, *, ScalarType? out_dtype=None) -> Tensor"
 #define ELEMENTWISE .gives = TSVM_GIVES_SAME_RANK, .layout = TSVM_LAYOUT_FOLLOWS
@@ -96,8 +104,9 @@ static tsvm_status *op_dequantise_channels(tsvm_op_call *call) {
 const tsvm_op_def tsvm_quantised_level_ops[] = {
     {"quantized_decomposed::quantize_per_tensor" PER_TENSOR "ScalarType dtype) -> Tensor",
      op_quantise, 0, TSVM_LEVELS_QUANTISE, .role = TSVM_IS_QUANTISE, ELEMENTWISE},
-    {"tsvm::quantise_per_tensor" PER_TENSOR "ScalarType dtype) -> Tensor", op_quantise, 0,
-     TSVM_LEVELS_QUANTISE_FUSED, .role = TSVM_IS_QUANTISE, ELEMENTWISE,
+    /* aten::quantize_per_tensor, with its rounding and its layout. */
+    {"tsvm::quantise_per_tensor" PER_TENSOR "ScalarType dtype) -> Tensor", op_quantise,
+     TSVM_OP_INTERNAL, TSVM_LEVELS_QUANTISE_FUSED, .role = TSVM_IS_QUANTISE, ELEMENTWISE,
      .shown_name = "aten::quantize_per_tensor"},
     {"quantized_decomposed::dequantize_per_tensor" PER_TENSOR FROM_LEVELS, op_dequantise,
      .role = TSVM_IS_DEQUANTISE, ELEMENTWISE},
@@ -105,5 +114,7 @@ const tsvm_op_def tsvm_quantised_level_ops[] = {
      op_quantise_channels, .gives = TSVM_GIVES_SAME_RANK},
     {"quantized_decomposed::dequantize_per_channel(Tensor input, Tensor scales, Tensor? zero_points, int axis, int quant_min, int quant_max, " FROM_LEVELS,
      op_dequantise_channels, .role = TSVM_IS_DEQUANTISE_CHANNELS, .gives = TSVM_GIVES_SAME_RANK},
+    {"tsvm::in_suggested_format(Tensor(a) self) -> Tensor(a)", op_in_suggested_format,
+     TSVM_OP_INTERNAL, .gives = TSVM_GIVES_SAME},
     {0},
 };

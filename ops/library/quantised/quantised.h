@@ -42,6 +42,12 @@ enum {
 /* From the arguments of tsvm::convolve_levels, of which it reads the weight and the geometry. */
 tsvm_status *tsvm_read_static_convolution(const tsvm_value *args, tsvm_convolution *out);
 
+/* The rule of a row, for a quantised dtype. */
+static inline tsvm_quantised_rule tsvm_rule_for(const tsvm_op_def *row, tsvm_dtype dtype) {
+    if (row->quantised != TSVM_MOVES_UNSIGNED_LEVELS)
+        return row->quantised;
+    return dtype == TSVM_QUINT8 ? TSVM_MOVES_LEVELS : TSVM_AVERAGES_LEVELS;
+}
 static inline bool tsvm_rule_keeps_levels(tsvm_quantised_rule rule) {
     return rule == TSVM_COPIES_LEVELS || rule == TSVM_MOVES_LEVELS;
 }

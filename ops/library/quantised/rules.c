@@ -43,6 +43,8 @@ static tsvm_status *find_leader(adapter *a) {
                           call->op->schema.arguments[0].name);
     if (a->rule == TSVM_ASSIGNS_VALUES && first_in(call->args[1]))
         a->leader = first_in(call->args[1]);
+    if (a->leader)
+        a->rule = tsvm_rule_for(call->op->row, a->leader->dtype);
     return NULL;
 }
 
@@ -70,6 +72,7 @@ static tsvm_status *adapt_tensor(const adapter *a, tsvm_tensor **x) {
     tsvm_levels steps;
     TSVM_TRY(read_steps(a->leader, &steps));
     TSVM_TRY(take_levels(a, x));
+    TSVM_TRY(tsvm_in_suggested_format(a->call, *x, x));
     return tsvm_from_levels(a->call, *x, &steps, x);
 }
 
@@ -191,6 +194,9 @@ tsvm_status *tsvm_op_on_quantised(tsvm_op_call *call) {
         adapted[at] = given[at];
         TSVM_TRY(adapt_argument(&a, at, &adapted[at]));
     }
+    /* Unlike a plain tensor's, a quantised tensor's clone is contiguous by default. */
+    if (call->op->row->role == TSVM_IS_CLONE && adapted[1].kind == TSVM_NONE)
+        adapted[1] = tsvm_of_int(TSVM_FORMAT_CONTIGUOUS);
     a.self = adapted[0];
     call->args = adapted;
     tsvm_status *status = call->op->handler(call);

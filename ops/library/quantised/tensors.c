@@ -37,6 +37,7 @@ static tsvm_status *op_quantise_channels(tsvm_op_call *call) {
     tsvm_level_range(stored, &low, &high);
     TSVM_TRY(tsvm_channels_to_levels(call, tsvm_arg_tensor(call, 0), &params, low, high, stored,
                                      &levels));
+    TSVM_TRY(tsvm_in_suggested_format(call, levels, &levels));
     return return_with_channels(call, levels);
 }
 
@@ -147,8 +148,10 @@ static tsvm_status *op_part(tsvm_op_call *call) {
                                        : tsvm_return_int(call, (int64_t)*params.zero_points);
     }
     TSVM_TRY(tsvm_view_levels(call, x, &x));
-    if (part == TSVM_PART_COPY_OF_LEVELS)
+    if (part == TSVM_PART_COPY_OF_LEVELS) {
+        TSVM_TRY(tsvm_in_suggested_format(call, x, &x));
         TSVM_TRY(tsvm_clone(call, x, &x));
+    }
     return tsvm_return_tensor(call, x);
 }
 

@@ -37,6 +37,10 @@ tsvm_status *tsvm_view_quantised(tsvm_op_call *call, const tsvm_tensor *levels, 
         *out, &(tsvm_qparams){TSVM_PER_TENSOR, -1, 1, &scale, &(double){(double)zero_point}});
 }
 
+tsvm_status *tsvm_in_suggested_format(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out) {
+    return (tsvm_suggests_channels_last(x) ? tsvm_channels_last : tsvm_contiguous)(call, x, out);
+}
+
 tsvm_status *tsvm_qparam_vector(tsvm_op_call *call, const tsvm_tensor *quantised, bool zero_points,
                                 tsvm_dtype dtype, tsvm_tensor **out) {
     tsvm_qparams params = tsvm_qparams_of(quantised);
@@ -64,6 +68,7 @@ tsvm_status *tsvm_quantise(tsvm_op_call *call, const tsvm_tensor *x, tsvm_level_
     TSVM_TRY(tsvm_read_quantised_dtype(dtype, &stored));
     tsvm_levels levels = tsvm_levels_of(stored, scale, zero_point);
     TSVM_TRY(tsvm_to_levels(call, x, formula, &levels, stored, out));
+    TSVM_TRY(tsvm_in_suggested_format(call, *out, out));
     return tsvm_view_quantised(call, *out, scale, zero_point, out);
 }
 
@@ -92,6 +97,7 @@ tsvm_status *tsvm_quantise_like(tsvm_op_call *call, const tsvm_tensor *x, const 
         TSVM_TRY(
             tsvm_channels_to_levels(call, x, &params, levels.low, levels.high, stored, &result));
     }
+    TSVM_TRY(tsvm_in_suggested_format(call, result, &result));
     tsvm_share_qparams(result, like, like->channel_axis);
     *out = result;
     return NULL;
@@ -100,6 +106,7 @@ tsvm_status *tsvm_quantise_like(tsvm_op_call *call, const tsvm_tensor *x, const 
 tsvm_status *tsvm_dequantise(tsvm_op_call *call, const tsvm_tensor *quantised, tsvm_tensor **out) {
     tsvm_tensor *stored;
     TSVM_TRY(tsvm_view_levels(call, quantised, &stored));
+    TSVM_TRY(tsvm_in_suggested_format(call, stored, &stored));
     if (quantised->qscheme == TSVM_PER_TENSOR) {
         tsvm_levels levels;
         TSVM_TRY(tsvm_read_levels(quantised, &levels));

@@ -1,5 +1,4 @@
-/* Between quantised tensors, their levels and their real values. Results are temporaries, and keep
- * the order of the input's strides. */
+/* Between quantised tensors, their levels and their real values. Results are temporaries. */
 #pragma once
 
 #include "ops/tensor/product/quantised.h"
@@ -16,11 +15,15 @@ tsvm_status *tsvm_view_levels(tsvm_op_call *call, const tsvm_tensor *quantised, 
 tsvm_status *tsvm_view_quantised(tsvm_op_call *call, const tsvm_tensor *levels, double scale,
                                  int64_t zero_point, tsvm_tensor **out);
 
+/* A plain tensor, or a copy, in the layout of PyTorch's quantised results: channels-last where its
+ * strides suggest that, and else contiguous. */
+tsvm_status *tsvm_in_suggested_format(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out);
+
 /* A quantised tensor's scales or zero points, as a fresh vector on its device. */
 tsvm_status *tsvm_qparam_vector(tsvm_op_call *call, const tsvm_tensor *quantised, bool zero_points,
                                 tsvm_dtype dtype, tsvm_tensor **out);
 
-/* `dtype` is a quantised one. */
+/* These three give that layout. `dtype` is a quantised one. */
 tsvm_status *tsvm_quantise(tsvm_op_call *call, const tsvm_tensor *x, tsvm_level_formula formula,
                            double scale, int64_t zero_point, int64_t dtype, tsvm_tensor **out);
 /* With the dtype and the parameters of `like`. */
