@@ -24,6 +24,14 @@ Test(examples, streams_keep_their_own_levels) {
                   "0.35 0.00\n0.53 0.00\n0.62 0.00\n0.31 0.35\n0.15 0.53\n0.08 0.62\n");
 }
 
+Test(examples, generate_recites_until_its_text_ends) {
+    expect_output(EXAMPLE("generate") "reciter.pt 100 <<END\n97 32\nEND", 0,
+                  "step writes one row of the cache.\n");
+    expect_output(EXAMPLE("generate") "reciter.pt 4 threads=2 <<END\n97 32\nEND", 0, "step\n");
+    expect_output(EXAMPLE("generate") "reciter.pt 4 2>&1 <<END\na step\nEND", 1,
+                  "numbers of tokens");
+}
+
 Test(examples, threads_agree_with_the_main_thread) {
     expect_output(EXAMPLE("threads") "digits.pt 5x1x8x8 loudness.pt 1x512 digits.pt 1x1x8x8", 0,
                   "digits.pt: 3 of 3 threads agree\nloudness.pt: 3 of 3 threads agree\n"

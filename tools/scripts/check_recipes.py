@@ -28,7 +28,7 @@ class Failure(Exception):
 def environment(build: Path) -> dict[str, str]:
     """As if tsvm were installed."""
     folders = {
-        "PATH": build,
+        "PATH": f"{build}{os.pathsep}{build / 'examples'}",
         "CPATH": ROOT / "vm" / "include",
         "LIBRARY_PATH": build,
         "LD_LIBRARY_PATH": build,
