@@ -81,7 +81,7 @@ static void check_conv(dense_case *c, tsvm_conv *conv, bool padded, double toler
     conv->weight.data = random_elements(c, weights);
     if (c->settings.winograd) /* whole numbers would go the direct way */
         for (int64_t i = 0; i < weights; i++)
-            ((float *)conv->weight.data)[i] *= 1.01f;
+            ((float *)conv->weight.data)[i] = ((float *)conv->weight.data)[i] * 1.01f + 0.37f;
     int64_t count = lay_out(c, &conv->out, false), channels = conv->out.size[TSVM_CHANNEL];
     const void *residual;
     conv->out.data = random_epilogue(c, count, channels, &conv->epilogue, &residual);
@@ -99,8 +99,8 @@ static void check_conv(dense_case *c, tsvm_conv *conv, bool padded, double toler
     tsvm_value packed = {0};
     if (packs) {
         expect_ok(tsvm_cpu_pack(&c->exec, conv, &packed));
-        conv->epilogue.scale = NULL;
         conv->packed = tsvm_packed_of(packed);
+        conv->epilogue.scale = conv->packed->has_scale ? NULL : scale;
         conv->weight.data = NULL;
     }
     expect_ok(tsvm_cpu_conv(&c->exec, conv));
@@ -170,6 +170,18 @@ Test(conv, small_groups_match_the_definition) {
     for_each_case(300, false, check_depthwise);
 }
 
+static void check_sliding(dense_case *c) {
+    c->dtype = TSVM_FLOAT32;
+    tsvm_conv conv = conv_of(between(c, 1, 2), 16 * between(c, 1, 2), 1, 1, false);
+    bool padded = set_axis(c, &conv, 1, between(c, 1, 3), 3, between(c, 1, 2), 1);
+    padded |= set_axis(c, &conv, 2, between(c, 1, c->seed % 9 ? 9 : 70), 3, between(c, 1, 2), 1);
+    check_conv(c, &conv, padded, 1e-6);
+}
+
+Test(conv, depthwise_3x3_layers_match_the_definition) {
+    for_each_case(60, false, check_sliding);
+}
+
 /* Taps and channels pass the limits on a block's depth, and the work is worth several threads. */
 static void check_deep(dense_case *c) {
     int64_t inputs = c->seed % 3 == 0 ? 600 : 100, kernel = c->seed % 3 == 1 ? 1 : 2;
@@ -198,7 +210,7 @@ static void check_winograd(dense_case *c) {
     int tries = 0;
     do {
         cr_assert_lt(tries++, 100, "seed %d never goes by Winograd", c->seed);
-        conv = conv_of(1, 1, shape[0], between(c, 20, 70), false);
+        conv = conv_of(1, c->seed % 3 ? 1 : 3, shape[0], between(c, 20, 70), false);
         conv.dtypes = TSVM_ALL_FLOAT32;
         padded = false;
         for (int d = 0; d < 3; d++) {
@@ -217,6 +229,21 @@ Test(conv, winograd_matches_the_definition) {
     for_each_case(32, true, check_winograd);
 }
 
+static void check_inner_product(dense_case *c) {
+    c->dtype = TSVM_FLOAT32;
+    c->settings.processor.has_spare_adders = true;
+    int64_t inputs = 8 * between(c, 6, 8), kernel = between(c, 1, 2);
+    tsvm_conv conv = conv_of(between(c, 1, 2), 1, inputs, between(c, 64, 80), one_in(c, 4));
+    bool padded = false;
+    for (int d = 1; d < 3; d++)
+        padded |= set_axis(c, &conv, d, between(c, 1, 6), kernel, between(c, 1, 2), 2);
+    check_conv(c, &conv, padded, 1e-3);
+}
+
+Test(conv, the_inner_product_matches_the_definition) {
+    for_each_case(60, true, check_inner_product);
+}
+
 Test(conv, winograd_stays_off_unless_allowed) {
     tsvm_settings settings = {.winograd = true};
     tsvm_exec exec = {.settings = &settings};
@@ -232,7 +259,10 @@ Test(conv, winograd_stays_off_unless_allowed) {
 static tsvm_value pack_random_weights(dense_case *c, tsvm_conv *conv) {
     tsvm_value packed;
     conv->dtypes = TSVM_ALL_FLOAT32;
-    conv->weight.data = random_elements(c, lay_out(c, &conv->weight, false));
+    int64_t count = lay_out(c, &conv->weight, false);
+    float *weights = conv->weight.data = random_elements(c, count);
+    for (int64_t i = 0; c->settings.winograd && i < count; i++)
+        weights[i] += 0.37f;
     expect_ok(tsvm_cpu_pack(&c->exec, conv, &packed));
     conv->packed = tsvm_packed_of(packed);
     return packed;
@@ -243,13 +273,16 @@ static void check_pair(dense_case *c) {
     bool large = c->seed % 50 < 2; /* enough for several bands and threads */
     int64_t batch = large ? 1 : between(c, 1, 2), size = one_in(c, 4) ? 4 : 1;
     int64_t groups = between(c, 2, 80 / size), kernel = between(c, 2, 5), stride = between(c, 1, 2);
-    tsvm_conv first = conv_of(batch, 1, between(c, 1, 9), groups * size, false);
+    bool is_fast = c->settings.processor.has_spare_adders = c->settings.winograd;
+    groups += is_fast * 64;
+    tsvm_conv first = conv_of(batch, 1, is_fast ? 48 : between(c, 1, 9), groups * size, false);
     tsvm_conv second = conv_of(batch, groups, size, size, false);
     for (int d = 1; d < 3; d++) {
         set_axis(c, &second, d, large ? 52 : between(c, 1, 9), kernel | large, stride, 1);
         first.input.size[2 + d] = first.out.size[2 + d] = second.input.size[2 + d];
     }
     tsvm_value packed[] = {pack_random_weights(c, &first), pack_random_weights(c, &second)};
+    cr_assert_eq(first.packed->balance != NULL, is_fast);
     first.input.data = random_elements(c, lay_out(c, &first.input, false));
     first.epilogue =
         (tsvm_epilogue){NULL, random_elements(c, groups * size), NULL, random_activation(c)};
@@ -266,11 +299,12 @@ static void check_pair(dense_case *c) {
     second.epilogue.residual = residual;
     expect_ok(tsvm_cpu_conv(&c->exec, &first));
     expect_ok(tsvm_cpu_conv(&c->exec, &second));
-    expect_elements(c, got, want, count, 0);
+    expect_elements(c, got, want, count, is_fast ? 1e-2 : 0);
     tsvm_release(packed[0]);
     tsvm_release(packed[1]);
 }
 
 Test(conv, a_pair_matches_its_two_convolutions) {
     for_each_case(300, false, check_pair);
+    for_each_case(20, true, check_pair);
 }

@@ -36,10 +36,12 @@ static bool multiply(dense_case *c, tsvm_gemm gemm) {
     tsvm_value packed;
     tsvm_conv as_conv = {gemm.dtypes,
                          {.groups = 1},
-                         .weight = {gemm.b.data, {gemm.n, gemm.k, 1, 1, 1}, {gemm.k, 1}}};
+                         .weight = {gemm.b.data, {gemm.n, gemm.k, 1, 1, 1}, {gemm.k, 1}},
+                         .epilogue.scale = gemm.epilogue.scale};
     expect_ok(tsvm_cpu_pack(&c->exec, &as_conv, &packed));
     gemm.packed_b = tsvm_packed_of(packed);
-    bool is_fast = tsvm_fast_product_pays(&(tsvm_product){&gemm});
+    cr_assert(!gemm.packed_b->has_scale);
+    bool is_fast = tsvm_takes_fast_product(&(tsvm_product){&gemm});
     expect_ok(tsvm_cpu_gemm(&c->exec, &gemm));
     tsvm_release(packed);
     return is_fast;
@@ -57,7 +59,8 @@ static void expect_close(const dense_case *c, const tsvm_gemm *gemm, const void 
         }
         double sum = 0, magnitude = adds ? 6 : 0;
         for (int64_t k = 0; k < gemm->k; k++) {
-            double term = (double)a[i * gemm->k + k] * b[j * gemm->k + k];
+            double term = (double)a[i * gemm->a.row_stride + k * gemm->a.column_stride] *
+                          b[j * gemm->k + k] * (gemm->epilogue.scale ? gemm->epilogue.scale[j] : 1);
             sum += term, magnitude += fabs(term);
         }
         double want = after_epilogue(c, &gemm->epilogue, sum, j, residual, at);
@@ -86,6 +89,24 @@ static void check_usual(dense_case *c) {
 
 Test(fast_product, usual_products_match_plain_loops) {
     for_each_case(40, true, check_usual);
+}
+
+/* These kernels alone apply such a scale, so they take few rows too, and rows with gaps. */
+static void check_scaled(dense_case *c) {
+    tsvm_gemm gemm = random_gemm(c, between(c, 1, 20), between(c, 64, 150), 8 * between(c, 6, 9));
+    float *scale = normals(c, gemm.n, 1), *b = gemm.b.data;
+    scale[0] = 0, scale[1] = 1e-9f;
+    gemm.epilogue.scale = scale;
+    if (one_in(c, 2))
+        gemm.a = (tsvm_matrix){gemm.a.data, 1, gemm.m};
+    for (int64_t i = 0; c->seed % 4 == 0 && i < gemm.n * gemm.k; i += 2)
+        b[i] = 0;
+    cr_assert(multiply(c, gemm));
+    expect_close(c, &gemm, NULL, USUAL_ERROR);
+}
+
+Test(fast_product, unlike_scales_wait_for_the_epilogue) {
+    for_each_case(20, true, check_scaled);
 }
 
 static void spoil_row(dense_case *c, float *row, int64_t depth, const float *column) {

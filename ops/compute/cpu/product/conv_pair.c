@@ -3,6 +3,7 @@
  * the core's own caches. */
 #include "ops/compute/cpu/product/conv.h"
 #include "ops/compute/cpu/product/depthwise.h"
+#include "ops/compute/cpu/product/fast_product.h"
 #include "ops/compute/cpu/product/services.h"
 #include "ops/compute/primitives/primitives.h"
 
@@ -11,6 +12,7 @@ enum { BAND_BYTES = 128 << 10, LEAST_ROWS = 7 };
 
 typedef struct {
     tsvm_conv first, second;
+    tsvm_isa isa;
     const tsvm_product_kernels *products;
     const tsvm_depthwise_kernel *kernel;
     tsvm_activate_fn *activate;
@@ -21,6 +23,9 @@ typedef struct {
     int64_t row_floats, middle_floats;
     const float **sources;
     int64_t line_stride;
+    /* Where the first's weights have a balance: each worker's band of the input. */
+    const tsvm_fast_kernels *fast;
+    tsvm_band_scratch scaled;
 } plan;
 
 static int64_t rows_needed(const tsvm_conv *second, int64_t out_rows) {
@@ -60,24 +65,69 @@ static void expand(const plan *p, int64_t panel, const float *input, int64_t pix
         p->products->strip[rows - 1](&strip);
         strip.ahead += tsvm_strip_fetches(&strip);
     }
-    if (conv->epilogue.activation.kind > TSVM_ACT_CLAMP)
-        p->activate(&conv->epilogue.activation, out, pixels, p->width, strip.columns);
 }
 
-/* Fills the middle tensor's rows [top, top + count), of which some may be padding. */
-static void fill_band(const plan *p, int64_t image, int64_t panel, int64_t top, int64_t count,
-                      float *middle) {
+/* The same from scaled rows. */
+static void expand_fast(const plan *p, int64_t panel, const tsvm_scaled_rows *rows, float *out) {
+    const tsvm_packed *packed = p->first.packed;
+    const tsvm_epilogue *epilogue = &p->first.epilogue;
+    int64_t channel = panel * p->width, size = sizeof(float);
+    p->fast->multiply(&(tsvm_fast_block){
+        .a = rows,
+        .b = packed,
+        .depth = rows->depth,
+        .first_column = channel,
+        .columns = tsvm_min(p->width, p->first.out.size[TSVM_CHANNEL] - channel),
+        .out = out,
+        .scale = tsvm_offset_by(epilogue->scale, channel * size),
+        .bias = tsvm_offset_by(epilogue->bias, channel * size),
+        .out_stride = p->width,
+        .activation = epilogue->activation.kind == TSVM_ACT_CLAMP ? epilogue->activation
+                                                                  : (tsvm_activation){0},
+        .ahead = (const char *)packed->data + (panel + 1) * packed->panel_stride * size,
+        .ahead_bytes = packed->panel_stride * size,
+    });
+}
+
+/* The middle tensor's rows for one band of the output. */
+typedef struct {
+    int64_t count, above, end; /* those before `above` and from `end` on are padding */
+    const float *input;
+    int64_t pixels;
+    tsvm_scaled_rows scaled;
+} band;
+
+static band start_band(const plan *p, int64_t image, int64_t top, int64_t count, int worker) {
     const tsvm_ncdhw *input = &p->first.input;
-    int64_t above = tsvm_min(tsvm_max(-top, 0), count);
-    int64_t end = tsvm_max(tsvm_min(input->size[TSVM_HEIGHT] - top, count), above);
-    memset(middle, 0, (size_t)(above * p->row_floats) * sizeof(float));
-    memset(middle + end * p->row_floats, 0,
-           (size_t)((count - end) * p->row_floats) * sizeof(float));
-    if (above < end)
-        expand(p, panel,
-               (const float *)input->data + image * input->stride[TSVM_BATCH] +
-                   (top + above) * input->stride[TSVM_HEIGHT],
-               (end - above) * input->size[TSVM_WIDTH], middle + above * p->row_floats);
+    band b = {count, tsvm_min(tsvm_max(-top, 0), count)};
+    b.end = tsvm_max(tsvm_min(input->size[TSVM_HEIGHT] - top, count), b.above);
+    b.pixels = (b.end - b.above) * input->size[TSVM_WIDTH];
+    if (b.pixels == 0)
+        return b;
+    b.input = (const float *)input->data + image * input->stride[TSVM_BATCH] +
+              (top + b.above) * input->stride[TSVM_HEIGHT];
+    tsvm_gemm gemm = {.k = input->size[TSVM_CHANNEL],
+                      .a = {(void *)b.input, input->stride[TSVM_WIDTH], 1},
+                      .packed_b = p->first.packed};
+    if (p->fast)
+        b.scaled = tsvm_scale_band(p->isa, &(tsvm_product){&gemm}, 0, b.pixels, &p->scaled, worker);
+    return b;
+}
+
+static void fill_band(const plan *p, const band *b, int64_t panel, float *middle) {
+    memset(middle, 0, (size_t)(b->above * p->row_floats) * sizeof(float));
+    memset(middle + b->end * p->row_floats, 0,
+           (size_t)((b->count - b->end) * p->row_floats) * sizeof(float));
+    if (b->pixels == 0)
+        return;
+    float *out = middle + b->above * p->row_floats;
+    if (p->fast)
+        expand_fast(p, panel, &b->scaled, out);
+    else
+        expand(p, panel, b->input, b->pixels, out);
+    if (p->first.epilogue.activation.kind > TSVM_ACT_CLAMP)
+        p->activate(&p->first.epilogue.activation, out, b->pixels, p->width,
+                    tsvm_min(p->width, p->first.out.size[TSVM_CHANNEL] - panel * p->width));
 }
 
 static void convolve_bands(const void *job, int64_t begin, int64_t end, int worker) {
@@ -91,9 +141,10 @@ static void convolve_bands(const void *job, int64_t begin, int64_t end, int work
     run.sources = p->sources + worker * run.lines * run.line_stride;
     run.source_step = stride * p->row_floats;
     run.pixels = out->size[TSVM_WIDTH];
+    band b = {0};
     for (int64_t item = begin; item < end; item++) {
-        int64_t panel = item % p->panels, band = item / p->panels, image = band / p->bands;
-        int64_t row = band % p->bands * p->band_rows, channel = panel * p->width;
+        int64_t panel = item % p->panels, index = item / p->panels, image = index / p->bands;
+        int64_t row = index % p->bands * p->band_rows, channel = panel * p->width;
         int64_t offset = image * out->stride[TSVM_BATCH] + row * run.out_step + channel;
         run.rows = tsvm_min(p->band_rows, out->size[TSVM_HEIGHT] - row);
         run.channels = tsvm_min(p->width, out->size[TSVM_CHANNEL] - channel);
@@ -102,8 +153,10 @@ static void convolve_bands(const void *job, int64_t begin, int64_t end, int work
         run.bias = tsvm_offset_by(second->epilogue.bias, channel * size);
         run.residual = tsvm_offset_by(second->epilogue.residual, offset * size);
         run.out = (float *)out->data + offset;
-        fill_band(p, image, panel, row * stride - second->geometry.padding[1],
-                  rows_needed(second, run.rows), p->middle + worker * p->middle_floats);
+        if (item == begin || panel == 0)
+            b = start_band(p, image, row * stride - second->geometry.padding[1],
+                           rows_needed(second, run.rows), worker);
+        fill_band(p, &b, panel, p->middle + worker * p->middle_floats);
         p->kernel->run(&run);
         if (second->epilogue.activation.kind > TSVM_ACT_CLAMP)
             p->activate(&second->epilogue.activation, run.out, run.rows * run.pixels,
@@ -133,7 +186,12 @@ static tsvm_status *make_scratch(tsvm_exec *exec, plan *p) {
                 *source++ =
                     x >= 0 && x < second->input.size[TSVM_WIDTH] ? row + x * p->width : zeros;
         }
-    return NULL;
+    if (!p->first.packed->balance)
+        return NULL;
+    p->fast = TSVM_SIMD_PICK(exec, tsvm_fast_products);
+    p->scaled = (tsvm_band_scratch){NULL, rows * p->first.input.size[TSVM_WIDTH],
+                                    p->first.input.size[TSVM_CHANNEL]};
+    return tsvm_allocate_bands(exec, &p->scaled);
 }
 
 static bool is_plain(const tsvm_conv *conv) {
@@ -161,6 +219,7 @@ static bool make_plan(const tsvm_exec *exec, plan *p) {
         tsvm_ncdhw_area(&first->out) == 0 || tsvm_ncdhw_area(&second->out) == 0 ||
         !tsvm_ncdhw_normalise(&first->input) || !tsvm_ncdhw_normalise(&second->out))
         return false;
+    p->isa = isa;
     p->products = first->packed->kernels;
     p->kernel = tsvm_depthwise_kernel_for(isa, second);
     p->activate = TSVM_SIMD_FOR(isa, tsvm_activations)->apply;

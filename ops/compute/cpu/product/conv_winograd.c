@@ -36,7 +36,8 @@ typedef struct {
 } tile;
 
 typedef struct {
-    const tsvm_conv *conv;
+    const tsvm_conv *conv; /* of one group */
+    int64_t groups;
     const tsvm_exec *exec;
     const tsvm_tile_transforms *transforms;
     void (*multiply)(const tsvm_tile_products *products);
@@ -110,6 +111,7 @@ static void transform_inputs(const block *b) {
                           .next_pixels = OUTPUTS * p->x.stride * p->x.input_stride};
     for (int64_t i = 0; i < b->count; i++) {
         tile t = b->tiles[i];
+        t.largest_input = 0;
         memcpy(in.outputs, t.outputs, sizeof in.outputs);
         in.points = b->inputs + i * TSVM_SLAB;
         for (int64_t part = 0; part < p->parts; part++) {
@@ -298,16 +300,45 @@ static void describe_block(const plan *p, int64_t index, int worker, block *b) {
     }
 }
 
+/* Moves a convolution of one group on to a later one. It then points to `packed`. */
+static void move_to_group(int64_t group, int64_t panels, tsvm_conv *conv, tsvm_packed *packed) {
+    int64_t size = sizeof(float), offset = group * conv->out.size[TSVM_CHANNEL] * size;
+    *packed = *conv->packed;
+    packed->data = (char *)packed->data +
+                   group * packed->group_stride * (int64_t)tsvm_element_size(conv->dtypes.weight);
+    packed->largest += group * panels * packed->width;
+    conv->packed = packed;
+    conv->input.data = (float *)conv->input.data + group * conv->input.size[TSVM_CHANNEL];
+    conv->out.data = tsvm_offset_by(conv->out.data, offset);
+    conv->epilogue.scale = tsvm_offset_by(conv->epilogue.scale, offset);
+    conv->epilogue.bias = tsvm_offset_by(conv->epilogue.bias, offset);
+    conv->epilogue.residual = tsvm_offset_by(conv->epilogue.residual, offset);
+}
+
+/* An item is one share of one group of one block. */
 static void convolve_shares(const void *job, int64_t begin, int64_t end, int worker) {
-    const plan *p = job;
+    const plan *whole = job;
+    plan p = *whole;
+    block b = {0};
     for (int64_t item = begin; item < end; item++) {
-        int64_t share = item % p->shares;
-        block b;
-        describe_block(p, item / p->shares, worker, &b);
+        int64_t share = item % p.shares, group = item / p.shares % p.groups;
+        tsvm_conv conv = *whole->conv;
+        tsvm_packed packed;
+        move_to_group(group, p.panels, &conv, &packed);
+        p.conv = &conv;
+        if (item == begin || (share == 0 && group == 0))
+            describe_block(&p, item / p.shares / p.groups, worker, &b);
         transform_inputs(&b);
-        finish_panels(&b, share * p->panels / p->shares, (share + 1) * p->panels / p->shares,
-                      worker);
+        finish_panels(&b, share * p.panels / p.shares, (share + 1) * p.panels / p.shares, worker);
     }
+}
+
+static tsvm_conv first_group_of(const tsvm_conv *conv) {
+    tsvm_conv first = *conv;
+    first.input.size[TSVM_CHANNEL] = conv->weight.size[TSVM_CHANNEL];
+    first.out.size[TSVM_CHANNEL] = first.weight.size[0] /= conv->geometry.groups;
+    first.geometry.groups = 1;
+    return first;
 }
 
 static axis axis_of(const tsvm_conv *conv, int d, bool flat) {
@@ -374,13 +405,14 @@ bool tsvm_winograd_pays(const tsvm_exec *exec, const tsvm_conv *conv) {
     const int64_t *dilation = conv->geometry.dilation, *kernel = conv->weight.size;
     int64_t pixels = conv->out.size[TSVM_BATCH] * tsvm_ncdhw_area(&conv->out);
     if (!exec->settings->winograd || !tsvm_same_dtypes(conv->dtypes, TSVM_ALL_FLOAT32) ||
-        conv->geometry.groups > 1 || dilation[0] > 1 || dilation[1] > 1 || dilation[2] > 1 ||
-        pixels < 16 || tsvm_max(kernel[TSVM_HEIGHT], kernel[TSVM_WIDTH]) < TAPS)
+        dilation[0] > 1 || dilation[1] > 1 || dilation[2] > 1 || pixels < 16 ||
+        tsvm_max(kernel[TSVM_HEIGHT], kernel[TSVM_WIDTH]) < TAPS)
         return false;
-    plan p = best_plan(exec->settings->isa, conv);
+    tsvm_conv first = first_group_of(conv);
+    plan p = best_plan(exec->settings->isa, &first);
     return cost_of(&p) < 0.9 * (double)pixels *
                              (double)(tsvm_ncdhw_area(&conv->weight) * p.channels) *
-                             (double)tsvm_round_up(kernel[0], p.lanes);
+                             (double)tsvm_round_up(first.weight.size[0], p.lanes);
 }
 
 /* More blocks repeat the transform of the weights, and more shares that of the inputs. Repeating is
@@ -425,19 +457,21 @@ static tsvm_status *make_scratch(tsvm_exec *exec, plan *p) {
 }
 
 tsvm_status *tsvm_conv_winograd(tsvm_exec *exec, const tsvm_conv *conv) {
-    plan p = best_plan(exec->settings->isa, conv);
+    tsvm_conv first = first_group_of(conv);
+    plan p = best_plan(exec->settings->isa, &first);
+    p.groups = conv->geometry.groups;
     const tsvm_winograd_kernels *kernels = TSVM_SIMD_PICK(exec, tsvm_winograd);
     p.transforms = p.y.points > 1 ? &kernels->square : &kernels->flat;
     p.exec = exec;
     p.multiply = kernels->multiply;
     p.activate = TSVM_SIMD_PICK(exec, tsvm_activations)->apply;
-    p.panels = tsvm_ceil_div(conv->out.size[TSVM_CHANNEL], conv->packed->width);
+    p.panels = tsvm_ceil_div(first.out.size[TSVM_CHANNEL], conv->packed->width);
     p.chunk = tsvm_even_part(p.depth, CHUNK, TSVM_SLAB);
 
-    divide_work(&p, exec->thread_count);
+    divide_work(&p, p.groups >= exec->thread_count ? 1 : exec->thread_count);
     TSVM_TRY(make_scratch(exec, &p));
     double work = (double)(p.y.points * POINTS * p.depth) *
-                  (double)(p.block_tiles * conv->out.size[TSVM_CHANNEL]) / (double)p.shares;
-    return tsvm_dense_for(exec, tsvm_ceil_div(p.tiles, p.block_tiles) * p.shares, work, 1,
-                          convolve_shares, &p);
+                  (double)(p.block_tiles * first.out.size[TSVM_CHANNEL]) / (double)p.shares;
+    return tsvm_dense_for(exec, tsvm_ceil_div(p.tiles, p.block_tiles) * p.groups * p.shares, work,
+                          1, convolve_shares, &p);
 }

@@ -37,7 +37,8 @@ static float median_square_length(const float *squares, int64_t columns) {
     return median > 0x1p-60f ? median : 0;
 }
 
-tsvm_status *tsvm_find_balance(tsvm_packed *packed, int64_t columns, tsvm_column_sums sums) {
+tsvm_status *tsvm_find_balance(tsvm_packed *packed, int64_t columns, tsvm_column_sums sums,
+                               bool is_needed) {
     int64_t width = packed->width, panels = columns / width, balanced = 0;
     float depth = (float)(packed->panel_stride / width), worst = 0;
     float typical = columns <= INT32_MAX ? median_square_length(sums.square_length, columns) : 0;
@@ -62,7 +63,7 @@ tsvm_status *tsvm_find_balance(tsvm_packed *packed, int64_t columns, tsvm_column
     float spread = sqrtf(worst) + SPREAD_MARGIN * sqrtf(depth);
     balance->square_length = typical;
     balance->least_spread = spread * spread;
-    if (balanced * width >= LEAST_COLUMNS && 3 * balanced >= panels)
+    if (is_needed || (balanced * width >= LEAST_COLUMNS && 3 * balanced >= panels))
         packed->balance = balance;
     else
         tsvm_free(balance);
@@ -84,18 +85,52 @@ tsvm_status *tsvm_allocate_bands(tsvm_exec *exec, tsvm_band_scratch *scratch) {
     return tsvm_scratch(exec, exec->thread_count, band_bytes(scratch), &scratch->memory);
 }
 
-tsvm_scaled_rows tsvm_start_band(const tsvm_band_scratch *scratch, int worker, int64_t count) {
-    int64_t size = tsvm_scaled_strip_size(scratch->depth);
-    float *spare_row = (float *)(scratch->memory + worker * band_bytes(scratch));
-    tsvm_scaled_strip *strips = (void *)(spare_row + (most_strips(scratch) + 1) * size);
-    return (tsvm_scaled_rows){
-        scratch->depth, count, strips, strips, .unused = spare_row + size, .spare_row = spare_row};
+/* Makes one run of a row that does not lie in one, or that has a prologue to go through. */
+static const float *gather_row(tsvm_isa isa, const tsvm_product *product, const float *row,
+                               float *to) {
+    const tsvm_windows *windows = product->windows;
+    int64_t depth = product->gemm->k;
+    if (product->prologue)
+        TSVM_SIMD_FOR(isa, tsvm_activations)->prepare(product->prologue, 0, to, row, depth);
+    else if (!windows)
+        for (int64_t k = 0; k < depth; k++)
+            to[k] = row[k * product->gemm->a.column_stride];
+    else
+        for (int64_t tap = 0, run = depth / windows->taps; tap < windows->taps; tap++)
+            memcpy(to + tap * run, row + windows->tap_offsets[tap], run * sizeof(float));
+    return to;
 }
 
-bool tsvm_fast_product_pays(const tsvm_product *product) {
+tsvm_scaled_rows tsvm_scale_band(tsvm_isa isa, const tsvm_product *product, int64_t first,
+                                 int64_t end, const tsvm_band_scratch *scratch, int worker) {
     const tsvm_gemm *gemm = product->gemm;
-    return gemm->packed_b && gemm->packed_b->balance && gemm->m >= LEAST_ROWS &&
-           gemm->batch[0] * gemm->batch[1] == 1 && (product->windows || gemm->a.column_stride == 1);
+    int64_t size = tsvm_scaled_strip_size(gemm->k);
+    float *spare_rows = (float *)(scratch->memory + worker * band_bytes(scratch));
+    tsvm_scaled_strip *strips = (void *)(spare_rows + (most_strips(scratch) + 1) * size);
+    tsvm_scaled_rows rows = {gemm->k, first, end - 1, strips, strips, .unused = spare_rows + size};
+    bool is_gathered = product->prologue ||
+                       (product->windows ? product->windows->taps > 1 : gemm->a.column_stride != 1);
+    tsvm_row_walk walk = {.next_run = first};
+    while (rows.next < end) {
+        const float *from[TSVM_FAST_TILE_ROWS];
+        int64_t count = tsvm_min(end - rows.next, TSVM_FAST_TILE_ROWS);
+        for (int64_t r = 0; r < count; r++) {
+            from[r] = tsvm_next_row(product, gemm->a.data, sizeof(float), &walk);
+            if (is_gathered)
+                from[r] = gather_row(isa, product, from[r], spare_rows + r * gemm->k);
+        }
+        TSVM_SIMD_FOR(isa, tsvm_fast_products)
+            ->add_rows(&rows, gemm->packed_b->balance, from, count,
+                       is_gathered ? 0 : count * walk.step);
+    }
+    return rows;
+}
+
+bool tsvm_takes_fast_product(const tsvm_product *product) {
+    const tsvm_gemm *gemm = product->gemm;
+    return gemm->packed_b && gemm->packed_b->balance &&
+           (gemm->epilogue.scale ||
+            (gemm->m >= LEAST_ROWS && (product->windows || gemm->a.column_stride == 1)));
 }
 
 typedef struct {
@@ -108,24 +143,6 @@ typedef struct {
     int64_t unit;
     tsvm_band_scratch scratch;
 } plan;
-
-static void scale_band(const plan *p, int64_t first, int64_t end, tsvm_scaled_rows *rows) {
-    const tsvm_product *product = p->product;
-    const tsvm_windows *windows = product->windows;
-    const tsvm_activation_kernels *activations = TSVM_SIMD_PICK(p->exec, tsvm_activations);
-    int64_t taps = windows ? windows->taps : 1, run = rows->depth / taps;
-    tsvm_row_walk walk = {.next_run = first};
-    for (int64_t index = first; index < end; index++) {
-        const float *row = tsvm_next_row(product, p->gemm->a.data, sizeof(float), &walk);
-        float *gathered = rows->spare_row;
-        if (product->prologue)
-            activations->prepare(product->prologue, 0, gathered, row, run);
-        for (int64_t tap = 0; taps > 1 && tap < taps; tap++)
-            memcpy(gathered + tap * run, row + windows->tap_offsets[tap], run * sizeof(float));
-        p->kernels->add_row(rows, p->gemm->packed_b->balance,
-                            product->prologue || taps > 1 ? gathered : row, index);
-    }
-}
 
 /* Points to the block of `b` at that corner, which may lie just past the end of the depth. */
 static void fetch_block(const plan *p, int64_t column, int64_t k, tsvm_fast_block *block) {
@@ -166,6 +183,7 @@ static bool multiply_band(const plan *p, const tsvm_scaled_rows *rows, int64_t e
                 .first_column = column,
                 .columns = tsvm_min(p->block_columns, end_column - column),
                 .out = out,
+                .scale = tsvm_offset_by(epilogue->scale, offset),
                 .bias = k == 0 ? tsvm_offset_by(epilogue->bias, offset) : NULL,
                 .addend = k == 0 ? tsvm_offset_by(epilogue->residual, offset) : out,
                 .out_stride = gemm->out.row_stride,
@@ -193,8 +211,8 @@ static void multiply_units(const void *job, int64_t begin, int64_t end, int work
     int64_t end_row = p->splits_rows ? tsvm_min(to, gemm->m) : gemm->m;
     int64_t band = tsvm_even_part(end_row - row, p->band_rows, TSVM_FAST_TILE_ROWS);
     for (; row < end_row; row += band) {
-        tsvm_scaled_rows rows = tsvm_start_band(&p->scratch, worker, tsvm_min(band, end_row - row));
-        scale_band(p, row, row + rows.rows_to_come, &rows);
+        tsvm_scaled_rows rows = tsvm_scale_band(p->exec->settings->isa, p->product, row,
+                                                tsvm_min(row + band, end_row), &p->scratch, worker);
         if (!multiply_band(p, &rows, row + band, p->splits_rows ? 0 : from,
                            p->splits_rows ? gemm->n : tsvm_min(to, gemm->n)))
             return;
@@ -217,19 +235,33 @@ static void choose_blocks(plan *p) {
         tsvm_min(is_one_block ? LOW_BAND : HIGH_BAND, tsvm_round_up(gemm->m, TSVM_FAST_TILE_ROWS));
 }
 
-tsvm_status *tsvm_fast_product(tsvm_exec *exec, const tsvm_product *product) {
-    const tsvm_gemm *gemm = product->gemm;
-    plan p = {exec, product, gemm, TSVM_SIMD_PICK(exec, tsvm_fast_products)};
+static void *batch_item(const tsvm_matrix *matrix, const void *data, int64_t outer, int64_t inner) {
+    int64_t offset = outer * matrix->batch_stride[0] + inner * matrix->batch_stride[1];
+    return tsvm_offset_by(data, offset * (int64_t)sizeof(float));
+}
+
+tsvm_status *tsvm_fast_product(tsvm_exec *exec, const tsvm_product *whole) {
+    const tsvm_gemm *all = whole->gemm;
+    tsvm_gemm gemm = *all;
+    tsvm_product product = *whole;
+    product.gemm = &gemm;
+    plan p = {exec, &product, &gemm, TSVM_SIMD_PICK(exec, tsvm_fast_products)};
     choose_blocks(&p);
     size_t mark = tsvm_exec_mark(exec);
-    p.scratch = (tsvm_band_scratch){NULL, p.band_rows, gemm->k};
+    p.scratch = (tsvm_band_scratch){NULL, p.band_rows, gemm.k};
     TSVM_TRY(tsvm_allocate_bands(exec, &p.scratch));
-    p.splits_rows = tsvm_splits_rows(exec, gemm);
-    p.unit = p.splits_rows ? TSVM_FAST_TILE_ROWS : gemm->packed_b->width;
-    int64_t units = tsvm_ceil_div(p.splits_rows ? gemm->m : gemm->n, p.unit);
-    double work = (double)gemm->m * (double)gemm->n * (double)gemm->k / (double)units;
-    tsvm_parallel_for(exec, units, tsvm_max(tsvm_dense_grain(work), units / exec->thread_count),
-                      multiply_units, &p);
+    p.splits_rows = tsvm_splits_rows(exec, &gemm);
+    p.unit = p.splits_rows ? TSVM_FAST_TILE_ROWS : gemm.packed_b->width;
+    int64_t units = tsvm_ceil_div(p.splits_rows ? gemm.m : gemm.n, p.unit);
+    double work = (double)(gemm.m + 8) * (double)gemm.n * (double)gemm.k / (double)units;
+    int64_t grain = tsvm_max(tsvm_dense_grain(work), units / exec->thread_count);
+    for (int64_t i = 0; i < all->batch[0] * all->batch[1] && !tsvm_exec_must_stop(exec); i++) {
+        int64_t outer = i / all->batch[1], inner = i % all->batch[1];
+        gemm.a.data = batch_item(&all->a, all->a.data, outer, inner);
+        gemm.out.data = batch_item(&all->out, all->out.data, outer, inner);
+        gemm.epilogue.residual = batch_item(&all->out, all->epilogue.residual, outer, inner);
+        tsvm_parallel_for(exec, units, grain, multiply_units, &p);
+    }
     tsvm_exec_release_to(exec, mark);
     return tsvm_exec_poll(exec);
 }

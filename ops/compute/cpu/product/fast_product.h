@@ -43,22 +43,23 @@ typedef struct {
 
 /* A band of rows of `a`, in scratch memory. */
 typedef struct {
-    int64_t depth, rows_to_come;
+    int64_t depth;
+    int64_t next, last; /* the indices of the rows still to come */
     tsvm_scaled_strip *strips, *end;
     tsvm_scaled_strip *open[2]; /* the latest of each kind, the balanced last; or NULL */
     float *unused;              /* where the next strip's elements go */
-    float *spare_row;
 } tsvm_scaled_rows;
 
-/* out = activation(a b + bias + addend), over a range of the depth and some whole panels. */
+/* out = activation(a b * scale + bias + addend), over a range of the depth and some whole panels.
+ */
 typedef struct {
     const tsvm_scaled_rows *a;
     const tsvm_packed *b;
     int64_t first_k, depth; /* the range at 0 takes all the excess; others start at whole lines */
     int64_t first_column, columns;
-    /* These start at `first_column` of row 0. The last two may be NULL. */
+    /* These start at `first_column` of row 0. All but the first may be NULL. */
     float *out;
-    const float *bias, *addend;
+    const float *scale, *bias, *addend;
     int64_t out_stride;
     tsvm_activation activation;
     /* Memory to fetch meanwhile: `ahead_bytes` for each panel, `ahead_stride` bytes apart. */
@@ -73,30 +74,36 @@ typedef struct {
 
 typedef struct {
     void (*sum_columns)(const float *panel, int64_t depth, int64_t columns, tsvm_column_sums sums);
-    void (*add_row)(tsvm_scaled_rows *rows, const tsvm_balance *balance, const float *row,
-                    int64_t index);
+    /* Takes up to a tile's worth of rows, and fetches what lies `ahead` floats after each. */
+    void (*add_rows)(tsvm_scaled_rows *rows, const tsvm_balance *balance, const float *const *from,
+                     int64_t count, int64_t ahead);
     void (*multiply)(const tsvm_fast_block *block);
 } tsvm_fast_kernels;
 TSVM_SIMD_DECLARE(tsvm_fast_kernels, tsvm_fast_products);
 
 /* Whether float32 weights of these sizes, in one group, are worth a balance. */
 bool tsvm_wants_balance(const tsvm_exec *exec, int64_t depth, int64_t columns);
-/* From the sums of all the panels. It leaves `packed` as it is if too few of them are balanced. */
-tsvm_status *tsvm_find_balance(tsvm_packed *packed, int64_t columns, tsvm_column_sums sums);
+/* From the sums of all the panels. Unless a balance `is_needed`, `packed` gets none where too few
+ * of them are balanced. */
+tsvm_status *tsvm_find_balance(tsvm_packed *packed, int64_t columns, tsvm_column_sums sums,
+                               bool is_needed);
 
-/* Scratch memory for up to `most_rows` on each worker, and a band of `count` in one worker's. */
+/* Scratch memory for up to `most_rows` on each worker. */
 typedef struct {
     char *memory;
     int64_t most_rows, depth;
 } tsvm_band_scratch;
 tsvm_status *tsvm_allocate_bands(tsvm_exec *exec, tsvm_band_scratch *scratch);
-tsvm_scaled_rows tsvm_start_band(const tsvm_band_scratch *scratch, int worker, int64_t count);
+/* Scales a product's rows [first, end) into one worker's part of it. */
+tsvm_scaled_rows tsvm_scale_band(tsvm_isa isa, const tsvm_product *product, int64_t first,
+                                 int64_t end, const tsvm_band_scratch *scratch, int worker);
 
 /* A strip's elements take this many floats. */
 static inline int64_t tsvm_scaled_strip_size(int64_t depth) {
     return TSVM_FAST_TILE_ROWS * tsvm_round_up(depth, TSVM_CACHE_LINE / sizeof(float));
 }
 
-/* Whether the identity is allowed, and likely to beat the direct product. */
-bool tsvm_fast_product_pays(const tsvm_product *product);
+/* Whether the identity is allowed and likely to pay, or the weights' scale was left for these
+ * kernels: the direct ones for float32 apply none. */
+bool tsvm_takes_fast_product(const tsvm_product *product);
 tsvm_status *tsvm_fast_product(tsvm_exec *exec, const tsvm_product *product);

@@ -27,7 +27,7 @@ static tsvm_status *allocate(const packer *p, int64_t count, int64_t each) {
 typedef struct {
     tsvm_panel_fill whole; /* as if the first group were one panel */
     int64_t groups, group_stride;
-    bool suits_winograd, wants_balance;
+    bool suits_winograd, wants_balance, leaves_scale;
     /* Filled in by pack_matrices. */
     tsvm_dtype dtype;
     const tsvm_layout_kernels *kernels;
@@ -67,7 +67,7 @@ static void fill_panels(const void *job, int64_t begin, int64_t end, int worker)
         if (fill.scale)
             fill.scale += group * fill.columns + column;
         if (fill.largest)
-            fill.largest += column;
+            fill.largest += item * fill.width;
         fill.columns = tsvm_min(fill.width, fill.columns - column);
         m->kernels->fill_panel(&fill);
         if (fill.largest && tsvm_dtype_is_half(m->dtype))
@@ -93,7 +93,8 @@ static tsvm_status *pack_matrices(const packer *p, matrices *m) {
     packed->panel_stride = m->whole.depth * packed->width;
     packed->group_stride = m->groups > 1 ? m->panels * packed->panel_stride : 0;
     if (m->suits_winograd)
-        TSVM_TRY(allocate_bytes(p, m->panels * packed->width * sizeof(float), &packed->largest));
+        TSVM_TRY(allocate_bytes(p, m->groups * m->panels * packed->width * sizeof(float),
+                                &packed->largest));
     if (m->wants_balance) {
         int64_t count = m->panels * packed->width;
         float *sums;
@@ -107,7 +108,8 @@ static tsvm_status *pack_matrices(const packer *p, matrices *m) {
     if (m->whole.depth > 0)
         tsvm_parallel_for(p->exec, m->groups * m->panels,
                           tsvm_dense_grain(16.0 * (double)packed->panel_stride), fill_panels, m);
-    return m->wants_balance ? tsvm_find_balance(packed, m->whole.columns, m->sums) : NULL;
+    return m->wants_balance ? tsvm_find_balance(packed, m->whole.columns, m->sums, m->leaves_scale)
+                            : NULL;
 }
 
 /* A balance takes a pass over the weights, so it is only for those that last. */
@@ -149,11 +151,17 @@ static tsvm_status *pack_dense(const packer *p, const tsvm_ncdhw *weight,
                   .groups = groups,
                   .group_stride = columns * depth,
                   .suits_winograd = (dtype == TSVM_FLOAT32 || tsvm_dtype_is_half(dtype)) &&
-                                    groups == 1 && taps >= 3 && depth > 0 &&
+                                    taps >= 3 && depth > 0 &&
                                     (scale || !tsvm_has_whole_filter(dtype, weight))};
     bool goes_by_tiles = m.suits_winograd && geometry->stride[2] == 1 && geometry->dilation[2] == 1;
-    m.wants_balance = !goes_by_tiles && wants_balance(p, depth, columns) &&
-                      (scale || !tsvm_has_whole_filter(dtype, weight));
+    m.wants_balance =
+        !goes_by_tiles && wants_balance(p, depth, columns) && !tsvm_has_whole_filter(dtype, weight);
+    /* Norms and layer scales make columns very unlike, so they wait for the epilogue. */
+    m.leaves_scale = scale && m.wants_balance && !m.suits_winograd;
+    if (m.leaves_scale) {
+        m.whole.scale = NULL;
+        p->packed->has_scale = false;
+    }
     if (taps == 1) {
         m.whole.source = weight->data;
         m.whole.row_stride = weight->stride[1];
@@ -186,11 +194,9 @@ static tsvm_status *pack_transposed(const packer *p, const tsvm_ncdhw *weight, i
     TSVM_TRY(tsvm_ncdhw_scratch(p->exec, p->packed->dtypes.weight, &by_tap));
     tsvm_ncdhw_copy(p->exec, p->packed->dtypes.weight, &by_tap, weight);
     TSVM_TRY(tsvm_scales_by_tap(p->exec, weight, groups, &scale));
+    tsvm_ncdhw filters = {by_tap.data, {columns, depth, 1, 1, 1}, {1, columns}};
     bool balances =
-        wants_balance(p, depth, columns) &&
-        (scale ||
-         !tsvm_has_whole_filter(
-             TSVM_FLOAT32, &(tsvm_ncdhw){by_tap.data, {columns, depth, 1, 1, 1}, {1, columns}}));
+        wants_balance(p, depth, columns) && !tsvm_has_whole_filter(TSVM_FLOAT32, &filters);
     return pack_matrices(p, &(matrices){.whole = {.source = by_tap.data,
                                                   .row_stride = columns,
                                                   .column_stride = 1,

@@ -266,7 +266,7 @@ tsvm_status *tsvm_dense_for(tsvm_exec *exec, int64_t count, double work_per_item
 }
 
 tsvm_status *tsvm_cpu_product(tsvm_exec *exec, const tsvm_product *product) {
-    if (tsvm_fast_product_pays(product))
+    if (tsvm_takes_fast_product(product))
         return tsvm_fast_product(exec, product);
     const tsvm_gemm *gemm = product->gemm;
     plan p;

@@ -69,7 +69,59 @@ VEC_INLINE void block(const tsvm_depthwise_run *run, cursor *at, int64_t left, i
     at->channel += VEC_LANES;
 }
 
+/* A column of a 3x3 kernel, times three rows of the input. */
+VEC_INLINE vec column_sum(const vec x[3], vec taps[3][3], int column) {
+    return x[0] * taps[0][column] + x[1] * taps[1][column] + x[2] * taps[2][column];
+}
+
+VEC_INLINE void load_column(vec x[3], const float *const *sources, int64_t line_stride,
+                            int64_t offset) {
+    VEC_FOR (int y = 0; y < 3; y++)
+        x[y] = vec_load(sources[y * line_stride] + offset);
+}
+
+/* A 3x3 kernel of one channel fits in the registers, and slides along each row. A column of the
+ * input is loaded once, and adds to all the outputs that are under way. */
+VEC_INLINE void slide(const tsvm_depthwise_run *run, int64_t channel, int stride) {
+    vec taps[3][3], x[3], bias = run->bias ? vec_load(run->bias + channel) : vec_zero();
+    VEC_FOR (int t = 0; t < 9; t++)
+        taps[t / 3][t % 3] = vec_load(run->weights + channel * 9 + t * VEC_LANES);
+    int64_t line_stride = run->line_stride, out_stride = run->out_stride;
+    const float *const *end = run->sources + run->pixels * stride;
+    vec low = vec_splat(run->low), high = vec_splat(run->high);
+    for (int64_t row = 0; row < run->rows; row++) {
+        const float *const *sources = run->sources;
+        int64_t offset = row * run->source_step + channel;
+        float *out = run->out + row * run->out_step + channel;
+        load_column(x, sources, line_stride, offset);
+        vec sum = bias + column_sum(x, taps, 0), next = sum;
+        if (stride == 1) {
+            load_column(x, sources + 1, line_stride, offset);
+            sum += column_sum(x, taps, 1);
+            next = bias + column_sum(x, taps, 0);
+        }
+        for (; sources != end; sources += stride, out += out_stride) {
+            if (stride == 2) {
+                load_column(x, sources + 1, line_stride, offset);
+                sum += column_sum(x, taps, 1);
+            }
+            load_column(x, sources + 2, line_stride, offset);
+            /* The processor does not foresee writes to a few channels of each pixel. */
+            __builtin_prefetch(out + TSVM_CACHE_LINE / sizeof(float));
+            vec_store(out, vec_min(high, vec_max(low, sum + column_sum(x, taps, 2))));
+            sum = stride == 1 ? next + column_sum(x, taps, 1) : bias + column_sum(x, taps, 0);
+            next = bias + column_sum(x, taps, 0);
+        }
+    }
+}
+
 VEC_INLINE void run_of(const tsvm_depthwise_run *run, int width, int stride) {
+    if (width == 3 && run->lines == 3 && run->group_size == 1 && !run->residual &&
+        run->channels % VEC_LANES == 0) {
+        for (int64_t channel = 0; channel < run->channels; channel += VEC_LANES)
+            slide(run, channel, stride);
+        return;
+    }
     for (int64_t row = 0; row < run->rows; row++)
         for (int64_t first = 0; first < run->pixels; first += PIXELS) {
             cursor at = {.sources = run->sources + first * stride,

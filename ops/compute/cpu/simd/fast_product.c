@@ -33,6 +33,11 @@ typedef struct {
     vec squares, magnitudes, products; /* the last of each element and its neighbour */
 } row_sums;
 
+/* A depth is a multiple of 8. */
+VEC_INLINE vec load_elements(const float *from, int64_t left) {
+    return vec_load_up_to(from, VEC_LANES > 8 ? left : VEC_LANES);
+}
+
 VEC_INLINE void add_elements(row_sums *sums, vec x) {
     sums->squares += x * x;
     sums->magnitudes += vec_abs(x);
@@ -49,7 +54,7 @@ VEC_INLINE float power_of_two(int32_t exponent) {
 /* The strip that takes the next row of that kind. */
 VEC_INLINE tsvm_scaled_strip *open_strip(tsvm_scaled_rows *rows, bool is_balanced) {
     tsvm_scaled_strip *strip = rows->open[is_balanced];
-    int64_t left = rows->rows_to_come--;
+    int64_t left = rows->last + 1 - rows->next;
     if (strip && strip->height < strip->most_height)
         return strip;
     strip = rows->open[is_balanced] = rows->end++;
@@ -62,37 +67,60 @@ VEC_INLINE tsvm_scaled_strip *open_strip(tsvm_scaled_rows *rows, bool is_balance
     return strip;
 }
 
-static void add_row(tsvm_scaled_rows *rows, const tsvm_balance *balance, const float *row,
-                    int64_t index) {
-    int64_t depth = rows->depth, k = 0;
-    row_sums sums = {0}, more = {0};
-    for (; k + 2 * VEC_LANES <= depth; k += 2 * VEC_LANES) {
-        add_elements(&sums, vec_load(row + k));
-        add_elements(&more, vec_load(row + k + VEC_LANES));
-    }
-    for (; k < depth; k += VEC_LANES)
-        add_elements(&sums, vec_load_up_to(row + k, depth - k));
-    float square = vec_sum(sums.squares + more.squares);
-    float magnitude = vec_sum(sums.magnitudes + more.magnitudes);
-    vec products = sums.products + more.products;
-    VEC_FOLD_STEP(vec_add, products, 8);
-    VEC_FOLD_STEP(vec_add, products, 4);
+VEC_INLINE row_sums sum_row(const float *row, int64_t depth) {
+    enum { CHAINS = 3 };
+    row_sums sums[CHAINS] = {0};
+    int64_t k = 0;
+    for (; k + CHAINS * VEC_LANES <= depth; k += CHAINS * VEC_LANES)
+        VEC_FOR (int i = 0; i < CHAINS; i++)
+            add_elements(&sums[i], vec_load(row + k + i * VEC_LANES));
+    VEC_FOR (int i = 0; i < CHAINS; i++, k += VEC_LANES)
+        if (k < depth)
+            add_elements(&sums[i], load_elements(row + k, depth - k));
+    return (row_sums){sums[0].squares + sums[1].squares + sums[2].squares,
+                      sums[0].magnitudes + sums[1].magnitudes + sums[2].magnitudes,
+                      sums[0].products + sums[1].products + sums[2].products};
+}
 
+/* Gives the row a place in a strip, and returns that and its scale. */
+VEC_INLINE float *place_row(tsvm_scaled_rows *rows, const tsvm_balance *balance, row_sums sums,
+                            float *scale) {
+    float square = vec_sum(sums.squares), magnitude = vec_sum(sums.magnitudes);
+    VEC_FOLD_STEP(vec_add, sums.products, 8);
+    VEC_FOLD_STEP(vec_add, sums.products, 4);
     /* A NaN or an infinity fails too. */
     bool is_balanced = square > 0x1p-60f && square < 0x1p60f &&
                        magnitude * magnitude >= balance->least_spread * square;
     int32_t shift =
         is_balanced ? (exponent_of(balance->square_length) - exponent_of(square)) >> 1 : 0;
-    float scale = power_of_two(shift);
+    *scale = power_of_two(shift);
     tsvm_scaled_strip *strip = open_strip(rows, is_balanced);
     int32_t r = strip->height++;
-    strip->index[r] = index;
+    strip->index[r] = rows->next++;
     strip->unscale[r] = power_of_two(-shift);
-    strip->excess[r][0] = -products[0] * scale * scale;
-    strip->excess[r][1] = -products[2] * scale * scale;
-    float *to = strip->data + r * VEC_LANES;
-    for (k = 0; k < depth; k += VEC_LANES, to += ROWS * VEC_LANES)
-        vec_store(to, vec_load_up_to(row + k, VEC_LANES > 8 ? depth - k : VEC_LANES) * scale);
+    strip->excess[r][0] = -sums.products[0] * *scale * *scale;
+    strip->excess[r][1] = -sums.products[2] * *scale * *scale;
+    return strip->data + r * VEC_LANES;
+}
+
+/* Each step takes all the rows before the next does, so that their latencies overlap. */
+static void add_rows(tsvm_scaled_rows *rows, const tsvm_balance *balance, const float *const *from,
+                     int64_t count, int64_t ahead) {
+    int64_t depth = rows->depth;
+    row_sums sums[ROWS];
+    float scales[ROWS], *places[ROWS];
+    for (int64_t r = 0; r < count; r++)
+        sums[r] = sum_row(from[r], depth);
+    for (int64_t r = 0; r < count; r++)
+        places[r] = place_row(rows, balance, sums[r], &scales[r]);
+    for (int64_t r = 0; r < count; r++) {
+        const float *row = from[r];
+        float *to = places[r], scale = scales[r];
+        for (int64_t k = 0; k < depth; k += VEC_LANES, to += ROWS * VEC_LANES) {
+            __builtin_prefetch(row + k + ahead);
+            vec_store(to, load_elements(row + k, depth - k) * scale);
+        }
+    }
 }
 
 typedef vec tile_accumulators[ROWS][TILE_VECTORS];
@@ -125,7 +153,7 @@ typedef struct {
     const float *a, *b;
     int64_t depth;
     const float (*row_excess)[2], *column_excess; /* zeros, and NULL, unless it takes them */
-    const float *bias, *addend;
+    const float *scale, *bias, *addend;
     float *out;
     int64_t row_offsets[ROWS];
     bool clamps_low, clamps_high;
@@ -207,10 +235,13 @@ VEC_INLINE void sum_fast_tile(const cursor *at, tile_accumulators acc, int rows)
 VEC_INLINE void finish_tile(const cursor *at, tile_accumulators acc, int rows, int vectors,
                             int64_t column, int64_t left) {
     vec biases[TILE_VECTORS];
-    VEC_FOR (int v = 0; v < vectors; v++)
-        biases[v] = at->bias ? vec_load_up_to(at->bias + column + v * VEC_LANES,
-                                              v < vectors - 1 ? VEC_LANES : left)
-                             : vec_zero();
+    VEC_FOR (int v = 0; v < vectors; v++) {
+        int64_t first = column + v * VEC_LANES, count = v < vectors - 1 ? VEC_LANES : left;
+        biases[v] = at->bias ? vec_load_up_to(at->bias + first, count) : vec_zero();
+        if (at->scale)
+            VEC_FOR (int r = 0; r < rows; r++)
+                acc[r][v] *= vec_load_up_to(at->scale + first, count);
+    }
     VEC_FOR (int r = 0; r < rows; r++)
         VEC_FOR (int v = 0; v < vectors; v++)
             acc[r][v] = acc[r][v] * at->strip->unscale[r] + biases[v];
@@ -302,6 +333,7 @@ static void multiply(const tsvm_fast_block *block) {
     cursor at = {
         .depth = block->depth,
         .column_excess = block->first_k == 0 ? b->balance->excess + block->first_column : NULL,
+        .scale = block->scale,
         .bias = block->bias,
         .addend = block->addend,
         .out = block->out,
@@ -324,4 +356,4 @@ static void multiply(const tsvm_fast_block *block) {
     }
 }
 
-const tsvm_fast_kernels TSVM_SIMD(tsvm_fast_products) = {sum_columns, add_row, multiply};
+const tsvm_fast_kernels TSVM_SIMD(tsvm_fast_products) = {sum_columns, add_rows, multiply};
