@@ -101,6 +101,7 @@ const tsvm_accelerator tsvm_cuda = {
             .place_of = tsvm_cuda_place_of,
         },
     .product_services = &tsvm_cuda_product_services,
+    .run_on_host = tsvm_cuda_run_on_host,
 #define PRIMITIVE(name) .run_##name = run_##name,
 #include "ops/compute/primitives/all.def"
 #undef PRIMITIVE

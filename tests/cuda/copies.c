@@ -10,7 +10,7 @@ static const char *const methods =
     "def baked(self, x: Tensor) -> Tensor:\n"
     "  return torch.ones(torch.size(x), device=torch.device(\"cpu\"))\n"
     "def rare(self, x: Tensor) -> Tensor:\n"
-    "  return torch.det(torch.diag(x))\n"
+    "  return torch.prod(torch.linalg_eigvalsh(torch.diag(x)))\n"
     "def write(self, x: Tensor) -> int:\n"
     "  _0 = torch.add_(torch.slice(x, 0, 1), 10)\n"
     "  return 0";

@@ -25,11 +25,17 @@
 typedef struct {
     tsvm_backend backend;
     const struct tsvm_product_services *product_services; /* see weights.h */
+    tsvm_status *(*run_on_host)(tsvm_op_call *call);
 #define PRIMITIVE(name)                                                                            \
     tsvm_status *(*run_##name)(tsvm_exec * exec, tsvm_device device, const struct tsvm_##name *job);
 #include "ops/compute/primitives/all.def"
 #undef PRIMITIVE
 } tsvm_accelerator;
+
+/* Ends a handler whose device has no kernel for these arguments: runs it again on copies. */
+static inline tsvm_status *tsvm_return_from_host(tsvm_op_call *call) {
+    return ((const tsvm_accelerator *)call->exec->settings->backend)->run_on_host(call);
+}
 
 #define PRIMITIVE(name)                                                                            \
     static inline tsvm_status *tsvm_run_##name(tsvm_op_call *call,                                 \

@@ -1,48 +1,28 @@
 /* Gauss's and Cholesky's eliminations, and triangular systems. */
 #include "ops/compute/portable/element.h"
+#include "ops/compute/primitives/linalg.h"
+#include "ops/compute/primitives/primitives.h"
 #include "ops/library/linalg/factor.h"
 #include "ops/library/linalg/lapack.h"
 #include "ops/tensor/copy.h"
 
 typedef tsvm_host_matrix matrix;
 
-static tsvm_status *eliminate(tsvm_exec *exec, matrix a, int32_t *pivots, int32_t *failure) {
-    for (int64_t k = 0; k < tsvm_min(a.rows, a.columns); k++) {
-        TSVM_TRY(tsvm_pace_matrix(exec, a));
-        double *column = tsvm_column(a, k);
-        int64_t best = k;
-        for (int64_t i = k + 1; i < a.rows; i++)
-            best = fabs(column[i]) > fabs(column[best]) ? i : best;
-        pivots[k] = (int32_t)best + 1;
-        if (best != k)
-            tsvm_swap_doubles(tsvm_column(a, 0) + k, tsvm_column(a, 0) + best, a.columns, a.rows);
-        if (column[k] == 0) {
-            *failure = *failure ? *failure : (int32_t)k + 1;
-            continue;
-        }
-        for (int64_t i = k + 1; i < a.rows; i++)
-            column[i] /= column[k];
-        for (int64_t j = k + 1; j < a.columns; j++)
-            tsvm_add_scaled(tsvm_column(a, j) + k + 1, -tsvm_column(a, j)[k], column + k + 1,
-                            a.rows - k - 1);
-    }
-    return NULL;
-}
-
 tsvm_status *tsvm_factor_lu(tsvm_op_call *call, const tsvm_tensor *a, tsvm_tensor **pivots,
                             tsvm_tensor **failures) {
     tsvm_batch all = tsvm_batch_of(a);
     int64_t steps = tsvm_min(all.first.rows, all.first.columns);
-    bool by_lapack = tsvm_goes_to_lapack(a);
     TSVM_TRY(tsvm_vector_for_each(call, a, TSVM_INT32, steps, pivots));
     TSVM_TRY(tsvm_new_failures(call, a, failures));
     int32_t *swaps = tsvm_data(*pivots), *failure = tsvm_data(*failures);
+    if (!tsvm_goes_to_lapack(a))
+        return tsvm_run_lu(call, &(tsvm_lu){all.count, all.first.rows, all.first.columns,
+                                            all.first.data, swaps, failure});
     for (int64_t i = 0; i < all.count; i++, swaps += steps) {
         matrix m = tsvm_matrix_at(all, i);
-        TSVM_TRY(by_lapack ? tsvm_lapack(call->exec, TSVM_LAPACK_GETRF, a->dtype,
-                                         (int64_t[]){m.rows, m.columns, m.rows},
-                                         (void *[]){m.data, swaps}, failure + i)
-                           : eliminate(call->exec, m, swaps, failure + i));
+        TSVM_TRY(tsvm_lapack(call->exec, TSVM_LAPACK_GETRF, a->dtype,
+                             (int64_t[]){m.rows, m.columns, m.rows}, (void *[]){m.data, swaps},
+                             failure + i));
     }
     return NULL;
 }
@@ -76,27 +56,19 @@ void tsvm_swap_rows(const tsvm_tensor *pivots, bool backwards, const tsvm_tensor
     }
 }
 
-static tsvm_status *substitute(tsvm_exec *exec, matrix a, tsvm_triangle_part part, matrix b) {
-    int64_t n = a.rows;
-    for (int64_t c = 0; c < b.columns; c++) {
-        TSVM_TRY(tsvm_pace_matrix(exec, a));
-        double *x = tsvm_column(b, c);
-        for (int64_t step = 0; step < n; step++) {
-            int64_t k = part.upper ? n - 1 - step : step, first = part.upper ? 0 : k + 1;
-            if (!part.unit_diagonal)
-                x[k] /= tsvm_column(a, k)[k];
-            tsvm_add_scaled(x + first, -x[k], tsvm_column(a, k) + first, n - 1 - step);
-        }
-    }
-    return NULL;
-}
-
 tsvm_status *tsvm_solve_triangle(tsvm_op_call *call, const tsvm_tensor *a, tsvm_triangle_part part,
                                  const tsvm_tensor *b) {
     if (tsvm_numel(b) == 0)
         return NULL;
     tsvm_batch left = tsvm_batch_of(a), right = tsvm_share_out(tsvm_batch_of(b), left.count);
-    bool by_lapack = tsvm_goes_to_lapack(a);
+    if (!tsvm_goes_to_lapack(a))
+        return tsvm_run_substitution(
+            call,
+            &(tsvm_substitution){left.count, left.first.rows, right.first.columns, left.first.data,
+                                 right.first.data, part.pivots ? tsvm_data(part.pivots) : NULL,
+                                 part.upper, part.unit_diagonal});
+    if (part.pivots)
+        tsvm_swap_rows(part.pivots, false, b);
     tsvm_c128 one;
     tsvm_element_store(a->dtype, &one, tsvm_of_int(1));
     const int64_t n = left.first.rows,
@@ -104,9 +76,8 @@ tsvm_status *tsvm_solve_triangle(tsvm_op_call *call, const tsvm_tensor *a, tsvm_
                                n,   right.first.columns,    n,   n};
     for (int64_t i = 0; i < left.count; i++) {
         matrix m = tsvm_matrix_at(left, i), x = tsvm_matrix_at(right, i);
-        TSVM_TRY(by_lapack ? tsvm_lapack(call->exec, TSVM_LAPACK_TRSM, a->dtype, numbers,
-                                         (void *[]){&one, m.data, x.data}, NULL)
-                           : substitute(call->exec, m, part, x));
+        TSVM_TRY(tsvm_lapack(call->exec, TSVM_LAPACK_TRSM, a->dtype, numbers,
+                             (void *[]){&one, m.data, x.data}, NULL));
     }
     return NULL;
 }

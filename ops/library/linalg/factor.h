@@ -15,6 +15,7 @@ tsvm_status *tsvm_factor_cholesky(tsvm_op_call *call, const tsvm_tensor *a, tsvm
 void tsvm_swap_rows(const tsvm_tensor *pivots, bool backwards, const tsvm_tensor *b);
 typedef struct {
     bool upper, unit_diagonal;
+    const tsvm_tensor *pivots; /* NULL, or the swaps to make in the rows of `b` first */
 } tsvm_triangle_part;
 /* Replaces `b` by the solution of a x = b, and reads only that part of `a`. */
 tsvm_status *tsvm_solve_triangle(tsvm_op_call *call, const tsvm_tensor *a, tsvm_triangle_part part,

@@ -22,7 +22,8 @@ bool tsvm_goes_to_lapack(const tsvm_tensor *x) {
     int64_t rows = x->size[x->rank - 2], columns = x->size[x->rank - 1];
     double work = (double)rows * (double)columns * (double)tsvm_min(rows, columns);
     return tsvm_dtype_is_complex(x->dtype) ||
-           (work >= least_work && tsvm_lapack_can_count(rows, columns) && tsvm_lapack_is_present());
+           (work >= least_work && tsvm_device_of(x).kind == TSVM_CPU &&
+            tsvm_lapack_can_count(rows, columns) && tsvm_lapack_is_present());
 }
 
 static tsvm_dtype working_dtype(const tsvm_tensor *x) {

@@ -1,4 +1,4 @@
-/* Batches of matrices on the host. A working copy is in column-major order, which is also the order
+/* Batches of matrices. A working copy is in column-major order, which is also the order
  * of PyTorch's results. It keeps its dtype where it goes to LAPACK, and is otherwise float64. */
 #pragma once
 
@@ -7,7 +7,7 @@
 
 /* Of float32, float64 or a complex dtype. */
 tsvm_status *tsvm_expect_matrices(const tsvm_tensor *x, bool square);
-/* Complex matrices do. Real ones do where they are large, and there is a LAPACK. */
+/* Complex matrices do. Real ones do where they are large and on the host, and there is a LAPACK. */
 bool tsvm_goes_to_lapack(const tsvm_tensor *x);
 /* Working copies. */
 tsvm_status *tsvm_host_matrices(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out);

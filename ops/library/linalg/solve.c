@@ -1,5 +1,6 @@
 /* Determinants, inverses and linear systems. */
-#include "ops/compute/portable/formulas_complex.h"
+#include "ops/compute/primitives/linalg.h"
+#include "ops/compute/primitives/primitives.h"
 #include "ops/library/linalg/factor.h"
 #include "ops/tensor/map.h"
 #include "ops/tensor/views.h"
@@ -22,47 +23,40 @@ static tsvm_status *return_factors(tsvm_op_call *call, elimination done) {
     return tsvm_return_tensor(call, done.pivots);
 }
 
-typedef enum { DETERMINANT, LOGARITHM, SIGN_AND_LOGARITHM } determinant_form;
-
-/* The product of a matrix's pivots, or with `logarithm` that of their signs. */
-static tsvm_c128 multiply_pivots(elimination done, int64_t at, double *logarithm) {
-    const tsvm_tensor *a = done.factors;
-    const int32_t *swaps = tsvm_vector_at(done.pivots, at);
-    int64_t n = a->size[a->rank - 1];
-    tsvm_c128 product = tsvm_c128_real(1);
-    for (int64_t k = 0; k < n; k++) {
-        tsvm_c128 pivot = tsvm_load_c128(a->dtype, tsvm_data(a), (at * n + k) * n + k);
-        double size = logarithm ? tsvm_c128_abs(pivot) : 1;
-        if (logarithm)
-            *logarithm += log(size);
-        pivot = tsvm_c128_div(
-            pivot, tsvm_c128_real(copysign(size ? size : 1, swaps[k] == k + 1 ? 1 : -1)));
-        product = tsvm_dtype_is_complex(a->dtype) ? tsvm_c128_mul(product, pivot)
-                                                  : tsvm_c128_real(product.re * pivot.re);
-    }
-    return product;
+/* Whether the first argument's matrices must leave their device, which takes small real ones. */
+static bool needs_host(const tsvm_op_call *call) {
+    const tsvm_tensor *a = tsvm_arg_tensor(call, 0);
+    return call->device.kind != TSVM_CPU &&
+           (tsvm_dtype_is_complex(a->dtype) ||
+            (a->rank > 0 && a->size[a->rank - 1] > TSVM_MOST_DEVICE_ORDER));
 }
 
 static tsvm_status *op_determinant(tsvm_op_call *call) {
-    determinant_form form = call->op->variant;
-    tsvm_tensor *a = tsvm_arg_tensor(call, 0), *products, *logarithms;
+    if (needs_host(call))
+        return tsvm_return_from_host(call);
+    tsvm_determinant_form form = call->op->variant;
+    tsvm_tensor *a = tsvm_arg_tensor(call, 0), *out, *logarithms = NULL;
     elimination done;
     TSVM_TRY(eliminate(call, a, &done));
-    TSVM_TRY(tsvm_empty(call, a->dtype, a->rank - 2, a->size, &products));
-    TSVM_TRY(tsvm_zeros(call, TSVM_FLOAT64, a->rank - 2, a->size, &logarithms));
-    for (int64_t i = 0, count = tsvm_numel(products); i < count; i++) {
-        double *logarithm = form == DETERMINANT ? NULL : (double *)tsvm_data(logarithms) + i;
-        tsvm_c128 product = multiply_pivots(done, i, logarithm);
-        if (form == LOGARITHM && tsvm_dtype_is_complex(a->dtype))
-            product = tsvm_c128_of(*logarithm, atan2(product.im, product.re));
-        else if (form == LOGARITHM)
-            product.re = product.re < 0 ? NAN : *logarithm;
-        tsvm_store_c128(a->dtype, tsvm_data(products), i, product);
-    }
-    TSVM_TRY(tsvm_return_tensor(call, products));
-    if (form == SIGN_AND_LOGARITHM)
+    TSVM_TRY(tsvm_empty(call, a->dtype, a->rank - 2, a->size, &out));
+    if (form == TSVM_SIGN_AND_LOGARITHM)
+        TSVM_TRY(tsvm_empty(call, TSVM_FLOAT64, a->rank - 2, a->size, &logarithms));
+    TSVM_TRY(tsvm_run_determinant(
+        call,
+        &(tsvm_determinant){form, done.factors->dtype, a->dtype, (int32_t)a->size[a->rank - 1],
+                            tsvm_numel(out), tsvm_data(done.factors), tsvm_data(done.pivots),
+                            tsvm_data(out), logarithms ? tsvm_data(logarithms) : NULL}));
+    TSVM_TRY(tsvm_return_tensor(call, out));
+    if (logarithms)
         TSVM_TRY(tsvm_return_narrowed(call, logarithms));
     return call->op->schema.result_count > 2 ? return_factors(call, done) : NULL;
+}
+
+static tsvm_status *expect_no_failure(tsvm_op_call *call, const tsvm_tensor *failures,
+                                      const char *fault) {
+    tsvm_tensor *on_host;
+    TSVM_TRY(tsvm_read_on_host(call, failures, &on_host));
+    return tsvm_expect_no_failure(on_host, fault);
 }
 
 /* An operator with a second result gives the failures there, and its last argument says whether
@@ -71,15 +65,15 @@ static tsvm_status *return_checked(tsvm_op_call *call, const tsvm_tensor *result
                                    const tsvm_tensor *failures, const char *fault) {
     bool gives_failures = call->op->schema.result_count > 1;
     if (!gives_failures || tsvm_arg_bool(call, call->arg_count - 1))
-        TSVM_TRY(tsvm_expect_no_failure(failures, fault));
+        TSVM_TRY(expect_no_failure(call, failures, fault));
     TSVM_TRY(tsvm_return_narrowed(call, result));
     return gives_failures ? tsvm_return_tensor(call, failures) : NULL;
 }
 
 /* `b` is a working copy, and becomes the solution. */
 static tsvm_status *solve_factored(tsvm_op_call *call, elimination done, const tsvm_tensor *b) {
-    tsvm_swap_rows(done.pivots, false, b);
-    TSVM_TRY(tsvm_solve_triangle(call, done.factors, (triangle){.unit_diagonal = true}, b));
+    TSVM_TRY(tsvm_solve_triangle(call, done.factors,
+                                 (triangle){.unit_diagonal = true, .pivots = done.pivots}, b));
     return tsvm_solve_triangle(call, done.factors, (triangle){.upper = true}, b);
 }
 
@@ -96,7 +90,7 @@ static tsvm_status *invert_each(tsvm_op_call *call, const tsvm_tensor *x, tsvm_t
 tsvm_status *tsvm_invert(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out) {
     tsvm_tensor *failures;
     TSVM_TRY(invert_each(call, x, out, &failures));
-    TSVM_TRY(tsvm_expect_no_failure(failures, "singular"));
+    TSVM_TRY(expect_no_failure(call, failures, "singular"));
     return tsvm_cast(call, *out, x->dtype, out);
 }
 
@@ -107,6 +101,8 @@ tsvm_status *tsvm_invert_unchecked(tsvm_op_call *call, const tsvm_tensor *x, tsv
 }
 
 static tsvm_status *op_inverse(tsvm_op_call *call) {
+    if (needs_host(call))
+        return tsvm_return_from_host(call);
     tsvm_tensor *inverse, *failures;
     TSVM_TRY(invert_each(call, tsvm_arg_tensor(call, 0), &inverse, &failures));
     return return_checked(call, inverse, failures, "singular");
@@ -118,12 +114,14 @@ static tsvm_status *return_lu(tsvm_op_call *call) {
     elimination done;
     TSVM_TRY(eliminate(call, tsvm_arg_tensor(call, 0), &done));
     if (tsvm_arg_bool(call, call->arg_count - 1))
-        TSVM_TRY(tsvm_expect_no_failure(done.failures, "singular"));
+        TSVM_TRY(expect_no_failure(call, done.failures, "singular"));
     TSVM_TRY(return_factors(call, done));
     return tsvm_return_tensor(call, done.failures);
 }
 
 static tsvm_status *op_solve(tsvm_op_call *call) {
+    if (needs_host(call))
+        return tsvm_return_from_host(call);
     tsvm_tensor *a = tsvm_arg_tensor(call, 0), *b = tsvm_arg_tensor(call, 1);
     bool left = tsvm_arg_bool(call, 2);
     bool vectors = b->rank == 1 ||
@@ -152,6 +150,8 @@ static tsvm_status *solve_triangular(tsvm_op_call *call, tsvm_tensor *a, triangl
 }
 
 static tsvm_status *op_solve_triangular(tsvm_op_call *call) {
+    if (needs_host(call))
+        return tsvm_return_from_host(call);
     tsvm_tensor *b = tsvm_arg_tensor(call, 1);
     triangle part = {tsvm_arg_bool(call, 2), tsvm_arg_bool(call, 4)};
     TSVM_TRY(solve_triangular(call, tsvm_arg_tensor(call, 0), part, tsvm_arg_bool(call, 3), &b));
@@ -202,29 +202,29 @@ static tsvm_status *op_cholesky_solve(tsvm_op_call *call) {
 }
 
 const tsvm_op_def tsvm_solve_ops[] = {
-    {"aten::det(Tensor self) -> Tensor", op_determinant, TSVM_OP_HOST_ONLY, DETERMINANT},
-    {"aten::linalg_det(Tensor A) -> Tensor", op_determinant, TSVM_OP_HOST_ONLY, DETERMINANT},
-    {"aten::_linalg_det(Tensor A) -> (Tensor result, Tensor LU, Tensor pivots)", op_determinant,
-     TSVM_OP_HOST_ONLY, DETERMINANT},
-    {"aten::logdet(Tensor self) -> Tensor", op_determinant, TSVM_OP_HOST_ONLY, LOGARITHM},
-    {"aten::slogdet(Tensor self) -> (Tensor sign, Tensor logabsdet)", op_determinant,
-     TSVM_OP_HOST_ONLY, SIGN_AND_LOGARITHM},
-    {"aten::linalg_slogdet(Tensor A) -> (Tensor sign, Tensor logabsdet)", op_determinant,
-     TSVM_OP_HOST_ONLY, SIGN_AND_LOGARITHM},
+    {"aten::det(Tensor self) -> Tensor", op_determinant, 0, TSVM_DETERMINANT},
+    {"aten::linalg_det(Tensor A) -> Tensor", op_determinant, 0, TSVM_DETERMINANT},
+    {"aten::_linalg_det(Tensor A) -> (Tensor result, Tensor LU, Tensor pivots)", op_determinant, 0,
+     TSVM_DETERMINANT},
+    {"aten::logdet(Tensor self) -> Tensor", op_determinant, 0, TSVM_LOG_DETERMINANT},
+    {"aten::slogdet(Tensor self) -> (Tensor sign, Tensor logabsdet)", op_determinant, 0,
+     TSVM_SIGN_AND_LOGARITHM},
+    {"aten::linalg_slogdet(Tensor A) -> (Tensor sign, Tensor logabsdet)", op_determinant, 0,
+     TSVM_SIGN_AND_LOGARITHM},
     {"aten::_linalg_slogdet(Tensor A) -> (Tensor sign, Tensor logabsdet, Tensor LU, Tensor pivots)",
-     op_determinant, TSVM_OP_HOST_ONLY, SIGN_AND_LOGARITHM},
-    {"aten::inverse(Tensor self) -> Tensor", op_inverse, TSVM_OP_HOST_ONLY},
-    {"aten::linalg_inv(Tensor A) -> Tensor", op_inverse, TSVM_OP_HOST_ONLY},
+     op_determinant, 0, TSVM_SIGN_AND_LOGARITHM},
+    {"aten::inverse(Tensor self) -> Tensor", op_inverse, TSVM_OP_SYNCHRONISES},
+    {"aten::linalg_inv(Tensor A) -> Tensor", op_inverse, TSVM_OP_SYNCHRONISES},
     {"aten::linalg_inv_ex(Tensor A, *, bool check_errors=False) -> (Tensor inverse, Tensor info)",
-     op_inverse, TSVM_OP_HOST_ONLY},
+     op_inverse},
     {"aten::linalg_solve(Tensor A, Tensor B, *, bool left=True) -> Tensor", op_solve,
-     TSVM_OP_HOST_ONLY},
+     TSVM_OP_SYNCHRONISES},
     {"aten::linalg_solve_ex(Tensor A, Tensor B, *, bool left=True, bool check_errors=False) -> (Tensor result, Tensor info)",
-     op_solve, TSVM_OP_HOST_ONLY},
+     op_solve},
     {"aten::_linalg_solve_ex(Tensor A, Tensor B, *, bool left=True, bool check_errors=False) -> (Tensor result, Tensor LU, Tensor pivots, Tensor info)",
-     op_solve, TSVM_OP_HOST_ONLY},
+     op_solve},
     {"aten::linalg_solve_triangular(Tensor self, Tensor B, *, bool upper, bool left=True, bool unitriangular=False) -> Tensor",
-     op_solve_triangular, TSVM_OP_HOST_ONLY},
+     op_solve_triangular},
     {"aten::triangular_solve(Tensor self, Tensor A, bool upper=True, bool transpose=False, bool unitriangular=False) -> (Tensor solution, Tensor cloned_coefficient)",
      op_triangular_solve, TSVM_OP_HOST_ONLY},
     {"aten::cholesky(Tensor self, bool upper=False) -> Tensor", op_cholesky, TSVM_OP_HOST_ONLY},
