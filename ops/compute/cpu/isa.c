@@ -45,6 +45,9 @@ static tsvm_isa processor_features(void) {
     unsigned eax, ebx, ecx, edx;
     if (__get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) && eax >> 4 & 1)
         found |= TSVM_ISA_AVX_VNNI;
+#ifdef TSVM_EMULATES_VNNI
+    found |= TSVM_ISA_AVX_VNNI;
+#endif
 #elif defined(__aarch64__)
     found |= TSVM_ISA_NEON;
     if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP)

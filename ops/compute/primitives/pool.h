@@ -6,9 +6,11 @@
 /* The output is not empty. Both volumes have any strides, and the arrays go by depth, height and
  * width. */
 typedef struct tsvm_pool {
-    tsvm_dtype dtype; /* int64, or floating: see tsvm_primitive_dtype */
-    bool average;     /* else the maximum, which any NaN wins */
-    bool adaptive;    /* the windows follow from the sizes, and the four arrays are not read */
+    /* int64, or floating: see tsvm_primitive_dtype. The CPU also takes the maximum of uint8 or
+     * int8, where the channels are contiguous and there are no indices. */
+    tsvm_dtype dtype;
+    bool average;  /* else the maximum, which any NaN wins */
+    bool adaptive; /* the windows follow from the sizes, and the four arrays are not read */
     bool count_padding;
     int64_t divisor; /* 0 for the size of each window */
     int64_t kernel[3], stride[3], padding[3], dilation[3];

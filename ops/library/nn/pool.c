@@ -74,7 +74,11 @@ static tsvm_status *run_pooling(tsvm_op_call *call, pooling *pool, tsvm_tensor *
     memcpy(size + input->rank - pool->rank, pool->made + 3 - pool->rank, pool->rank * sizeof *size);
     bool channels_last = gives_channels_last(pool);
     tsvm_tensor *source, *result;
-    pool->job.dtype = tsvm_primitive_dtype(call, input->dtype);
+    bool stays_in_bytes = call->device.kind == TSVM_CPU && channels_last && input->stride[1] == 1 &&
+                          (input->dtype == TSVM_UINT8 || input->dtype == TSVM_INT8) &&
+                          !pool->job.average && !pool->with_indices &&
+                          (size_t)tsvm_numel(input) <= input->storage->bytes;
+    pool->job.dtype = stays_in_bytes ? input->dtype : tsvm_primitive_dtype(call, input->dtype);
     TSVM_TRY(tsvm_cast(call, input, pool->job.dtype, &source));
     /* Nothing stops one window midway, so a view must not make it larger than the memory. */
     if ((size_t)tsvm_numel(source) > source->storage->bytes)

@@ -123,21 +123,35 @@ static tsvm_ncdhw as_pixels(const tsvm_tensor *matrix, int64_t rows) {
     return (tsvm_ncdhw){tsvm_data(matrix), {1, channels, 1, 1, rows}, {all, 1, all, all, channels}};
 }
 
-tsvm_status *tsvm_quantised_linear(tsvm_op_call *call, const tsvm_tensor *input,
-                                   const tsvm_tensor *weight, const tsvm_quantised_product *product,
-                                   tsvm_tensor **out) {
-    tsvm_tensor *source, *result;
+tsvm_status *tsvm_quantised_linear_shape(const tsvm_tensor *input, const tsvm_tensor *weight,
+                                         tsvm_ints *shape) {
     TSVM_TRY(tsvm_expect_rank(weight, "weight", 2, 2));
-    TSVM_TRY(check_operands(call, input, weight, product, &source));
     if (input->rank == 0 || input->size[input->rank - 1] != weight->size[1])
         return tsvm_error(TSVM_ERR_SHAPE,
                           "expected equal inner sizes, but got %s times the transpose of %s",
                           tsvm_show_sizes(input).text, tsvm_show_sizes(weight).text);
+    shape->count = input->rank;
+    memcpy(shape->at, input->size, sizeof input->size);
+    shape->at[input->rank - 1] = weight->size[0];
+    return NULL;
+}
+
+tsvm_status *tsvm_quantised_convolution_shape(const tsvm_convolution *conv,
+                                              const tsvm_tensor *input, tsvm_ints *shape) {
+    tsvm_tensor like_weight = *input;
+    like_weight.dtype = conv->weight->dtype;
+    return tsvm_convolution_shape(conv, &like_weight, shape);
+}
+
+tsvm_status *tsvm_quantised_linear(tsvm_op_call *call, const tsvm_tensor *input,
+                                   const tsvm_tensor *weight, const tsvm_quantised_product *product,
+                                   tsvm_tensor **out) {
+    tsvm_tensor *source, *result;
+    TSVM_TRY(check_operands(call, input, weight, product, &source));
+    tsvm_ints shape;
+    TSVM_TRY(tsvm_quantised_linear_shape(input, weight, &shape));
     TSVM_TRY(tsvm_contiguous(call, source, &source));
-    int64_t size[TSVM_MAX_RANK];
-    memcpy(size, input->size, sizeof size);
-    size[input->rank - 1] = weight->size[0];
-    TSVM_TRY(tsvm_empty(call, product->dtype, input->rank, size, &result));
+    TSVM_TRY(tsvm_empty(call, product->dtype, shape.count, shape.at, &result));
     int64_t rows = tsvm_numel(result) / tsvm_max(weight->size[0], 1);
     tsvm_quantised_conv job = {{.geometry = {{1, 1, 1}, {1, 1, 1}, .groups = 1},
                                 .input = as_pixels(source, rows),
@@ -151,10 +165,8 @@ tsvm_status *tsvm_quantised_convolve(tsvm_op_call *call, const tsvm_tensor *inpu
                                      const tsvm_quantised_product *product, tsvm_tensor **out) {
     tsvm_tensor *source, *result;
     TSVM_TRY(check_operands(call, input, conv->weight, product, &source));
-    tsvm_tensor as_weight = *source;
-    as_weight.dtype = conv->weight->dtype;
     tsvm_ints shape;
-    TSVM_TRY(tsvm_convolution_shape(conv, &as_weight, &shape));
+    TSVM_TRY(tsvm_quantised_convolution_shape(conv, input, &shape));
     int rank = conv->weight->rank - 2;
     bool has_batch = input->rank == conv->weight->rank;
     if (!has_batch) {

@@ -42,6 +42,12 @@ static inline tsvm_quantised_product tsvm_dynamic_product(const tsvm_tensor *wei
                                     .dtype = TSVM_FLOAT32};
 }
 
+/* These check the input's sizes, and give the result's. */
+tsvm_status *tsvm_quantised_linear_shape(const tsvm_tensor *input, const tsvm_tensor *weight,
+                                         tsvm_ints *shape);
+tsvm_status *tsvm_quantised_convolution_shape(const tsvm_convolution *conv,
+                                              const tsvm_tensor *input, tsvm_ints *shape);
+
 /* The input is uint8 or int8 levels, or is floating and dynamic. These check all the tensors. */
 tsvm_status *tsvm_quantised_linear(tsvm_op_call *call, const tsvm_tensor *input,
                                    const tsvm_tensor *weight, const tsvm_quantised_product *product,

@@ -1,7 +1,9 @@
 /* The integer kernels of each instruction set, against the portable definitions, bit for bit. */
 #include "ops/compute/portable/quantised.h"
 
+#include "ops/compute/cpu/integer/max_pool.h"
 #include "ops/compute/cpu/product/conv.h"
+#include "ops/compute/portable/pool.h"
 #include "tests/ops/cpu/dense_cases.h"
 
 static void *bytes_of(dense_case *c, int64_t count, size_t size) {
@@ -294,4 +296,42 @@ static void check_map(dense_case *c) {
 
 Test(integer_kernels, maps_of_levels_are_exact) {
     for_each_case(600, false, check_map);
+}
+
+static int64_t *as_int64(dense_case *c, tsvm_dtype dtype, const void *data, int64_t count) {
+    int64_t *wide = bytes_of(c, count, sizeof *wide);
+    for (int64_t i = 0; i < count; i++)
+        wide[i] = tsvm_load_i64(dtype, data, i);
+    return wide;
+}
+
+static void check_max_pool(dense_case *c) {
+    tsvm_pool job = {one_in(c, 2) ? TSVM_INT8 : TSVM_UINT8,
+                     .input.size = {between(c, 1, 2), between(c, 1, 140)}};
+    job.out = job.input;
+    for (int d = 0; d < 3; d++) {
+        job.kernel[d] = between(c, 1, 3);
+        job.stride[d] = between(c, 1, 2);
+        job.dilation[d] = 1 + one_in(c, 4);
+        job.padding[d] = between(c, 0, job.kernel[d] / 2);
+        int64_t slack = between(c, 0, 2 * (int64_t)d);
+        job.input.size[2 + d] = (job.kernel[d] - 1) * job.dilation[d] + 1 + slack;
+        job.out.size[2 + d] = (slack + 2 * job.padding[d]) / job.stride[d] + 1;
+    }
+    int64_t span = set_strides(&job.input, true, between(c, 0, 1));
+    int64_t count = set_strides(&job.out, true, 0), position[5] = {0};
+    job.input.data = random_bytes(c, span, 0, 255, false);
+    job.out.data = bytes_of(c, count, 1);
+    tsvm_max_pool_bytes(&c->exec, &job, 9);
+    const int64_t *got = as_int64(c, job.dtype, job.out.data, count);
+    job.input.data = as_int64(c, job.dtype, job.input.data, span);
+    job.out.data = bytes_of(c, count, sizeof *got);
+    for (int64_t i = 0; i < count; i++, tsvm_ncdhw_advance(&job.out, position))
+        tsvm_pool_element_i64(&job, position);
+    cr_assert(memcmp(got, job.out.data, count * sizeof *got) == 0, "%s, seed %d",
+              tsvm_isa_name(c->settings.isa), c->seed);
+}
+
+Test(integer_kernels, bytes_pool_as_int64_does) {
+    for_each_case(60, false, check_max_pool);
 }

@@ -76,6 +76,14 @@ typedef struct {
     int64_t count;
 } tsvm_level_row;
 
+/* The pixels of one window, by depth, height and width. */
+typedef struct {
+    uint8_t *out;
+    const uint8_t *first;
+    int64_t count[3], stride[3], channels;
+    bool is_signed;
+} tsvm_byte_window;
+
 typedef struct {
     /* Gives each column's sum, and the limits. */
     void (*survey_panel)(const int8_t *panel, int64_t depth, int64_t width, int32_t *sums,
@@ -95,6 +103,7 @@ typedef struct {
     /* All of the epilogue but its activation. */
     void (*finish)(const tsvm_finishing *finishing, const tsvm_sums *sums);
     void (*map_row)(const tsvm_level_row *row);
+    void (*take_maxima)(const tsvm_byte_window *window);
 } tsvm_level_kernels;
 TSVM_SIMD_DECLARE(tsvm_level_kernels, tsvm_level_rows);
 

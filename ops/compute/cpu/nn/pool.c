@@ -2,6 +2,7 @@
 #include "ops/compute/cpu/nn/pool.h"
 
 #include "ops/compute/cpu/grain.h"
+#include "ops/compute/cpu/integer/max_pool.h"
 #include "ops/compute/portable/pool.h"
 #include "ops/compute/primitives/primitives.h"
 #include "vm/device/pace.h"
@@ -61,6 +62,10 @@ tsvm_status *tsvm_cpu_pool(tsvm_exec *exec, const tsvm_pool *job) {
     const tsvm_pool_kernels *kernels = TSVM_SIMD_PICK(exec, tsvm_pooling);
     const int64_t *size = job->out.size;
     int64_t window = typical_window(job), rows = size[0] * size[2] * size[3];
+    if (job->dtype == TSVM_UINT8 || job->dtype == TSVM_INT8) {
+        tsvm_max_pool_bytes(exec, job, window);
+        return NULL;
+    }
     bool by_pixels = size[1] > 1 && is_adjacent(job, 1);
     /* The kernel for rows spells the padding out, so that must be modest. */
     bool by_rows = is_adjacent(job, 4) && job->padding[2] <= job->input.size[4];

@@ -27,6 +27,25 @@ VEC_INLINE wvec vec_odd_weights(ivec bytes) {
     return (wvec)bytes >> 8;
 }
 
+VEC_INLINE bvec vec_larger_bytes(bvec a, bvec b) {
+#if defined(TSVM_FOR_AVX512)
+    return (bvec)_mm512_max_epu8((__m512i)a, (__m512i)b);
+#elif defined(TSVM_FOR_AVX2)
+    return (bvec)_mm256_max_epu8((__m256i)a, (__m256i)b);
+#else
+    return (a & (bvec)(a > b)) | (b & ~(bvec)(a > b));
+#endif
+}
+VEC_INLINE wvec vec_larger_words(wvec a, wvec b) {
+#if defined(TSVM_FOR_AVX512)
+    return (wvec)_mm512_max_epi16((__m512i)a, (__m512i)b);
+#elif defined(TSVM_FOR_AVX2)
+    return (wvec)_mm256_max_epi16((__m256i)a, (__m256i)b);
+#else
+    return (a & (a > b)) | (b & ~(a > b));
+#endif
+}
+
 /* One byte for each lane. */
 VEC_INLINE ivec vec_load_bytes(const uint8_t *from) {
 #if defined(TSVM_FOR_AVX512)

@@ -1,11 +1,6 @@
 /* Loops over rows of levels and of sums. The plain ones are left to the compiler's vectoriser. */
 #include "ops/compute/cpu/simd/integer/epilogue.h"
 
-VEC_INLINE wvec larger_words(wvec a, wvec b) {
-    wvec is_first = a > b;
-    return (a & is_first) | (b & ~is_first);
-}
-
 /* An int16 of a chain holds level * weight for two weights of each quad. Its magnitude is greatest
  * where all the weights of one sign meet the highest level, and the others meet 0. */
 static void survey_panel(const int8_t *panel, int64_t depth, int64_t width, int32_t *sums,
@@ -19,12 +14,13 @@ static void survey_panel(const int8_t *panel, int64_t depth, int64_t width, int3
             VEC_FOR (int64_t i = 0; i < TSVM_DEPTH_UNIT; i += TSVM_QUAD) {
                 ivec bytes = vec_load_bits(panel + (k + i) * width + column * TSVM_QUAD);
                 wvec even = vec_even_weights(bytes), odd = vec_odd_weights(bytes);
-                wvec above = larger_words(even, zeros) + larger_words(odd, zeros);
-                worst[0] = larger_words(worst[0], larger_words(above, above - even - odd));
+                wvec above = vec_larger_words(even, zeros) + vec_larger_words(odd, zeros);
+                worst[0] = vec_larger_words(worst[0], vec_larger_words(above, above - even - odd));
                 chain += even + odd;
                 chain_above += above;
             }
-            worst[1] = larger_words(worst[1], larger_words(chain_above, chain_above - chain));
+            worst[1] =
+                vec_larger_words(worst[1], vec_larger_words(chain_above, chain_above - chain));
             total += ((ivec)chain >> 16) + ((ivec)((uvec)chain << 16) >> 16);
         }
         vec_store_bits(sums + column, total);
@@ -239,7 +235,36 @@ static void map_row(const tsvm_level_row *row) {
     memcpy((char *)row->out + done * out_size, padded[0], left * out_size);
 }
 
+/* Up to VEC_BYTES channels from `channel` on. */
+VEC_INLINE void take_some_maxima(const tsvm_byte_window *w, int64_t channel, int64_t count) {
+    uint8_t flip = w->is_signed ? 0x80 : 0;
+    bvec highest = {0}, levels = {0};
+    for (int64_t z = 0; z < w->count[0]; z++)
+        for (int64_t y = 0; y < w->count[1]; y++) {
+            const uint8_t *line = w->first + z * w->stride[0] + y * w->stride[1] + channel;
+            for (int64_t x = 0; x < w->count[2]; x++) {
+                if (count == VEC_BYTES)
+                    levels = (bvec)vec_load_bits(line + x * w->stride[2]);
+                else
+                    memcpy(&levels, line + x * w->stride[2], count);
+                highest = vec_larger_bytes(highest, levels ^ flip);
+            }
+        }
+    highest ^= flip;
+    memcpy(w->out + channel, &highest, count);
+}
+
+static void take_maxima(const tsvm_byte_window *window) {
+    const tsvm_byte_window w = *window;
+    if (w.channels < VEC_BYTES) {
+        take_some_maxima(&w, 0, w.channels);
+        return;
+    }
+    for (int64_t channel = 0; channel < w.channels; channel += VEC_BYTES)
+        take_some_maxima(&w, tsvm_min(channel, w.channels - VEC_BYTES), VEC_BYTES);
+}
+
 const tsvm_level_kernels TSVM_SIMD(tsvm_level_rows) = {
     survey_panel, highest_level, find_range,        flip_signs, widen_quads, start_sums,
-    add_sums,     has_nonzero,   prepare_finishing, finish,     map_row,
+    add_sums,     has_nonzero,   prepare_finishing, finish,     map_row,     take_maxima,
 };
