@@ -3,7 +3,7 @@
  *     [norm [activation]]  product  [norms, scales and shifts]  [+ residual]  [activation]
  *
  * In float64 the weights are prepared, and the neighbours stay. */
-#include "loader/passes/fuse/fusion.h"
+#include "loader/passes/fuse/levels.h"
 #include "ops/compute/portable/element.h"
 
 typedef struct {
@@ -32,16 +32,6 @@ static tsvm_status *read_convolution(const tsvm_node *node, product *p) {
     return NULL;
 }
 
-static tsvm_status *transpose(tsvm_optimiser *opt, const tsvm_tensor **matrix) {
-    const tsvm_tensor *from = *matrix;
-    tsvm_tensor *to;
-    TSVM_TRY(tsvm_tensor_over(from->storage, from->dtype, 2,
-                              (int64_t[]){from->size[1], from->size[0]},
-                              (int64_t[]){from->stride[1], from->stride[0]}, from->offset, &to));
-    *matrix = to;
-    return tsvm_hold(opt, tsvm_of_tensor(to));
-}
-
 static tsvm_status *read_linear(tsvm_optimiser *opt, const tsvm_node *node, tsvm_op_role role,
                                 product *p) {
     bool is_addmm = role == TSVM_IS_ADDMM;
@@ -56,7 +46,7 @@ static tsvm_status *read_linear(tsvm_optimiser *opt, const tsvm_node *node, tsvm
     p->given_weight = weight;
     p->weight_is_transposed = role != TSVM_IS_LINEAR;
     if (p->weight_is_transposed)
-        TSVM_TRY(transpose(opt, &weight));
+        TSVM_TRY(tsvm_transpose_constant(opt, &weight));
     if (role == TSVM_IS_LINEAR || is_addmm) {
         const tsvm_ssa *given = tsvm_input(node, is_addmm ? 0 : 2);
         bias = tsvm_constant_weight(given);

@@ -1,5 +1,5 @@
 /* Finding runs of operators, and replacing them. */
-#include "loader/passes/fuse/fusion.h"
+#include "loader/passes/fuse/levels.h"
 
 #include <assert.h>
 #include <stdio.h>
@@ -16,18 +16,32 @@ tsvm_node *tsvm_next_in_run(const tsvm_fusion_group *run) {
 
 bool tsvm_is_packable(const tsvm_tensor *tensor) {
     int64_t count = tsvm_numel(tensor);
-    return tsvm_dtype_is_floating(tensor->dtype) && !tensor->storage->backend && count > 0 &&
+    return (tsvm_dtype_is_floating(tensor->dtype) || tensor->dtype == TSVM_INT8) &&
+           !tensor->storage->backend && count > 0 &&
            (size_t)count <= tensor->storage->bytes / tsvm_element_size(tensor->dtype);
 }
 
 const tsvm_tensor *tsvm_constant_weight(const tsvm_ssa *value) {
     const tsvm_value *constant = tsvm_constant_of(value);
     bool is_tensor = constant && constant->kind == TSVM_TENSOR;
-    return is_tensor && tsvm_is_packable(constant->tensor) ? constant->tensor : NULL;
+    return is_tensor && tsvm_dtype_is_floating(constant->tensor->dtype) &&
+                   tsvm_is_packable(constant->tensor)
+               ? constant->tensor
+               : NULL;
 }
 
 double tsvm_real_at(const tsvm_tensor *tensor, int64_t at) {
     return tsvm_load_f64(tensor->dtype, tsvm_data(tensor), at);
+}
+
+tsvm_status *tsvm_transpose_constant(tsvm_optimiser *opt, const tsvm_tensor **matrix) {
+    const tsvm_tensor *from = *matrix;
+    tsvm_tensor *to;
+    TSVM_TRY(tsvm_tensor_over(from->storage, from->dtype, 2,
+                              (int64_t[]){from->size[1], from->size[0]},
+                              (int64_t[]){from->stride[1], from->stride[0]}, from->offset, &to));
+    *matrix = to;
+    return tsvm_hold(opt, tsvm_of_tensor(to));
 }
 
 tsvm_status *tsvm_read_convolution(const tsvm_node *node, tsvm_convolution *out) {
@@ -142,9 +156,8 @@ static tsvm_status *name_after_steps(tsvm_optimiser *opt, tsvm_node *node,
     return tsvm_rename_node(opt, node, run->nodes[0]->op->schema.name, later);
 }
 
-tsvm_status *tsvm_fuse_run(tsvm_optimiser *opt, const tsvm_fusion_group *run, tsvm_plan *plan,
-                           const char *full_name, tsvm_ssa *const *inputs, size_t count,
-                           tsvm_site site) {
+tsvm_status *tsvm_record_steps(const tsvm_fusion_group *run, tsvm_plan *plan,
+                               tsvm_ssa *const *inputs, size_t count) {
     TSVM_TRY(TSVM_RESERVE(&plan->steps, run->count));
     for (size_t i = 0; i < run->count; i++) {
         const tsvm_node *node = run->nodes[i];
@@ -153,6 +166,13 @@ tsvm_status *tsvm_fuse_run(tsvm_optimiser *opt, const tsvm_fusion_group *run, ts
         for (uint32_t a = 0; a < node->input_count; a++)
             record_argument(run, inputs, count, tsvm_input(node, a), step);
     }
+    return NULL;
+}
+
+tsvm_status *tsvm_fuse_run(tsvm_optimiser *opt, const tsvm_fusion_group *run, tsvm_plan *plan,
+                           const char *full_name, tsvm_ssa *const *inputs, size_t count,
+                           tsvm_site site) {
+    TSVM_TRY(tsvm_record_steps(run, plan, inputs, count));
     tsvm_ssa *fused;
     TSVM_TRY(tsvm_emit(opt, tsvm_last_of(run), full_name, inputs, count, &fused));
     fused->node->site = site;

@@ -1,5 +1,5 @@
 /* The quantised weights that no integer fusion has taken. */
-#include "loader/passes/fuse/fusion.h"
+#include "loader/passes/fuse/levels.h"
 #include "loader/passes/fuse/weight_uses.h"
 #include "loader/passes/simplify/simplify.h"
 #include "ops/library/quantised/quantised.h"
@@ -27,8 +27,9 @@ static tsvm_status *prepare_filter(tsvm_optimiser *opt, tsvm_node *node, tsvm_de
         return NULL;
     const tsvm_tensor *weight;
     tsvm_ssa *prepared;
-    TSVM_TRY(tsvm_prepare_weight(opt, device, &(tsvm_weight_request){conv.weight, &conv.geometry},
-                                 &(tsvm_prepared_weight){0}, &weight));
+    TSVM_TRY(tsvm_prepare_weight(
+        opt, device, &(tsvm_weight_request){conv.weight, &conv.geometry, .meets_levels = true},
+        &(tsvm_prepared_weight){0}, &weight));
     TSVM_TRY(tsvm_emit_constant(opt, node, tsvm_of_tensor(weight), &prepared));
     tsvm_use_set(&node->inputs[TSVM_STATIC_WEIGHT], prepared);
     return NULL;
@@ -48,5 +49,6 @@ static tsvm_status *visit(tsvm_optimiser *opt, tsvm_node *node, tsvm_device devi
 }
 
 tsvm_status *tsvm_fold_dequantised(tsvm_optimiser *opt) {
+    TSVM_TRY(tsvm_fuse_quantised(opt));
     return tsvm_visit_placed_operators(opt, visit);
 }

@@ -141,6 +141,13 @@ tsvm_status *tsvm_count_new_weight(tsvm_optimiser *opt, const tsvm_ssa *constant
     return status;
 }
 
+void tsvm_add_weight_use(tsvm_optimiser *opt, const tsvm_tensor *weight) {
+    memory_range range = range_of(weight);
+    counted_range *counted = tsvm_map_get(&opt->weight_uses, &range, sizeof range);
+    if (counted)
+        counted->uses++;
+}
+
 bool tsvm_retire_weight_use(tsvm_optimiser *opt, const tsvm_tensor *weight) {
     memory_range range = range_of(weight);
     counted_range *counted = tsvm_map_get(&opt->weight_uses, &range, sizeof range);

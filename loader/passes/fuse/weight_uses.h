@@ -10,3 +10,5 @@ tsvm_status *tsvm_count_new_weight(tsvm_optimiser *opt, const tsvm_ssa *constant
 /* Notes that one use of the weight now reads a packed form. Says whether no use is left that could
  * read the weight's own memory. */
 bool tsvm_retire_weight_use(tsvm_optimiser *opt, const tsvm_tensor *weight);
+/* For a weight that was counted, and that one more node now reads. */
+void tsvm_add_weight_use(tsvm_optimiser *opt, const tsvm_tensor *weight);

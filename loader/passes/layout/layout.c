@@ -6,7 +6,7 @@
  * start. */
 #include "ops/library/fused/layout.h"
 
-#include "loader/passes/fuse/fusion.h"
+#include "loader/passes/fuse/levels.h"
 
 /* Views of views are followed this far. */
 enum { DEEPEST_VIEW = 6 };
@@ -195,6 +195,13 @@ static tsvm_status *visit_node(tsvm_optimiser *opt, tsvm_node *node, void *conte
         /* In one dimension PyTorch's result is contiguous, whatever the input. */
         bool is_1d = tsvm_weight_of_conv(node)->rank == 3;
         return pass_flag(l, node, is_1d ? TSVM_PRODUCT_RESIDUAL : TSVM_PRODUCT_INPUT);
+    }
+    if (row->role == TSVM_TAKES_LAYOUT_FLAG &&
+        tsvm_quantised_plan_of(node, TSVM_INTEGER_PLAN, &tsvm_integer_plan_class)) {
+        bool is_1d = tsvm_constant_of(tsvm_input(node, TSVM_INTEGER_WEIGHT))->tensor->rank == 3;
+        return has_plain_inputs(node, 0)
+                   ? pass_flag(l, node, is_1d ? TSVM_INTEGER_RESIDUAL : TSVM_INTEGER_INPUT)
+                   : NULL;
     }
     if (!has_flagged_input(l, node))
         return NULL;
