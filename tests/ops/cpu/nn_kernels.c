@@ -149,6 +149,8 @@ static void check_attention(dense_case *c) {
     job.keys = one_in(c, 6) ? 300 : between(c, 1, one_in(c, 3) ? 3 : 40);
     job.depth = between(c, 1, 20);
     job.value_depth = one_in(c, 2) ? 16 : between(c, 1, 70);
+    /* A small cache leaves the longer heads to the blocked algorithm. */
+    c->settings.processor.level2_bytes = one_in(c, 2) ? 1 << 18 : 0;
     job.causal = one_in(c, 3);
     job.empty_rows_are_nan = one_in(c, 2);
     job.query = heads_of(c, 2, job.queries, job.depth);
@@ -157,6 +159,7 @@ static void check_attention(dense_case *c) {
     if (one_in(c, 2)) {
         job.mask = heads_of(c, 2, job.queries, job.keys);
         with_holes(c, job.mask.data, 2 * job.queries * job.keys);
+        job.mask.row_stride *= one_in(c, 3) ? 0 : 1;
     }
     tsvm_attention plain = job;
     job.out = heads_of(c, 2, job.queries, job.value_depth);
@@ -168,7 +171,7 @@ static void check_attention(dense_case *c) {
 }
 
 Test(nn_kernels, attention) {
-    for_each_case(60, false, check_attention);
+    for_each_case(120, false, check_attention);
 }
 
 static void check_rnn_cell(dense_case *c) {

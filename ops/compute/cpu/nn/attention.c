@@ -212,6 +212,8 @@ tsvm_status *tsvm_cpu_attention(tsvm_exec *exec, const tsvm_attention *given) {
     if (job->mask.data && job->dtype == TSVM_FLOAT32)
         trimmed.keys = count_visible_keys(job);
     merge_sharing_heads(&trimmed);
+    if (given->queries > FEW_QUERIES && tsvm_has_small_heads(exec, job))
+        return tsvm_attend_small_heads(exec, job);
     int64_t heads = job->batch * job->heads;
     double row_work = (double)job->keys * (double)(job->depth + job->value_depth + 32);
     if (job->dtype == TSVM_FLOAT64) {

@@ -3,10 +3,6 @@
 
 #include "ops/compute/cpu/simd/vector_rows.h"
 
-VEC_INLINE vec masked(vec score, vec mask, bool fills) {
-    return fills ? vec_select(mask == -INFINITY, mask, score + mask) : score + mask;
-}
-
 /* Scales and masks a row in whole vectors, with -infinity past the `seen` keys. */
 VEC_INLINE float finish_scores(float *scores, const float *mask, bool fills, float scale,
                                int64_t seen, int64_t length) {
@@ -15,14 +11,14 @@ VEC_INLINE float finish_scores(float *scores, const float *mask, bool fills, flo
     for (; i + VEC_LANES <= seen; i += VEC_LANES) {
         vec score = vec_load(scores + i) * scale;
         if (mask)
-            score = masked(score, vec_load(mask + i), fills);
+            score = masked_score(score, vec_load(mask + i), fills);
         largest = vec_max(score, largest);
         vec_store(scores + i, score);
     }
     if (i < seen) {
         vec score = vec_load_part(scores + i, seen - i) * scale;
         if (mask)
-            score = masked(score, vec_load_part(mask + i, seen - i), fills);
+            score = masked_score(score, vec_load_part(mask + i, seen - i), fills);
         score = vec_select(vec_first_lanes(seen - i), score, vec_splat(-INFINITY));
         largest = vec_max(score, largest);
         vec_store(scores + i, score);

@@ -176,10 +176,13 @@ VEC_INLINE void sum_tile(const cursor *at, tile_accumulators acc, int rows, int 
 }
 
 #ifdef TSVM_FOR_AVX2
-/* The same by the identity, for four or five rows. That takes all 16 registers, and compilers then
+/* The same by the identity. Five rows take all 16 registers, and compilers then
  * spill some and run at 60% of the speed. A step is two rows of `b`. */
 // clang-format off
-#define EACH_OF_4(f, ...) f(0, __VA_ARGS__) f(1, __VA_ARGS__) f(2, __VA_ARGS__) f(3, __VA_ARGS__)
+#define EACH_OF_1(f, ...) f(0, __VA_ARGS__)
+#define EACH_OF_2(f, ...) EACH_OF_1(f, __VA_ARGS__) f(1, __VA_ARGS__)
+#define EACH_OF_3(f, ...) EACH_OF_2(f, __VA_ARGS__) f(2, __VA_ARGS__)
+#define EACH_OF_4(f, ...) EACH_OF_3(f, __VA_ARGS__) f(3, __VA_ARGS__)
 #define EACH_OF_5(f, ...) EACH_OF_4(f, __VA_ARGS__) f(4, __VA_ARGS__)
 #define START_ROW(r, ...)                                                                          \
     "vbroadcastss 8*" #r "(%[excess]), %[acc" #r "0]\n"                                            \
@@ -226,9 +229,15 @@ VEC_INLINE void sum_fast_tile(const cursor *at, tile_accumulators acc, int rows)
         SUM_TILE(EACH_OF_5);
     else if (rows == 4)
         SUM_TILE(EACH_OF_4);
+    else if (rows == 3)
+        SUM_TILE(EACH_OF_3);
+    else if (rows == 2)
+        SUM_TILE(EACH_OF_2);
     else
+        SUM_TILE(EACH_OF_1);
+#else
+    sum_tile(at, acc, rows, TILE_VECTORS, true);
 #endif
-        sum_tile(at, acc, rows, TILE_VECTORS, true);
 }
 
 /* `left` is what the last vector holds. */

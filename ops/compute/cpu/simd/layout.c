@@ -1,18 +1,6 @@
 /* Moves float32 matrices into the layouts that the register tiles read. */
 #include "ops/compute/cpu/product/strip.h"
-#include "ops/compute/cpu/simd/vector.h"
-
-/* Loads `count` runs of `length` floats, each at most a vector, and transposes them. */
-VEC_INLINE void load_transposed(vec square[VEC_LANES], const float *from, int64_t stride,
-                                int64_t count, int64_t length) {
-    if (count >= VEC_LANES && length >= VEC_LANES)
-        VEC_FOR (int i = 0; i < VEC_LANES; i++)
-            square[i] = vec_load(from + i * stride);
-    else
-        VEC_FOR (int i = 0; i < VEC_LANES; i++)
-            square[i] = i < count ? vec_load_up_to(from + i * stride, length) : vec_zero();
-    vec_transpose(square);
-}
+#include "ops/compute/cpu/simd/vector_rows.h"
 
 VEC_INLINE vec load_strided(const float *from, int64_t stride, int64_t count) {
     if (stride == 1)
@@ -39,7 +27,7 @@ static void fill_lanes(const tsvm_panel_fill *fill, int64_t column, int64_t firs
             __builtin_prefetch(from + (width + i + k / VEC_LANES % 2) * fill->column_stride + k, 0,
                                2);
         if (fill->row_stride == 1)
-            load_transposed(rows, from + k, fill->column_stride, left, end - k);
+            vec_load_transposed(rows, from + k, fill->column_stride, left, end - k);
         else
             VEC_FOR (int i = 0; i < VEC_LANES; i++)
                 rows[i] = k + i < end ? load_strided(from + (k + i) * fill->row_stride,
@@ -76,7 +64,7 @@ static void transpose_block(const tsvm_block_copy *copy) {
                 vec square[VEC_LANES];
                 int64_t rows = copy->rows - row, columns = copy->columns - j;
                 const float *from = (const float *)copy->from + j * copy->column_stride + row;
-                load_transposed(square, from, copy->column_stride, columns, rows);
+                vec_load_transposed(square, from, copy->column_stride, columns, rows);
                 int64_t stride = copy->to_stride;
                 float *to = (float *)copy->to + row * stride + j;
                 VEC_FOR (int i = 0; i < VEC_LANES; i++)

@@ -1,4 +1,4 @@
-/* Sums and softmax over runs of floats, for the files of ops/compute/cpu/simd/. */
+/* Sums, softmax and transposition over runs of floats, for the files of ops/compute/cpu/simd/. */
 #pragma once
 
 #include "ops/compute/cpu/simd/vector_math.h"
@@ -53,6 +53,11 @@ VEC_INLINE float row_largest(const float *x, int64_t count) {
     return vec_largest(vec_max(even, odd));
 }
 
+/* A mask that `fills` hides even a NaN. */
+VEC_INLINE vec masked_score(vec score, vec mask, bool fills) {
+    return fills ? vec_select(mask == -INFINITY, mask, score + mask) : score + mask;
+}
+
 /* exp(x) for x <= 0. Its error grows with -x, where the terms of a softmax count least. */
 VEC_INLINE vec softmax_term(vec x) {
     return vec_exp2_in_range(vec_max(vec_splat(-127), x * 1.44269504f));
@@ -81,4 +86,16 @@ VEC_INLINE void row_affine(const float *x, int64_t count, float centre, float sc
     for (int64_t i = 0; i + VEC_LANES < count; i += VEC_LANES)
         vec_store(out + i, (vec_load(x + i) - centre) * scale + shift);
     row_store_last(out, count, (last - centre) * scale + shift);
+}
+
+/* Loads `count` runs of `length` floats, each at most a vector, and transposes them. */
+VEC_INLINE void vec_load_transposed(vec square[VEC_LANES], const float *from, int64_t stride,
+                                    int64_t count, int64_t length) {
+    if (count >= VEC_LANES && length >= VEC_LANES)
+        VEC_FOR (int i = 0; i < VEC_LANES; i++)
+            square[i] = vec_load(from + i * stride);
+    else
+        VEC_FOR (int i = 0; i < VEC_LANES; i++)
+            square[i] = i < count ? vec_load_up_to(from + i * stride, length) : vec_zero();
+    vec_transpose(square);
 }
