@@ -212,6 +212,9 @@ static bool find_number(const char *name, int64_t *out) {
                       strcmp(name + strlen(type), "Storage") == 0)))
             return true;
     }
+    *out = TSVM_PICKLE_QUINT4X2;
+    if (strcmp(name, "QUInt4x2Storage") == 0)
+        return true;
     *out = TSVM_UINT8;
     if (strcmp(name, "storage.UntypedStorage") == 0)
         return true;

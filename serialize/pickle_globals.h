@@ -4,6 +4,9 @@
 #include "vm/value/containers.h"
 
 /* `args` are as many as the global's row asks for, at least. */
+/* PyTorch's dtype with two levels in each byte. They are read as quint8. */
+enum { TSVM_PICKLE_QUINT4X2 = 16 };
+
 typedef tsvm_status *tsvm_pickle_call(const tsvm_value *args, size_t count, tsvm_value *out);
 
 typedef struct {

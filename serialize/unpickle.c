@@ -350,6 +350,19 @@ static tsvm_status *push_hollow_storage(machine *m, tsvm_dtype dtype, int64_t co
     return status ? status : push(m, tsvm_of_tensor(whole));
 }
 
+/* Gives each half of a byte a byte of its own, the lower half first, once for each record. */
+static tsvm_status *spread_nibbles(machine *m, const tsvm_storage *packed, tsvm_storage **out) {
+    *out = tsvm_map_get(&m->storages, packed, TSVM_BY_ADDRESS);
+    if (*out)
+        return NULL;
+    TSVM_TRY(TSVM_RESERVE(&m->things, m->things.count + 1));
+    TSVM_TRY(tsvm_storage_new(2 * packed->bytes, out));
+    m->things.items[m->things.count++] = (thing){.value = tsvm_of_ref(&(*out)->ref)};
+    for (size_t i = 0; i < (*out)->bytes; i++)
+        ((uint8_t *)(*out)->data)[i] = ((const uint8_t *)packed->data)[i / 2] >> (i % 2 * 4) & 0xF;
+    return tsvm_map_put(&m->storages, packed, TSVM_BY_ADDRESS, *out);
+}
+
 /* ("storage", class, key, device, count) becomes a one-dimensional tensor. */
 static tsvm_status *push_storage(machine *m) {
     static const tsvm_kind kinds[] = {TSVM_STRING, TSVM_INT, TSVM_STRING, TSVM_STRING, TSVM_INT};
@@ -362,7 +375,8 @@ static tsvm_status *push_storage(machine *m) {
     if (!sound)
         return malformed("a persistent id does not name a storage");
     const tsvm_value *parts = id.list->items;
-    tsvm_dtype dtype = tsvm_level_dtype(parts[1].i);
+    bool has_nibbles = parts[1].i == TSVM_PICKLE_QUINT4X2;
+    tsvm_dtype dtype = has_nibbles ? TSVM_UINT8 : tsvm_level_dtype(parts[1].i);
     TSVM_TRY(tsvm_dtype_check(dtype));
     int64_t count = parts[4].i;
     if (m->sizes_only)
@@ -377,6 +391,10 @@ static tsvm_status *push_storage(machine *m) {
                           "expected %" PRId64 " %s elements in record %s/%s, but it has %zu bytes",
                           count, tsvm_dtype_name(dtype), m->folder, parts[2].string->bytes,
                           storage->bytes);
+    if (has_nibbles) {
+        TSVM_TRY(spread_nibbles(m, storage, &storage));
+        count *= 2;
+    }
     tsvm_tensor *whole;
     TSVM_TRY(tsvm_tensor_over(storage, dtype, 1, &count, NULL, 0, &whole));
     return push(m, tsvm_of_tensor(whole));

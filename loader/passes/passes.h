@@ -106,13 +106,8 @@ static inline bool tsvm_applies_formula(const tsvm_node *node, tsvm_formula form
     return (row->flags & TSVM_OP_FORMULA) && (tsvm_formula)row->variant == formula &&
            !node->op->written;
 }
-/* Whether the node dequantises a constant. That is not folded until the fusions have passed it by.
- */
-static inline bool tsvm_is_dequantised_weight(const tsvm_node *node) {
-    tsvm_op_role role = tsvm_role_of(node);
-    return (role == TSVM_IS_DEQUANTISE || role == TSVM_IS_DEQUANTISE_CHANNELS) &&
-           tsvm_constant_of(tsvm_input(node, 0));
-}
+/* The levels that a value is dequantised from, where they and all else about it are constant. */
+const tsvm_tensor *tsvm_levels_of_weight(const tsvm_ssa *value);
 
 /* For an OPERATOR node: its flags, less those that a constant `training=False` rules out. */
 uint32_t tsvm_active_flags(const tsvm_node *node);

@@ -24,6 +24,14 @@ bool tsvm_has_constants_from(const tsvm_node *node, uint32_t first) {
     return true;
 }
 
+const tsvm_tensor *tsvm_levels_of_weight(const tsvm_ssa *value) {
+    tsvm_op_role role = tsvm_role_of(value->node);
+    if ((role != TSVM_IS_DEQUANTISE && role != TSVM_IS_DEQUANTISE_CHANNELS) ||
+        !tsvm_has_constants_from(value->node, 0))
+        return NULL;
+    return tsvm_constant_of(tsvm_input(value->node, 0))->tensor;
+}
+
 tsvm_status *tsvm_emit(tsvm_optimiser *opt, tsvm_node *before, const char *full_name,
                        tsvm_ssa *const *inputs, size_t count, tsvm_ssa **out) {
     const tsvm_operator *op;

@@ -136,9 +136,11 @@ typedef enum {
     TSVM_COPIES_LEVELS,         /* each to the same index */
     TSVM_MOVES_LEVELS,          /* it views, picks or rearranges them */
     TSVM_MOVES_UNSIGNED_LEVELS, /* the same for quint8; other dtypes count as averaged */
+    /* The handler gets them as floats, so that ties are exact. */
+    TSVM_AVERAGES_LEVELS,
+    TSVM_AVERAGES_STEPS, /* less the zero point, as it may pad with zeros */
     /* The handler gets the real values. */
     TSVM_MAPS_VALUES,
-    TSVM_AVERAGES_LEVELS,     /* in steps of the scale, so that ties are exact */
     TSVM_MAPS_TO_UNIT,        /* the result's levels span 0 to 1 */
     TSVM_MAPS_TO_SIGNED_UNIT, /* -1 to 1 */
     TSVM_ASSIGNS_VALUES,      /* the result has the parameters of the last quantised argument */

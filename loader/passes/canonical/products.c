@@ -13,6 +13,11 @@ static const tsvm_tensor *constant_tensor(const tsvm_ssa *value) {
     return constant && constant->kind == TSVM_TENSOR ? constant->tensor : NULL;
 }
 
+/* A tensor with the layout of a weight that is constant, or dequantised from a constant. */
+static const tsvm_tensor *weight_tensor(const tsvm_ssa *value) {
+    return tsvm_constant_of(value) ? constant_tensor(value) : tsvm_levels_of_weight(value);
+}
+
 /* The only user of a product, if it is a reshape. */
 static tsvm_node *reshape_after(const tsvm_node *product) {
     const tsvm_node *user = tsvm_only_user(product->outputs);
@@ -33,7 +38,7 @@ static bool read_layer(const tsvm_canonicaliser *c, const tsvm_node *node, layer
     bool has_bias = role == TSVM_IS_ADDMM;
     *out = (layer){tsvm_input(node, has_bias), tsvm_input(node, has_bias + 1),
                    has_bias ? tsvm_input(node, 0) : NULL};
-    const tsvm_tensor *weight = constant_tensor(out->weight);
+    const tsvm_tensor *weight = weight_tensor(out->weight);
     tsvm_known_sizes input;
     if (!weight || weight->rank != 2 || tsvm_numel(weight) == 0 ||
         !tsvm_known_sizes_of(c, out->input, &input) || (role != TSVM_IS_MATMUL && input.rank != 2))
@@ -151,7 +156,7 @@ static tsvm_status *unflatten_batch(tsvm_canonicaliser *c, tsvm_node **node) {
 /* Whether it is a constant that repeats one matrix, or expands one to a batch. */
 static bool repeats_a_weight(const tsvm_ssa *factor, const tsvm_known_sizes *sizes) {
     const tsvm_node *expand = tsvm_producer(factor, TSVM_IS_EXPAND);
-    const tsvm_tensor *weight = constant_tensor(expand ? tsvm_input(expand, 0) : factor);
+    const tsvm_tensor *weight = weight_tensor(expand ? tsvm_input(expand, 0) : factor);
     if (!weight || weight->rank < 2 || tsvm_numel(weight) == 0)
         return false;
     for (int d = 0; d < weight->rank - 2; d++)
@@ -171,9 +176,9 @@ static tsvm_status *share_weight(tsvm_canonicaliser *c, tsvm_node *node) {
         !tsvm_sizes_agree(left.at, right.at, left.rank - 2) ||
         !repeats_a_weight(factors[1], &right))
         return NULL;
-    if (!tsvm_constant_of(factors[1]))
+    if (!weight_tensor(factors[1]))
         factors[1] = tsvm_input(factors[1]->node, 0);
-    for (int rank = constant_tensor(factors[1])->rank; rank > 2; rank--)
+    for (int rank = weight_tensor(factors[1])->rank; rank > 2; rank--)
         TSVM_TRY(
             tsvm_emit_with_ints(c->opt, node, "aten::select.int", factors[1], 0, 0, &factors[1]));
     TSVM_TRY(tsvm_emit(c->opt, node, "aten::matmul", factors, 2, &product));

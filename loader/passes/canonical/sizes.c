@@ -199,6 +199,9 @@ static bool infer(const tsvm_canonicaliser *c, const tsvm_node *node, tsvm_known
     case TSVM_IS_MM:
     case TSVM_IS_BMM:
         return infer_product(c, node, row->role == TSVM_IS_LINEAR, out);
+    case TSVM_IS_QUANTISE:
+    case TSVM_IS_DEQUANTISE:
+    case TSVM_IS_DEQUANTISE_CHANNELS:
     case TSVM_IS_CLONE:
     case TSVM_IS_CONTIGUOUS:
     case TSVM_IS_TO_DTYPE:

@@ -39,8 +39,8 @@ static tsvm_status *visit(tsvm_optimiser *opt, tsvm_node *node, tsvm_device devi
     bool is_convolution =
         tsvm_role_of(node) == TSVM_IS_STATIC_PRODUCT && node->input_count > TSVM_STATIC_GROUPS;
     uint32_t first = is_convolution ? TSVM_STATIC_WEIGHT : 0;
-    if ((!is_convolution && !tsvm_is_dequantised_weight(node)) ||
-        !tsvm_has_constants_from(node, first))
+    if (is_convolution ? !tsvm_has_constants_from(node, first)
+                       : node->output_count != 1 || !tsvm_levels_of_weight(node->outputs))
         return NULL;
     tsvm_value args[TSVM_STATIC_GROUPS + 1];
     for (uint32_t i = first; i < node->input_count; i++)

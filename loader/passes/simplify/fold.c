@@ -130,7 +130,7 @@ tsvm_status *tsvm_fold(tsvm_simplifier *s, tsvm_node *node) {
         return outputs_may_be_shared(opt, node) ? fold_sequence(opt, node) : NULL;
     if (node->output_count == 0 || node->input_count > MOST_ARGUMENTS || !tsvm_is_pure(node))
         return NULL;
-    if (tsvm_is_dequantised_weight(node))
+    if (tsvm_may_be_weight(node))
         return NULL;
     tsvm_value args[MOST_ARGUMENTS];
     for (uint32_t i = 0; i < node->input_count; i++) {

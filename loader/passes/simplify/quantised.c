@@ -64,14 +64,13 @@ static bool read_operand(const tsvm_simplifier *s, const tsvm_ssa *value, operan
     return true;
 }
 
-/* A list that is built of tensors with one dtype, scale and zero point. */
+/* The first item of a list that is built of such tensors, all of one dtype. */
 static bool read_joined(const tsvm_simplifier *s, const tsvm_node *list, operand *out) {
     operand item;
     if (list->input_count == 0 || !read_operand(s, tsvm_input(list, 0), out))
         return false;
     for (uint32_t i = 1; i < list->input_count; i++)
-        if (!read_operand(s, tsvm_input(list, i), &item) || item.dtype != out->dtype ||
-            item.scale != out->scale || item.zero_point != out->zero_point)
+        if (!read_operand(s, tsvm_input(list, i), &item) || item.dtype != out->dtype)
             return false;
     return true;
 }
@@ -187,17 +186,28 @@ static tsvm_status *emit_twin(tsvm_optimiser *opt, tsvm_node *node, tsvm_ssa *fi
     return NULL;
 }
 
-/* A list with the levels of each item of `list`, or with its real values. */
+/* The levels that stand for an item's values under the scale and the zero point of `like`. */
+static tsvm_status *emit_levels_like(tsvm_optimiser *opt, tsvm_node *before, const operand *item,
+                                     operand like, tsvm_ssa **out) {
+    if (item->scale == like.scale && item->zero_point == like.zero_point)
+        return emit_levels(opt, before, item, out);
+    TSVM_TRY(emit_dequantise(opt, before, item, out));
+    TSVM_TRY(emit_quantise(opt, before, *out, false, &like));
+    *out = like.levels;
+    return NULL;
+}
+
+/* A list with such levels for each item of `list`, or without `like` with its real values. */
 static tsvm_status *emit_items(const tsvm_simplifier *s, tsvm_node *before, const tsvm_node *list,
-                               bool as_levels, tsvm_ssa **out) {
+                               const operand *like, tsvm_ssa **out) {
     tsvm_ssa **items;
     tsvm_node *made;
     tsvm_cursor at = tsvm_before(s->opt, before);
     TSVM_TRY(tsvm_copy_inputs(s->opt, list, 0, &items));
     for (uint32_t i = 0; i < list->input_count; i++) {
         operand item;
-        if (as_levels && read_operand(s, items[i], &item))
-            TSVM_TRY(emit_levels(s->opt, before, &item, &items[i]));
+        if (like && read_operand(s, items[i], &item))
+            TSVM_TRY(emit_levels_like(s->opt, before, &item, *like, &items[i]));
         else
             TSVM_TRY(tsvm_emit(s->opt, before, "aten::dequantize.self", &items[i], 1, &items[i]));
     }
@@ -238,7 +248,7 @@ static tsvm_status *lower_dequantise(tsvm_simplifier *s, tsvm_node *node) {
     const tsvm_value *constant = tsvm_constant_of(input);
     operand x;
     if (tsvm_unedited_list(s, input)) {
-        TSVM_TRY(emit_items(s, node, input->node, false, &values));
+        TSVM_TRY(emit_items(s, node, input->node, NULL, &values));
     } else if (tsvm_is_tensor(input) && read_operand(s, input, &x)) {
         TSVM_TRY(put_in_format(s->opt, node, &x));
         TSVM_TRY(emit_dequantise(s->opt, node, &x, &values));
@@ -358,8 +368,10 @@ static tsvm_status *lower_on_values(tsvm_optimiser *opt, tsvm_node *node, operan
     operand steps = x;
     tsvm_ssa *values;
     tsvm_node *twin;
-    if (rule == TSVM_AVERAGES_LEVELS)
+    if (tsvm_rule_averages(rule))
         steps.scale = 1;
+    if (rule == TSVM_AVERAGES_LEVELS)
+        steps.zero_point = 0;
     TSVM_TRY(emit_dequantise(opt, node, &steps, &values));
     TSVM_TRY(emit_twin(opt, node, values, &twin));
     if (rule == TSVM_READS_VALUES)
@@ -385,7 +397,7 @@ static tsvm_status *lower_by_rule(tsvm_simplifier *s, tsvm_node *node) {
     if (!keeps_levels)
         return lower_on_values(s->opt, node, x);
     tsvm_node *twin;
-    TSVM_TRY(list ? emit_items(s, node, list, true, &x.levels) : NULL);
+    TSVM_TRY(list ? emit_items(s, node, list, &x, &x.levels) : NULL);
     TSVM_TRY(emit_twin(s->opt, node, x.levels, &twin));
     return replace_with_twin(s->opt, node, twin, 1, x);
 }

@@ -73,6 +73,8 @@ static tsvm_status *apply_rules(tsvm_simplifier *s, tsvm_node *node) {
         TSVM_TRY(tsvm_simplify_container(s, node));
         if (node->block)
             TSVM_TRY(tsvm_lower_quantised(s, node));
+        if (node->block)
+            TSVM_TRY(tsvm_view_weight_first(s->opt, node));
         if (node->block && node->kind == TSVM_NODE_OPERATOR)
             TSVM_TRY(tsvm_simplify_tensor(s, node));
         return node->block ? tsvm_fold(s, node) : NULL;

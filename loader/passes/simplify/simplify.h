@@ -70,6 +70,10 @@ tsvm_status *tsvm_select_first(tsvm_simplifier *s, tsvm_node *select);
 tsvm_status *tsvm_lower_quantised(tsvm_simplifier *s, tsvm_node *node);
 /* The dtype of an OPERATOR's first result, where it follows from quantisation; else -1. */
 tsvm_dtype tsvm_infer_quantised(const tsvm_simplifier *s, const tsvm_node *node);
+/* Whether a node with outputs dequantises what may be a product's weight, and so must stay. */
+bool tsvm_may_be_weight(const tsvm_node *node);
+/* Turns a view of a dequantised constant into a dequantised view. */
+tsvm_status *tsvm_view_weight_first(tsvm_optimiser *opt, tsvm_node *node);
 /* Notes the ranks and dtypes of the outputs of a node that stays, and what a check proves. */
 tsvm_status *tsvm_infer(tsvm_simplifier *s, tsvm_node *node);
 /* Each is -1 where it is not known. */

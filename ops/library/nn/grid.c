@@ -102,9 +102,9 @@ static tsvm_status *op_affine_grid(tsvm_op_call *call) {
 
 const tsvm_op_def tsvm_grid_ops[] = {
     {"aten::grid_sampler(Tensor input, Tensor grid, int interpolation_mode, int padding_mode, bool align_corners) -> Tensor",
-     op_grid_sampler, .quantised = TSVM_AVERAGES_LEVELS},
+     op_grid_sampler, .quantised = TSVM_AVERAGES_STEPS},
     {"aten::grid_sampler_2d(Tensor input, Tensor grid, int interpolation_mode, int padding_mode, bool align_corners) -> Tensor",
-     op_grid_sampler, 0, 2, .quantised = TSVM_AVERAGES_LEVELS},
+     op_grid_sampler, 0, 2, .quantised = TSVM_AVERAGES_STEPS},
     {"aten::grid_sampler_3d(Tensor input, Tensor grid, int interpolation_mode, int padding_mode, bool align_corners) -> Tensor",
      op_grid_sampler, 0, 3},
     {"aten::affine_grid_generator(Tensor theta, SymInt[] size, bool align_corners) -> Tensor",

@@ -51,6 +51,9 @@ static inline tsvm_quantised_rule tsvm_rule_for(const tsvm_op_def *row, tsvm_dty
 static inline bool tsvm_rule_keeps_levels(tsvm_quantised_rule rule) {
     return rule == TSVM_COPIES_LEVELS || rule == TSVM_MOVES_LEVELS;
 }
+static inline bool tsvm_rule_averages(tsvm_quantised_rule rule) {
+    return rule == TSVM_AVERAGES_LEVELS || rule == TSVM_AVERAGES_STEPS;
+}
 /* Whether the rule fixes the parameters of a result of that quantised dtype; then it gives them. */
 bool tsvm_fixed_qparams(tsvm_quantised_rule rule, tsvm_dtype dtype, double *scale,
                         int64_t *zero_point);

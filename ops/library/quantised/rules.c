@@ -57,20 +57,22 @@ static tsvm_status *take_levels(const adapter *a, tsvm_tensor **x) {
     return tsvm_view_levels(a->call, *x, x);
 }
 
-/* Those of `like`, but with a scale of 1. */
-static tsvm_status *read_steps(const tsvm_tensor *like, tsvm_levels *out) {
-    TSVM_TRY(tsvm_read_levels(like, out));
+/* How an average sees the leader's levels. */
+static tsvm_status *read_steps(const adapter *a, tsvm_levels *out) {
+    TSVM_TRY(tsvm_read_levels(a->leader, out));
     out->scale = 1;
+    if (a->rule == TSVM_AVERAGES_LEVELS)
+        out->zero = 0;
     return NULL;
 }
 
 static tsvm_status *adapt_tensor(const adapter *a, tsvm_tensor **x) {
     if (tsvm_rule_keeps_levels(a->rule))
         return take_levels(a, x);
-    if (a->rule != TSVM_AVERAGES_LEVELS)
+    if (!tsvm_rule_averages(a->rule))
         return tsvm_dequantise(a->call, *x, x);
     tsvm_levels steps;
-    TSVM_TRY(read_steps(a->leader, &steps));
+    TSVM_TRY(read_steps(a, &steps));
     TSVM_TRY(take_levels(a, x));
     TSVM_TRY(tsvm_in_suggested_format(a->call, *x, x));
     return tsvm_from_levels(a->call, *x, &steps, x);
@@ -143,9 +145,9 @@ static tsvm_status *restore_tensor(const adapter *a, tsvm_tensor **x) {
     if (tsvm_fixed_qparams(a->rule, a->leader->dtype, &scale, &zero_point))
         return tsvm_quantise(a->call, *x, TSVM_LEVELS_QUANTISE, scale, zero_point, a->leader->dtype,
                              x);
-    if (a->rule == TSVM_AVERAGES_LEVELS) {
+    if (tsvm_rule_averages(a->rule)) {
         tsvm_levels steps;
-        TSVM_TRY(read_steps(a->leader, &steps));
+        TSVM_TRY(read_steps(a, &steps));
         TSVM_TRY(tsvm_to_levels(a->call, *x, TSVM_LEVELS_QUANTISE, &steps,
                                 tsvm_level_dtype(a->leader->dtype), x));
     } else if (!tsvm_rule_keeps_levels(a->rule)) {

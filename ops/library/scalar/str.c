@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #include "ops/tensor/copy.h"
+#include "ops/tensor/quantised/convert.h"
 #include "vm/device/pace.h"
 #include "vm/value/show.h"
 
@@ -158,13 +159,32 @@ static tsvm_status *add_matrices(const tsvm_exec *exec, tsvm_text *text, const t
 
 static tsvm_status *add_elements(tsvm_op_call *call, tsvm_text *text, const tsvm_tensor *tensor) {
     tsvm_tensor *x;
-    TSVM_TRY(tsvm_read_on_host(call, tensor, &x));
+    tsvm_device device = call->device;
+    call->device = tsvm_device_of(tensor);
+    tsvm_status *status = tsvm_is_quantised(tensor) ? tsvm_dequantise(call, tensor, &x) : NULL;
+    call->device = device;
+    TSVM_TRY(status);
+    TSVM_TRY(tsvm_read_on_host(call, tsvm_is_quantised(tensor) ? x : tensor, &x));
     matrix column = {x->dtype, tsvm_data(x), tsvm_numel(x), 1};
     if (x->rank > 0)
         return x->rank > 1 ? add_matrices(call->exec, text, x)
                            : add_matrix(call->exec, text, &column, 1);
     TSVM_TRY(add_shortest(text, element_at(&column, 0)));
     tsvm_text_add(text, "\n", 1);
+    return NULL;
+}
+
+/* Unlike PyTorch, it leaves out the vectors of a tensor that is quantised per channel. */
+static tsvm_status *add_qparams(tsvm_text *text, const tsvm_tensor *x) {
+    tsvm_qparams params = tsvm_qparams_of(x);
+    tsvm_text_printf(text, ", qscheme: %s, ", tsvm_qscheme_names[params.scheme]);
+    if (params.scheme != TSVM_PER_TENSOR) {
+        tsvm_text_printf(text, "axis: %" PRId64, params.axis);
+        return NULL;
+    }
+    tsvm_text_printf(text, "scale: ");
+    TSVM_TRY(add_shortest(text, *params.scales));
+    tsvm_text_printf(text, ", zero_point: %" PRId64, (int64_t)*params.zero_points);
     return NULL;
 }
 
@@ -178,11 +198,15 @@ static tsvm_status *add_tensor(void *user, tsvm_text *text, const tsvm_tensor *x
     if (tsvm_numel(x) > 0)
         TSVM_TRY(add_elements(call, text, x));
     tsvm_exec_release_to(call->exec, mark);
-    tsvm_text_printf(text, "[ %s%sType{", tsvm_device_of(x).kind == TSVM_CPU ? "CPU" : "CUDA",
+    tsvm_text_printf(text, "[ %s%s%sType{", tsvm_is_quantised(x) ? "Quantized" : "",
+                     tsvm_device_of(x).kind == TSVM_CPU ? "CPU" : "CUDA",
                      tsvm_scalar_type_names[x->dtype]);
     for (int d = 0; d < x->rank; d++)
         tsvm_text_printf(text, "%s%" PRId64, d ? "," : "", x->size[d]);
-    tsvm_text_add(text, "} ]", 3);
+    tsvm_text_add(text, "}", 1);
+    if (tsvm_is_quantised(x))
+        TSVM_TRY(add_qparams(text, x));
+    tsvm_text_add(text, " ]", 2);
     return NULL;
 }
 
