@@ -2,6 +2,9 @@
 #include "loader/origin.h"
 #include "loader/passes/optimise.h"
 #include "loader/passes/place/place.h"
+#include "loader/passes/recording.h"
+#include "ops/autograd/autograd.h"
+#include "ops/autograd/rules.h"
 #include "ops/compute/cpu/isa.h"
 #include "ops/compute/primitives/counters.h"
 #include "ops/dispatch/load.h"
@@ -14,7 +17,7 @@ typedef struct {
     tsvm_file *file;
     const char *const *options;
     tsvm_module **out;
-    bool optimise;
+    bool optimise, gradients;
 } request;
 
 static tsvm_status *configure(tsvm_module *module, request *asked) {
@@ -30,6 +33,7 @@ static tsvm_status *configure(tsvm_module *module, request *asked) {
     const char *isa = NULL;
     const tsvm_option known[] = {
         {"optimise", TSVM_OPTION_BOOL, &asked->optimise},
+        {"gradients", TSVM_OPTION_BOOL, &asked->gradients},
         {"winograd", TSVM_OPTION_BOOL, &settings->winograd},
         {"verify", TSVM_OPTION_BOOL, &origin.verify},
         {"mmap", TSVM_OPTION_BOOL, &origin.maps},
@@ -61,11 +65,26 @@ static tsvm_status *list_settable(tsvm_program *program, const char *const *opti
     return NULL;
 }
 
+static tsvm_status *prepare_gradients(tsvm_module *module, tsvm_registry *registry, bool for_host) {
+    tsvm_program *program = &module->program;
+    module->settings.autograd = &tsvm_reverse_mode;
+    TSVM_TRY(for_host ? tsvm_registry_find(registry, "aten::grad", &program->host_grad) : NULL);
+    TSVM_TRY(tsvm_find_recording_code(program));
+    bool differentiates = false;
+    for (size_t i = 0; i < program->methods.count; i++)
+        differentiates |= program->methods.items[i]->differentiates;
+    const tsvm_operator *op;
+    for (const char *const *name = tsvm_operators_of_rules; differentiates && *name; name++)
+        TSVM_TRY(tsvm_registry_find(registry, *name, &op));
+    return NULL;
+}
+
 static tsvm_status *prepare(tsvm_module *module, tsvm_registry *registry, tsvm_exec *exec,
                             const void *user) {
     const request *asked = user;
     tsvm_program *program = &module->program;
     TSVM_TRY(list_settable(program, asked->options));
+    TSVM_TRY(prepare_gradients(module, registry, asked->gradients));
     TSVM_TRY(tsvm_mark_boundaries(program, registry, exec));
     if (asked->optimise)
         TSVM_TRY(tsvm_optimise(program, registry, exec));

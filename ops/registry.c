@@ -1,6 +1,7 @@
 /* The registry: an index of the rows by name, made at each load. */
 #include "ops/registry.h"
 
+#include "ops/autograd/derivatives.h"
 #include "ops/in_place.h"
 #include "ops/library/quantised/quantised.h"
 #include "vm/api/custom.h"
@@ -153,6 +154,14 @@ static void note_arguments(tsvm_operator *op) {
     op->flags |= op->updated ? TSVM_OP_HIDDEN_WRITES : 0;
 }
 
+static bool lacks_derivative(const tsvm_operator *op) {
+    if (!(op->flags & TSVM_OP_FORMULA))
+        return op->custom || (op->flags & TSVM_OP_HOST_ONLY && !op->row->backward);
+    unsigned rules = tsvm_formulas[op->variant].rules;
+    return rules & TSVM_RULE_FLOATS && !(rules & TSVM_RULE_GIVES_BOOL) &&
+           !tsvm_derivative_of(op->variant, 0) && !tsvm_derivative_of(op->variant, 1);
+}
+
 static tsvm_status *parse_row(tsvm_program *program, const row *source, tsvm_operator **out) {
     tsvm_operator *op;
     TSVM_TRY(tsvm_arena_alloc(&program->arena, 1, sizeof *op, &op));
@@ -172,6 +181,7 @@ static tsvm_status *parse_row(tsvm_program *program, const row *source, tsvm_ope
         op->custom_user = source->custom->user;
     }
     op->dtypes = accepted_dtypes(op);
+    op->flags |= lacks_derivative(op) ? TSVM_OP_NO_DERIVATIVE : 0;
     note_arguments(op);
     *out = op;
     return NULL;

@@ -70,14 +70,17 @@ static tsvm_status *view_storage(const tsvm_value *args, tsvm_dtype dtype, tsvm_
     tsvm_status *status = tsvm_tensor_over(storage, dtype, (int64_t)rank, size, stride,
                                            hollow ? 0 : args[1].i, &tensor);
     tsvm_ref_release(&storage->ref);
-    if (!status)
-        *out = tsvm_of_tensor(tensor);
-    return tsvm_blame_file(status);
+    if (status)
+        return tsvm_blame_file(status);
+    *out = tsvm_of_tensor(tensor);
+    return NULL;
 }
 
 /* (storage, offset, sizes, strides[, requires_grad, hooks[, flags]]) */
 static tsvm_status *rebuild_tensor(const tsvm_value *args, size_t count, tsvm_value *out) {
-    return view_storage(args, args[0].tensor->dtype, count > 6 ? args[6] : tsvm_none(), out);
+    TSVM_TRY(view_storage(args, args[0].tensor->dtype, count > 6 ? args[6] : tsvm_none(), out));
+    out->tensor->requires_grad = count > 4 && args[4].kind == TSVM_BOOL && args[4].i;
+    return NULL;
 }
 
 /* (storage, offset, sizes, strides, requires_grad, hooks, dtype[, flags]) */

@@ -202,7 +202,14 @@ static tsvm_status *inline_wrapped(tsvm_translator *t, const json_object *node, 
 /* wrap_with_set_grad_enabled(enabled, body, operands...) */
 static tsvm_status *translate_grad_mode(tsvm_translator *t, const json_object *node,
                                         tsvm_ssa_list *results) {
-    return inline_wrapped(t, node, 1, 2, results);
+    bool is_on;
+    TSVM_TRY(tsvm_json_bool(tsvm_json_find(argument_at(node, 0), "as_bool"), "enabled", &is_on));
+    TSVM_TRY(inline_wrapped(t, node, 1, 2, results));
+    for (size_t i = 0; !is_on && i < results->count; i++)
+        if (results->items[i]->type->kind == TSVM_TYPE_TENSOR)
+            TSVM_TRY(tsvm_build_apply(t, "aten::detach", (tsvm_ssa_list){&results->items[i], 1},
+                                      &results->items[i]));
+    return NULL;
 }
 
 /* invoke_subgraph(body, identifier, operands...), from torch.compiler.nested_compile_region */

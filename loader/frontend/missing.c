@@ -4,7 +4,6 @@
 tsvm_status *tsvm_missing_operator(tsvm_name name) {
     static const char files[] = "tsvm never lets a model touch files";
     static const char network[] = "tsvm never lets a model reach other processes";
-    static const char gradients[] = "tsvm does not compute gradients";
     static const char python[] = "it calls Python code that the file does not hold";
     /* A pattern that ends in '*' is a prefix. */
     static const struct {
@@ -20,8 +19,6 @@ tsvm_status *tsvm_missing_operator(tsvm_name name) {
         {"symm_mem::*", network},
         {"prim::PythonOp", python},
         {"prim::IgnoredPythonOp", python},
-        {"aten::grad", gradients},
-        {"aten::backward", gradients},
     };
     for (size_t at = 0; at < TSVM_COUNT_OF(reasons); at++) {
         const char *pattern = reasons[at].pattern;

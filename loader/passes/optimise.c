@@ -1,5 +1,6 @@
 /* The order of the passes. */
 #include "loader/passes/fuse/weight_uses.h"
+#include "loader/passes/recording.h"
 #include "vm/base/portable.h"
 
 /* Each round leaves a correct program, so stopping early only costs speed. */
@@ -7,18 +8,28 @@ enum { MOST_ROUNDS = 8 };
 
 typedef tsvm_status *pass_fn(tsvm_optimiser *opt);
 
+/* No other pass touches a function that records. A fused operator has no derivative, and most
+ * rewrites assume that only values matter, and not where or how they were made. */
+static bool keeps_gradients(pass_fn *pass) {
+    return pass == tsvm_simplify || pass == tsvm_eliminate_common_subexpressions ||
+           pass == tsvm_remove_dead_code || pass == tsvm_find_refusals ||
+           pass == tsvm_pack_both_ways;
+}
+
 static tsvm_status *run_passes(tsvm_optimiser *opt, size_t unit_count, pass_fn *const *passes) {
     for (size_t i = 0; i < unit_count; i++) {
         opt->unit = opt->units.items[i];
         TSVM_TRY(tsvm_exec_poll(opt->exec));
         for (pass_fn *const *pass = passes; *pass; pass++)
-            TSVM_TRY((*pass)(opt));
+            if (!opt->unit->function->records || keeps_gradients(*pass))
+                TSVM_TRY((*pass)(opt));
     }
     return NULL;
 }
 
 static tsvm_status *analyse(tsvm_optimiser *opt) {
     TSVM_TRY(tsvm_find_reachable_code(opt));
+    TSVM_TRY(tsvm_find_recording_code(opt->program));
     return tsvm_analyse_aliases(opt);
 }
 
@@ -62,10 +73,19 @@ static tsvm_status *update_in_place(tsvm_optimiser *opt) {
 /* Fusion removes most in-place operators, so the analysis after it finds more that is never
  * written. */
 static tsvm_status *fuse_program(tsvm_optimiser *opt) {
-    static pass_fn *const fusions[] = {
-        tsvm_fold_dequantised, tsvm_pool_first,  tsvm_fuse_products,    tsvm_prepare_marked_weights,
-        tsvm_fuse_attention,   tsvm_share_heads, tsvm_fuse_rms_norms,   tsvm_fuse_rotary_embeddings,
-        tsvm_remove_dead_code, tsvm_fuse_chains, tsvm_remove_dead_code, NULL};
+    static pass_fn *const fusions[] = {tsvm_fold_dequantised,
+                                       tsvm_pool_first,
+                                       tsvm_fuse_products,
+                                       tsvm_prepare_marked_weights,
+                                       tsvm_pack_both_ways,
+                                       tsvm_fuse_attention,
+                                       tsvm_share_heads,
+                                       tsvm_fuse_rms_norms,
+                                       tsvm_fuse_rotary_embeddings,
+                                       tsvm_remove_dead_code,
+                                       tsvm_fuse_chains,
+                                       tsvm_remove_dead_code,
+                                       NULL};
     static pass_fn *const shuffles[] = {tsvm_fuse_shuffles, NULL};
     static pass_fn *const layouts[] = {tsvm_choose_layouts,     tsvm_extend_cats,
                                        tsvm_convolve_into_cats, tsvm_pair_convolutions,

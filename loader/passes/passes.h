@@ -137,6 +137,7 @@ tsvm_status *tsvm_fuse_rms_norms(tsvm_optimiser *opt);
 tsvm_status *tsvm_fuse_rotary_embeddings(tsvm_optimiser *opt);
 tsvm_status *tsvm_fuse_chains(tsvm_optimiser *opt);
 tsvm_status *tsvm_prepare_marked_weights(tsvm_optimiser *opt);
+tsvm_status *tsvm_pack_both_ways(tsvm_optimiser *opt);
 tsvm_status *tsvm_fuse_shuffles(tsvm_optimiser *opt);
 tsvm_status *tsvm_update_in_place(tsvm_optimiser *opt);
 tsvm_status *tsvm_choose_layouts(tsvm_optimiser *opt);

@@ -13,6 +13,9 @@ static tsvm_status *download_arguments(tsvm_op_call *call, tsvm_replicator *down
             *home = tsvm_exec_device(call->exec, call->args[i].device);
             copies[i] = tsvm_of_device((tsvm_device){.kind = TSVM_CPU, .exact = true});
         }
+        /* Writing a copy back is not recorded. */
+        if (written && call->args[i].kind == TSVM_TENSOR)
+            tsvm_note_exposure(call->args[i].tensor);
         if (i < 64 && call->op->written >> i & 1)
             TSVM_TRY(tsvm_prepare_write(call->args[i]));
         if (i < 64 && written >> i & 1)

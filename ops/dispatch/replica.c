@@ -131,7 +131,11 @@ static tsvm_status *copy_tensor(tsvm_replicator *replicator, const tsvm_tensor *
     tsvm_ref_retain(&replica->copy->ref);
     TSVM_TRY(tsvm_tensor_derive(tensor, replica->copy, offset_in_copy(replica, tensor), &copy));
     *out = tsvm_of_tensor(copy);
-    return NULL;
+    const tsvm_exec *exec = replicator->exec;
+    if (!exec->recording)
+        return NULL;
+    copy->requires_grad = false;
+    return exec->settings->autograd->note_move((tsvm_op_call *)exec->running, tensor, copy);
 }
 
 static tsvm_status *copy_value(tsvm_replicator *replicator, tsvm_value value, int depth,

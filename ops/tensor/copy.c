@@ -7,6 +7,7 @@
 #include "ops/compute/primitives/iterator.h"
 #include "ops/compute/primitives/pointwise.h"
 #include "ops/compute/primitives/primitives.h"
+#include "ops/tensor/record.h"
 
 /* With a NULL `source`, operand 1 of the job holds a constant. */
 static tsvm_status *run_copy(tsvm_op_call *call, tsvm_copy *job, const tsvm_tensor *target,
@@ -23,6 +24,8 @@ static tsvm_status *run_copy(tsvm_op_call *call, tsvm_copy *job, const tsvm_tens
 
 static tsvm_status *copy_apart(tsvm_op_call *call, const tsvm_tensor *target,
                                const tsvm_tensor *source) {
+    if (tsvm_is_recording(call))
+        return tsvm_record_copy(call, target, tsvm_of_tensor(source));
     tsvm_copy job;
     if (!tsvm_same_device(tsvm_device_of(source), tsvm_device_of(target))) {
         tsvm_tensor *moved;
@@ -34,6 +37,8 @@ static tsvm_status *copy_apart(tsvm_op_call *call, const tsvm_tensor *target,
 
 tsvm_status *tsvm_copy_into(tsvm_op_call *call, const tsvm_tensor *target,
                             const tsvm_tensor *source) {
+    if (tsvm_is_recording(call))
+        return tsvm_record_copy(call, target, tsvm_of_tensor(source));
     bool fits = source->rank <= target->rank;
     for (int d = 0; fits && d < source->rank; d++)
         fits = source->size[d] == 1 ||
@@ -86,6 +91,8 @@ tsvm_status *tsvm_expect_number_fits(tsvm_value number, tsvm_dtype dtype) {
 }
 
 tsvm_status *tsvm_fill_with(tsvm_op_call *call, const tsvm_tensor *target, tsvm_value number) {
+    if (tsvm_is_recording(call))
+        return tsvm_record_copy(call, target, number);
     TSVM_TRY(tsvm_expect_number_fits(number, target->dtype));
     tsvm_copy job;
     job.loop.operand[1].dtype = target->dtype;

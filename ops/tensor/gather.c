@@ -2,7 +2,10 @@
 #include "ops/tensor/gather.h"
 
 #include "ops/tensor/map.h"
+#include "ops/tensor/record.h"
 #include "ops/tensor/views.h"
+
+#include <math.h>
 
 tsvm_status *tsvm_add_selection_dim(tsvm_pairs *selection, int64_t size, int64_t table,
                                     int64_t offsets) {
@@ -99,6 +102,8 @@ static void pair_with(tsvm_pairs *pairs, const tsvm_tensor *plain) {
 
 tsvm_status *tsvm_gather_into(tsvm_op_call *call, const tsvm_pairs *selection,
                               const tsvm_tensor *target) {
+    if (tsvm_is_recording(call))
+        return tsvm_record_gather(call, selection, target);
     tsvm_gather job = {*selection};
     pair_with(&job.pairs, target);
     return tsvm_numel(target) ? tsvm_run_gather(call, &job) : NULL;
@@ -135,6 +140,8 @@ static tsvm_status *as_real_sum(tsvm_op_call *call, tsvm_pairs *pairs) {
 
 tsvm_status *tsvm_scatter_from(tsvm_op_call *call, const tsvm_pairs *selection,
                                const tsvm_tensor *source, tsvm_combine combine) {
+    if (tsvm_is_recording(call))
+        return tsvm_record_scatter(call, selection, source, combine);
     tsvm_scatter job = {*selection, combine};
     int64_t size[TSVM_MAX_RANK], count;
     pair_with(&job.pairs, source);
@@ -186,6 +193,7 @@ static tsvm_status *divide_by_counts(tsvm_op_call *call, const tsvm_pairs *selec
     tsvm_pairs tally = *selection;
     tally.dtype = TSVM_INT64;
     tally.table = tsvm_data(counts);
+    tally.table_tensor = counts;
     TSVM_TRY(tsvm_scatter_from(call, &tally, one, TSVM_COMBINE_ADD));
     TSVM_TRY(tsvm_binary(call, TSVM_MAP_MAXIMUM, counts, one, &counts));
     return tsvm_binary(call, sums->dtype == TSVM_INT64 ? TSVM_MAP_FLOOR_DIVIDE : TSVM_MAP_DIV, sums,
@@ -202,6 +210,11 @@ tsvm_status *tsvm_merge_into(tsvm_op_call *call, const tsvm_pairs *selection,
         tsvm_tensor *start = (tsvm_tensor *)source;
         if (merge < TSVM_MERGE_AMAX)
             TSVM_TRY(tsvm_one_number(call, source->dtype, tsvm_of_int(merge == TSVM_MERGE_PROD),
+                                     &start));
+        else if (tsvm_is_recording(call) && tsvm_dtype_is_floating(source->dtype))
+            /* That element would count twice among those that share a gradient. */
+            TSVM_TRY(tsvm_one_number(call, source->dtype,
+                                     tsvm_of_float(merge == TSVM_MERGE_AMAX ? -INFINITY : INFINITY),
                                      &start));
         TSVM_TRY(tsvm_scatter_from(call, selection, start, TSVM_COMBINE_ASSIGN));
     }

@@ -10,6 +10,8 @@ static inline void tsvm_start_selection(tsvm_pairs *selection, const tsvm_tensor
                                         const tsvm_tensor *offsets) {
     selection->dtype = table->dtype;
     selection->rank = 0;
+    selection->table_tensor = table;
+    selection->offsets_tensor = offsets;
     selection->table = tsvm_data(table);
     selection->offsets = offsets ? (const int64_t *)tsvm_data(offsets) : NULL;
 }

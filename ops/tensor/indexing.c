@@ -3,6 +3,7 @@
 
 #include "ops/tensor/gather.h"
 #include "ops/tensor/map.h"
+#include "ops/tensor/record.h"
 #include "ops/tensor/reduce.h"
 #include "ops/tensor/views.h"
 
@@ -43,7 +44,8 @@ static tsvm_status *comparable(tsvm_op_call *call, const tsvm_tensor *x, tsvm_te
     if (tsvm_dtype_is_complex(x->dtype))
         return tsvm_error(TSVM_ERR_TYPE, "expected numbers that have an order, but got %s",
                           tsvm_show_tensor(x).text);
-    return tsvm_contiguous_as(call, x, tsvm_compute_dtype(x->dtype), out);
+    TSVM_TRY(tsvm_detached(call, x, out));
+    return tsvm_contiguous_as(call, *out, tsvm_compute_dtype(x->dtype), out);
 }
 
 tsvm_status *tsvm_index_as_vector(tsvm_op_call *call, const tsvm_tensor *x,

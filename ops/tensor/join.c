@@ -2,6 +2,7 @@
 #include "ops/tensor/gather.h"
 #include "ops/tensor/map.h"
 #include "ops/tensor/movement.h"
+#include "ops/tensor/record.h"
 
 /* A vector of no elements may be joined to anything. */
 static bool is_skipped(const tsvm_tensor *x) {
@@ -59,6 +60,8 @@ static tsvm_status *copy_part(tsvm_op_call *call, const tsvm_tensor *joined, int
 
 tsvm_status *tsvm_cat(tsvm_op_call *call, const tsvm_value *tensors, size_t count, int64_t dim,
                       tsvm_tensor **out) {
+    if (tsvm_is_recording(call))
+        return tsvm_record_cat(call, tensors, count, dim, out);
     TSVM_TRY(tsvm_expect_some_tensors(count));
     const tsvm_tensor *first = tensors[0].tensor;
     for (size_t i = 1; i < count && is_skipped(first); i++)

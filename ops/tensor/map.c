@@ -5,6 +5,7 @@
 
 #include "ops/compute/primitives/iterator.h"
 #include "ops/compute/primitives/primitives.h"
+#include "ops/tensor/record.h"
 
 static tsvm_dtype promote_known(tsvm_dtype a, tsvm_dtype b) {
     return a == TSVM_NO_DTYPE || a == b ? b : tsvm_promote(a, b);
@@ -112,6 +113,8 @@ static void set_constant(tsvm_operand *operand, tsvm_value value, tsvm_dtype thr
 tsvm_status *tsvm_apply_formula(tsvm_op_call *call, tsvm_formula formula,
                                 const tsvm_value *operands, tsvm_dtype dtype, bool last,
                                 tsvm_tensor **out) {
+    if (tsvm_is_recording(call))
+        return tsvm_record_formula(call, formula, operands, dtype, last, out);
     tsvm_formula_facts facts = tsvm_formulas[formula];
     int first = facts.rules & TSVM_RULE_CONDITION ? 1 : 0;
     if (dtype == TSVM_NO_DTYPE)

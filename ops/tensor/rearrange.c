@@ -2,6 +2,7 @@
 #include "ops/tensor/gather.h"
 #include "ops/tensor/map.h"
 #include "ops/tensor/movement.h"
+#include "ops/tensor/record.h"
 
 typedef struct {
     tsvm_op_call *call;
@@ -10,12 +11,23 @@ typedef struct {
     tsvm_gather job;
 } copier;
 
+static tsvm_status *record_block(const copier *c, int64_t to) {
+    tsvm_tensor *block;
+    TSVM_TRY(tsvm_alias(c->call, c->target, &block));
+    block->offset += to;
+    if (tsvm_numel(block) > 0)
+        tsvm_selection_sizes(&c->job.pairs, block->size);
+    return tsvm_gather_into(c->call, &c->job.pairs, block);
+}
+
 /* The runs of the dimensions before `dim` are chosen, and lead to the offsets `from` and `to`. */
 static tsvm_status *copy_blocks(copier *c, int dim, int64_t from, int64_t to) {
     tsvm_pairs *pairs = &c->job.pairs;
     if (dim == pairs->rank) {
         int64_t width = tsvm_element_size(pairs->dtype);
         pairs->table = (char *)tsvm_data(c->x) + from * width;
+        if (tsvm_is_recording(c->call))
+            return record_block(c, to);
         pairs->plain = (char *)tsvm_data(c->target) + to * width;
         return tsvm_run_gather(c->call, &c->job);
     }
@@ -36,7 +48,9 @@ tsvm_status *tsvm_copy_runs(tsvm_op_call *call, const tsvm_tensor *target, const
                             const tsvm_runs *runs) {
     copier c = {.call = call, .target = target, .x = x, .runs = runs};
     tsvm_select_all(&c.job.pairs, x);
-    return tsvm_numel(target) ? copy_blocks(&c, 0, 0, 0) : NULL;
+    if (tsvm_numel(target) == 0)
+        return tsvm_is_recording(call) ? record_block(&c, 0) : NULL;
+    return copy_blocks(&c, 0, 0, 0);
 }
 
 tsvm_status *tsvm_flip(tsvm_op_call *call, const tsvm_tensor *x, uint32_t dims, tsvm_tensor **out) {

@@ -4,6 +4,7 @@
 #include "ops/compute/primitives/iterator.h"
 #include "ops/compute/primitives/primitives.h"
 #include "ops/tensor/map.h"
+#include "ops/tensor/record.h"
 #include "ops/tensor/views.h"
 
 int64_t tsvm_reduced_count(const tsvm_tensor *x, uint32_t dims) {
@@ -95,6 +96,8 @@ static tsvm_status *reduce(tsvm_op_call *call, const request *asked, tsvm_tensor
 tsvm_status *tsvm_accumulate(tsvm_op_call *call, tsvm_reduction kind, const tsvm_tensor *x,
                              uint32_t dims, bool keep, tsvm_dtype dtype, double divisor,
                              tsvm_tensor **out) {
+    if (tsvm_is_recording(call))
+        return tsvm_record_accumulate(call, kind, x, dims, keep, dtype, divisor, out);
     tsvm_tensor *input = (tsvm_tensor *)x;
     if (dtype != tsvm_sum_dtype(x->dtype))
         TSVM_TRY(tsvm_cast(call, x, dtype, &input));
@@ -126,16 +129,22 @@ tsvm_status *tsvm_mean(tsvm_op_call *call, const tsvm_tensor *x, uint32_t dims, 
 
 tsvm_status *tsvm_amax(tsvm_op_call *call, const tsvm_tensor *x, uint32_t dims, bool keep,
                        tsvm_tensor **out) {
+    if (tsvm_is_recording(call))
+        return tsvm_record_extreme(call, TSVM_REDUCE_MAX, x, dims, keep, out);
     return reduce(call, &(request){TSVM_REDUCE_MAX, x, dims, keep, x->dtype, 1}, out);
 }
 
 tsvm_status *tsvm_amin(tsvm_op_call *call, const tsvm_tensor *x, uint32_t dims, bool keep,
                        tsvm_tensor **out) {
+    if (tsvm_is_recording(call))
+        return tsvm_record_extreme(call, TSVM_REDUCE_MIN, x, dims, keep, out);
     return reduce(call, &(request){TSVM_REDUCE_MIN, x, dims, keep, x->dtype, 1}, out);
 }
 
 tsvm_status *tsvm_extremes(tsvm_op_call *call, tsvm_reduction kind, const tsvm_tensor *x, int dim,
                            bool keep, tsvm_tensor **values, tsvm_tensor **indices) {
+    if (tsvm_is_recording(call))
+        return tsvm_record_extremes(call, kind, x, dim, keep, values, indices);
     return reduce(call, &(request){kind, x, 1U << dim, keep, x->dtype, 1, .indices = indices},
                   values);
 }
@@ -171,6 +180,8 @@ static tsvm_status *power_norm(tsvm_op_call *call, tsvm_tensor *sizes, double or
 
 tsvm_status *tsvm_vector_norm(tsvm_op_call *call, const tsvm_tensor *x, double order, uint32_t dims,
                               bool keep, tsvm_tensor **out) {
+    if (tsvm_is_recording(call) && !isinf(order))
+        return tsvm_record_vector_norm(call, x, order, dims, keep, out);
     TSVM_TRY(expect_inexact(x));
     tsvm_dtype dtype = tsvm_dtype_to_real(x->dtype);
     tsvm_tensor *sizes = (tsvm_tensor *)x;
@@ -191,6 +202,8 @@ tsvm_status *tsvm_vector_norm(tsvm_op_call *call, const tsvm_tensor *x, double o
 /* Two passes, so that nothing cancels. */
 tsvm_status *tsvm_spread(tsvm_op_call *call, const tsvm_tensor *x, uint32_t dims, double correction,
                          bool keep, bool root, tsvm_tensor **spread, tsvm_tensor **mean) {
+    if (tsvm_is_recording(call))
+        return tsvm_record_spread(call, x, dims, correction, keep, root, spread, mean);
     TSVM_TRY(expect_inexact(x));
     double count = (double)tsvm_reduced_count(x, dims);
     request asked = {TSVM_REDUCE_SQUARES,
@@ -234,7 +247,8 @@ tsvm_status *tsvm_logsumexp(tsvm_op_call *call, const tsvm_tensor *x, uint32_t d
         TSVM_TRY(tsvm_sum(call, terms, dims, keep, &sum));
         return tsvm_unary(call, TSVM_MAP_LOG, sum, out);
     }
-    TSVM_TRY(tsvm_complex_part(call, terms, false, &peak));
+    TSVM_TRY(tsvm_detached(call, terms, &peak));
+    TSVM_TRY(tsvm_complex_part(call, peak, false, &peak));
     TSVM_TRY(tsvm_amax(call, peak, dims, true, &peak));
     TSVM_TRY(tsvm_elementwise(call, TSVM_MAP_NAN_TO_NUM,
                               (tsvm_value[]){tsvm_of_tensor(peak), zero, zero, zero}, 4, &peak));
@@ -258,6 +272,8 @@ static tsvm_status *scan_reals(tsvm_op_call *call, tsvm_reduction kind, const ts
 
 tsvm_status *tsvm_running(tsvm_op_call *call, tsvm_reduction kind, const tsvm_tensor *x, int dim,
                           tsvm_dtype dtype, tsvm_tensor **out, tsvm_tensor **indices) {
+    if (tsvm_is_recording(call))
+        return tsvm_record_running(call, kind, x, dim, dtype, out, indices);
     tsvm_tensor *input, *parts;
     TSVM_TRY(
         tsvm_contiguous_as(call, x, dtype == tsvm_sum_dtype(x->dtype) ? x->dtype : dtype, &input));

@@ -111,6 +111,7 @@ static tsvm_status *take_tensor(tsvm_reader *r, tsvm_value *out) {
     }
     tsvm_tensor *tensor;
     TSVM_TRY(tsvm_tensor_over(storage, dtype, (int64_t)rank, size, stride, offset, &tensor));
+    tensor->requires_grad = kind == TSVM_WORD_TRAINABLE;
     *out = tsvm_of_tensor(tensor);
     return kind == TSVM_WORD_QUANTISED ? take_qparams(r, tensor) : NULL;
 }

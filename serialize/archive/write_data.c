@@ -81,6 +81,7 @@ static void put_tensor(tsvm_writer *w, const tsvm_tensor *tensor) {
     tsvm_put_word(w, &tsvm_tensor_words,
                   tensor->undefined           ? TSVM_WORD_UNDEFINED
                   : tsvm_is_quantised(tensor) ? TSVM_WORD_QUANTISED
+                  : tensor->requires_grad     ? TSVM_WORD_TRAINABLE
                                               : TSVM_WORD_ORDINARY);
     if (tensor->undefined)
         return;

@@ -101,6 +101,8 @@ static const entry entries[] = {
     GROUP("Any eigenvalues", eigen),
     GROUP("Norms", vector_norm),
     GROUP("Other", algebra),
+    {"Gradients"},
+    GROUP("Asking for them", gradient),
     {"Numbers, strings and containers"},
     GROUP("Conversions", conversion),
     GROUP("Lists", list),

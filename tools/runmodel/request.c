@@ -81,11 +81,13 @@ void request_free(request *asked) {
 
 tsvm_status *request_options(const request *asked, unsigned purpose, const char *first,
                              const char ***out) {
-    const char **next = *out = calloc(asked->settings.count + 2, sizeof **out);
+    const char **next = *out = calloc(asked->settings.count + 3, sizeof **out);
     if (!next)
         return out_of_memory();
     if (first)
         *next++ = first;
+    if (purpose == TO_LOAD && asked->flags[FLAG_GRAD])
+        *next++ = "gradients=true";
     for (size_t i = 0; i < asked->settings.count; i++)
         if (asked->settings.items[i].goes_to & purpose)
             *next++ = asked->settings.items[i].text;

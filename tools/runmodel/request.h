@@ -36,7 +36,14 @@ typedef struct {
 extern const flag_row flag_table[];
 
 /* Where the operand of a flag goes, each time that it is given. */
-enum { TO_LOAD = 1, TO_CONTEXT = 2, TO_SAVE = 4, TO_CASTS = 8, TO_BOTH = TO_LOAD | TO_CONTEXT };
+enum {
+    TO_LOAD = 1,
+    TO_CONTEXT = 2,
+    TO_SAVE = 4,
+    TO_CASTS = 8,
+    TO_GRADIENTS = 16,
+    TO_BOTH = TO_LOAD | TO_CONTEXT
+};
 
 typedef struct {
     unsigned goes_to;

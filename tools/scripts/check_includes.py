@@ -31,6 +31,7 @@ ORDER = """
     ops/tensor
     ops/tensor/nn ops/tensor/product
     ops/tensor/quantised
+    ops/autograd
     ops/library/*
     ops/dispatch
     ops

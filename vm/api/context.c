@@ -3,10 +3,12 @@
 
 #include <unistd.h>
 
+#include "vm/api/gradients.h"
 #include "vm/api/handles.h"
 #include "vm/base/fork.h"
 #include "vm/base/options.h"
 #include "vm/runtime/import.h"
+#include "vm/value/tape.h"
 
 static tsvm_status *parse_copy_policy(const char *name, tsvm_copy_policy *out) {
     static const char *const names[] = {"allow", "trace", "forbid"};
@@ -98,14 +100,29 @@ typedef struct {
     tsvm_value **out;
     bool is_async;
     const tsvm_value *into;
+    tsvm_gradient_request *gradients; /* NULL for a plain call */
 } call_request;
 
+static tsvm_status *run_with_tape(tsvm_machine *machine, const call_request *call,
+                                  tsvm_value arguments, tsvm_value *out) {
+    tsvm_exec *exec = &machine->exec;
+    TSVM_TRY(call->gradients ? tsvm_find_marked_arguments(call->method, arguments, call->gradients)
+                             : NULL);
+    TSVM_TRY(tsvm_tape_new(&exec->recording, &exec->tape));
+    exec->grad_enabled = true;
+    TSVM_TRY(tsvm_machine_run(machine, call->method->function, arguments.list->items, out));
+    return call->gradients ? tsvm_differentiate_result(machine, call->gradients, out) : NULL;
+}
+
 /* Replaces `*arguments` where a back end moves them. */
-static tsvm_status *run_method(tsvm_machine *machine, const tsvm_instance *instance,
-                               const tsvm_method *method, tsvm_value *arguments, tsvm_value *out) {
+static tsvm_status *run_method(tsvm_machine *machine, const call_request *call,
+                               tsvm_value *arguments, tsvm_value *out) {
+    const tsvm_method *method = call->method;
     const tsvm_backend *backend = machine->exec.settings->backend;
     tsvm_loans *loans = &machine->loans;
-    if (tsvm_call_can_keep(method, *arguments)) {
+    /* A history hangs on a tensor, so that must be the call's own. */
+    bool has_tape = method->function->differentiates || call->gradients;
+    if (has_tape || tsvm_call_can_keep(method, *arguments)) {
         TSVM_TRY(tsvm_loans_begin(loans, &machine->suspects));
         TSVM_TRY(tsvm_borrow_argument(loans, arguments));
     }
@@ -115,10 +132,17 @@ static tsvm_status *run_method(tsvm_machine *machine, const tsvm_instance *insta
         tsvm_assign(arguments, moved);
         TSVM_TRY(loans->active ? tsvm_note_moved_arguments(loans, moved) : NULL);
     }
-    const tsvm_value *state = instance->state.list->items;
+    const tsvm_value *state = call->instance->state.list->items;
     tsvm_assign(&arguments->list->items[0], tsvm_retain(state[0]));
     machine->globals = &state[1];
-    return tsvm_machine_run(machine, method->function, arguments->list->items, out);
+    if (!has_tape)
+        return tsvm_machine_run(machine, method->function, arguments->list->items, out);
+    tsvm_status *status = run_with_tape(machine, call, *arguments, out);
+    tsvm_tape_free(machine->exec.tape);
+    machine->exec.tape = NULL;
+    if (call->gradients)
+        tsvm_release(call->gradients->marked);
+    return status;
 }
 
 /* `result` holds what there is of it even on failure. */
@@ -131,7 +155,7 @@ static tsvm_status *run_and_export(tsvm_machine *machine, const call_request *ca
     if (!status)
         status = tsvm_import_arguments(call->method, call->args, call->count, &arguments);
     if (!status)
-        status = run_method(machine, call->instance, call->method, &arguments, result);
+        status = run_method(machine, call, &arguments, result);
     if (!status && backend && call->into)
         status = backend->deliver(&machine->exec, *result, *call->into);
     tsvm_release(arguments);
@@ -218,6 +242,24 @@ tsvm_status *tsvm_call_async(tsvm_context *context, tsvm_instance *instance,
     tsvm_status *status = serve(
         &(call_request){context, instance, method, args, count, out ? out : &unwanted, true, into});
     tsvm_value_free(unwanted);
+    return status;
+}
+
+tsvm_status *tsvm_call_with_gradients(tsvm_context *context, tsvm_instance *instance,
+                                      const tsvm_method *method, tsvm_value *const *args,
+                                      size_t count, const char *of, const tsvm_value *weights,
+                                      tsvm_value **out, tsvm_value **gradients) {
+    TSVM_TRY(tsvm_status_first(tsvm_clear_out(out), tsvm_clear_out(gradients)));
+    tsvm_gradient_request request = {of, weights};
+    tsvm_value *both = NULL;
+    TSVM_TRY(serve(
+        &(call_request){context, instance, method, args, count, &both, .gradients = &request}));
+    tsvm_status *status = tsvm_value_share(tsvm_value_item(both, 0), out);
+    if (!status && (status = tsvm_value_share(tsvm_value_item(both, 1), gradients))) {
+        tsvm_value_free(*out);
+        *out = NULL;
+    }
+    tsvm_value_free(both);
     return status;
 }
 

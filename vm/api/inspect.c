@@ -184,6 +184,15 @@ static void find_training(report *r, const place *p) {
         add_finding(r, p, "argument", op->schema.arguments[at].name);
 }
 
+static void find_missing_derivatives(report *r, const place *p) {
+    const tsvm_operator *op = operator_at(p);
+    if (op && p->function->records && op->flags & TSVM_OP_NO_DERIVATIVE) {
+        add_row(r);
+        put_string(r, "operator", op->schema.name);
+        put_site(r, p->code->sites.items[p->at]);
+    }
+}
+
 static void describe_instruction(report *r, const place *p) {
     tsvm_text name = {0}, text = {0};
     const tsvm_class *class_of = p->function->class_of;
@@ -223,9 +232,8 @@ static tsvm_status *write_report(report *r, const char *topic) {
         const char *topic;
         void (*visit)(report *, const place *);
     } of_code[] = {
-        {"unsupported", find_unsupported},
-        {"transfers", find_transfers},
-        {"training", find_training},
+        {"unsupported", find_unsupported},  {"derivatives", find_missing_derivatives},
+        {"transfers", find_transfers},      {"training", find_training},
         {"bytecode", describe_instruction},
     };
     if (strcmp(topic, "modules") == 0 || strcmp(topic, "attributes") == 0) {
@@ -242,7 +250,7 @@ static tsvm_status *write_report(report *r, const char *topic) {
     }
     return tsvm_error(TSVM_ERR_NOT_FOUND,
                       "unknown topic '%s'; the topics are modules, attributes, unsupported, "
-                      "transfers, training and bytecode",
+                      "derivatives, transfers, training and bytecode",
                       topic);
 }
 

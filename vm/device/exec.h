@@ -9,6 +9,14 @@ typedef struct {
     bool has_spare_adders;              /* which stand idle during fused multiply-adds */
 } tsvm_processor;
 
+/* What the VM needs of ops/autograd, in a call that has a tape. */
+typedef struct {
+    /* Stands in for running the handler, or the back end. */
+    tsvm_status *(*run)(tsvm_op_call *call);
+    /* While recording: `moved` is a copy of `original` on another device. */
+    tsvm_status *(*note_move)(tsvm_op_call *call, const tsvm_tensor *original, tsvm_tensor *moved);
+} tsvm_autograd;
+
 /* What was decided when the module was opened. All zeros is the portable kernels on the CPU. */
 struct tsvm_settings {
     uint32_t isa; /* the processor features that kernels may use, as bits that ops/ defines */
@@ -22,6 +30,7 @@ struct tsvm_settings {
     const tsvm_backend *backend;
     /* An opaque value that holds the back end's own settings and its state for the module. */
     tsvm_value backend_settings;
+    const tsvm_autograd *autograd;
     /* What tsvm_context_statistic calls each of an exec's `events`; NULL ends the list. */
     const char *const *counter_names;
     tsvm_log_fn *log;
@@ -56,7 +65,9 @@ struct tsvm_exec {
     uint64_t random_seed, random_position;
     bool is_seeded;
     tsvm_value generator;
-    bool grad_enabled;                       /* only so that the model reads back what it set */
+    struct tsvm_tape *tape; /* NULL unless the running method may differentiate */
+    bool grad_enabled;
+    bool recording;                          /* see ops/tensor/record.h */
     int64_t flops;                           /* heavy handlers add to it, for the profile */
     atomic_size_t events[TSVM_MAX_COUNTERS]; /* see counter_names; any thread may read them */
 

@@ -357,6 +357,19 @@ TSVM_API tsvm_status *tsvm_call_with_keywords(tsvm_context *context, tsvm_instan
                                               const char *const *names, size_t count,
                                               tsvm_value **out);
 
+/* Marks a float32 or float64 tensor as one whose gradient is wanted, by tsvm_call_with_gradients or
+ * by the model itself. Every handle to the tensor sees the mark, so no call may be using it. */
+TSVM_API tsvm_status *tsvm_value_set_requires_grad(const tsvm_value *value, bool requires_grad);
+/* tsvm_call, for a module that was opened with "gradients=true". `of` is the dotted path of a
+ * tensor in the result, such as "energy" or "0", or NULL where there is one floating tensor. What
+ * is differentiated is its sum, after a product with `weights` of the same sizes unless that is
+ * NULL. `gradients` is a dict from the path of each marked argument, such as "positions" or
+ * "data.cell", to its gradient, or to None where the result does not depend on it. */
+TSVM_API tsvm_status *tsvm_call_with_gradients(tsvm_context *context, tsvm_instance *instance,
+                                               const tsvm_method *method, tsvm_value *const *args,
+                                               size_t count, const char *of,
+                                               const tsvm_value *weights, tsvm_value **out,
+                                               tsvm_value **gradients);
 /* Ends the running call with TSVM_ERR_INTERRUPTED; has no effect between calls. Safe from any
  * thread, and from a signal handler. */
 TSVM_API void tsvm_context_interrupt(tsvm_context *context);

@@ -19,8 +19,10 @@ struct tsvm_function {
     tsvm_parameter *parameters; /* `self` first, in a method */
     uint32_t parameter_count;
     const tsvm_type *result;
-    tsvm_graph *graph; /* freed once the module is finished */
-    tsvm_ref *code;    /* its bytecode, once compiled: see vm/bytecode/code.h */
+    bool records;        /* it may run in a call that takes gradients */
+    bool differentiates; /* a call of this method may, and so has a tape */
+    tsvm_graph *graph;   /* freed once the module is finished */
+    tsvm_ref *code;      /* its bytecode, once compiled: see vm/bytecode/code.h */
 };
 
 /* A place in a file of printed source, or in whatever else the source map understands. */
@@ -72,6 +74,8 @@ typedef struct {
     /* The dotted paths of the attributes that the host may set; the text is in the arena. */
     TSVM_ARRAY(const char *) settable;
     TSVM_ARRAY(tsvm_refusal) refusals;
+    /* aten::grad, where the host may ask for the gradients of any method; else NULL. */
+    const tsvm_operator *host_grad;
 } tsvm_program;
 
 void tsvm_program_finish(tsvm_program *program);

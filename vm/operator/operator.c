@@ -85,7 +85,9 @@ tsvm_status *tsvm_op_run_last(tsvm_exec *exec, const tsvm_operator *op, const ts
 
     size_t mark = tsvm_exec_mark(exec);
     const tsvm_backend *backend = exec->settings->backend;
-    tsvm_status *status = backend ? backend->run(&call) : run_here(&call);
+    tsvm_status *status = exec->tape ? exec->settings->autograd->run(&call)
+                          : backend  ? backend->run(&call)
+                                     : run_here(&call);
     tsvm_exec_release_to(exec, mark);
     assert(status || call.result_count == op->schema.result_count);
     if (!status && call.result_count == 1) {

@@ -51,6 +51,13 @@ enum {
     TSVM_OP_SEES_STORAGE = 1 << 17,
     /* Checks what the caller passed. Its errors say so in full, and don't name it. */
     TSVM_OP_CHECKS_INPUT = 1 << 18,
+    /* Takes gradients, so that a method which can reach it records. */
+    TSVM_OP_DIFFERENTIATES = 1 << 28,
+    /* Reads or changes the history of its tensors, and is not itself recorded. */
+    TSVM_OP_SEES_HISTORY = 1 << 29,
+    /* Has no derivative, as inspection says beforehand. The registry sets it for a formula without
+     * one, and under TSVM_OP_HOST_ONLY where the row has no `backward`. */
+    TSVM_OP_NO_DERIVATIVE = 1 << 30,
 };
 
 /* Sets of dtypes, with a bit for each. */
@@ -70,6 +77,8 @@ typedef uint64_t tsvm_dtype_set;
 /* Foresees, at load, what a handler refuses only in some combinations: gives words such as "complex
  * ends", or NULL. An argument that is not a constant is TSVM_UNSET. */
 typedef const char *tsvm_refusal_fn(const tsvm_value *args, bool first_is_complex);
+
+struct tsvm_tape_node;
 
 /* All that tsvm knows of an operator. A table of rows ends with {0}. Overloads are tried in the
  * table's order.
@@ -99,6 +108,9 @@ typedef struct {
     const char *canonical;
     /* What errors call it, where it stands for something else that the model's author wrote. */
     const char *shown_name;
+    /* Its derivative, where the handler's own steps don't give one: see ops/autograd/rules.h. */
+    tsvm_status *(*backward)(tsvm_op_call *call, struct tsvm_tape_node *node,
+                             tsvm_tensor *gradient);
 } tsvm_op_def;
 
 /* A row with its schema parsed. A program owns it. */

@@ -238,8 +238,8 @@ static tsvm_status *parse_default(parser *p, const tsvm_type *type, size_t repea
 
 static tsvm_status *parse_marks(parser *p, tsvm_argument *argument) {
     /* In the order of their bits. */
-    static const char *const names[] = {"training",     "updated", "host",   "pairs",
-                                        "only_default", "operand", "weight", "complex"};
+    static const char *const names[] = {"training", "updated", "host",    "pairs", "only_default",
+                                        "operand",  "weight",  "complex", "wanted"};
     while (accept(p, "@")) {
         word name = read_word(p);
         size_t bit = 0;

@@ -26,9 +26,11 @@ enum {
     TSVM_ARG_WEIGHT = 1 << 6,
     /* @complex: TSVM_GIVES_COMPLEX holds only where it is true. */
     TSVM_ARG_COMPLEX = 1 << 7,
+    /* @wanted: tensors whose gradients are asked for, and which so can't be constants. */
+    TSVM_ARG_WANTED = 1 << 8,
     /* The types ScalarType and Layout, which are otherwise ints, give these two. */
-    TSVM_ARG_DTYPE = 1 << 8,
-    TSVM_ARG_LAYOUT = 1 << 9,
+    TSVM_ARG_DTYPE = 1 << 9,
+    TSVM_ARG_LAYOUT = 1 << 10,
 };
 
 typedef struct {

@@ -56,6 +56,8 @@ tsvm_status *tsvm_as_strided(tsvm_op_call *call, const tsvm_tensor *tensor, int6
                              tsvm_tensor **out) {
     tsvm_tensor *view;
     TSVM_TRY(tsvm_tensor_over(tensor->storage, tensor->dtype, rank, size, stride, offset, &view));
+    if (tensor->variable)
+        view->variable = tsvm_variable_share(tensor->variable);
     return hold(call, view, out);
 }
 
@@ -63,7 +65,7 @@ bool tsvm_is_dying(const tsvm_tensor *tensor) {
     const tsvm_storage *storage = tensor->storage;
     return tsvm_ref_is_unique(&tensor->ref) && tsvm_ref_is_unique(&storage->ref) &&
            !storage->copy_on_write && !storage->owned_by_host && !tensor->undefined &&
-           !tensor->extra;
+           !tensor->extra && !tensor->variable && !storage->variable;
 }
 
 tsvm_status *tsvm_to_device(tsvm_op_call *call, const tsvm_tensor *tensor, tsvm_device device,
@@ -82,8 +84,10 @@ tsvm_status *tsvm_to_device(tsvm_op_call *call, const tsvm_tensor *tensor, tsvm_
     const tsvm_backend *backend = call->exec->settings->backend;
     if (bytes > 0)
         TSVM_TRY(backend->transfer(call->exec, storage, 0, tensor->storage, from, bytes));
+    moved->requires_grad = false;
     *out = moved;
-    return NULL;
+    return call->exec->recording ? call->exec->settings->autograd->note_move(call, tensor, moved)
+                                 : NULL;
 }
 
 tsvm_status *tsvm_item(tsvm_op_call *call, const tsvm_tensor *tensor, tsvm_value *out) {
@@ -92,7 +96,7 @@ tsvm_status *tsvm_item(tsvm_op_call *call, const tsvm_tensor *tensor, tsvm_value
                           tsvm_show_tensor(tensor).text);
     tsvm_tensor *on_host;
     TSVM_TRY(tsvm_to_device(call, tensor, (tsvm_device){0}, &on_host));
-    return tsvm_element_load(on_host->dtype, tsvm_data(on_host), out);
+    return tsvm_element_load(on_host->dtype, tsvm_address(on_host), out);
 }
 
 tsvm_status *tsvm_wrap_dim(int64_t dim, int rank, int *out) {
@@ -178,7 +182,7 @@ tsvm_status *tsvm_expect_no_partial_overlap(const tsvm_tensor *target, const tsv
     if (target->storage != source->storage || target == source ||
         !tsvm_may_overlap(target, source) || !tsvm_is_dense(target) || !tsvm_is_dense(source))
         return NULL;
-    bool same = tsvm_data(target) == tsvm_data(source) && tsvm_same_sizes(target, source);
+    bool same = tsvm_address(target) == tsvm_address(source) && tsvm_same_sizes(target, source);
     for (int d = 0; same && d < target->rank; d++)
         same = target->size[d] == 1 || target->stride[d] == source->stride[d];
     if (same)

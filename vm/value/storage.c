@@ -16,6 +16,7 @@ static inline void initialise(tsvm_storage *storage, void *data, size_t bytes,
     storage->backend = NULL;
     storage->release = release;
     storage->owner = owner;
+    storage->variable = NULL;
 }
 
 tsvm_status *tsvm_storage_wrap(void *data, size_t bytes, tsvm_release_fn *release, void *owner,

@@ -87,7 +87,8 @@ tsvm_status *tsvm_tensor_adopt(tsvm_storage *storage, tsvm_dtype dtype, int rank
     tensor->packed = NULL;
     tensor->dtype = dtype;
     tensor->rank = (int16_t)rank;
-    tensor->undefined = tensor->on_loan = false;
+    tensor->undefined = tensor->on_loan = tensor->requires_grad = false;
+    tensor->variable = NULL;
     tensor->kind = TSVM_PLAIN;
     tensor->qscheme = 0;
     tensor->channel_axis = 0;
@@ -147,6 +148,7 @@ static inline void inherit(tsvm_tensor *tensor, const tsvm_tensor *source) {
         tensor->stride[d] = source->stride[d];
     }
     tensor->undefined = source->undefined;
+    tensor->requires_grad = source->requires_grad;
     tensor->kind = source->kind;
     tensor->qscheme = source->qscheme;
     tensor->channel_axis = source->channel_axis;
@@ -161,6 +163,8 @@ tsvm_status *tsvm_tensor_derive(const tsvm_tensor *source, tsvm_storage *storage
     TSVM_TRY(tsvm_tensor_adopt(storage, source->dtype, 0, NULL, NULL, &tensor));
     inherit(tensor, source);
     tensor->offset = offset;
+    if (source->variable && storage == source->storage)
+        tensor->variable = tsvm_variable_share(source->variable);
     *out = tensor;
     return NULL;
 }
@@ -176,6 +180,9 @@ void tsvm_become(tsvm_tensor *tensor, const tsvm_tensor *source) {
     tensor->storage = source->storage;
     tensor->offset = source->offset;
     inherit(tensor, source);
+    tsvm_tape_variable *variable = tensor->variable;
+    tensor->variable = tsvm_variable_share(source->variable);
+    tsvm_variable_release(variable);
     tsvm_ref_release(&replaced->ref);
 }
 
@@ -260,11 +267,11 @@ static uintptr_t end_of(const tsvm_tensor *tensor) {
     int64_t reach = 1;
     for (int d = 0; d < tensor->rank; d++)
         reach += (tensor->size[d] - 1) * tensor->stride[d];
-    return (uintptr_t)tsvm_data(tensor) + (size_t)reach * tsvm_element_size(tensor->dtype);
+    return (uintptr_t)tsvm_address(tensor) + (size_t)reach * tsvm_element_size(tensor->dtype);
 }
 
 bool tsvm_may_overlap(const tsvm_tensor *a, const tsvm_tensor *b) {
-    return (uintptr_t)tsvm_data(a) < end_of(b) && (uintptr_t)tsvm_data(b) < end_of(a) &&
+    return (uintptr_t)tsvm_address(a) < end_of(b) && (uintptr_t)tsvm_address(b) < end_of(a) &&
            tsvm_numel(a) > 0 && tsvm_numel(b) > 0 &&
            tsvm_same_device(tsvm_device_of(a), tsvm_device_of(b));
 }

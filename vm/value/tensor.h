@@ -5,6 +5,7 @@
 #include "vm/value/dtype.h"
 
 typedef struct tsvm_storage tsvm_storage;
+typedef struct tsvm_tape_variable tsvm_tape_variable; /* see vm/value/tape.h */
 
 /* How to reach the bytes of a device other than the CPU, inside a call or outside one. Copies
  * have finished on return. */
@@ -23,10 +24,10 @@ struct tsvm_storage {
     tsvm_device device;
     /* The bytes belong to a file, or other instances see them: they are copied before a write, and
      * before the host gets a pointer to them. */
-    bool copy_on_write;
+    bool copy_on_write : 1;
     /* The host may write to the bytes between calls, so no result overwrites them and no state
      * keeps them: see vm/runtime/loans.h. */
-    bool owned_by_host;
+    bool owned_by_host : 1;
     /* How many count on the bytes staying where they are: whoever wrapped them, and DLPack's loans.
      */
     atomic_uint borrowers;
@@ -34,6 +35,7 @@ struct tsvm_storage {
     /* Called with `owner` when the bytes are no longer needed. May be NULL. */
     tsvm_release_fn *release;
     void *owner;
+    tsvm_tape_variable *variable; /* NULL outside a call that differentiates */
 };
 
 /* Host memory, not initialised. */
@@ -79,6 +81,11 @@ struct tsvm_tensor {
     int8_t channel_axis;
     /* The running call has noted that it views the host's memory: see vm/runtime/loans.h. */
     bool on_loan;
+    /* In a call that differentiates, it is a leaf unless it is sealed. Elsewhere this means
+     * nothing.
+     */
+    bool requires_grad;
+    tsvm_tape_variable *variable; /* counted; NULL until such a call gives it a history */
     /* What a tensor of a special kind has besides its elements, or NULL. It is counted, is never
      * written to, and may be on any device. */
     tsvm_tensor *extra;
@@ -122,10 +129,25 @@ tsvm_status *tsvm_tensor_alias(const tsvm_tensor *tensor, tsvm_tensor **out);
 /* Makes an existing tensor an alias of `source`. */
 void tsvm_become(tsvm_tensor *tensor, const tsvm_tensor *source);
 
-static inline void *tsvm_data(const tsvm_tensor *tensor) {
+/* Both take NULL. Sharing gives NULL for a variable whose call has ended. */
+tsvm_tape_variable *tsvm_variable_share(tsvm_tape_variable *variable);
+void tsvm_variable_release(tsvm_tape_variable *variable);
+void tsvm_storage_drop_variable(tsvm_storage *storage);
+/* Notes that elements are used in a way that no derivative accounts for: see ops/tensor/record.h.
+ */
+__attribute__((cold)) void tsvm_note_exposure(const tsvm_tensor *tensor);
+
+/* Where the first element lies, for code that won't touch it. */
+static inline void *tsvm_address(const tsvm_tensor *tensor) {
     return (char *)tensor->storage->data +
            (size_t)tensor->offset * tsvm_element_size(tensor->dtype);
 }
+static inline void *tsvm_data(const tsvm_tensor *tensor) {
+    if ((uintptr_t)tensor->variable | (uintptr_t)tensor->storage->variable)
+        tsvm_note_exposure(tensor);
+    return tsvm_address(tensor);
+}
+
 static inline tsvm_device tsvm_device_of(const tsvm_tensor *tensor) {
     return tensor->storage->device;
 }

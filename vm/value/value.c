@@ -73,6 +73,8 @@ __attribute__((noinline)) static void destroy_containers(tsvm_value next) {
 void tsvm_ref_destroy(tsvm_ref *ref) {
     if (ref->kind == TSVM_TENSOR) {
         tsvm_tensor *tensor = (tsvm_tensor *)ref;
+        if (tensor->variable)
+            tsvm_variable_release(tensor->variable);
         tsvm_ref_release(&tensor->storage->ref);
         if (tensor->extra)
             tsvm_ref_release(&tensor->extra->ref);
@@ -80,6 +82,8 @@ void tsvm_ref_destroy(tsvm_ref *ref) {
             tsvm_ref_release(&tensor->packed->ref);
     } else if (ref->kind == TSVM_STORAGE) {
         tsvm_storage *storage = (tsvm_storage *)ref;
+        if (storage->variable)
+            tsvm_storage_drop_variable(storage);
         if (storage->release)
             storage->release(storage->owner);
     } else if (ref->kind >= TSVM_TUPLE) {

@@ -131,6 +131,9 @@ static void analyse_operator(tsvm_optimiser *opt, const tsvm_node *node) {
             mark(opt, cell, effects_of_write(node, formal->type));
         if (flags & TSVM_OP_HIDDEN_WRITES)
             mark(opt, cell, TSVM_WRITTEN);
+        /* A constant is shared among calls, and so can have no history. */
+        if (formal && formal->marks & TSVM_ARG_WANTED && opt->unit->function->records)
+            mark(opt, cell, TSVM_WRITTEN | TSVM_OBSERVED);
         if (tests_identity || node->op->custom)
             mark(opt, cell, TSVM_OBSERVED);
         bool is_generic =

@@ -96,6 +96,9 @@ bool tsvm_read_activation(const tsvm_node *node, tsvm_activation *out);
 typedef tsvm_status *tsvm_placed_visit_fn(tsvm_optimiser *opt, tsvm_node *node, tsvm_device device);
 tsvm_status *tsvm_visit_placed_operators(tsvm_optimiser *opt, tsvm_placed_visit_fn *visit);
 
+/* Only has the device prepare it, once for all who ask alike. */
+tsvm_status *tsvm_find_or_prepare(tsvm_optimiser *opt, tsvm_device device,
+                                  const tsvm_weight_request *request, tsvm_prepared_weight *out);
 /* Gives the tensor to use for the weight. All results are borrowed, until the passes end. */
 tsvm_status *tsvm_prepare_weight(tsvm_optimiser *opt, tsvm_device device,
                                  const tsvm_weight_request *request, tsvm_prepared_weight *prepared,

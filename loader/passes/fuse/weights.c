@@ -34,8 +34,8 @@ static tsvm_status *describe(tsvm_optimiser *opt, tsvm_device device,
     return NULL;
 }
 
-static tsvm_status *find_or_prepare(tsvm_optimiser *opt, tsvm_device device,
-                                    const tsvm_weight_request *request, tsvm_prepared_weight *out) {
+tsvm_status *tsvm_find_or_prepare(tsvm_optimiser *opt, tsvm_device device,
+                                  const tsvm_weight_request *request, tsvm_prepared_weight *out) {
     preparation *wanted;
     size_t key_bytes;
     TSVM_TRY(describe(opt, device, request, &wanted, &key_bytes));
@@ -77,7 +77,7 @@ static tsvm_status *release_source(tsvm_optimiser *opt, tsvm_device device,
 tsvm_status *tsvm_prepare_weight(tsvm_optimiser *opt, tsvm_device device,
                                  const tsvm_weight_request *request, tsvm_prepared_weight *prepared,
                                  const tsvm_tensor **out) {
-    TSVM_TRY(find_or_prepare(opt, device, request, prepared));
+    TSVM_TRY(tsvm_find_or_prepare(opt, device, request, prepared));
     *out = prepared->rewritten.kind == TSVM_NONE ? request->weight : prepared->rewritten.tensor;
     if (prepared->packed.kind == TSVM_NONE)
         return NULL;

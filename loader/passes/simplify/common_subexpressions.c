@@ -27,8 +27,10 @@ static bool is_mergeable(tsvm_optimiser *opt, const tsvm_node *node) {
         if (!tsvm_type_is_data(input->type) || (tsvm_effects_on(opt, input) & harmful))
             return false;
     }
+    /* Two equal tensors have a history each, which is recorded, differentiated and freed alone. */
     for (uint32_t i = 0; i < node->output_count; i++)
-        if (tsvm_effects_on(opt, &node->outputs[i]))
+        if (tsvm_effects_on(opt, &node->outputs[i]) ||
+            (opt->unit->function->records && tsvm_type_is_mutable(node->outputs[i].type)))
             return false;
     return true;
 }

@@ -125,6 +125,8 @@ static bool slices_all(const tsvm_simplifier *s, const tsvm_node *node) {
 tsvm_status *tsvm_simplify_tensor(tsvm_simplifier *s, tsvm_node *node) {
     tsvm_optimiser *opt = s->opt;
     tsvm_dtype dtype;
+    if (node->op->flags & TSVM_OP_SEES_HISTORY && opt->unit->function->records)
+        return NULL;
     switch (tsvm_role_of(node)) {
     case TSVM_IS_DIM:
         return answer_rank(s, node);

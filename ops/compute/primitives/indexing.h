@@ -41,6 +41,8 @@ typedef struct {
     void *table, *plain;
     const int64_t *offsets; /* NULL for none */
     tsvm_pair_dim dim[TSVM_MAX_RANK];
+    /* What `table` and `offsets` point into, for ops/autograd. No primitive reads these. */
+    const struct tsvm_tensor *table_tensor, *offsets_tensor;
 } tsvm_pairs;
 
 /* plain = table, in any dtype. */

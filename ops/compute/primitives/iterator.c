@@ -110,7 +110,7 @@ void tsvm_loop_finish_map(tsvm_loop *loop) {
 
 bool tsvm_can_write_while_reading(const tsvm_tensor *out, const tsvm_tensor *input) {
     return out == input || !tsvm_may_overlap(out, input) ||
-           (tsvm_data(out) == tsvm_data(input) && out->dtype == input->dtype &&
+           (tsvm_address(out) == tsvm_address(input) && out->dtype == input->dtype &&
             tsvm_same_sizes(out, input) && tsvm_has_strides(out, input->stride));
 }
 

@@ -81,6 +81,7 @@ static tsvm_status *op_tensor(tsvm_op_call *call) {
     TSVM_TRY(empty_on_host(call, dtype, &shape, &out));
     TSVM_TRY(store_items(call->exec, out, 0, call->args[0], &(char *){tsvm_data(out)}));
     TSVM_TRY(tsvm_to_device(call, out, device, &out));
+    out->requires_grad = call->exec->tape && call->arg_count > 3 && tsvm_arg_bool(call, 3);
     return tsvm_return_tensor(call, out);
 }
 

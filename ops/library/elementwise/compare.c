@@ -1,5 +1,8 @@
 /* Comparisons, logic, bits, and the operators that choose among their operands. */
 #include "ops/library/elementwise/handlers.h"
+#include "ops/tensor/record.h"
+
+#include <math.h>
 
 static tsvm_status *op_isclose(tsvm_op_call *call) {
     tsvm_tensor *out;
@@ -15,7 +18,12 @@ static tsvm_status *return_unless_wrapping(tsvm_op_call *call, tsvm_formula form
     for (int k = 1; k < count && tsvm_dtype_is_integer(dtype); k++)
         if (tsvm_is_number(operands[k]))
             TSVM_TRY(tsvm_expect_number_fits(operands[k], dtype));
-    return tsvm_return_formula(call, formula, operands);
+    /* At a tie, a clamp passes the whole gradient on, and a maximum or a minimum only half. */
+    if (formula == TSVM_MAP_CLAMP || !tsvm_is_recording(call))
+        return tsvm_return_formula(call, formula, operands);
+    tsvm_value bounded[] = {operands[0], tsvm_of_float(-INFINITY), tsvm_of_float(INFINITY)};
+    bounded[formula == TSVM_MAP_MAXIMUM ? 1 : 2] = operands[1];
+    return tsvm_return_formula(call, TSVM_MAP_CLAMP, bounded);
 }
 
 static bool is_given(tsvm_value bound) {

@@ -1,5 +1,6 @@
 /* Operators that copy, fill, or change a tensor's dtype, device or memory format. */
 #include "ops/library/elementwise/handlers.h"
+#include "ops/tensor/record.h"
 #include "ops/tensor/views.h"
 
 static tsvm_status *write_from(tsvm_op_call *call, const tsvm_tensor *target, tsvm_value source) {
@@ -13,8 +14,10 @@ static tsvm_status *write_from(tsvm_op_call *call, const tsvm_tensor *target, ts
 static tsvm_status *return_written(tsvm_op_call *call, tsvm_value source) {
     tsvm_tensor *target = tsvm_arg_tensor(call, 0);
     call->device = tsvm_device_of(target);
+    /* As in PyTorch, what is written over has the gradient 0. */
     if (!call->op->written)
-        TSVM_TRY(tsvm_empty_like(call, target, target->dtype, &target));
+        TSVM_TRY(tsvm_is_recording(call) ? tsvm_clone(call, target, &target)
+                                         : tsvm_empty_like(call, target, target->dtype, &target));
     TSVM_TRY(write_from(call, target, source));
     return tsvm_return_tensor(call, target);
 }

@@ -1,6 +1,7 @@
 /* Lookups of rows in a table, and one-hot codes. */
 #include "ops/tensor/gather.h"
 #include "ops/tensor/map.h"
+#include "ops/tensor/record.h"
 #include "ops/tensor/reduce.h"
 #include "ops/tensor/views.h"
 
@@ -11,11 +12,33 @@ static tsvm_status *look_up(tsvm_op_call *call, const tsvm_tensor *weight, const
     return tsvm_gather_new(call, selection, rows);
 }
 
+/* The padding row gets no gradient, and the others' may be divided by how often each was named. */
+static tsvm_status *weigh_gradients(tsvm_op_call *call, tsvm_tensor **rows) {
+    const tsvm_tensor *weight = tsvm_arg_tensor(call, 0), *index = tsvm_arg_tensor(call, 1);
+    tsvm_tensor *fixed, *factors;
+    TSVM_TRY(tsvm_detached(call, *rows, &fixed));
+    if (tsvm_arg_bool(call, 3)) {
+        TSVM_TRY(tsvm_zeros(call, weight->dtype, 1, weight->size, &factors));
+        TSVM_TRY(tsvm_tally(call, factors, index, NULL));
+        TSVM_TRY(tsvm_unsqueeze(call, factors, 1, &factors));
+        TSVM_TRY(look_up(call, factors, index, TSVM_FROM_START, &(tsvm_pairs){0}, &factors));
+        TSVM_TRY(tsvm_binary(call, TSVM_MAP_SUB, *rows, fixed, rows));
+        TSVM_TRY(tsvm_binary(call, TSVM_MAP_DIV, *rows, factors, rows));
+        TSVM_TRY(tsvm_binary(call, TSVM_MAP_ADD, *rows, fixed, rows));
+    }
+    if (tsvm_arg_int(call, 2) < 0)
+        return NULL;
+    TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_EQ, index, call->args[2], &factors));
+    TSVM_TRY(tsvm_unsqueeze(call, factors, -1, &factors));
+    return tsvm_where(call, factors, tsvm_of_tensor(fixed), tsvm_of_tensor(*rows), rows);
+}
+
 static tsvm_status *op_embedding(tsvm_op_call *call) {
     tsvm_pairs selection;
     tsvm_tensor *rows;
     TSVM_TRY(look_up(call, tsvm_arg_tensor(call, 0), tsvm_arg_tensor(call, 1), TSVM_FROM_START,
                      &selection, &rows));
+    TSVM_TRY(tsvm_is_recording(call) ? weigh_gradients(call, &rows) : NULL);
     return tsvm_return_tensor(call, rows);
 }
 
@@ -209,7 +232,7 @@ const tsvm_op_def tsvm_embedding_ops[] = {
     {"aten::embedding_renorm_(Tensor(a!) self, Tensor indices, float max_norm, float norm_type) -> Tensor(a!)",
      op_embedding_renorm},
     {"aten::_no_grad_embedding_renorm_(Tensor weight @updated, Tensor input, float max_norm, float norm_type) -> Tensor",
-     op_embedding_renorm, TSVM_OP_MAY_ALIAS_SELF},
+     op_embedding_renorm, TSVM_OP_MAY_ALIAS_SELF | TSVM_OP_SEES_HISTORY},
     {"aten::embedding_bag(Tensor weight, Tensor indices, Tensor offsets, bool scale_grad_by_freq=False, int mode=0, bool sparse=False, Tensor? per_sample_weights=None, bool include_last_offset=False) -> (Tensor, Tensor, Tensor, Tensor)",
      op_embedding_bag, 0, true},
     {"aten::embedding_bag.padding_idx(Tensor weight, Tensor indices, Tensor offsets, bool scale_grad_by_freq, int mode, bool sparse, Tensor? per_sample_weights, bool include_last_offset, int? padding_idx) -> (Tensor, Tensor, Tensor, Tensor)",

@@ -1,6 +1,7 @@
 /* Operators that write by index along one dimension. */
 #include "ops/tensor/gather.h"
 #include "ops/tensor/map.h"
+#include "ops/tensor/record.h"
 #include "ops/tensor/views.h"
 
 /* For the arguments (self, dim, index, source, ...). */
@@ -116,6 +117,20 @@ static tsvm_status *op_index_reduce(tsvm_op_call *call) {
     return finish_merging(call, &w);
 }
 
+/* A slice that is named twice must count once in the gradient of the value. */
+static tsvm_status *fill_by_mask(tsvm_op_call *call, int dim, const tsvm_tensor *value) {
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0), *mask, *index, *truth;
+    tsvm_pairs selection;
+    TSVM_TRY(tsvm_zeros(call, TSVM_BOOL8, x->rank, x->size, &mask));
+    TSVM_TRY(tsvm_one_number(call, TSVM_BOOL8, tsvm_of_bool(true), &truth));
+    TSVM_TRY(tsvm_index_as_vector(call, x, tsvm_arg_tensor(call, 2), &index));
+    TSVM_TRY(tsvm_select_slices(call, mask, dim, index, TSVM_FROM_EITHER_END, &selection));
+    TSVM_TRY(tsvm_scatter_from(call, &selection, truth, TSVM_COMBINE_ASSIGN));
+    TSVM_TRY(tsvm_where(call, mask, tsvm_of_tensor(value), tsvm_of_tensor(x), &mask));
+    TSVM_TRY(tsvm_laid_out_like(call, mask, x, &mask));
+    return tsvm_return_tensor(call, mask);
+}
+
 static tsvm_status *op_index_fill(tsvm_op_call *call) {
     tsvm_dtype dtype = tsvm_arg_tensor(call, 0)->dtype;
     tsvm_value value = call->args[3];
@@ -125,6 +140,10 @@ static tsvm_status *op_index_fill(tsvm_op_call *call) {
         TSVM_TRY(tsvm_expect_rank(value.tensor, "value", 0, 0));
         TSVM_TRY(tsvm_to_device(call, value.tensor, call->device, &w.source));
         TSVM_TRY(tsvm_cast(call, w.source, dtype, &w.source));
+        int dim;
+        TSVM_TRY(tsvm_wrap_dim(tsvm_arg_int(call, 1), tsvm_arg_tensor(call, 0)->rank, &dim));
+        if (tsvm_is_recording(call))
+            return fill_by_mask(call, dim, w.source);
     } else {
         TSVM_TRY(tsvm_one_number(call, dtype, value, &w.source));
     }

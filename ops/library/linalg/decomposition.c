@@ -1,5 +1,6 @@
 /* Singular values and symmetric eigenvalues, and what follows from them. The signs of the vectors
  * are arbitrary, here as in PyTorch. */
+#include "ops/autograd/rules.h"
 #include "ops/library/linalg/factor.h"
 #include "ops/tensor/indexing.h"
 #include "ops/tensor/map.h"
@@ -197,18 +198,19 @@ enum { BOTH_GIVEN = ABSOLUTE_AT_1 | RELATIVE_AT_2 };
 
 const tsvm_op_def tsvm_decomposition_ops[] = {
     {"aten::linalg_svd(Tensor A, bool full_matrices=True, *, str? driver=None) -> (Tensor U, Tensor S, Tensor Vh)",
-     op_linalg_svd, TSVM_OP_HOST_ONLY},
+     op_linalg_svd, TSVM_OP_HOST_ONLY, .backward = tsvm_svd_backward},
     {"aten::_linalg_svd(Tensor A, bool full_matrices=False, bool compute_uv=True, *, str? driver=None) -> (Tensor U, Tensor S, Tensor Vh)",
-     op_linalg_svd, TSVM_OP_HOST_ONLY},
+     op_linalg_svd, TSVM_OP_HOST_ONLY, .backward = tsvm_svd_backward},
     {"aten::svd(Tensor self, bool some=True, bool compute_uv=True) -> (Tensor U, Tensor S, Tensor V)",
      op_svd, TSVM_OP_HOST_ONLY},
-    {"aten::linalg_svdvals(Tensor A, *, str? driver=None) -> Tensor", op_svdvals,
-     TSVM_OP_HOST_ONLY},
+    {"aten::linalg_svdvals(Tensor A, *, str? driver=None) -> Tensor", op_svdvals, TSVM_OP_HOST_ONLY,
+     .backward = tsvm_svd_backward},
     {"aten::linalg_eigh(Tensor self, str UPLO=\"L\") -> (Tensor eigenvalues, Tensor eigenvectors)",
-     op_eigh, TSVM_OP_HOST_ONLY},
+     op_eigh, TSVM_OP_HOST_ONLY, .backward = tsvm_eigh_backward},
     {"aten::_linalg_eigh(Tensor A, str UPLO=\"L\", bool compute_v=True) -> (Tensor eigenvalues, Tensor eigenvectors)",
-     op_eigh, TSVM_OP_HOST_ONLY},
-    {"aten::linalg_eigvalsh(Tensor self, str UPLO=\"L\") -> Tensor", op_eigh, TSVM_OP_HOST_ONLY},
+     op_eigh, TSVM_OP_HOST_ONLY, .backward = tsvm_eigh_backward},
+    {"aten::linalg_eigvalsh(Tensor self, str UPLO=\"L\") -> Tensor", op_eigh, TSVM_OP_HOST_ONLY,
+     .backward = tsvm_eigh_backward},
     {"aten::linalg_matrix_rank(Tensor self, float tol, bool hermitian=False) -> Tensor",
      op_matrix_rank, TSVM_OP_HOST_ONLY, ABSOLUTE_AT_1},
     {"aten::linalg_matrix_rank.tol_tensor(Tensor input, Tensor tol, bool hermitian=False) -> Tensor",

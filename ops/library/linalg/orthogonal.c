@@ -1,7 +1,9 @@
 /* QR and singular values. */
+#include "ops/autograd/rules.h"
 #include "ops/library/linalg/factor.h"
 #include "ops/library/linalg/lapack.h"
 #include "ops/tensor/map.h"
+#include "ops/tensor/record.h"
 #include "ops/tensor/views.h"
 
 typedef tsvm_host_matrix matrix;
@@ -172,6 +174,8 @@ tsvm_status *tsvm_factor_svd(tsvm_op_call *call, const tsvm_tensor *x, tsvm_vect
 }
 
 tsvm_status *tsvm_singular_values(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out) {
+    if (tsvm_is_recording(call))
+        return tsvm_record_singular_values(call, x, out);
     tsvm_device device = call->device;
     tsvm_tensor *host;
     tsvm_svd f;

@@ -3,6 +3,7 @@
 
 #include "ops/tensor/map.h"
 #include "ops/tensor/product/matmul.h"
+#include "ops/tensor/record.h"
 #include "ops/tensor/reduce.h"
 #include "ops/tensor/views.h"
 
@@ -32,6 +33,17 @@ static tsvm_status *op_pairwise_distance(tsvm_op_call *call) {
     return tsvm_return_tensor(call, out);
 }
 
+/* As in PyTorch, the gradient passes as if the length had been left alone. */
+static tsvm_status *at_least_eps(tsvm_op_call *call, tsvm_tensor **length) {
+    tsvm_tensor *plain, *clamped;
+    if (!tsvm_is_recording(call))
+        return tsvm_binary_number(call, TSVM_MAP_MAXIMUM, *length, call->args[3], length);
+    TSVM_TRY(tsvm_clone(call, *length, length));
+    TSVM_TRY(tsvm_detached(call, *length, &plain));
+    TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_MAXIMUM, plain, call->args[3], &clamped));
+    return tsvm_copy_into(call, plain, clamped);
+}
+
 static tsvm_status *op_cosine_similarity(tsvm_op_call *call) {
     tsvm_dtype dtype = tsvm_result_dtype(call->args, 2);
     tsvm_ints shape = {0};
@@ -46,9 +58,13 @@ static tsvm_status *op_cosine_similarity(tsvm_op_call *call) {
     for (int i = 0; i < 2; i++) {
         TSVM_TRY(tsvm_cast(call, tsvm_arg_tensor(call, i), dtype, &units[i]));
         TSVM_TRY(tsvm_expect_floating(units[i], "the inputs"));
-        TSVM_TRY(tsvm_expand(call, units[i], shape.count, shape.at, &units[i]));
+        /* Only a dimension that is summed over needs to be broadcast beforehand. */
+        int64_t size[TSVM_MAX_RANK];
+        for (int d = 0, added = shape.count - units[i]->rank; d < shape.count; d++)
+            size[d] = d == dim ? shape.at[d] : d < added ? 1 : -1;
+        TSVM_TRY(tsvm_expand(call, units[i], shape.count, size, &units[i]));
         TSVM_TRY(tsvm_vector_norm(call, units[i], 2, 1U << dim, true, &length));
-        TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_MAXIMUM, length, call->args[3], &length));
+        TSVM_TRY(at_least_eps(call, &length));
         TSVM_TRY(tsvm_binary(call, TSVM_MAP_DIV, units[i], length, &units[i]));
     }
     TSVM_TRY(tsvm_binary(call, TSVM_MAP_MUL, units[0], units[1], &out));

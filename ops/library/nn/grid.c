@@ -1,9 +1,11 @@
 /* grid_sampler and affine_grid_generator. */
 #include "ops/library/nn/grid.h"
 
+#include "ops/autograd/steps.h"
 #include "ops/compute/primitives/primitives.h"
 #include "ops/tensor/copy.h"
 #include "ops/tensor/product/convolution.h"
+#include "ops/tensor/record.h"
 #include "ops/tensor/views.h"
 
 /* The variant is the number of spatial dimensions, or 0 for either. */
@@ -35,6 +37,8 @@ static tsvm_status *check_sampling(const tsvm_op_call *call) {
 
 tsvm_status *tsvm_sample_at(tsvm_op_call *call, tsvm_grid_sample job, tsvm_tensor *input,
                             tsvm_tensor *grid, tsvm_tensor **result) {
+    if (tsvm_is_recording(call))
+        return tsvm_grid_sample_in_steps(call, &job, input, grid, result);
     tsvm_tensor *out;
     tsvm_dtype dtype = input->dtype, wide = tsvm_compute_dtype(dtype);
     int64_t size[] = {input->size[0], input->size[1], grid->size[1], grid->size[2], grid->size[3]};

@@ -1,11 +1,13 @@
 /* Maximum, average and adaptive pooling in one to three dimensions, and unpooling. */
 #include "ops/library/nn/pool.h"
 
+#include "ops/autograd/windows.h"
 #include "ops/compute/primitives/pool.h"
 #include "ops/compute/primitives/primitives.h"
 #include "ops/tensor/copy.h"
 #include "ops/tensor/indexing.h"
 #include "ops/tensor/product/convolution.h"
+#include "ops/tensor/record.h"
 #include "ops/tensor/views.h"
 #include "vm/value/containers.h"
 
@@ -16,6 +18,7 @@ typedef struct {
     const tsvm_tensor *input;
     int rank; /* of the pooled dimensions */
     bool with_indices;
+    bool needs_indices; /* for the gradient, though the operator does not give them */
     tsvm_pool job;
     int64_t made[3]; /* the result's depth, height and width */
 } pooling;
@@ -67,8 +70,13 @@ static bool gives_channels_last(const pooling *pool) {
     return keeps_format && tsvm_suggests_channels_last(input);
 }
 
+static tsvm_status *record_pooling(tsvm_op_call *call, pooling *pool, tsvm_tensor **out,
+                                   tsvm_tensor **indices);
+
 static tsvm_status *run_pooling(tsvm_op_call *call, pooling *pool, tsvm_tensor **out,
                                 tsvm_tensor **indices) {
+    if (tsvm_is_recording(call))
+        return record_pooling(call, pool, out, indices);
     const tsvm_tensor *input = pool->input;
     int64_t size[5] = {input->size[0], input->size[1]};
     memcpy(size + input->rank - pool->rank, pool->made + 3 - pool->rank, pool->rank * sizeof *size);
@@ -84,7 +92,7 @@ static tsvm_status *run_pooling(tsvm_op_call *call, pooling *pool, tsvm_tensor *
     if ((size_t)tsvm_numel(source) > source->storage->bytes)
         TSVM_TRY(tsvm_contiguous(call, source, &source));
     TSVM_TRY(tsvm_empty_in_format(call, source->dtype, input->rank, size, channels_last, &result));
-    if (pool->with_indices) {
+    if (pool->with_indices || pool->needs_indices) {
         TSVM_TRY(tsvm_empty_in_format(call, TSVM_INT64, input->rank, size, channels_last, indices));
         pool->job.indices = tsvm_data(*indices);
     }
@@ -93,6 +101,14 @@ static tsvm_status *run_pooling(tsvm_op_call *call, pooling *pool, tsvm_tensor *
     if (tsvm_numel(result) > 0)
         TSVM_TRY(tsvm_run_pool(call, &pool->job));
     return tsvm_cast(call, result, input->dtype, out);
+}
+
+static tsvm_status *record_pooling(tsvm_op_call *call, pooling *pool, tsvm_tensor **out,
+                                   tsvm_tensor **indices) {
+    pool->needs_indices = !pool->job.average;
+    TSVM_TRY(TSVM_UNRECORDED(call, run_pooling(call, pool, out, indices)));
+    return tsvm_record_pooling(call, &pool->job, pool->rank, pool->input,
+                               pool->job.average ? NULL : *indices, *out);
 }
 
 static tsvm_status *return_pooled(tsvm_op_call *call, pooling *pool) {

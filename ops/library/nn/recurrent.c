@@ -1,11 +1,14 @@
 /* RNN, GRU and LSTM layers and cells. */
+#include "ops/autograd/steps.h"
 #include "ops/compute/primitives/primitives.h"
 #include "ops/compute/primitives/rnn_cell.h"
 #include "ops/library/nn/sequences.h"
 #include "ops/tensor/indexing.h"
 #include "ops/tensor/map.h"
+#include "ops/tensor/movement.h"
 #include "ops/tensor/product/quantised.h"
 #include "ops/tensor/random.h"
+#include "ops/tensor/record.h"
 #include "ops/tensor/views.h"
 #include "vm/value/containers.h"
 
@@ -92,6 +95,8 @@ static tsvm_status *apply_weights(tsvm_op_call *call, const cell *unit, int whic
             tsvm_dynamic_product(qparams[0].tensor, zeros, bias, unit->reduce_range);
         return tsvm_quantised_linear(call, x, unit->weights[which], &product, target);
     }
+    if (tsvm_is_recording(call) && !*target)
+        return tsvm_linear(call, x, unit->weights[which], bias, target);
     tsvm_fusion fusion = {.has_wide_input = true, .has_wide_bias = true, .out = *target};
     return tsvm_linear_fused(call, x, unit->weights[which], bias, &fusion, target);
 }
@@ -120,11 +125,15 @@ static tsvm_status *run_one_step(tsvm_op_call *call, tsvm_cell_kind kind) {
     TSVM_TRY(tsvm_cast(call, input, wide, &input));
     TSVM_TRY(apply_weights(call, &unit, W_INPUT, input, &from_input));
     TSVM_TRY(apply_weights(call, &unit, W_HIDDEN, states[HIDDEN], &from_hidden));
-    if (size[0] > 0 && size[1] > 0)
+    if (tsvm_is_recording(call)) {
+        memcpy(made, states, sizeof made);
+        TSVM_TRY(tsvm_cell_in_steps(call, kind, from_input, from_hidden, made));
+    } else if (size[0] > 0 && size[1] > 0) {
         TSVM_TRY(tsvm_run_rnn_cell(
             call, &(tsvm_rnn_cell){wide, unit.kind, size[0], size[1], tsvm_data(from_input),
                                    tsvm_data(from_hidden), tsvm_data(states[count - 1]),
                                    tsvm_data(made[HIDDEN]), tsvm_data(made[count - 1])}));
+    }
     for (int i = 0; i < count; i++) {
         TSVM_TRY(tsvm_cast(call, made[i], dtype, &made[i]));
         if (kind == TSVM_CELL_GRU)
@@ -179,6 +188,51 @@ static tsvm_status *run_direction(tsvm_op_call *call, const cell *unit, const sc
             TSVM_TRY(tsvm_exec_poll(call->exec));
     }
     return NULL;
+}
+
+/* Replaces the first rows of the states, for the sequences that a step has, and gives its output.
+ */
+static tsvm_status *record_step(tsvm_op_call *call, const cell *unit, const tsvm_tensor *from_input,
+                                tsvm_tensor **states, tsvm_value *out) {
+    int64_t batch = from_input->size[0];
+    tsvm_tensor *next[2], *from_hidden = NULL, *projected = NULL, *resting;
+    for (int i = 0; i < state_count(unit->kind); i++)
+        TSVM_TRY(tsvm_narrow(call, states[i], 0, 0, batch, &next[i]));
+    TSVM_TRY(apply_weights(call, unit, W_HIDDEN, next[HIDDEN], &from_hidden));
+    TSVM_TRY(tsvm_cell_in_steps(call, unit->kind, from_input, from_hidden, next));
+    if (unit->weights[W_PROJECTION]) {
+        TSVM_TRY(apply_weights(call, unit, W_PROJECTION, next[HIDDEN], &projected));
+        next[HIDDEN] = projected;
+    }
+    *out = tsvm_of_tensor(next[HIDDEN]);
+    for (int i = 0; i < state_count(unit->kind); i++) {
+        TSVM_TRY(tsvm_slice(call, states[i], 0, batch, INT64_MAX, 1, &resting));
+        tsvm_value parts[] = {tsvm_of_tensor(next[i]), tsvm_of_tensor(resting)};
+        TSVM_TRY(tsvm_cat(call, parts, 2, 0, &states[i]));
+    }
+    return NULL;
+}
+
+/* run_direction, with a new tensor for each step, since a gradient needs them all. */
+static tsvm_status *record_direction(tsvm_op_call *call, const cell *unit, const schedule *order,
+                                     bool reverse, const tsvm_tensor *input, tsvm_tensor **states,
+                                     tsvm_tensor *out) {
+    tsvm_tensor *from_input = NULL, *rows, *latest[2];
+    tsvm_value *outputs;
+    memcpy(latest, states, state_count(unit->kind) * sizeof(tsvm_tensor *));
+    TSVM_TRY(tsvm_scratch(call->exec, order->steps, sizeof *outputs, &outputs));
+    TSVM_TRY(apply_weights(call, unit, W_INPUT, input, &from_input));
+    for (int64_t i = 0, done = 0; i < order->steps; i++, done += rows->size[0]) {
+        int64_t step = reverse ? order->steps - 1 - i : i;
+        int64_t batch = order->batch_sizes ? order->batch_sizes[step] : order->batch;
+        TSVM_TRY(tsvm_narrow(call, from_input, 0, reverse ? input->size[0] - done - batch : done,
+                             batch, &rows));
+        TSVM_TRY(record_step(call, unit, rows, latest, &outputs[step]));
+    }
+    for (int i = 0; i < state_count(unit->kind); i++)
+        TSVM_TRY(tsvm_copy_into(call, states[i], latest[i]));
+    TSVM_TRY(tsvm_cat(call, outputs, order->steps, 0, &rows));
+    return tsvm_copy_into(call, out, rows);
 }
 
 /* What the overloads for padded and for packed sequences have in common. */
@@ -256,7 +310,8 @@ static tsvm_status *run_cell_of(tsvm_op_call *call, const network *net, int64_t 
     TSVM_TRY(tsvm_narrow(call, layer_out, 1, direction * width, width, &out));
     if (tsvm_numel(out) == 0 || unit.width == 0)
         return tsvm_fill_with(call, out, tsvm_of_int(0));
-    return run_direction(call, &unit, &net->order, direction == 1, input, states, out);
+    return (tsvm_is_recording(call) ? record_direction : run_direction)(
+        call, &unit, &net->order, direction == 1, input, states, out);
 }
 
 /* From the rows of every step to the last layer's. */

@@ -1,10 +1,12 @@
 /* The upsample_ operators, and the old interpolate that chooses among them. */
+#include "ops/autograd/windows.h"
 #include "ops/compute/primitives/primitives.h"
 #include "ops/library/nn/filters.h"
 #include "ops/library/nn/pool.h"
 #include "ops/tensor/copy.h"
 #include "ops/tensor/map.h"
 #include "ops/tensor/product/convolution.h"
+#include "ops/tensor/record.h"
 #include "vm/value/containers.h"
 
 /* A variant is the number of resized dimensions, and a filter. */
@@ -109,6 +111,18 @@ static tsvm_status *check_resizing(const resizing *resize) {
     return NULL;
 }
 
+static tsvm_status *record_filters(tsvm_op_call *call, const tsvm_filter *filters,
+                                   bool channels_last, tsvm_tensor **x) {
+    const tsvm_tensor *input = *x;
+    tsvm_device device = call->device;
+    tsvm_taps axes[3];
+    TSVM_TRY(TSVM_UNRECORDED(call, apply_filters(call, filters, false, channels_last, x)));
+    call->device = (tsvm_device){0};
+    TSVM_TRY(make_taps(call, filters, false, axes));
+    call->device = device;
+    return tsvm_record_filtering(call, axes, input->rank - 2, input, *x);
+}
+
 static tsvm_status *return_resized(tsvm_op_call *call, const resizing *resize) {
     const tsvm_tensor *input = resize->input;
     TSVM_TRY(check_resizing(resize));
@@ -128,8 +142,9 @@ static tsvm_status *return_resized(tsvm_op_call *call, const resizing *resize) {
     tsvm_tensor *x;
     TSVM_TRY(tsvm_cast(call, input, dtype, &x));
     TSVM_TRY(channels_last ? tsvm_channels_last(call, x, &x) : tsvm_contiguous(call, x, &x));
-    TSVM_TRY(bytes ? apply_to_bytes(call, filters, channels_last, &x)
-                   : apply_filters(call, filters, false, channels_last, &x));
+    TSVM_TRY(bytes                     ? apply_to_bytes(call, filters, channels_last, &x)
+             : tsvm_is_recording(call) ? record_filters(call, filters, channels_last, &x)
+                                       : apply_filters(call, filters, false, channels_last, &x));
     TSVM_TRY(tsvm_cast(call, x, input->dtype, &x));
     return tsvm_return_tensor(call, x);
 }

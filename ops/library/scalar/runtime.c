@@ -66,15 +66,6 @@ static tsvm_status *op_device_index(tsvm_op_call *call) {
     return tsvm_return(call, numbered ? tsvm_of_int(device.index) : tsvm_none());
 }
 
-static tsvm_status *op_is_grad_enabled(tsvm_op_call *call) {
-    return tsvm_return_bool(call, call->exec->grad_enabled);
-}
-
-static tsvm_status *op_set_grad_enabled(tsvm_op_call *call) {
-    call->exec->grad_enabled = tsvm_arg_bool(call, 0);
-    return NULL;
-}
-
 /* For a question whose answer never changes here. */
 static tsvm_status *op_fixed_answer(tsvm_op_call *call) {
     return tsvm_return_bool(call, call->op->variant);
@@ -119,8 +110,6 @@ const tsvm_op_def tsvm_runtime_ops[] = {
     {"aten::device.with_index(str type, int index) -> Device", op_device},
     {"prim::type(Device self) -> str", op_device_type},
     {"prim::index(Device self) -> int?", op_device_index},
-    {"aten::is_grad_enabled() -> bool", op_is_grad_enabled, TSVM_OP_EFFECT},
-    {"aten::set_grad_enabled(bool val) -> ()", op_set_grad_enabled, TSVM_OP_EFFECT},
     {"aten::is_scripting() -> bool", op_fixed_answer, 0, true},
     {"aten::_get_tracing_state() -> bool", op_fixed_answer, 0, false},
     {"aten::has_torch_function(...) -> bool", op_fixed_answer, TSVM_OP_ANY_DEVICE, false},

@@ -1,6 +1,7 @@
 /* Views of a part of a tensor, and the operators that write such a part of a copy. */
 #include "ops/library/views/forms.h"
 #include "ops/tensor/copy.h"
+#include "ops/tensor/record.h"
 
 /* Each of these takes its part of `x`, as the arguments from `at` onwards say. */
 typedef tsvm_status *part_fn(tsvm_op_call *call, const tsvm_tensor *x, int at, tsvm_tensor **out);
@@ -112,6 +113,12 @@ static tsvm_status *op_alias(tsvm_op_call *call) {
     return tsvm_return_view(call, view);
 }
 
+static tsvm_status *op_detach(tsvm_op_call *call) {
+    tsvm_tensor *view;
+    TSVM_TRY(tsvm_detached(call, tsvm_arg_tensor(call, 0), &view));
+    return tsvm_return_view(call, view);
+}
+
 const tsvm_op_def tsvm_slice_ops[] = {
     {"aten::select.int(Tensor(a) self, int dim, SymInt index) -> Tensor(a)", op_select,
      TSVM_VIEW_ROW, .role = TSVM_IS_SELECT, .gives = TSVM_GIVES_ONE_FEWER,
@@ -162,19 +169,19 @@ const tsvm_op_def tsvm_slice_ops[] = {
     {"aten::alias(Tensor(a) self) -> Tensor(a)", op_alias, TSVM_VIEW_ROW, .role = TSVM_IS_ALIAS,
      .quantised = TSVM_COPIES_LEVELS},
     {"aten::alias_copy(Tensor self) -> Tensor", op_alias, TSVM_COPY_ROW, .dtypes = TSVM_ALL_DTYPES},
-    {"aten::detach(Tensor(a) self) -> Tensor(a)", op_alias, TSVM_VIEW_ROW, .gives = TSVM_GIVES_SAME,
-     .quantised = TSVM_COPIES_LEVELS},
-    {"aten::detach_(Tensor(a!) self) -> Tensor(a!)", op_alias, TSVM_IN_PLACE_ROW},
-    {"aten::detach_copy(Tensor self) -> Tensor", op_alias, TSVM_COPY_ROW,
+    {"aten::detach(Tensor(a) self) -> Tensor(a)", op_detach, TSVM_OP_SEES_HISTORY | TSVM_VIEW_ROW,
+     .gives = TSVM_GIVES_SAME, .quantised = TSVM_COPIES_LEVELS},
+    {"aten::detach_(Tensor(a!) self) -> Tensor(a!)", op_detach,
+     TSVM_OP_SEES_HISTORY | TSVM_IN_PLACE_ROW},
+    {"aten::detach_copy(Tensor self) -> Tensor", op_detach, TSVM_OP_SEES_HISTORY | TSVM_COPY_ROW,
      .dtypes = TSVM_ALL_DTYPES},
     {"aten::lift_fresh(Tensor(a) self) -> Tensor(a)", op_alias, TSVM_VIEW_ROW},
     {"aten::lift_fresh_copy(Tensor self) -> Tensor", op_alias, TSVM_COPY_ROW,
      .dtypes = TSVM_ALL_DTYPES},
-    {"aten::requires_grad_(Tensor(a!) self, bool requires_grad=True) -> Tensor(a!)", op_alias,
-     TSVM_IN_PLACE_ROW},
-    {"prim::data(Tensor(a) a) -> Tensor(a)", op_alias, TSVM_VIEW_ROW, .gives = TSVM_GIVES_SAME,
-     .quantised = TSVM_COPIES_LEVELS},
-    {"aten::data(Tensor self) -> Tensor", op_alias, TSVM_OP_MAY_ALIAS_SELF | TSVM_VIEW_ROW,
+    {"prim::data(Tensor(a) a) -> Tensor(a)", op_detach, TSVM_OP_SEES_HISTORY | TSVM_VIEW_ROW,
+     .gives = TSVM_GIVES_SAME, .quantised = TSVM_COPIES_LEVELS},
+    {"aten::data(Tensor self) -> Tensor", op_detach,
+     TSVM_OP_SEES_HISTORY | TSVM_OP_MAY_ALIAS_SELF | TSVM_VIEW_ROW,
      .quantised = TSVM_COPIES_LEVELS},
     {"aten::lift(Tensor self) -> Tensor", op_alias, TSVM_OP_MAY_ALIAS_SELF | TSVM_VIEW_ROW},
     {0},

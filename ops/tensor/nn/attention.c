@@ -4,6 +4,7 @@
 #include "ops/compute/primitives/attention.h"
 #include "ops/compute/primitives/primitives.h"
 #include "ops/tensor/map.h"
+#include "ops/tensor/record.h"
 #include "ops/tensor/views.h"
 
 enum { QUERY, KEY, VALUE, MASK, OUT, OPERAND_COUNT };
@@ -134,6 +135,8 @@ static bool follows_query(const tsvm_attention_inputs *in, const tsvm_ints *shap
 
 tsvm_status *tsvm_attend(tsvm_op_call *call, const tsvm_attention_inputs *inputs,
                          tsvm_tensor **out) {
+    if (tsvm_is_recording(call))
+        return tsvm_record_attention(call, inputs, out);
     TSVM_TRY(check_operands(inputs));
     tsvm_dtype dtype = tsvm_primitive_dtype(call, inputs->query->dtype);
     tsvm_attention job = {

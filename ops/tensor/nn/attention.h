@@ -4,7 +4,7 @@
 #include "vm/operator/tensors.h"
 
 /* scaled_dot_product_attention's arguments. Any strides will do, so heads need no copy. */
-typedef struct {
+typedef struct tsvm_attention_inputs {
     const tsvm_tensor *query, *key, *value;
     const tsvm_tensor *mask; /* NULL; bool, true where a key is seen; or added to the scores */
     /* A hidden key's score is replaced, as masked_fill does, so a NaN in the key has no effect. */

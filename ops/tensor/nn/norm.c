@@ -3,6 +3,7 @@
 
 #include "ops/compute/primitives/primitives.h"
 #include "ops/tensor/map.h"
+#include "ops/tensor/record.h"
 #include "ops/tensor/views.h"
 
 int64_t tsvm_size_product(const tsvm_tensor *x, int first, int end) {
@@ -44,6 +45,8 @@ static tsvm_status *prepare_statistics(tsvm_op_call *call, tsvm_normalisation *n
 }
 
 tsvm_status *tsvm_normalise(tsvm_op_call *call, tsvm_normalisation *norm) {
+    if (tsvm_is_recording(call))
+        return tsvm_record_normalisation(call, norm);
     const tsvm_tensor *input = norm->input;
     tsvm_norm *job = &norm->job;
     tsvm_dtype parameter_dtype;

@@ -18,7 +18,7 @@ enum {
 };
 
 /* A job whose pointers and dtype are yet to be filled in. */
-typedef struct {
+typedef struct tsvm_normalisation {
     tsvm_norm job;
     const tsvm_tensor *input, *parameters[TSVM_NORM_PARAMETER_COUNT];
     /* The sizes of the statistics, or NULL where they are not wanted. */

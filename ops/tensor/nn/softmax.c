@@ -3,9 +3,12 @@
 
 #include "ops/compute/primitives/primitives.h"
 #include "ops/tensor/copy.h"
+#include "ops/tensor/record.h"
 
 tsvm_status *tsvm_softmax_along(tsvm_op_call *call, tsvm_softmax_kind kind,
                                 const tsvm_tensor *input, int64_t dim, tsvm_tensor **out) {
+    if (tsvm_is_recording(call))
+        return tsvm_record_softmax(call, kind, input, dim, out);
     int along;
     TSVM_TRY(tsvm_wrap_dim(dim, input->rank, &along));
     if (tsvm_numel(input) == 0)

@@ -3,6 +3,7 @@
 
 #include "ops/compute/primitives/primitives.h"
 #include "ops/tensor/map.h"
+#include "ops/tensor/record.h"
 #include "ops/tensor/views.h"
 #include "vm/value/containers.h"
 #include "vm/value/eviction.h"
@@ -245,6 +246,8 @@ static tsvm_status *run_convolution(tsvm_op_call *call, const tsvm_convolution *
 
 tsvm_status *tsvm_convolve(tsvm_op_call *call, const tsvm_convolution *conv,
                            const tsvm_tensor *input, const tsvm_fusion *fusion, tsvm_tensor **out) {
+    if (tsvm_is_recording(call) && !fusion && input->rank == conv->weight->rank)
+        return tsvm_record_convolution(call, conv, input, out);
     static const tsvm_fusion no_fusion;
     tsvm_ints shape;
     TSVM_TRY(tsvm_convolution_shape(conv, input, &shape));

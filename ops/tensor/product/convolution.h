@@ -3,7 +3,7 @@
 
 #include "ops/tensor/product/matmul.h"
 
-typedef struct {
+typedef struct tsvm_convolution {
     const tsvm_tensor *weight, *bias; /* borrowed; the bias may be NULL */
     tsvm_conv_geometry geometry;
     /* For a transposed convolution, the padding less the output padding. */

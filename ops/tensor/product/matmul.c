@@ -4,6 +4,7 @@
 #include "ops/compute/primitives/primitives.h"
 #include "ops/tensor/map.h"
 #include "ops/tensor/movement.h"
+#include "ops/tensor/record.h"
 #include "vm/value/eviction.h"
 
 /* Below this many rows in each matrix of a batch, one tall product repays a copy of the input. */
@@ -204,6 +205,8 @@ static tsvm_status *multiply(tsvm_op_call *call, product *p, tsvm_tensor **out) 
 
 tsvm_status *tsvm_matmul(tsvm_op_call *call, const tsvm_tensor *a, const tsvm_tensor *b,
                          tsvm_tensor **out) {
+    if (tsvm_is_recording(call))
+        return tsvm_record_matmul(call, a, b, out);
     return multiply(call, &(product){a, b, false, NULL, &no_fusion}, out);
 }
 
@@ -226,6 +229,8 @@ tsvm_status *tsvm_linear_fused(tsvm_op_call *call, const tsvm_tensor *input,
 
 tsvm_status *tsvm_linear(tsvm_op_call *call, const tsvm_tensor *input, const tsvm_tensor *weight,
                          const tsvm_tensor *bias, tsvm_tensor **out) {
+    if (tsvm_is_recording(call))
+        return tsvm_record_linear(call, input, weight, bias, NULL, out);
     TSVM_TRY(tsvm_expect_rank(weight, "weight", 1, 2));
     if (!bias || (weight->rank == 2 && bias->rank == 1 && bias->size[0] == weight->size[0] &&
                   bias->dtype == weight->dtype))

@@ -107,8 +107,6 @@ Test(missing, refusals_give_their_reason) {
     expect_error("torch.save(1, 'written.pt')", "aten::save is not supported: tsvm never lets");
     expect_error("torch.from_file('a')", "touch files");
     expect_error("ops.c10d_functional.all_reduce()", "reach other processes");
-    expect_error("x = torch.ones([1])\ntorch.autograd.grad([x], [x])",
-                 "does not compute gradients");
     expect_error("ops.prim.ConstantMKLDNNTensor()", "load error: this model was saved after "
                                                     "torch.jit.optimize_for_inference");
     expect_model_error(

@@ -4,6 +4,7 @@
 #include "tools/runmodel/commands/chunks.h"
 #include "tools/runmodel/formats/formats.h"
 #include "tools/runmodel/inputs/arguments.h"
+#include "tools/runmodel/inputs/gradients.h"
 #include "tools/runmodel/outputs/json_output.h"
 #include "tools/runmodel/outputs/summary.h"
 #include "tools/runmodel/text.h"
@@ -36,6 +37,7 @@ static tsvm_status *compute(const question *q, call *prepared, tsvm_value **out)
     size_t chunk = 0;
     TRY(request_count(q->opened->asked, FLAG_CHUNK, INT32_MAX, &chunk));
     TRY(call_from_operands(q->opened, q->input, prepared));
+    TRY(ask_for_gradients(q->opened->asked, prepared));
     TRY(tsvm_instance_new(q->opened->module, &prepared->instance));
     return chunk ? call_in_chunks(q->context, prepared, chunk, out)
                  : call_make(q->context, prepared, out);

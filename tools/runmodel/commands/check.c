@@ -5,8 +5,9 @@
 #include "tools/runmodel/commands/report.h"
 #include "tools/runmodel/text.h"
 
-enum { UNSUPPORTED, TRANSFERS, TRAINING, MODULES };
-static const char *const topics[] = {"unsupported", "transfers", "training", "modules", NULL};
+enum { UNSUPPORTED, TRANSFERS, TRAINING, MODULES, DERIVATIVES };
+static const char *const topics[] = {"unsupported", "transfers",   "training",
+                                     "modules",     "derivatives", NULL};
 
 static bool same_finding(const tsvm_value *row, const tsvm_value *other) {
     static const char *const keys[] = {"message", "kind", "operator"};
@@ -56,6 +57,8 @@ static void print_text(tsvm_value *const *rows) {
     for (size_t i = 0; i < modules; i++)
         training += int_at(tsvm_value_item(rows[MODULES], i), "training") != 0;
     print_findings(rows[UNSUPPORTED], RED, "Missing, and an error if a call reaches it:");
+    print_findings(rows[DERIVATIVES], RED,
+                   "No derivative, and an error if a gradient flows through it:");
     print_findings(rows[TRANSFERS], YELLOW, "On a GPU, these copy data or wait for the device:");
     if (training > 0)
         print_heading(YELLOW, "Saved in training mode: %zu of %zu module%s. --eval switches that.",
@@ -112,8 +115,9 @@ static tsvm_status *find_all_transfers(const session *opened, const tsvm_value *
 static tsvm_status *report(const session *opened, tsvm_value *const *rows) {
     tsvm_value *transfers;
     TRY(find_all_transfers(opened, rows[TRANSFERS], &transfers));
-    tsvm_status *status = print_all(
-        opened, (tsvm_value *[]){rows[UNSUPPORTED], transfers, rows[TRAINING], rows[MODULES]});
+    tsvm_status *status =
+        print_all(opened, (tsvm_value *[]){rows[UNSUPPORTED], transfers, rows[TRAINING],
+                                           rows[MODULES], rows[DERIVATIVES]});
     tsvm_value_free(transfers);
     return status;
 }

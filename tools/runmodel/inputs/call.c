@@ -5,6 +5,7 @@
 
 #include "tools/runmodel/inputs/arguments.h"
 #include "tools/runmodel/inputs/generate.h"
+#include "tools/runmodel/inputs/gradients.h"
 
 void call_free(call *prepared) {
     values_free(&prepared->args);
@@ -77,7 +78,8 @@ tsvm_status *call_to_repeat(const session *opened, call *out) {
     const char *path = asked->flags[FLAG_CALLS];
     if (!path) {
         TRY(call_from_operands(opened, NULL, out));
-        return generate_missing(asked, out);
+        TRY(generate_missing(asked, out));
+        return ask_for_gradients(asked, out);
     }
     if (asked->operand_count > 1 || asked->flags[FLAG_METHOD])
         return failure(ERR_USAGE, "--calls names the method and the inputs, so give no others");
@@ -87,7 +89,7 @@ tsvm_status *call_to_repeat(const session *opened, call *out) {
     tsvm_status *status = first ? call_from_record(opened, first, out)
                                 : failure(TSVM_ERR_FORMAT, "%s holds no call", path);
     tsvm_value_free(records);
-    return status;
+    return status ? status : ask_for_gradients(asked, out);
 }
 
 static tsvm_status *call_by_name(tsvm_context *context, const call *prepared, tsvm_value **out) {
@@ -106,6 +108,8 @@ static tsvm_status *call_by_name(tsvm_context *context, const call *prepared, ts
 tsvm_status *call_make(tsvm_context *context, const call *prepared, tsvm_value **out) {
     *out = NULL;
     TRY(check_interrupt());
+    if (prepared->takes_gradients)
+        return call_for_gradients(context, prepared, out);
     /* A record is held to Python's rules for keywords, and operands are not. */
     bool needs_name =
         tsvm_method_parameter_is_keyword_only(prepared->method, prepared->args.count - 1);

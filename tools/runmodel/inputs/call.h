@@ -11,6 +11,8 @@ typedef struct {
     values names;            /* of the last arguments, which go by name */
     tsvm_instance *instance; /* borrowed; NULL is the context's own */
     bool from_operands;
+    bool takes_gradients;
+    const char *gradient_of; /* may be NULL */
 } call;
 
 void call_free(call *prepared);
