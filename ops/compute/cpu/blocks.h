@@ -16,6 +16,11 @@ static inline void *tsvm_block_at(const tsvm_loop_block *block, int64_t row, int
     return (char *)block->data + at * (int64_t)tsvm_element_size(block->dtype);
 }
 
+/* With rows for columns. */
+static inline tsvm_loop_block tsvm_turned_block(const tsvm_loop_block *block) {
+    return (tsvm_loop_block){block->data, block->dtype, block->column_stride, block->row_stride};
+}
+
 static inline tsvm_loop_block tsvm_first_block(const tsvm_operand *operand) {
     return (tsvm_loop_block){(void *)tsvm_operand_data(operand), operand->dtype, operand->stride[1],
                              operand->stride[0]};
@@ -45,7 +50,7 @@ typedef struct {
     /* The start of a row, between other common dtypes. Says how many elements it did. */
     int64_t (*cast)(tsvm_dtype to_dtype, void *to, tsvm_dtype from_dtype, const void *from,
                     int64_t count);
-    /* Of 4-byte elements: `to` has column stride 1, and `from` row stride 1. Says whether the shape
+    /* `to` has column stride 1, and `from` row stride 1. Says whether the shape
      * suited it. */
     bool (*transpose)(const tsvm_loop_block *to, const tsvm_loop_block *from, int64_t rows,
                       int64_t columns);

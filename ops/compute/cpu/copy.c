@@ -113,10 +113,6 @@ static void cast_row(const tsvm_copy_kernels *kernels, const tsvm_loop_block *to
     }
 }
 
-static tsvm_loop_block turned(const tsvm_loop_block *block) {
-    return (tsvm_loop_block){block->data, block->dtype, block->column_stride, block->row_stride};
-}
-
 /* Moves the block on, past what a vector kernel did of each row, and gives the columns left. */
 static int64_t cast_whole_vectors(const tsvm_copy_kernels *kernels, tsvm_loop_block *to,
                                   tsvm_loop_block *from, int64_t rows, int64_t columns) {
@@ -141,14 +137,14 @@ void tsvm_convert_block(tsvm_isa isa, const tsvm_loop_block *to, const tsvm_loop
         rows = 1;
     }
     if (to->dtype == from->dtype && to->column_stride == 1 && (columns > 1 || rows == 1)) {
-        if (size == 4 && from->row_stride == 1 && from->column_stride > 1 &&
+        if (from->row_stride == 1 && from->column_stride > 1 &&
             kernels->transpose(to, from, rows, columns))
             return;
         if (kernels->move(to, from, rows, columns))
             return;
     }
     if (columns < SHORT_ROW && rows > columns) {
-        tsvm_loop_block to_turned = turned(to), from_turned = turned(from);
+        tsvm_loop_block to_turned = tsvm_turned_block(to), from_turned = tsvm_turned_block(from);
         tsvm_convert_block(isa, &to_turned, &from_turned, columns, rows);
     } else if (to->dtype != from->dtype) {
         tsvm_loop_block target = *to, source = *from;

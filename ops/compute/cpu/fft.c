@@ -9,7 +9,7 @@ static tsvm_status *tabulate(tsvm_exec *exec, const tsvm_fft *job, int64_t step,
     double *table;
     TSVM_TRY(tsvm_scratch(exec, count, 2 * sizeof *table, &table));
     for (int64_t k = 0; k < count; k++) {
-        double angle = (job->inverse ? 2 : -2) * M_PI * (double)(k * step) / (double)job->length;
+        double angle = -2 * M_PI * (double)(k * step) / (double)job->length;
         table[2 * k] = cos(angle);
         table[2 * k + 1] = sin(angle);
     }
@@ -26,26 +26,32 @@ static tsvm_status *make_roots(tsvm_exec *exec, const tsvm_fft *job, tsvm_fft_ro
     TSVM_TRY(tabulate(exec, job, span, tsvm_ceil_div(job->length, span), &roots->high));
     if (job->length > LONGEST_TABLE)
         return NULL;
-    double *all;
-    TSVM_TRY(tsvm_scratch(exec, job->length, 2 * sizeof *all, &all));
-    for (int64_t k = 0; k < job->length; k++)
-        tsvm_fft_root(roots, k, all + 2 * k);
-    *roots = (tsvm_fft_roots){all};
+    void *all;
+    TSVM_TRY(tsvm_scratch(exec, job->length, 2 * tsvm_element_size(job->dtype), &all));
+    for (int64_t k = 0; k < job->length; k++) {
+        double root[2];
+        tsvm_fft_root(roots, k, job->dtype == TSVM_FLOAT64 ? (double *)all + 2 * k : root);
+        for (int part = 0; part < 2 && job->dtype == TSVM_FLOAT32; part++)
+            ((float *)all)[2 * k + part] = (float)root[part];
+    }
+    roots->all = all;
     return NULL;
 }
 
 tsvm_status *tsvm_cpu_fft(tsvm_exec *exec, const tsvm_fft *job) {
-    enum { BLOCK_ROWS = 8, BLOCK_ELEMENTS = 1 << 15, GRAIN = 1 << 12 };
+    enum { BLOCK_BYTES = 1 << 18 /* of a plane */, GRAIN = 1 << 12 };
     const tsvm_fft_kernels *kernels = TSVM_SIMD_PICK(exec, tsvm_fft_simd);
     tsvm_task_fn *transform =
         job->dtype == TSVM_FLOAT32 ? kernels->transform_f32 : kernels->transform_f64;
     size_t mark = tsvm_exec_mark(exec);
-    tsvm_fft_plan plan = {job, exec, .block = BLOCK_ROWS};
+    bool halves = job->kind != TSVM_FFT_COMPLEX && job->length % 2 == 0;
+    tsvm_fft_plan plan = {job, exec, .length = halves ? job->length / 2 : job->length, .block = 1};
     TSVM_TRY(make_roots(exec, job, &plan.roots));
-    while (plan.block > 1 && plan.block * job->length > BLOCK_ELEMENTS)
-        plan.block /= 2;
-    plan.block = tsvm_min(plan.block, job->rows);
-    int64_t blocks = tsvm_ceil_div(job->rows, plan.block), elements = plan.block * job->length;
+    /* A row for each lane, even if some lanes repeat a row. */
+    if (job->rows > 2 && plan.length <= BLOCK_BYTES / kernels->vector_bytes)
+        plan.block = kernels->vector_bytes / (int64_t)tsvm_element_size(job->dtype);
+    int64_t blocks = tsvm_ceil_div(job->rows, plan.block),
+            elements = plan.block * (plan.length + 1);
     /* The gap keeps the planes of a power of two from sharing the cache's sets. */
     plan.plane = tsvm_round_up(elements, 16) + 80;
     size_t workers = blocks == 1 ? 1 : exec->thread_count;

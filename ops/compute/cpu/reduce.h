@@ -1,21 +1,30 @@
-/* Vector reductions of float32: SUM, SQUARES, MAX and MIN. They add in float32, so the driver gives
- * them short runs and gathers their results in float64. */
+/* Vector reductions, each in its own dtype. float32 adds in float32, so the driver gives it short
+ * runs and gathers their results in float64. It has no PRODUCT, and int64 has no SQUARES. */
 #pragma once
 
-#include "ops/compute/cpu/isa.h"
+#include "ops/compute/cpu/blocks.h"
 #include "ops/compute/primitives/reduce.h"
 
+/* Each row of `x` is the run of elements that makes one result. Either stride is 1. */
 typedef struct {
-    /* Of `count` contiguous elements, at least one. */
-    float (*along)(tsvm_reduction kind, const float *x, int64_t count, float centre);
-    /* results[c] is that of column c over `rows` rows, at least one. `centres` is read only for
-     * SQUARES. Both have room for whole vectors. */
-    void (*across)(tsvm_reduction kind, const float *x, int64_t row_stride, int64_t rows,
-                   int64_t columns, const float *centres, float *results);
-    /* The first place that holds `wanted` or a NaN. There must be one. */
-    int64_t (*find)(const float *x, int64_t count, float wanted);
-    /* The same for each column, where `wanted` came from `across`. */
-    void (*find_across)(const float *x, int64_t row_stride, int64_t rows, int64_t columns,
-                        const float *wanted, int32_t *indices);
+    tsvm_loop_block x;
+    int64_t count, length; /* results, and elements for each; neither is 0 */
+    const void *centres;   /* for SQUARES, one for each result; or NULL */
+    void *results;
+} tsvm_reduce_runs;
+
+typedef struct {
+    /* For a column stride of 1, and for a row stride of 1. */
+    void (*along)(tsvm_reduction kind, const tsvm_reduce_runs *runs);
+    void (*across)(tsvm_reduction kind, const tsvm_reduce_runs *runs);
+    /* After those: the first place in one run, or in each, that holds its result or a NaN. */
+    int64_t (*find_along)(const tsvm_reduce_runs *runs, int64_t run);
+    void (*find_across)(const tsvm_reduce_runs *runs, int32_t *indices);
+    /* Divides results, and takes their roots if asked. NULL for int64. */
+    void (*finish)(void *results, int64_t count, double divisor, bool root);
 } tsvm_reduce_kernels;
-TSVM_SIMD_DECLARE(tsvm_reduce_kernels, tsvm_reduce_kernels_for);
+
+typedef struct {
+    tsvm_reduce_kernels f32, f64, i64;
+} tsvm_reduce_kernel_set;
+TSVM_SIMD_DECLARE(tsvm_reduce_kernel_set, tsvm_reduce_kernels_for);

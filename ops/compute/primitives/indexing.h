@@ -80,6 +80,7 @@ typedef struct tsvm_compact {
 typedef struct tsvm_sort {
     tsvm_dtype dtype; /* float32, float64 or int64 */
     bool descending;
+    bool only_last; /* then the other positions need not be written */
     const void *values;
     int64_t *order;
     int64_t rows, length, kept;

@@ -1,6 +1,7 @@
 /* Sums of products over labelled dimensions, as batched matrix products. */
 #include "ops/library/dense/contraction.h"
 
+#include "ops/library/dense/contraction_path.h"
 #include "ops/tensor/map.h"
 #include "ops/tensor/product/matmul.h"
 #include "ops/tensor/reduce.h"
@@ -195,6 +196,54 @@ static tsvm_status *follow_path(tsvm_op_call *call, label_table *table, tsvm_ter
     return NULL;
 }
 
+/* Where the last step from the left is a matrix product, the order of its result's labels. */
+static bool order_from_the_left(const label_table *table, const tsvm_term *terms, size_t count,
+                                const tsvm_labels *result, tsvm_labels *out) {
+    tsvm_term sides[2] = {0};
+    bool has_sum = false;
+    for (int label = 0; label < TSVM_LABEL_LIMIT; label++) {
+        bool is_in[2] = {false};
+        for (size_t i = 0; i < count && table->uses[label] > 0; i++)
+            is_in[i == count - 1] |= position_of(&terms[i].labels, (uint8_t)label) >= 0;
+        bool is_kept = position_of(result, (uint8_t)label) >= 0;
+        has_sum |= is_in[0] && is_in[1] && !is_kept;
+        for (int side = 0; side < 2; side++)
+            if (is_in[side] && is_kept)
+                sides[side].labels.at[sides[side].labels.count++] = (uint8_t)label;
+    }
+    tsvm_labels roles[ROLE_COUNT] = {0};
+    bool swaps = assign_roles(table, &sides[0], &sides[1], roles);
+    *out = roles[BATCH];
+    append(table, &roles[swaps ? COLUMNS : ROWS], out);
+    append(table, &roles[swaps ? ROWS : COLUMNS], out);
+    return has_sum;
+}
+
+/* The result has the strides that going from left to right gives, as in PyTorch. Where that order
+ * makes needlessly large partial products it takes another, unless rounding or promotion would
+ * tell.
+ */
+static tsvm_status *multiply_all(tsvm_op_call *call, label_table *table, tsvm_term *terms,
+                                 size_t count, const tsvm_labels *result) {
+    tsvm_dtype dtype = terms[0].tensor->dtype;
+    bool may_reorder =
+        tsvm_dtype_to_real(dtype) == TSVM_FLOAT32 || tsvm_dtype_to_real(dtype) == TSVM_FLOAT64;
+    for (size_t i = 1; i < count; i++)
+        may_reorder &= terms[i].tensor->dtype == dtype;
+    tsvm_value path[2 * TSVM_MOST_ORDERED_TERMS];
+    tsvm_labels order;
+    if (may_reorder && tsvm_find_cheaper_path(terms, count, result, table->size, path) &&
+        order_from_the_left(table, terms, count, result, &order)) {
+        TSVM_TRY(follow_path(call, table, terms, count, path));
+        TSVM_TRY(arrange(call, &terms[0], &order, &terms[0].tensor));
+        terms[0].labels = order;
+        return tsvm_contiguous(call, terms[0].tensor, &terms[0].tensor);
+    }
+    for (size_t i = 1; i < count; i++)
+        TSVM_TRY(multiply_pair(call, table, terms[0], terms[i], &terms[0]));
+    return NULL;
+}
+
 static bool drops_a_label(const tsvm_labels *from, const tsvm_labels *to) {
     for (int d = 0; d < from->count; d++)
         if (position_of(to, from->at[d]) < 0)
@@ -216,10 +265,8 @@ tsvm_status *tsvm_contract(tsvm_op_call *call, tsvm_term *terms, size_t count,
     bool only_sums = count == 1 && drops_a_label(&terms[0].labels, result);
     for (size_t i = 0; i < count; i++)
         TSVM_TRY(simplify(call, &table, &terms[i]));
-    if (path)
-        TSVM_TRY(follow_path(call, &table, terms, count, path));
-    for (size_t i = 1; i < count && !path; i++)
-        TSVM_TRY(multiply_pair(call, &table, terms[0], terms[i], &terms[0]));
+    TSVM_TRY(path ? follow_path(call, &table, terms, count, path)
+                  : multiply_all(call, &table, terms, count, result));
     TSVM_TRY(sum_lone_labels(call, &table, &terms[0]));
     TSVM_TRY(arrange(call, &terms[0], result, out));
     /* A sum over a size of 1 was skipped, but must not give a view. */

@@ -111,6 +111,18 @@ Test(gemm, small_products_match_plain_loops) {
     for_each_case(600, false, check_small);
 }
 
+static void check_tiny(dense_case *c) {
+    tsvm_gemm gemm = {.batch = {between(c, 1, 2), one_in(c, 2) ? between(c, 1, 90) : 1}};
+    gemm.m = between(c, 1, one_in(c, 2) ? 4 : 18);
+    gemm.n = between(c, 1, one_in(c, 2) ? 4 : 18);
+    gemm.k = between(c, 1, one_in(c, 9) ? 600 : one_in(c, 2) ? 4 : 12);
+    check_gemm(c, gemm);
+}
+
+Test(gemm, batches_of_tiny_products_match_plain_loops) {
+    for_each_case(800, false, check_tiny);
+}
+
 /* Each shape passes a limit on blocks, and is worth several threads. */
 static void check_blocked(dense_case *c) {
     static const int64_t shapes[][3] = {{13, 150, 1100}, {700, 24, 90}, {1, 640, 700},

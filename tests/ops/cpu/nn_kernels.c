@@ -228,12 +228,15 @@ Test(nn_kernels, resample) {
 }
 
 static void check_grid_sample(dense_case *c) {
-    tsvm_grid_sample job = {TSVM_FLOAT32, 2, TSVM_GRID_LINEAR, one_in(c, 2), one_in(c, 2)};
-    job.input = random_volume(c, 1, one_in(c, 2));
+    int rank = one_in(c, 3) ? 3 : 2;
+    tsvm_grid_sample job = {TSVM_FLOAT32, rank, between(c, 0, 4 - rank), between(c, 0, 2),
+                            one_in(c, 2)};
+    job.input = random_volume(c, rank == 3 ? between(c, 1, 4) : 1, one_in(c, 2));
     job.points = between(c, 1, 200);
     int64_t points = job.input.size[0] * job.points, count = points * job.input.size[1];
-    float *grid = fractions(c, 2 * points, -1.5f, 1.5f);
-    grid[0] = (float[]){NAN, INFINITY, -1e30f}[c->seed % 3];
+    float *grid = fractions(c, rank * points, -1.5f, 1.5f);
+    grid[0] =
+        (float[]){NAN, INFINITY, job.padding == TSVM_GRID_REFLECTION ? -7 : -1e30f}[c->seed % 3];
     job.grid = grid;
     tsvm_grid_sample plain = job;
     job.out = noise(c, count);
@@ -245,7 +248,7 @@ static void check_grid_sample(dense_case *c) {
 }
 
 Test(nn_kernels, grid_sample) {
-    for_each_case(30, false, check_grid_sample);
+    for_each_case(150, false, check_grid_sample);
 }
 
 /* Rows of `width` numbers, of which the last four are a box and any before are 0. */

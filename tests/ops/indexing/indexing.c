@@ -82,7 +82,7 @@ static void check_sort(strided_case *c) {
     axis a;
     tsvm_tensor *x = pick_table(c, &a), *values, *order, *best;
     bool descending = pick(c, 0, 1);
-    int64_t kept = pick(c, 1, tsvm_min(a.length, 40));
+    int64_t kept = pick(c, 1, tsvm_min(a.length, 100));
     must(tsvm_sort_along(&c->call, x, a.dim, descending, &values, &order));
     /* Pairs of a value and its position rise strictly, so no position comes twice. */
     for (int64_t i = 0; i < tsvm_numel(x); i++) {

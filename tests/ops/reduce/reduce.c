@@ -93,3 +93,45 @@ static void check_long_sums(strided_case *c) {
 Test(reduce, long_sums_do_not_drift) {
     for_strided_cases(1, check_long_sums);
 }
+
+static void check_extreme_spread(strided_case *c) {
+    const double size = c->seed ? 1e25 : 1e-25;
+    tsvm_tensor *x, *spread;
+    must(tsvm_empty(&c->call, TSVM_FLOAT32, 2, (int64_t[]){40, 40}, &x));
+    for (int i = 0; i < 40 * 40; i++)
+        ((float *)tsvm_data(x))[i] = (float)((i + i / 40) % 2 ? size : -size);
+    for (uint32_t dims = 1; dims <= 2; dims++) {
+        must(tsvm_spread(&c->call, x, dims, 0, false, true, &spread, NULL));
+        expect_near(c, element_within(spread, spread, 7) / size, 1, 1e-6);
+    }
+}
+
+Test(reduce, a_deviation_needs_no_squares_in_range) {
+    for_strided_cases(2, check_extreme_spread);
+}
+
+static void check_scans(strided_case *c) {
+    tsvm_ints shape = pick_shape(c);
+    tsvm_tensor *x = pick_tensor(c, pick_dtype(c), &shape), *sums, *peaks, *places;
+    int dim = (int)pick(c, 0, tsvm_max(x->rank - 1, 0));
+    must(tsvm_cumsum(&c->call, x, dim, &sums));
+    must(tsvm_running(&c->call, TSVM_REDUCE_MAX, x, dim, x->dtype, &peaks, &places));
+    int64_t length = x->rank ? x->size[dim] : 1, inner = x->rank ? sums->stride[dim] : 1;
+    for (int64_t line = 0; line < tsvm_numel(x) / length; line++) {
+        double sum = 0, peak = -INFINITY, place = 0;
+        for (int64_t i = 0; i < length; i++) {
+            int64_t at = (line / inner * length + i) * inner + line % inner;
+            double element = element_within(x, x, at);
+            place = element >= peak ? (double)i : place;
+            peak = fmax(peak, element);
+            sum += element;
+            expect_near(c, element_within(sums, x, at), rounded_to(sums->dtype, sum), 0);
+            expect_near(c, element_within(peaks, x, at), peak, 0);
+            expect_near(c, element_within(places, x, at), place, 0);
+        }
+    }
+}
+
+Test(reduce, running_sums_and_peaks_along_any_dimension) {
+    for_strided_cases(100, check_scans);
+}

@@ -6,25 +6,43 @@
 #include "ops/compute/primitives/primitives.h"
 #include "vm/device/pace.h"
 
-static void sample_doubles(const void *job, int64_t begin, int64_t end, int worker) {
+static void sample_one_by_one(const void *context, int64_t begin, int64_t end, int worker) {
     (void)worker;
+    const tsvm_grid_sample *job = context;
     for (int64_t point = begin; point < end; point++)
-        tsvm_grid_sample_point_f64(job, point);
+        (job->dtype == TSVM_FLOAT32 ? tsvm_grid_sample_point_f32
+                                    : tsvm_grid_sample_point_f64)(job, point);
 }
 
-static bool suits_bilinear_kernel(const tsvm_grid_sample *job) {
-    const int64_t *size = job->input.size, *stride = job->input.stride;
-    return job->rank == 2 && job->filter == TSVM_GRID_LINEAR &&
-           job->padding != TSVM_GRID_REFLECTION && size[3] < 1 << 22 && size[4] < 1 << 22 &&
-           (size[3] - 1) * stride[3] + (size[4] - 1) * stride[4] <= INT32_MAX;
+static bool suits_vectors(const tsvm_grid_sample *job) {
+    int64_t reach = 0;
+    for (int d = 2; d < 5; d++) {
+        if (job->input.size[d] >= 1 << 22)
+            return false;
+        reach += (job->input.size[d] - 1) * job->input.stride[d];
+    }
+    return job->dtype == TSVM_FLOAT32 && reach <= INT32_MAX;
 }
 
 tsvm_status *tsvm_cpu_grid_sample(tsvm_exec *exec, const tsvm_grid_sample *job) {
-    const tsvm_grid_sample_kernels *kernels = TSVM_SIMD_PICK(exec, tsvm_grid_sampling);
-    tsvm_task_fn *task = job->dtype == TSVM_FLOAT64   ? sample_doubles
-                         : suits_bilinear_kernel(job) ? kernels->bilinear
-                                                      : kernels->any;
-    tsvm_stoppable_for(exec, job->input.size[0] * job->points,
-                       tsvm_grain_for((job->input.size[1] + 1) * TSVM_SCALAR_COST), task, job);
+    /* Many points use each line of a channel several times, but their taps leave the first-level
+     * cache, which only many channels repay. */
+    enum { TAPS_FOR_EACH_CHANNEL = 256, MOST_TAPS = 8192 };
+    int64_t points = job->input.size[0] * job->points, channels = job->input.size[1];
+    int64_t grain = tsvm_grain_for((channels + 1) * TSVM_SCALAR_COST);
+    if (!suits_vectors(job)) {
+        tsvm_stoppable_for(exec, points, grain, sample_one_by_one, job);
+        return NULL;
+    }
+    tsvm_grid_plan plan = {job, job->filter == TSVM_GRID_CUBIC    ? 16
+                                : job->filter == TSVM_GRID_LINEAR ? 1 << job->rank
+                                                                  : 1};
+    plan.run =
+        tsvm_min(channels, MOST_TAPS / TAPS_FOR_EACH_CHANNEL) * TAPS_FOR_EACH_CHANNEL / plan.taps;
+    plan.run = tsvm_min(plan.run, tsvm_round_up(job->points, 16));
+    TSVM_TRY(tsvm_scratch(exec, plan.run * plan.taps, TSVM_GRID_TAP_BYTES * exec->thread_count,
+                          &plan.scratch));
+    tsvm_stoppable_for(exec, points, tsvm_max(grain, plan.run / 4),
+                       TSVM_SIMD_PICK(exec, tsvm_grid_sampling)->sample, &plan);
     return NULL;
 }

@@ -2,6 +2,7 @@
 #include "ops/compute/cpu/nn/norm.h"
 
 #include "ops/compute/cpu/grain.h"
+#include "ops/compute/cpu/nn/float64_rows.h"
 #include "ops/compute/portable/norm.h"
 #include "ops/compute/primitives/primitives.h"
 #include "vm/device/pace.h"
@@ -79,7 +80,10 @@ tsvm_status *tsvm_cpu_norm(tsvm_exec *exec, const tsvm_norm *job) {
     const tsvm_norm_kernels *kernels = TSVM_SIMD_PICK(exec, tsvm_norms);
     int64_t rows = job->batch * job->groups, length = job->channels / job->groups * job->inner;
     bool given = job->kind == TSVM_NORM_GIVEN;
-    if (job->dtype == TSVM_FLOAT64)
+    if (job->dtype == TSVM_FLOAT64 && job->inner == 1 && !given && job->groups == 1)
+        tsvm_stoppable_for(exec, rows, tsvm_grain_for(4 * length),
+                           TSVM_SIMD_PICK(exec, tsvm_float64_rows)->layer_norm, job);
+    else if (job->dtype == TSVM_FLOAT64)
         tsvm_stoppable_for(exec, rows, tsvm_grain_for(length * TSVM_SCALAR_COST), normalise_doubles,
                            job);
     else if (job->inner == 1 && !given && job->groups == 1 && length <= LONGEST_LAYER)

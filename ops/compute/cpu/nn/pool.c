@@ -10,18 +10,34 @@
 /* With fewer output rows than this, threads share out the channels too. */
 enum { FEW_ROWS = 8, CHANNEL_SLICE = 128 };
 
-static void pool_elements(const void *context, int64_t begin, int64_t end, int worker) {
-    const tsvm_pool *job = context;
-    int64_t position[5];
+/* Only the last window changes along a row. */
+#define POOL_ROW(type, suffix)                                                                     \
+    for (int64_t x = 0; x < count; x++) {                                                          \
+        windows[2] = tsvm_pool_window(&job, 2, position[4] + x);                                   \
+        tsvm_pool_windows_##suffix(&job, (const type *)job.input.data + plane, windows,            \
+                                   at + x * job.out.stride[4]);                                    \
+    }
+
+__attribute__((flatten)) static void pool_elements(const void *context, int64_t begin, int64_t end,
+                                                   int worker) {
     (void)worker;
-    tsvm_ncdhw_position(&job->out, begin, position);
-    for (int64_t i = begin; i < end; i++, tsvm_ncdhw_advance(&job->out, position)) {
-        if (job->dtype == TSVM_FLOAT32)
-            tsvm_pool_element_f32(job, position);
-        else if (job->dtype == TSVM_FLOAT64)
-            tsvm_pool_element_f64(job, position);
+    const tsvm_pool job = *(const tsvm_pool *)context;
+    int64_t position[5];
+    tsvm_ncdhw_position(&job.out, begin, position);
+    for (int64_t count; begin < end; begin += count) {
+        count = tsvm_min(end - begin, job.out.size[4] - position[4]);
+        tsvm_window windows[3] = {tsvm_pool_window(&job, 0, position[2]),
+                                  tsvm_pool_window(&job, 1, position[3])};
+        int64_t plane = position[0] * job.input.stride[0] + position[1] * job.input.stride[1];
+        int64_t at = tsvm_ncdhw_offset(&job.out, position);
+        if (job.dtype == TSVM_FLOAT32)
+            POOL_ROW(float, f32)
+        else if (job.dtype == TSVM_FLOAT64)
+            POOL_ROW(double, f64)
         else
-            tsvm_pool_element_i64(job, position);
+            POOL_ROW(int64_t, i64)
+        position[4] += count - 1;
+        tsvm_ncdhw_advance(&job.out, position);
     }
 }
 

@@ -2,6 +2,7 @@
 #include "ops/compute/cpu/nn/softmax.h"
 
 #include "ops/compute/cpu/grain.h"
+#include "ops/compute/cpu/nn/float64_rows.h"
 #include "ops/compute/portable/softmax.h"
 #include "ops/compute/primitives/primitives.h"
 #include "vm/device/pace.h"
@@ -17,7 +18,10 @@ static void softmax_doubles(const void *job, int64_t begin, int64_t end, int wor
 tsvm_status *tsvm_cpu_softmax(tsvm_exec *exec, const tsvm_softmax *job) {
     const tsvm_softmax_kernels *kernels = TSVM_SIMD_PICK(exec, tsvm_softmaxes);
     int64_t cost = job->length * EXPONENTIAL_COST;
-    if (job->dtype == TSVM_FLOAT64)
+    if (job->dtype == TSVM_FLOAT64 && job->inner == 1)
+        tsvm_stoppable_for(exec, job->outer, tsvm_grain_for(4 * cost),
+                           TSVM_SIMD_PICK(exec, tsvm_float64_rows)->softmax, job);
+    else if (job->dtype == TSVM_FLOAT64)
         tsvm_stoppable_for(exec, job->outer * job->inner, tsvm_grain_for(cost * TSVM_SCALAR_COST),
                            softmax_doubles, job);
     else if (job->inner == 1)

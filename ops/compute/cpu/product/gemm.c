@@ -1,5 +1,6 @@
 /* Matrix products on the CPU. */
 #include "ops/compute/cpu/product/product.h"
+#include "ops/compute/cpu/small_product.h"
 #include "ops/compute/primitives/primitives.h"
 
 /* Up to this many rows or columns, dot products cost less than packing the other side. */
@@ -69,7 +70,9 @@ tsvm_status *tsvm_cpu_gemm(tsvm_exec *exec, const tsvm_gemm *job) {
     if (job->packed_b || job->a.column_stride != 1 || job->b.row_stride != 1 || few > DOT_LIMIT ||
         job->k < 16 || !kernels->dots || job->epilogue.scale ||
         (job->m > job->n && job->dtypes.input != job->dtypes.weight))
-        return tsvm_cpu_product(exec, &(tsvm_product){job, kernels});
+        return tsvm_cpu_small_product(exec, job)
+                   ? NULL
+                   : tsvm_cpu_product(exec, &(tsvm_product){job, kernels});
     dot_plan plan = {job, kernels, exec->settings->isa, job->m <= job->n,
                      tsvm_ceil_div(many, DOT_RUN)};
     return tsvm_dense_for(exec, job->batch[0] * job->batch[1] * plan.runs,

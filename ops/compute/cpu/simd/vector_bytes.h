@@ -10,6 +10,10 @@
 #define VEC_IS_FALLBACK 0
 #endif
 
+/* A `for` that the compiler leaves as a loop, where unrolling would cost more space than it is
+ * worth. */
+#define VEC_ROLLED_FOR(...) _Pragma("GCC unroll 1") for (__VA_ARGS__)
+
 #define VEC_OF(type) type __attribute__((vector_size(sizeof(vec))))
 
 typedef vec vec_anywhere __attribute__((aligned(1), may_alias));
@@ -84,4 +88,21 @@ VEC_INLINE void vec_move_bytes(char *to, const char *from, int64_t bytes, int64_
     }
     memmove(to, from, chunk);
     memmove(to + bytes - chunk, from + bytes - chunk, chunk);
+}
+
+/* Transposes a square of elements of 4 or 8 bytes. The latter takes half of the vectors. */
+VEC_INLINE void vec_transpose_elements(vec rows[VEC_LANES], int64_t size) {
+    if (size == 4) {
+        vec_transpose(rows);
+        return;
+    }
+    VEC_FOR (int i = DVEC_LANES; i < VEC_LANES; i++)
+        rows[i] = vec_zero();
+    VEC_TRANSPOSE_STEP(rows, 1, VEC_PICK_LOW_BLOCK, 2, VEC_PICK_HIGH_BLOCK, 2)
+#if VEC_LANES > 4
+    VEC_TRANSPOSE_STEP(rows, 2, VEC_PICK_LOW_BLOCK, 4, VEC_PICK_HIGH_BLOCK, 4)
+#endif
+#if VEC_LANES > 8
+    VEC_TRANSPOSE_STEP(rows, 4, VEC_PICK_LOW_BLOCK, 8, VEC_PICK_HIGH_BLOCK, 8)
+#endif
 }

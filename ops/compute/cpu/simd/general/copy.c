@@ -155,7 +155,7 @@ enum { CAST_RUN = 32 };
 #define CAST_CASE(to_name, to_type, from_name, from_type, value)                                   \
     case TSVM_##to_name *TSVM_DTYPE_LIMIT + TSVM_##from_name:                                      \
         for (; i + CAST_RUN <= count; i += CAST_RUN) {                                             \
-            _Pragma("GCC unroll 1") for (int j = 0; j < CAST_RUN; j++) {                           \
+            VEC_ROLLED_FOR (int j = 0; j < CAST_RUN; j++) {                                        \
                 const from_type x = ((const from_type *)from + i)[j];                              \
                 ((to_type *)to + i)[j] = (to_type)(value);                                         \
             }                                                                                      \
@@ -202,20 +202,21 @@ static int64_t cast(tsvm_dtype to_dtype, void *restrict to, tsvm_dtype from_dtyp
 
 /* Needs at least a square's worth of rows and columns. The last squares overlap their neighbours.
  */
-static void transpose_squares(float *to, int64_t to_stride, const float *from, int64_t from_stride,
-                              int64_t rows, int64_t columns) {
-    for (int64_t r = 0; r < rows; r += VEC_LANES) {
-        int64_t row = tsvm_min(r, rows - VEC_LANES);
-        for (int64_t c = 0; c < columns; c += VEC_LANES) {
-            int64_t column = tsvm_min(c, columns - VEC_LANES);
+VEC_INLINE void transpose_squares(char *to, int64_t to_stride, const char *from,
+                                  int64_t from_stride, int64_t rows, int64_t columns,
+                                  int64_t size) {
+    const int side = (int)(sizeof(vec) / size);
+    for (int64_t r = 0; r < rows; r += side) {
+        int64_t row = tsvm_min(r, rows - side);
+        for (int64_t c = 0; c < columns; c += side) {
+            int64_t column = tsvm_min(c, columns - side);
             vec square[VEC_LANES];
-            VEC_FOR (int i = 0; i < VEC_LANES; i++) {
-                square[i] = vec_load(from + (column + i) * from_stride + row);
-            }
-            vec_transpose(square);
-            VEC_FOR (int i = 0; i < VEC_LANES; i++) {
-                vec_store(to + (row + i) * to_stride + column, square[i]);
-            }
+            VEC_FOR (int i = 0; i < side; i++)
+                square[i] =
+                    *(const vec_anywhere *)(from + ((column + i) * from_stride + row) * size);
+            vec_transpose_elements(square, size);
+            VEC_FOR (int i = 0; i < side; i++)
+                *(vec_anywhere *)(to + ((row + i) * to_stride + column) * size) = square[i];
         }
     }
 }
@@ -238,8 +239,13 @@ VEC_INLINE void separate(word *restrict to, int64_t to_stride, const word *restr
 static bool transpose(const tsvm_loop_block *to, const tsvm_loop_block *from, int64_t rows,
                       int64_t columns) {
     int64_t to_stride = to->row_stride, from_stride = from->column_stride;
-    if (rows >= VEC_LANES && columns >= VEC_LANES)
-        transpose_squares(to->data, to_stride, from->data, from_stride, rows, columns);
+    size_t size = tsvm_element_size(to->dtype);
+    if (size == 8 && rows >= DVEC_LANES && columns >= DVEC_LANES)
+        transpose_squares(to->data, to_stride, from->data, from_stride, rows, columns, 8);
+    else if (size != 4)
+        return false;
+    else if (rows >= VEC_LANES && columns >= VEC_LANES)
+        transpose_squares(to->data, to_stride, from->data, from_stride, rows, columns, 4);
     else if (columns == 2 && to_stride == 2)
         interleave(to->data, from->data, from_stride, rows, 2);
     else if (columns == 3 && to_stride == 3)
