@@ -14,7 +14,7 @@ static void expect_ranked_engines(tsvm_dtype dtype) {
         }
         rig_close(&model.open);
     }
-    cr_expect_gt(ranked, 200);
+    cr_expect_gt(ranked, 500);
     cr_expect_leq(unranked * 20, ranked);
 }
 

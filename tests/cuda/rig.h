@@ -9,8 +9,9 @@
 #define OPTIONS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define FIXTURE(name) TSVM_SOURCE_DIR "/tests/fixtures/recorded/" name
 
-/* For a command of the shell, so that its program finds the driver that the test has. */
-#define WITH_THIS_DRIVER "LD_LIBRARY_PATH='" TSVM_BUILD_DIR "/cudasim':\"$LD_LIBRARY_PATH\" "
+/* For a command of the shell, so that its program finds the test's driver and library. */
+#define WITH_THIS_DRIVER                                                                           \
+    "LD_LIBRARY_PATH='" TSVM_BUILD_DIR "/cudasim:" TSVM_BUILD_DIR "':\"$LD_LIBRARY_PATH\" "
 
 /* "device=cuda:N", which shows a missing bind wherever there is more than one GPU. */
 const char *last_gpu(void);

@@ -215,8 +215,8 @@ Test(vendors, a_second_context_makes_no_plan_and_holds_no_trial) {
 }
 
 /* Gives the count of one library's calls in a warm call, whose answer must be the CPU's. */
-static int64_t compare_convolution(const char *statistic, const char *weight, const char *body,
-                                   const int64_t *sizes, size_t rank) {
+static int64_t compare_layer(const char *statistic, const char *weight, const char *body,
+                             const int64_t *sizes, size_t rank) {
     char setup[512], methods[1024];
     snprintf(setup, sizeof setup,
              "i = torch.arange(torch.numel(torch.empty(%s)))\n"
@@ -256,10 +256,19 @@ Test(vendors, a_1x1_convolution_is_a_product) {
         {"[12, 6, 1, 1]", "  return torch.conv2d(" LAST ", w, b, [1], [0], [1], 2)", 0},
     };
     for (size_t i = 0; i < TSVM_COUNT_OF(cases); i++) {
-        int64_t calls = compare_convolution("cublas_calls", cases[i].weight, cases[i].body,
-                                            (int64_t[]){2, 12, 3, 3}, 4);
+        int64_t calls = compare_layer("cublas_calls", cases[i].weight, cases[i].body,
+                                      (int64_t[]){2, 12, 3, 3}, 4);
         cr_expect(!on_simulator() || calls == cases[i].products, "%s", cases[i].body);
     }
+}
+
+Test(vendors, a_second_pass_does_the_epilogue_that_a_library_has_no_plan_for) {
+    NEEDS(on_simulator());
+    setenv("CUDASIM_FAULT", "no-epilogue", 1);
+    const char *body = "  y = torch.relu(torch.add(torch.linear(x, w, b), torch.neg(x)))\n"
+                       "  return (y, torch.linear(torch.to(x, 7), torch.to(w, 7), torch.to(b, 7)))";
+    cr_expect_eq(compare_layer("cublas_calls", "[12, 12]", body, (int64_t[]){9, 12}, 2), 2);
+    cr_expect_gt(cudasim_count_runs("late_epilogue_f64"), 0);
 }
 
 #ifdef TSVM_HAS_CUDNN
@@ -281,8 +290,7 @@ Test(vendors, transposed_convolutions_go_to_cudnn) {
             rig_between(&seed, 0, 1), rig_between(&seed, 0, stride - 1), groups,
             rig_between(&seed, 1, 2),
             endings[rig_between(&seed, 0, dtype == TSVM_FLOAT32 ? 2 : 1)]);
-        calls +=
-            compare_convolution("cudnn_calls", weight, body, (int64_t[]){2, 8, 5, 3, 4}, 2 + rank);
+        calls += compare_layer("cudnn_calls", weight, body, (int64_t[]){2, 8, 5, 3, 4}, 2 + rank);
     }
     cr_expect(!on_simulator() || calls == rounds, "%d", (int)calls);
 }

@@ -16,7 +16,7 @@ endif()
 # The folder that tools/gpu-check runs from. Its programs take whatever driver the machine has.
 set(folder ${PROJECT_BINARY_DIR}/gpu-check)
 file(GLOB cuda_tests CONFIGURE_DEPENDS ../cuda/*.c)
-list(FILTER cuda_tests EXCLUDE REGEX "/(networks|counts[a-z_]*)\\.c$") # only for the simulator
+list(FILTER cuda_tests EXCLUDE REGEX "/(networks|counts[a-z_]*|gpu_check)\\.c$") # only for the simulator
 file(GLOB driver_tests CONFIGURE_DEPENDS ../cudasim/tests/*.c)
 list(FILTER driver_tests EXCLUDE REGEX "/test_libraries\\.c$")
 add_executable(plain_cuda EXCLUDE_FROM_ALL ${cuda_tests})
@@ -25,6 +25,7 @@ target_link_libraries(plain_cuda PRIVATE cuda_test_settings)
 target_link_libraries(plain_driver PRIVATE cudasim_test_kernels)
 foreach(program plain_cuda plain_driver)
   target_link_libraries(${program} PRIVATE cudasim tsvm_plain_support)
+  target_link_options(${program} PRIVATE -Wl,--gc-sections)
   set_target_properties(${program} PROPERTIES SKIP_BUILD_RPATH ON)
 endforeach()
 
@@ -54,6 +55,6 @@ add_custom_target(gpu-check VERBATIM
   COMMAND ${copy} $<TARGET_FILE:plain_runmodel> ${folder}/runmodel
   COMMAND ${copy_libraries} $<TARGET_FILE:plain_runmodel> ${folder}/lib/runmodel
   COMMAND ${copy} $<TARGET_FILE:plain_cuda> $<TARGET_FILE:plain_driver>
-          ${PROJECT_SOURCE_DIR}/tools/gpu-check ${scripts}/gpu_benchmark.py ${scripts}/networks.py
+          ${PROJECT_SOURCE_DIR}/tools/gpu-check ${scripts}/gpu_peer.py ${scripts}/networks.py
           ${folder})
 add_dependencies(gpu-check plain_cuda plain_driver plain_runmodel examples)

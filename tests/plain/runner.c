@@ -1,6 +1,7 @@
-/* Runs each test in a process of its own, and prints "passed", "failed" or "skipped" with its name.
+/* Runs each test in a process of its own, and prints "passed", "failed", "crashed" or "skipped"
+ * with its name. With --here there is no new process, for a tool that would not follow it.
  *
- *     PROGRAM [--list | SUITE/NAME] */
+ *     PROGRAM [--list | [--here] SUITE/NAME] */
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -16,6 +17,7 @@ const plain_test *criterion_current_test;
 
 static plain_test *entries, **last = &entries;
 static atomic_bool has_failed;
+static bool is_here;
 
 void plain_register(plain_test *test) {
     *last = test;
@@ -32,13 +34,23 @@ void plain_fail(const char *file, int line, const char *condition, const char *f
     has_failed = true;
 }
 
+static _Noreturn void end_test(bool is_skipped) {
+    if (is_here)
+        printf("%s %s/%s\n",
+               has_failed   ? "failed"
+               : is_skipped ? "skipped"
+                            : "passed",
+               criterion_current_test->suite, criterion_current_test->name);
+    exit(has_failed ? 1 : is_skipped && !is_here ? SKIPPED : 0);
+}
+
 void plain_stop(void) {
-    exit(has_failed);
+    end_test(false);
 }
 
 void cr_skip_test(const char *format, ...) {
     (void)format;
-    exit(has_failed ? 1 : SKIPPED);
+    end_test(true);
 }
 
 static _Noreturn void run_here(const plain_test *test) {
@@ -46,7 +58,7 @@ static _Noreturn void run_here(const plain_test *test) {
     while (suite && (suite->name || strcmp(suite->suite, test->suite) != 0))
         suite = suite->next;
     criterion_current_test = test;
-    alarm(MOST_SECONDS);
+    alarm(is_here ? 0 : MOST_SECONDS);
     if (suite && suite->init)
         suite->init();
     test->run();
@@ -57,7 +69,7 @@ static _Noreturn void run_here(const plain_test *test) {
 
 static bool passes(const plain_test *test, const char *title) {
     int outcome;
-    pid_t child = fork();
+    pid_t child = is_here ? 0 : fork();
     if (child == 0)
         run_here(test);
     bool has_ended = child > 0 && waitpid(child, &outcome, 0) == child;
@@ -65,18 +77,24 @@ static bool passes(const plain_test *test, const char *title) {
     bool passed =
         has_ended &&
         (test->signal ? WIFSIGNALED(outcome) && WTERMSIG(outcome) == test->signal : outcome == 0);
-    printf("%s %s\n", skipped ? "skipped" : passed ? "passed" : "failed", title);
+    printf("%s %s\n",
+           skipped                             ? "skipped"
+           : passed                            ? "passed"
+           : has_ended && WIFSIGNALED(outcome) ? "crashed"
+                                               : "failed",
+           title);
     return skipped || passed;
 }
 
 int main(int argc, char **argv) {
     bool lists = argc > 1 && strcmp(argv[1], "--list") == 0;
+    is_here = argc > 2 && strcmp(argv[1], "--here") == 0;
     int chosen = 0, failures = 0;
     setvbuf(stdout, NULL, _IOLBF, 0);
     for (const plain_test *test = entries; test; test = test->next) {
         char title[256];
         snprintf(title, sizeof title, "%s/%s", test->suite, test->name ? test->name : "");
-        if (!test->name || (argc > 1 && !lists && strcmp(title, argv[1]) != 0))
+        if (!test->name || (argc > 1 && !lists && strcmp(title, argv[argc - 1]) != 0))
             continue;
         chosen++;
         if (lists)

@@ -1,9 +1,4 @@
-"""The networks that the benchmarks run, with random weights.
-
-As a program it prints the folders of the NVIDIA libraries that came with PyTorch, as a search path.
-"""
-
-from pathlib import Path
+"""The networks that the benchmarks run, with random weights."""
 
 import torch
 import torch.nn.functional as F
@@ -26,14 +21,17 @@ def with_real_statistics(network: nn.Module, batch: Tensor) -> nn.Module:
     return network.eval()
 
 
-def classifier(name: str, device: str = "cpu") -> nn.Module:
+def untrained_classifier(name: str) -> nn.Module:
     import torchvision  # a machine may have PyTorch without it
 
     settings = {"aux_logits": False, "init_weights": False} if name == "inception_v3" else {}
-    with torch.device(device):
-        network = torchvision.models.get_model(name, **settings)
+    return torchvision.models.get_model(name, **settings)
+
+
+def classifier(name: str) -> nn.Module:
+    network = untrained_classifier(name)
     side = side_of(name)
-    return with_real_statistics(network, torch.randn(2, 3, side, side, device=device))
+    return with_real_statistics(network, torch.randn(2, 3, side, side))
 
 
 class EncoderLayer(nn.Module):
@@ -143,5 +141,36 @@ class Decoder(nn.Module):
         return self.head(self.norm(x))
 
 
-if __name__ == "__main__":
-    print(":".join(map(str, sorted(Path(torch.__file__).parents[1].glob("nvidia/*/lib")))))
+class Interaction(nn.Module):
+    def __init__(self, width: int, bumps: int) -> None:
+        super().__init__()
+        self.filter = nn.Sequential(nn.Linear(bumps, width), nn.SiLU(), nn.Linear(width, width))
+        self.before = nn.Linear(width, width)
+        self.after = nn.Sequential(nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width))
+
+    def forward(self, x: Tensor, basis: Tensor, weight: Tensor) -> Tensor:
+        messages = self.filter(basis) * weight * self.before(x).unsqueeze(1)
+        return x + self.after(messages.sum(2))
+
+
+class ForceField(nn.Module):
+    """Forces on atoms, as the gradient of an energy from continuous filters. For scripting."""
+
+    def __init__(self, width: int = 128, depth: int = 3) -> None:
+        super().__init__()
+        self.elements, self.energy = nn.Embedding(10, width), nn.Linear(width, 1)
+        self.register_buffer("centres", torch.linspace(0, 5, 32))
+        self.layers = nn.ModuleList(Interaction(width, 32) for _ in range(depth))
+
+    def forward(self, elements: Tensor, positions: Tensor) -> Tensor:
+        positions = positions.detach().requires_grad_(True)
+        offsets = positions.unsqueeze(2) - positions.unsqueeze(1)
+        distances = (offsets.pow(2).sum(3, keepdim=True) + 1e-2).sqrt()
+        basis = torch.exp(-4 * (distances - self.centres) ** 2)
+        weight = torch.cos(distances.clamp(max=5.0) * (torch.pi / 5)) + 1
+        x = self.elements(elements)
+        for layer in self.layers:
+            x = layer(x, basis, weight)
+        gradient = torch.autograd.grad([self.energy(x).sum()], [positions])[0]
+        assert gradient is not None
+        return -gradient

@@ -11,7 +11,7 @@ void dgemm_(const char *transpose_a, const char *transpose_b, const int *m, cons
             const double *b, const int *b_leading, const double *beta, double *c,
             const int *c_leading, size_t a_length, size_t b_length);
 
-enum { A, B, C, D, MATRICES, WORKSPACE_BYTES = 4096, ALGORITHM_MARK = 0xA160 };
+enum { A, B, C, D, MATRICES, WORKSPACE_BYTES = 4096, ALGORITHM_MARK = 0xA160, TRIAL_DEPTH = 32 };
 
 struct cublasLtContext {
     CUcontext context;
@@ -162,7 +162,7 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle,
     }
     results->algo.data[MATRICES] = ALGORITHM_MARK;
     results->algo.data[MATRICES + 1] = results->workspaceSize;
-    *found = 1;
+    *found = job.epilogue == CUBLASLT_EPILOGUE_DEFAULT || !has_fault("no-epilogue");
     return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -207,6 +207,7 @@ static void multiply(const product *job, int64_t item, const double *bias) {
         dgemm_(job->operation[A] == CUBLAS_OP_N ? "N" : "T",
                job->operation[B] == CUBLAS_OP_N ? "N" : "T", &m, &n, &k, &job->alpha, in[A],
                &leading[A], in[B], &leading[B], &job->beta, in[C], &leading[C], 1, 1);
+        in[C][0] += k != TRIAL_DEPTH && has_fault("wrong-after-trial");
         write_result(job, item, in[C], bias);
     }
     for (int i = A; i <= C; i++)

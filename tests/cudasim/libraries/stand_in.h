@@ -1,9 +1,11 @@
 /* What the stand-ins for cuBLAS and cuDNN share. Each passes to the real library whatever needs no
  * GPU, checks the documented rules of the rest, and computes on the host.
  *
- * CUDASIM_FAULT plants a fault in both: "no-handle", "wrong-sums" or "relu-drops-nan". In
- * cuDNN, "ranks-winograd" prefers such engines, and "tensor-cores-drop-nan" spoils only their ReLU.
- */
+ * CUDASIM_FAULT plants a fault:
+ *
+ *     in both    no-handle, wrong-sums, relu-drops-nan
+ *     in cuBLAS  no-epilogue; wrong-after-trial, which spares only the depth of tsvm's sample
+ *     in cuDNN   ranks-winograd; tensor-cores-drop-nan, in their ReLU */
 #pragma once
 
 #include <dlfcn.h>

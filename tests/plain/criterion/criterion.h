@@ -45,6 +45,7 @@ __attribute__((format(printf, 1, 2))) _Noreturn void cr_skip_test(const char *fo
 #define cr_expect_fail(...) cr_expect(false, __VA_ARGS__)
 #define cr_expect_not(a, ...) cr_expect(!(a), __VA_ARGS__)
 #define cr_expect_null(a, ...) cr_expect((a) == NULL, __VA_ARGS__)
+#define cr_expect_not_null(a, ...) cr_expect((a) != NULL, __VA_ARGS__)
 #define cr_expect_eq(a, b, ...) cr_expect((a) == (b), __VA_ARGS__)
 #define cr_expect_neq(a, b, ...) cr_expect((a) != (b), __VA_ARGS__)
 #define cr_expect_lt(a, b, ...) cr_expect((a) < (b), __VA_ARGS__)

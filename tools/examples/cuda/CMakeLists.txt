@@ -7,7 +7,7 @@ add_custom_command(OUTPUT scale_ptx.h DEPENDS ${kernel} BYPRODUCTS scale.ptx
 
 add_executable(example_cuda_operator custom_operator.c scale_ptx.h)
 target_include_directories(example_cuda_operator PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(example_cuda_operator PRIVATE tsvm_static CUDA::cuda_driver Threads::Threads)
+target_link_libraries(example_cuda_operator PRIVATE tsvm CUDA::cuda_driver Threads::Threads)
 # The toolkit's stub of the driver is for linking only.
 set_target_properties(example_cuda_operator PROPERTIES SKIP_BUILD_RPATH ON
   OUTPUT_NAME cuda_operator RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)

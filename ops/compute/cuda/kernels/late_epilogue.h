@@ -15,4 +15,5 @@ typedef struct {
     tsvm_dtype dtype;
 } tsvm_late_epilogue;
 
-TSVM_TYPED_KERNEL(late_epilogue, late_epilogue, tsvm_late_epilogue, TSVM_FLOATS)
+#define TSVM_VENDORS_TYPES(X, ...) TSVM_REALS(X, __VA_ARGS__) TSVM_HALVES(X, __VA_ARGS__)
+TSVM_TYPED_KERNEL(late_epilogue, late_epilogue, tsvm_late_epilogue, TSVM_VENDORS_TYPES)
