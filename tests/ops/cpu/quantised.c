@@ -1,8 +1,8 @@
 /* The integer kernels of each instruction set, against the portable definitions, bit for bit. */
 #include "ops/compute/portable/quantised.h"
 
+#include "ops/compute/cpu/integer/conv.h"
 #include "ops/compute/cpu/integer/max_pool.h"
-#include "ops/compute/cpu/product/conv.h"
 #include "ops/compute/portable/pool.h"
 #include "tests/ops/cpu/dense_cases.h"
 
@@ -222,6 +222,41 @@ Test(integer_kernels, depthwise_convolutions_are_exact) {
 }
 Test(integer_kernels, transposed_convolutions_are_exact) {
     for_each_case(100, false, check_transposed);
+}
+
+/* With 128 channels, weights of -114 give the largest sums that Winograd can recover. */
+static void check_winograd(dense_case *c) {
+    static const int extremes[] = {-114, 114, -115, 115};
+    bool is_extreme = c->seed < 2 * (int)TSVM_COUNT_OF(extremes);
+    int64_t inputs = is_extreme ? 128 : 64 * between(c, 1, 3), outputs = between(c, 8, 36);
+    int64_t batch = between(c, 1, 2), padding = between(c, 0, 2);
+    int64_t height = 4 * between(c, 2, 3) - one_in(c, 2),
+            width = 4 * between(c, 2, inputs == 64 ? 12 : 2) - one_in(c, 2);
+    tsvm_quantised_conv job = {
+        {.dtypes = {.weight = TSVM_INT8, .accumulator = TSVM_INT32},
+         .geometry = {{1, 1, 1}, {1, 1, 1}, {0, padding, padding}, 1},
+         .input.size = {batch, inputs, 1, height + 2 - 2 * padding, width + 2 - 2 * padding},
+         .weight.size = {outputs, inputs, 1, 3, 3},
+         .out.size = {batch, outputs, 1, height, width}}};
+    tsvm_conv *conv = &job.conv;
+    choose_operands(c, &job);
+    choose_epilogue(c, &job);
+    job.weight_zero = NULL;
+    if (is_extreme) {
+        conv->dtypes.input = TSVM_UINT8;
+        job.levels.input = (tsvm_levels){1e-4f, 0, 0, 255};
+        conv->input.data = random_bytes(c, set_strides(&conv->input, true, 0), 255, 255, true);
+        memset(conv->weight.data, extremes[c->seed / 2], tsvm_ncdhw_count(&conv->weight));
+        tsvm_integer_panels panels;
+        expect_ok(tsvm_find_integer_panels(&c->exec, conv, &panels));
+        cr_assert_eq(panels.limits->has_short_sums, abs(extremes[c->seed / 2]) == 114);
+    }
+    expect_ok(tsvm_cpu_quantised_conv(&c->exec, &job));
+    expect_definition(c, job);
+}
+
+Test(integer_kernels, winograd_is_exact) {
+    for_each_case(30, true, check_winograd);
 }
 
 /* Every term is 255 times -128, or with the zero points 255 times -255. So the sum is known without

@@ -59,6 +59,28 @@ void tsvm_finish_sums(tsvm_isa isa, const tsvm_finishing *finishing, const tsvm_
                     channels, sums->columns);
 }
 
+static tsvm_status *convolve(tsvm_exec *exec, const tsvm_finishing *finishing) {
+    const tsvm_conv *conv = &finishing->job->conv;
+    bool done = false;
+    if (tsvm_is_integer_depthwise(&conv->weight, &conv->geometry))
+        TSVM_TRY(tsvm_integer_depthwise(exec, finishing, &done));
+    if (!done) {
+        tsvm_integer_panels panels;
+        TSVM_TRY(tsvm_find_integer_panels(exec, conv, &panels));
+        if (conv->geometry.transposed)
+            return tsvm_integer_transposed(exec, finishing, &panels);
+        TSVM_TRY(tsvm_integer_winograd(exec, finishing, &panels, &done));
+        if (!done)
+            return tsvm_integer_product(exec, finishing, &panels, NULL);
+    }
+    int64_t channels = conv->out.size[TSVM_CHANNEL];
+    if (conv->epilogue.activation.kind != TSVM_ACT_NONE)
+        TSVM_SIMD_PICK(exec, tsvm_activations)
+            ->apply(&conv->epilogue.activation, conv->out.data, tsvm_ncdhw_pixels(&conv->out),
+                    channels, channels);
+    return NULL;
+}
+
 tsvm_status *tsvm_cpu_quantised_conv(tsvm_exec *exec, const tsvm_quantised_conv *job) {
     const tsvm_level_kernels *kernels = TSVM_SIMD_PICK(exec, tsvm_level_rows);
     tsvm_quantised_conv plain = *job;
@@ -72,10 +94,5 @@ tsvm_status *tsvm_cpu_quantised_conv(tsvm_exec *exec, const tsvm_quantised_conv 
     TSVM_TRY(tsvm_scratch(exec, 2 * (size_t)length, sizeof(float), &finishing.factor));
     finishing.addend = finishing.factor + length;
     kernels->prepare_finishing(&finishing);
-    if (conv->geometry.transposed)
-        return tsvm_integer_transposed(exec, &finishing);
-    bool done = false;
-    if (tsvm_is_integer_depthwise(&conv->weight, &conv->geometry))
-        TSVM_TRY(tsvm_integer_depthwise(exec, &finishing, &done));
-    return done ? NULL : tsvm_integer_product(exec, &finishing, NULL);
+    return convolve(exec, &finishing);
 }

@@ -21,12 +21,18 @@ tsvm_status *tsvm_find_integer_panels(tsvm_exec *exec, const tsvm_conv *conv,
 
 /* Multiplies the panels by the input's windows. Where `raw` is given, the windows are single
  * pixels, and it receives the sums, with all groups' columns in each row. */
-tsvm_status *tsvm_integer_product(tsvm_exec *exec, const tsvm_finishing *finishing, int32_t *raw);
-tsvm_status *tsvm_integer_transposed(tsvm_exec *exec, const tsvm_finishing *finishing);
+tsvm_status *tsvm_integer_product(tsvm_exec *exec, const tsvm_finishing *finishing,
+                                  const tsvm_integer_panels *panels, int32_t *raw);
+tsvm_status *tsvm_integer_transposed(tsvm_exec *exec, const tsvm_finishing *finishing,
+                                     const tsvm_integer_panels *panels);
+/* Leaves *done false unless it applies and is likely to win. It leaves the activation out. */
+tsvm_status *tsvm_integer_winograd(tsvm_exec *exec, const tsvm_finishing *finishing,
+                                   const tsvm_integer_panels *panels, bool *done);
 
 /* Whether each filter reads one channel, and has few enough taps. */
 bool tsvm_is_integer_depthwise(const tsvm_ncdhw *weight, const tsvm_conv_geometry *geometry);
-/* For such a weight. Leaves *done false where the dilation or the stride is absurd. */
+/* For such a weight. Leaves *done false where the dilation or the stride is absurd. It leaves the
+ * activation out. */
 tsvm_status *tsvm_integer_depthwise(tsvm_exec *exec, const tsvm_finishing *finishing, bool *done);
 
 /* Copies the windows of `count` output pixels, over one group's channels, to rows of the panels'

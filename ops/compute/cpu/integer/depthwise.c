@@ -205,10 +205,5 @@ tsvm_status *tsvm_integer_depthwise(tsvm_exec *exec, const tsvm_finishing *finis
     TSVM_TRY(tsvm_scratch(exec, exec->thread_count, p.scratch_each, &p.scratch));
     widen_weights(&p, finishing->job);
     double work = (double)p.list_length * (double)(p.part_blocks * block * (p.taps + 8));
-    TSVM_TRY(tsvm_dense_for(exec, tiles * p.parts, work, 1, convolve_tiles, &p));
-    if (conv->epilogue.activation.kind != TSVM_ACT_NONE)
-        TSVM_SIMD_PICK(exec, tsvm_activations)
-            ->apply(&conv->epilogue.activation, conv->out.data, tsvm_ncdhw_pixels(&conv->out),
-                    channels, channels);
-    return NULL;
+    return tsvm_dense_for(exec, tiles * p.parts, work, 1, convolve_tiles, &p);
 }

@@ -43,13 +43,16 @@ typedef struct {
     /* NULL, or faster ones over unsigned bytes. Number i adds the products of i + 1 quads in pairs
      * of int16, so it may only get levels up to each panel's limit. */
     tsvm_integer_block_fn *chained[TSVM_LONGEST_CHAIN];
+    const struct tsvm_integer_winograd_kernels *winograd; /* NULL where it never pays */
 } tsvm_integer_kernels;
 
 const tsvm_integer_kernels *tsvm_integer_kernels_for(tsvm_isa isa);
 
-/* The highest level that each chained kernel can multiply a panel by with no overflow. */
 typedef struct {
+    /* The highest level that each chained kernel can multiply the panel by with no overflow. */
     uint8_t level[TSVM_LONGEST_CHAIN];
+    /* No unsigned levels can give a sum whose magnitude reaches 2^25. */
+    bool has_short_sums;
 } tsvm_panel_limits;
 
 /* How sums become a product's output. The arrays have an item for each output channel, and

@@ -167,16 +167,16 @@ static void choose_blocks(product *p, int threads) {
     p->parts = tsvm_ceil_div(panels->panels, p->part_panels);
 }
 
-tsvm_status *tsvm_integer_product(tsvm_exec *exec, const tsvm_finishing *finishing, int32_t *raw) {
+tsvm_status *tsvm_integer_product(tsvm_exec *exec, const tsvm_finishing *finishing,
+                                  const tsvm_integer_panels *panels, int32_t *raw) {
     tsvm_isa isa = exec->settings->isa;
     product p = {finishing,
                  finishing->job,
                  isa,
                  tsvm_integer_kernels_for(isa),
                  TSVM_SIMD_FOR(isa, tsvm_level_rows),
-                 .raw = raw};
-    const tsvm_integer_panels *panels = &p.panels;
-    TSVM_TRY(tsvm_find_integer_panels(exec, &p.job->conv, &p.panels));
+                 *panels,
+                 raw};
     tsvm_quantised_conv pointwise;
     if (raw) {
         pointwise = *p.job;

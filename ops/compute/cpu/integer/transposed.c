@@ -50,7 +50,8 @@ static void gather_pixels(const void *job, int64_t begin, int64_t end, int worke
     }
 }
 
-tsvm_status *tsvm_integer_transposed(tsvm_exec *exec, const tsvm_finishing *finishing) {
+tsvm_status *tsvm_integer_transposed(tsvm_exec *exec, const tsvm_finishing *finishing,
+                                     const tsvm_integer_panels *panels) {
     const tsvm_conv *conv = &finishing->job->conv;
     int64_t channels = conv->out.size[TSVM_CHANNEL], taps = tsvm_ncdhw_area(&conv->weight);
     gathering g = {finishing, exec->settings->isa,
@@ -59,7 +60,7 @@ tsvm_status *tsvm_integer_transposed(tsvm_exec *exec, const tsvm_finishing *fini
     TSVM_TRY(tsvm_scratch(exec, tsvm_ncdhw_pixels(&conv->input), channels * taps * sizeof *terms,
                           &terms));
     TSVM_TRY(tsvm_scratch(exec, exec->thread_count, g.stride * RUN * sizeof *g.sums, &g.sums));
-    TSVM_TRY(tsvm_integer_product(exec, finishing, terms));
+    TSVM_TRY(tsvm_integer_product(exec, finishing, panels, terms));
     g.terms = terms;
     return tsvm_dense_for(exec, tsvm_ncdhw_pixels(&conv->out),
                           4 * (double)taps * (double)(channels + 64), RUN, gather_pixels, &g);

@@ -1,14 +1,19 @@
 /* Loops over rows of levels and of sums. The plain ones are left to the compiler's vectoriser. */
 #include "ops/compute/cpu/simd/integer/epilogue.h"
 
+VEC_INLINE ivec add_pairs(wvec x) {
+    return ((ivec)x >> 16) + ((ivec)((uvec)x << 16) >> 16);
+}
+
 /* An int16 of a chain holds level * weight for two weights of each quad. Its magnitude is greatest
  * where all the weights of one sign meet the highest level, and the others meet 0. */
 static void survey_panel(const int8_t *panel, int64_t depth, int64_t width, int32_t *sums,
                          tsvm_panel_limits *limits) {
     const wvec zeros = {0};
     wvec worst[TSVM_LONGEST_CHAIN] = {0};
+    limits->has_short_sums = depth < INT32_MAX / 128;
     for (int64_t column = 0; column < width; column += VEC_LANES) {
-        ivec total = {0};
+        ivec total = {0}, total_above = {0};
         for (int64_t k = 0; k < depth; k += TSVM_DEPTH_UNIT) {
             wvec chain = {0}, chain_above = {0};
             VEC_FOR (int64_t i = 0; i < TSVM_DEPTH_UNIT; i += TSVM_QUAD) {
@@ -21,9 +26,12 @@ static void survey_panel(const int8_t *panel, int64_t depth, int64_t width, int3
             }
             worst[1] =
                 vec_larger_words(worst[1], vec_larger_words(chain_above, chain_above - chain));
-            total += ((ivec)chain >> 16) + ((ivec)((uvec)chain << 16) >> 16);
+            total += add_pairs(chain);
+            total_above += add_pairs(chain_above);
         }
         vec_store_bits(sums + column, total);
+        const int32_t most = (1 << 25) / UINT8_MAX;
+        limits->has_short_sums &= !vec_any((total_above > most) | (total_above - total > most));
     }
     for (int i = 0; i < TSVM_LONGEST_CHAIN; i++) {
         int64_t most = 1;

@@ -1,4 +1,5 @@
 /* Register tiles for levels by int8 weights. */
+#include "ops/compute/cpu/integer/winograd.h"
 #include "ops/compute/cpu/simd/integer/multiply.h"
 
 typedef enum {
@@ -148,7 +149,8 @@ VEC_INLINE void multiply_block(method how, int rows, const tsvm_integer_block *g
 
 #if defined(TSVM_FOR_PORTABLE)
 BLOCK_KERNEL(multiply_words, WORDS, CHAINED_ROWS)
-const tsvm_integer_kernels TSVM_SIMD(tsvm_integer_tiles) = {WIDTH, multiply_words, TSVM_WORDS};
+const tsvm_integer_kernels TSVM_SIMD(tsvm_integer_tiles) = {
+    WIDTH, multiply_words, TSVM_WORDS, .winograd = &TSVM_SIMD(tsvm_winograd_words)};
 #elif defined(TSVM_FOR_NEON)
 BLOCK_KERNEL(multiply_long_pairs, LONG_PAIRS, CHAINED_ROWS)
 BLOCK_KERNEL(multiply_dots, DOTS, FULL_ROWS)
@@ -160,7 +162,10 @@ BLOCK_KERNEL(multiply_words, WORDS, FULL_ROWS)
 BLOCK_KERNEL(multiply_one_quad, ONE_QUAD, CHAINED_ROWS)
 BLOCK_KERNEL(multiply_two_quads, TWO_QUADS, CHAINED_ROWS)
 BLOCK_KERNEL(multiply_dots, DOTS, FULL_ROWS)
-const tsvm_integer_kernels TSVM_SIMD(tsvm_integer_tiles) = {
-    WIDTH, multiply_words, TSVM_WORDS, {multiply_one_quad, multiply_two_quads}};
+const tsvm_integer_kernels TSVM_SIMD(tsvm_integer_tiles) = {WIDTH,
+                                                            multiply_words,
+                                                            TSVM_WORDS,
+                                                            {multiply_one_quad, multiply_two_quads},
+                                                            &TSVM_SIMD(tsvm_winograd_words)};
 const tsvm_integer_kernels TSVM_SIMD(tsvm_dot_tiles) = {WIDTH, multiply_dots, TSVM_UNSIGNED_BYTES};
 #endif
