@@ -73,7 +73,8 @@ static tsvm_status *update_in_place(tsvm_optimiser *opt) {
 /* Fusion removes most in-place operators, so the analysis after it finds more that is never
  * written. */
 static tsvm_status *fuse_program(tsvm_optimiser *opt) {
-    static pass_fn *const fusions[] = {tsvm_fold_dequantised,
+    static pass_fn *const fusions[] = {tsvm_fuse_quantised,
+                                       tsvm_fold_dequantised,
                                        tsvm_pool_first,
                                        tsvm_fuse_products,
                                        tsvm_prepare_marked_weights,

@@ -128,6 +128,7 @@ tsvm_status *tsvm_eliminate_common_subexpressions(tsvm_optimiser *opt);
 tsvm_status *tsvm_remove_dead_code(tsvm_optimiser *opt);
 /* Changes no code, but adds to the program's `refusals`. */
 tsvm_status *tsvm_find_refusals(tsvm_optimiser *opt);
+tsvm_status *tsvm_fuse_quantised(tsvm_optimiser *opt);
 tsvm_status *tsvm_fold_dequantised(tsvm_optimiser *opt);
 tsvm_status *tsvm_pool_first(tsvm_optimiser *opt);
 tsvm_status *tsvm_fuse_products(tsvm_optimiser *opt);

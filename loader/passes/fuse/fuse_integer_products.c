@@ -28,23 +28,6 @@ static const tsvm_tensor *constant_tensor(const tsvm_ssa *value) {
     return tensor && tensor->kind == TSVM_PLAIN && !tensor->storage->backend ? tensor : NULL;
 }
 
-/* For a node whose other inputs are constants. Gives NULL otherwise. */
-static tsvm_status *run_on(tsvm_optimiser *opt, const tsvm_node *node, const tsvm_tensor *first,
-                           const tsvm_tensor **out) {
-    tsvm_value args[TSVM_MAX_STEP_ARGUMENTS] = {tsvm_of_tensor(first)};
-    *out = NULL;
-    if (!first || node->input_count > TSVM_MAX_STEP_ARGUMENTS || !tsvm_has_constants_from(node, 1))
-        return NULL;
-    for (uint32_t i = 1; i < node->input_count; i++)
-        args[i] = *tsvm_constant_of(tsvm_input(node, i));
-    return tsvm_try_node(opt, node, args, out);
-}
-
-static bool dequantises(const tsvm_node *node) {
-    return tsvm_role_of(node) == TSVM_IS_DEQUANTISE ||
-           tsvm_role_of(node) == TSVM_IS_DEQUANTISE_CHANNELS;
-}
-
 /* A number, or a tensor with one element or `channels`, as a vector. Gives NULL for anything else.
  */
 static tsvm_status *read_vector(tsvm_optimiser *opt, const tsvm_ssa *value, tsvm_dtype dtype,
@@ -97,51 +80,24 @@ static tsvm_status *read_scales(product *p, const tsvm_node *node, uint32_t at, 
     return NULL;
 }
 
-/* Some quantisers store a bias as int32 levels. */
-static tsvm_status *read_bias(product *p, const tsvm_ssa *value, int64_t channels, bool *suits) {
-    p->bias = constant_tensor(value);
-    if (dequantises(value->node))
-        TSVM_TRY(
-            run_on(p->opt, value->node, constant_tensor(tsvm_input(value->node, 0)), &p->bias));
-    const tsvm_value *constant = tsvm_constant_of(value);
-    *suits = p->bias ? p->bias->dtype == TSVM_FLOAT32 && p->bias->rank == 1 &&
-                           p->bias->size[0] == channels
-                     : constant && constant->kind == TSVM_NONE;
-    return NULL;
+static bool read_bias(product *p, const tsvm_node *node, uint32_t at, int64_t channels) {
+    const tsvm_tensor *bias = p->bias = constant_tensor(tsvm_input(node, at));
+    return bias ? bias->dtype == TSVM_FLOAT32 && bias->rank == 1 && bias->size[0] == channels
+                : tsvm_lacks_input(node, at);
 }
 
-/* Gives the node that dequantises a constant to `value`, or to its transpose; else NULL. */
-static tsvm_status *find_weight(product *p, const tsvm_ssa *value, const tsvm_node **out,
-                                bool *is_transposed) {
-    const tsvm_node *node = value->node, *view = NULL;
-    if (tsvm_row_of(node)->quantised == TSVM_MOVES_LEVELS && node->output_count == 1 &&
-        tsvm_is_pure(node)) {
-        view = node;
-        node = tsvm_input(view, 0)->node;
-    }
-    *out = NULL;
-    if (!dequantises(node) || !tsvm_has_constants_from(node, 0) ||
-        tsvm_effects_on(p->opt, value) & TSVM_CHANGED)
-        return NULL;
-    const tsvm_tensor *levels = p->weight = constant_tensor(tsvm_input(node, 0)), *turned;
-    uint32_t last = node->input_count - 1;
-    if (!levels || levels->dtype != TSVM_INT8 || !tsvm_is_packable(levels) ||
-        !tsvm_is_constant_int(tsvm_input(node, last - 1), TSVM_INT8) ||
-        !(tsvm_lacks_input(node, last) ||
-          tsvm_is_constant_int(tsvm_input(node, last), TSVM_FLOAT32)))
-        return NULL;
-    *is_transposed = view;
-    p->weight_is_shared = !tsvm_only_user(node->outputs) || !tsvm_only_user(value);
-    if (view) {
-        TSVM_TRY(run_on(p->opt, view, levels->rank == 2 ? levels : NULL, &turned));
-        bool swaps = turned && turned->rank == 2 && tsvm_data(turned) == tsvm_data(levels);
-        for (int d = 0; d < 2 && swaps; d++)
-            swaps = turned->size[d] == levels->size[!d] && turned->stride[d] == levels->stride[!d];
-        if (!swaps)
-            return NULL;
-    }
-    *out = node;
-    return NULL;
+/* False unless the value is int8 constants, dequantised to float32. */
+static bool read_weight(product *p, const tsvm_ssa *value) {
+    if (!tsvm_levels_of_weight(value) || tsvm_effects_on(p->opt, value) & TSVM_CHANGED)
+        return false;
+    const tsvm_node *node = value->node;
+    uint32_t out_dtype = node->input_count - 1;
+    p->weight = constant_tensor(tsvm_input(node, 0));
+    p->weight_is_shared = !tsvm_only_user(value);
+    return p->weight && p->weight->dtype == TSVM_INT8 && tsvm_is_packable(p->weight) &&
+           tsvm_is_constant_int(tsvm_input(node, out_dtype - 1), TSVM_INT8) &&
+           (tsvm_lacks_input(node, out_dtype) ||
+            tsvm_is_constant_int(tsvm_input(node, out_dtype), TSVM_FLOAT32));
 }
 
 static tsvm_status *read_convolution(product *p, const tsvm_node *node) {
@@ -164,20 +120,21 @@ static tsvm_status *read_convolution(product *p, const tsvm_node *node) {
 static tsvm_status *read_static(product *p, const tsvm_node *node) {
     tsvm_op_role role = tsvm_role_of(node);
     bool is_addmm = role == TSVM_IS_ADDMM, is_convolution = role == TSVM_IS_CONVOLUTION;
-    bool has_bias = is_addmm || is_convolution || role == TSVM_IS_LINEAR, is_turned, suits = true;
+    bool has_bias = is_addmm || is_convolution || role == TSVM_IS_LINEAR;
     if (node->op->written ||
         (!is_convolution && node->input_count != (is_addmm ? 5U : 2U + has_bias)) ||
         (is_addmm && !(tsvm_is_constant_int(tsvm_input(node, 3), 1) &&
                        tsvm_is_constant_int(tsvm_input(node, 4), 1))))
         return NULL;
-    const tsvm_node *weight;
-    TSVM_TRY(find_weight(p, tsvm_input(node, 1 + is_addmm), &weight, &is_turned));
-    if (weight && is_convolution)
+    const tsvm_node *weight = tsvm_input(node, 1 + is_addmm)->node;
+    if (!read_weight(p, tsvm_input(node, 1 + is_addmm)))
+        return NULL;
+    if (is_convolution)
         TSVM_TRY(read_convolution(p, node));
-    if (!weight || (is_convolution ? !p->plan.is_convolution : p->weight->rank != 2))
+    if (is_convolution ? !p->plan.is_convolution : p->weight->rank != 2)
         return NULL;
     const tsvm_conv_geometry *geometry = &p->plan.convolution.geometry;
-    int axis = is_convolution ? geometry->transposed : is_turned == (role == TSVM_IS_LINEAR);
+    int axis = is_convolution ? geometry->transposed : role != TSVM_IS_LINEAR;
     int64_t channels = p->weight->size[axis];
     bool by_channel = tsvm_role_of(weight) == TSVM_IS_DEQUANTISE_CHANNELS;
     TSVM_TRY(read_scales(p, weight, 1, channels));
@@ -191,8 +148,7 @@ static tsvm_status *read_static(product *p, const tsvm_node *node) {
     }
     if (!is_convolution && axis == 1)
         TSVM_TRY(tsvm_transpose_constant(p->opt, &p->weight));
-    if (has_bias)
-        TSVM_TRY(read_bias(p, tsvm_input(node, is_addmm ? 0 : 2), channels, &suits));
+    bool suits = !has_bias || read_bias(p, node, is_addmm ? 0 : 2, channels);
     p->plan.input_rank = is_addmm || role == TSVM_IS_MM ? 2 : 0;
     p->input = suits ? tsvm_input(node, is_addmm) : NULL;
     return NULL;
@@ -200,13 +156,12 @@ static tsvm_status *read_static(product *p, const tsvm_node *node) {
 
 static tsvm_status *read_dynamic(product *p, const tsvm_node *node) {
     enum { WEIGHT = 1, SCALES, BIAS = 4, REDUCE_RANGE };
-    bool suits;
     p->weight = constant_tensor(tsvm_input(node, WEIGHT));
     if (!p->weight || p->weight->dtype != TSVM_INT8 || !tsvm_is_packable(p->weight) ||
         p->weight->rank != 2 || !tsvm_has_constants_from(node, WEIGHT))
         return NULL;
     TSVM_TRY(read_scales(p, node, SCALES, p->weight->size[0]));
-    TSVM_TRY(read_bias(p, tsvm_input(node, BIAS), p->weight->size[0], &suits));
+    bool suits = read_bias(p, node, BIAS, p->weight->size[0]);
     p->plan.product = tsvm_dynamic_product(NULL, NULL, NULL,
                                            tsvm_is_constant_int(tsvm_input(node, REDUCE_RANGE), 1));
     p->input = suits && p->scale ? tsvm_input(node, 0) : NULL;

@@ -109,6 +109,24 @@ static bool read_function(function *f, const tsvm_ssa *value, int depth) {
     return true;
 }
 
+/* The result is held until the passes end, and is NULL where the node fails. */
+static tsvm_status *try_node(tsvm_optimiser *opt, const tsvm_node *node, const tsvm_value *args,
+                             const tsvm_tensor **out) {
+    const tsvm_operator *op = node->op->functional ? node->op->functional : node->op;
+    tsvm_value result;
+    tsvm_status *status = tsvm_op_run(opt->exec, op, args, node->input_count, &result);
+    *out = NULL;
+    if (status && tsvm_status_is_fatal(status))
+        return status;
+    if (status) {
+        tsvm_status_free(status);
+        return NULL;
+    }
+    if (result.kind == TSVM_TENSOR && !result.tensor->storage->backend)
+        *out = result.tensor;
+    return tsvm_hold(opt, result);
+}
+
 /* results[0] stands for the source, and the others for the nodes of the run. */
 static tsvm_status *run_node(const function *f, const tsvm_node *node, const tsvm_tensor **results,
                              const tsvm_tensor **out) {
@@ -122,7 +140,7 @@ static tsvm_status *run_node(const function *f, const tsvm_node *node, const tsv
             return NULL;
         args[i] = constant ? *constant : tsvm_of_tensor(made);
     }
-    return tsvm_try_node(f->opt, node, args, out);
+    return try_node(f->opt, node, args, out);
 }
 
 /* Runs the operators themselves on every level. */

@@ -3,7 +3,7 @@
  *     [norm [activation]]  product  [norms, scales and shifts]  [+ residual]  [activation]
  *
  * In float64 the weights are prepared, and the neighbours stay. */
-#include "loader/passes/fuse/levels.h"
+#include "loader/passes/fuse/fusion.h"
 #include "ops/compute/portable/element.h"
 
 typedef struct {

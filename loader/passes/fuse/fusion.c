@@ -1,5 +1,5 @@
 /* Finding runs of operators, and replacing them. */
-#include "loader/passes/fuse/levels.h"
+#include "loader/passes/fuse/fusion.h"
 
 #include <assert.h>
 #include <stdio.h>

@@ -22,10 +22,12 @@ static inline bool tsvm_is_in_run(const tsvm_fusion_group *run, const tsvm_node 
 }
 /* The only user of the run's result, if it is an operator that the run could wait for; or NULL. */
 tsvm_node *tsvm_next_in_run(const tsvm_fusion_group *run);
-/* Whether it is floating, on the host, with elements but no more than it stores. */
+/* Whether it is floating or int8, on the host, with elements but no more than it stores. */
 bool tsvm_is_packable(const tsvm_tensor *tensor);
-/* NULL unless the value is such a constant. */
+/* NULL unless the value is such a constant, and floating. */
 const tsvm_tensor *tsvm_constant_weight(const tsvm_ssa *value);
+/* Replaces it with a view that is held until the passes end. */
+tsvm_status *tsvm_transpose_constant(tsvm_optimiser *opt, const tsvm_tensor **matrix);
 
 static inline bool tsvm_sums_in_float32(const tsvm_tensor *weight) {
     return weight->dtype == TSVM_FLOAT32 || tsvm_dtype_is_half(weight->dtype);
@@ -61,9 +63,11 @@ tsvm_status *tsvm_hold(tsvm_optimiser *opt, tsvm_value value);
 /* An empty plan, as a constant in front of `before`. */
 tsvm_status *tsvm_emit_plan(tsvm_optimiser *opt, tsvm_node *before, tsvm_plan **plan,
                             tsvm_ssa **out);
-/* Records the run in `plan`, and puts the named operator in the place of its last node. `inputs`
- * must hold all that the run reads, except constants. It is called after its steps, as in
- * "aten::conv2d+relu", and counts towards the line of `site`. */
+/* `inputs` must hold all that the run reads, except constants. */
+tsvm_status *tsvm_record_steps(const tsvm_fusion_group *run, tsvm_plan *plan,
+                               tsvm_ssa *const *inputs, size_t count);
+/* Records the run so, and puts the named operator in the place of its last node. It is called after
+ * its steps, as in "aten::conv2d+relu", and counts towards the line of `site`. */
 tsvm_status *tsvm_fuse_run(tsvm_optimiser *opt, const tsvm_fusion_group *run, tsvm_plan *plan,
                            const char *full_name, tsvm_ssa *const *inputs, size_t count,
                            tsvm_site site);

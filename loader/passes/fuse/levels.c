@@ -116,23 +116,6 @@ tsvm_status *tsvm_emit_levels(tsvm_optimiser *opt, tsvm_node *before, const tsvm
     return NULL;
 }
 
-tsvm_status *tsvm_try_node(tsvm_optimiser *opt, const tsvm_node *node, const tsvm_value *args,
-                           const tsvm_tensor **out) {
-    const tsvm_operator *op = node->op->functional ? node->op->functional : node->op;
-    tsvm_value result;
-    tsvm_status *status = tsvm_op_run(opt->exec, op, args, node->input_count, &result);
-    *out = NULL;
-    if (status && tsvm_status_is_fatal(status))
-        return status;
-    if (status) {
-        tsvm_status_free(status);
-        return NULL;
-    }
-    if (result.kind == TSVM_TENSOR && !result.tensor->storage->backend)
-        *out = result.tensor;
-    return tsvm_hold(opt, result);
-}
-
 tsvm_status *tsvm_emit_quantised_plan(tsvm_optimiser *opt, tsvm_node *before,
                                       const tsvm_opaque_class *class_of, const void *plan,
                                       size_t bytes, tsvm_ssa **out) {

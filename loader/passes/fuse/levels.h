@@ -33,10 +33,6 @@ void tsvm_clamp_levels(tsvm_levels *levels, const tsvm_activation *clamp);
 /* Whether the node is aten::add with no alpha, on two tensors. */
 bool tsvm_is_plain_add(const tsvm_node *node);
 
-/* Runs a node on the host. Its result is held until the passes end, and is NULL where it fails. */
-tsvm_status *tsvm_try_node(tsvm_optimiser *opt, const tsvm_node *node, const tsvm_value *args,
-                           const tsvm_tensor **out);
-
 tsvm_status *tsvm_emit_quantised_plan(tsvm_optimiser *opt, tsvm_node *before,
                                       const tsvm_opaque_class *class_of, const void *plan,
                                       size_t bytes, tsvm_ssa **out);
@@ -47,9 +43,5 @@ const void *tsvm_quantised_plan_of(const tsvm_node *node, uint32_t at,
 tsvm_status *tsvm_turn_into(tsvm_optimiser *opt, tsvm_node *node, const char *full_name,
                             tsvm_ssa *const *inputs, size_t count, const tsvm_node *shown);
 
-tsvm_status *tsvm_fuse_quantised(tsvm_optimiser *opt);
-tsvm_status *tsvm_transpose_constant(tsvm_optimiser *opt, const tsvm_tensor **matrix);
-tsvm_status *tsvm_record_steps(const tsvm_fusion_group *run, tsvm_plan *plan,
-                               tsvm_ssa *const *inputs, size_t count);
 tsvm_status *tsvm_fuse_integer_products(tsvm_optimiser *opt);
 tsvm_status *tsvm_fuse_level_maps(tsvm_optimiser *opt);

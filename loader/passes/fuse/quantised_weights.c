@@ -1,5 +1,5 @@
 /* The quantised weights that no integer fusion has taken. */
-#include "loader/passes/fuse/levels.h"
+#include "loader/passes/fuse/fusion.h"
 #include "loader/passes/fuse/weight_uses.h"
 #include "loader/passes/simplify/simplify.h"
 #include "ops/library/quantised/quantised.h"
@@ -49,6 +49,5 @@ static tsvm_status *visit(tsvm_optimiser *opt, tsvm_node *node, tsvm_device devi
 }
 
 tsvm_status *tsvm_fold_dequantised(tsvm_optimiser *opt) {
-    TSVM_TRY(tsvm_fuse_quantised(opt));
     return tsvm_visit_placed_operators(opt, visit);
 }

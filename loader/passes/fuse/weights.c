@@ -104,9 +104,10 @@ static tsvm_status *prepare_arguments(tsvm_optimiser *opt, tsvm_node *node, tsvm
             items = tsvm_children(*items, &count);
         for (size_t item = 0; item < count; item++) {
             const tsvm_tensor *weight = items[item].tensor;
+            tsvm_weight_request request = {weight, .meets_levels = weight->dtype == TSVM_INT8};
             if (weight->rank == 2 && tsvm_is_packable(weight))
-                TSVM_TRY(tsvm_prepare_weight(opt, device, &(tsvm_weight_request){weight},
-                                             &(tsvm_prepared_weight){0}, &weight));
+                TSVM_TRY(tsvm_prepare_weight(opt, device, &request, &(tsvm_prepared_weight){0},
+                                             &weight));
         }
     }
     return NULL;

@@ -27,18 +27,21 @@ typedef struct {
 /* `start` is where the window's first tap lies, which may be in the padding. */
 static void gather_any(const window_shape *w, const uint8_t *image, const int64_t *start,
                        uint8_t *to) {
+    int64_t channels = w->channels, length = w->taps[2] * channels, step = w->dilation[2];
+    int64_t first = start[2] < 0 ? tsvm_ceil_div(-start[2], step) : 0;
+    int64_t end = tsvm_min(tsvm_ceil_div(tsvm_max(w->extent[2] - start[2], 0), step), w->taps[2]);
+    int64_t together = w->taps_adjoin ? end - first : 1;
+    memset(to, (int)w->zero, w->taps[0] * w->taps[1] * length);
     for (int64_t i = 0; i < w->taps[0]; i++)
-        for (int64_t j = 0; j < w->taps[1]; j++)
-            for (int64_t k = 0; k < w->taps[2]; k++, to += w->channels) {
-                int64_t z = start[0] + i * w->dilation[0], y = start[1] + j * w->dilation[1];
-                int64_t x = start[2] + k * w->dilation[2];
-                if (z < 0 || z >= w->extent[0] || y < 0 || y >= w->extent[1] || x < 0 ||
-                    x >= w->extent[2])
-                    memset(to, (int)w->zero, w->channels);
-                else
-                    copy_run(to, image + z * w->stride[0] + y * w->stride[1] + x * w->stride[2],
-                             w->channels);
-            }
+        for (int64_t j = 0; j < w->taps[1]; j++, to += length) {
+            int64_t z = start[0] + i * w->dilation[0], y = start[1] + j * w->dilation[1];
+            if (z < 0 || z >= w->extent[0] || y < 0 || y >= w->extent[1])
+                continue;
+            const uint8_t *line = image + z * w->stride[0] + y * w->stride[1];
+            for (int64_t k = first; k < end; k += together)
+                copy_run(to + k * channels, line + (start[2] + k * step) * w->stride[2],
+                         together * channels);
+        }
 }
 
 static bool lies_inside(const window_shape *w, int axis, int64_t start) {

@@ -139,7 +139,7 @@ tsvm_status *tsvm_integer_winograd(tsvm_exec *exec, const tsvm_finishing *finish
     /* One more line keeps the points in different sets of the cache. */
     block->point_stride = tsvm_round_up(p.block_tiles * block->channels, 32) + 32;
     int64_t inputs = TSVM_TILE_POINTS * block->point_stride;
-    int64_t weights = (int64_t)TSVM_TILE_INPUTS * TSVM_WINOGRAD_DEPTH * panels->width;
+    int64_t weights = (int64_t)TSVM_TILE_INPUTS * TSVM_POINT_DEPTH * panels->width;
     int64_t products = p.block_tiles * TSVM_TILE_POINTS * panels->width;
     p.scratch_each = (inputs + weights) * sizeof(int16_t) + products * sizeof(int32_t);
     TSVM_TRY(tsvm_scratch(exec, exec->thread_count, p.scratch_each, &block->inputs));

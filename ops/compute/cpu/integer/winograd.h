@@ -14,6 +14,8 @@ enum {
     /* Weights are transformed for this many channels at a time, so that they stay in the L1 cache.
      */
     TSVM_WINOGRAD_DEPTH = 128,
+    /* With a gap, which keeps the points in different sets of that cache. */
+    TSVM_POINT_DEPTH = TSVM_WINOGRAD_DEPTH + 6,
 };
 
 /* A block of tiles. */
@@ -22,7 +24,7 @@ typedef struct {
     int16_t *inputs; /* by point, tile and channel, with the channels in the kernels' own order */
     int64_t point_stride;
     int32_t *products; /* of one panel: by tile, point and column */
-    int16_t *weights;  /* for a row of points, TSVM_WINOGRAD_DEPTH channels and a panel's columns */
+    int16_t *weights;  /* for a row of points, TSVM_POINT_DEPTH channels and a panel's columns */
 } tsvm_tile_block;
 
 /* The part of a tile that lies in the output, for one panel. */

@@ -48,13 +48,21 @@ static void transform_input(const tsvm_tile_block *block, int64_t tile,
     }
 }
 
-/* The polynomial with those coefficients, at one of the points. */
-VEC_INLINE wvec evaluate(int point, wvec a, wvec b, wvec c) {
-    if (point == 0 || point == SIDE - 1)
-        return point == 0 ? a : c;
-    if (point <= 2)
-        return point == 1 ? a + c + b : a + c - b;
-    return point == 3 ? a + 4 * c + 2 * b : a + 4 * c - 2 * b;
+/* What a filter's three taps are multiplied by at each point. */
+static const int8_t powers[SIDE][3] = {{1, 0, 0}, {1, 1, 1},  {1, -1, 1},
+                                       {1, 2, 4}, {1, -2, 4}, {0, 0, 1}};
+
+VEC_INLINE wvec evaluate(int point, const wvec taps[3]) {
+    return taps[0] * powers[point][0] + taps[2] * powers[point][2] + taps[1] * powers[point][1];
+}
+
+/* The even or the odd weights, times a small factor. */
+VEC_INLINE wvec widen(ivec bytes, int half, int factor) {
+#ifdef TSVM_FOR_PORTABLE
+    return (half ? vec_odd_weights(bytes) : vec_even_weights(bytes)) * (int16_t)factor;
+#else
+    return vec_multiply_bytes((ivec)((wvec){0} + (int16_t)(factor << 8 * half)), bytes);
+#endif
 }
 
 /* One row of points, for `depth` channels from `quads` on. */
@@ -63,21 +71,22 @@ VEC_INLINE void transform_weights(int row, const int8_t *quads, int64_t tap_stri
     for (int64_t v = 0; v < depth / 2; v++) {
         wvec sums[2][3];
         VEC_FOR (int64_t x = 0; x < 3; x++) {
-            wvec even[3], odd[3];
+            sums[0][x] = sums[1][x] = (wvec){0};
             VEC_FOR (int64_t y = 0; y < 3; y++) {
                 ivec bytes = vec_load_bits(quads + (3 * y + x) * tap_stride + v * VEC_BYTES);
-                even[y] = vec_even_weights(bytes);
-                odd[y] = vec_odd_weights(bytes);
+                int power = powers[row][y];
+                VEC_FOR (int half = 0; half < 2; half++)
+                    if (power != 0)
+                        sums[half][x] +=
+                            power < 0 ? -widen(bytes, half, -power) : widen(bytes, half, power);
             }
-            sums[0][x] = evaluate(row, even[0], even[1], even[2]);
-            sums[1][x] = evaluate(row, odd[0], odd[1], odd[2]);
         }
         /* A panel has two vectors for each quad, and a vector of levels has VEC_LANES quads. */
         int16_t *first = to + (v + v / WORDS * WORDS) * WORDS;
         VEC_FOR (int64_t half = 0; half < 2; half++)
             VEC_FOR (int point = 0; point < SIDE; point++)
-                vec_store_bits(first + (point * depth + half * WORDS) * WORDS,
-                               (ivec)evaluate(point, sums[half][0], sums[half][1], sums[half][2]));
+                vec_store_bits(first + ((int64_t)point * TSVM_POINT_DEPTH + half * WORDS) * WORDS,
+                               (ivec)evaluate(point, sums[half]));
     }
 }
 
@@ -128,7 +137,7 @@ static void multiply(const tsvm_tile_block *given, const int8_t *panel) {
                     __builtin_prefetch((const void *)ahead, 0, 2); /* NOLINT(*-no-int-to-ptr) */
                 int64_t point = (int64_t)row * SIDE + j, tile = 0;
                 const int16_t *a = block.inputs + point * block.point_stride + k;
-                const int16_t *b = block.weights + j * depth * WORDS;
+                const int16_t *b = block.weights + j * TSVM_POINT_DEPTH * WORDS;
                 int32_t *products = block.products + point * BLOCK;
                 for (; tile + ROWS <= block.tiles; tile += ROWS)
                     multiply_tiles(ROWS, a + tile * channels, channels, b, depth,
