@@ -305,7 +305,7 @@ static void check_map(dense_case *c) {
     tsvm_level_formula formula = between(c, TSVM_LEVELS_QUANTISE, TSVM_LEVELS_LOOK_UP);
     tsvm_dtype dtype = one_in(c, 2) ? TSVM_INT8 : TSVM_UINT8;
     bool is_binary = formula == TSVM_LEVELS_ADD || formula == TSVM_LEVELS_MUL;
-    tsvm_level_map job = {{2, 2 + is_binary, {between(c, 1, 400), between(c, 1, 3)}},
+    tsvm_level_map job = {{2, 2 + is_binary, {between(c, 1, 400), between(c, 1, 12)}},
                           {formula,
                            random_levels(c, dtype, 0.06f),
                            {random_levels(c, dtype, 0.03f), random_levels(c, dtype, 0.03f)}}};
@@ -314,8 +314,8 @@ static void check_map(dense_case *c) {
     for (int i = 1; i < job.loop.count; i++) {
         tsvm_dtype from = formula < TSVM_LEVELS_DEQUANTISE ? TSVM_FLOAT32 : dtype;
         int64_t step = one_in(c, 3) ? between(c, 0, 2) : 1;
-        job.loop.operand[i] =
-            (tsvm_operand){random_input(c, from, 2 * count), from, .stride = {step, step * width}};
+        job.loop.operand[i] = (tsvm_operand){random_input(c, from, 2 * count), from,
+                                             .stride = {step, one_in(c, 3) ? 0 : step * width}};
     }
     tsvm_dtype to = formula == TSVM_LEVELS_DEQUANTISE ? TSVM_FLOAT32 : dtype;
     size_t size = tsvm_element_size(to);

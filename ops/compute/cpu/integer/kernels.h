@@ -40,8 +40,8 @@ typedef struct {
     /* Exact for any operands. */
     tsvm_integer_block_fn *multiply;
     tsvm_row_form form;
-    /* NULL, or faster ones over unsigned bytes. Number i adds the products of i + 1 quads in pairs
-     * of int16, so it may only get levels up to each panel's limit. */
+    /* All NULL, or faster ones over unsigned bytes. Number i adds the products of i + 1 quads in
+     * pairs of int16, so it may only get levels up to each panel's limit. */
     tsvm_integer_block_fn *chained[TSVM_LONGEST_CHAIN];
     const struct tsvm_integer_winograd_kernels *winograd; /* NULL where it never pays */
 } tsvm_integer_kernels;
@@ -92,7 +92,8 @@ typedef struct {
     void (*survey_panel)(const int8_t *panel, int64_t depth, int64_t width, int32_t *sums,
                          tsvm_panel_limits *limits);
     uint8_t (*highest_level)(const uint8_t *levels, int64_t count);
-    /* Widens range[0] and range[1] to the least and the greatest, passing over NaN. */
+    /* Widens range[0] and range[1], which hold 0, to the least and the greatest, passing over NaN.
+     */
     void (*find_range)(const float *values, int64_t count, float *range);
     /* Between signed and unsigned bytes. `to` may be `from`. */
     void (*flip_signs)(uint8_t *to, const uint8_t *from, int64_t count);

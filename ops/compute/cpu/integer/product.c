@@ -33,7 +33,7 @@ typedef struct {
     int32_t *sums, *row_sums;
     int16_t *words;
     bool has_words;
-    int highest;
+    int highest; /* of its levels, or above any where there are no chained kernels */
 } row_block;
 
 static void find_rows(const product *p, row_block *b, uint8_t *room) {
@@ -47,7 +47,7 @@ static void find_rows(const product *p, row_block *b, uint8_t *room) {
         p->kernels->flip_signs(room, b->levels, count);
         b->levels = room;
     }
-    b->highest = p->tiles->chained[0] ? p->kernels->highest_level(b->levels, count) : 0;
+    b->highest = p->tiles->chained[0] ? p->kernels->highest_level(b->levels, count) : INT16_MAX;
     int flip = p->tiles->form == TSVM_SIGNED_BYTES ? 0x80 : 0;
     for (int64_t r = 0; r < b->rows && p->job->weight_zero; r++) {
         int32_t sum = 0;
@@ -57,18 +57,19 @@ static void find_rows(const product *p, row_block *b, uint8_t *room) {
     }
 }
 
-static tsvm_integer_block_fn *fastest_exact(const product *p, const row_block *b, int64_t panel) {
-    for (int i = TSVM_LONGEST_CHAIN - 1; i >= 0; i--)
-        if (p->tiles->chained[i] && b->highest <= p->panels.limits[panel].level[i])
-            return p->tiles->chained[i];
-    return p->tiles->multiply;
+/* How many quads may share an int16. The limits fall as the chains grow. */
+static int longest_chain(const tsvm_panel_limits *limits, int highest) {
+    int quads = 0;
+    for (int i = 0; i < TSVM_LONGEST_CHAIN; i++)
+        quads += highest <= limits->level[i];
+    return quads;
 }
 
 /* Panels count from the first group's first. */
 static void multiply(const product *p, row_block *b, int64_t panel, int64_t end, int64_t stride) {
     int64_t width = p->panels.width, depth = p->panels.padded_depth;
     for (int32_t *sums = b->sums; panel < end;) {
-        tsvm_integer_block_fn *kernel = fastest_exact(p, b, panel);
+        int quads = longest_chain(&p->panels.limits[panel], b->highest);
         tsvm_integer_block block = {b->levels,
                                     b->rows,
                                     depth,
@@ -78,16 +79,16 @@ static void multiply(const product *p, row_block *b, int64_t panel, int64_t end,
                                     p->start + panel * width,
                                     sums,
                                     stride};
-        while (++panel < end && fastest_exact(p, b, panel) == kernel)
+        while (++panel < end && longest_chain(&p->panels.limits[panel], b->highest) == quads)
             block.panels++;
-        if (kernel == p->tiles->multiply && p->tiles->form == TSVM_WORDS) {
+        if (quads == 0 && p->tiles->form == TSVM_WORDS) {
             if (!b->has_words)
                 p->kernels->widen_quads(b->words, b->levels, b->rows * depth);
             b->has_words = true;
             block.a = b->words;
             block.a_stride *= sizeof *b->words;
         }
-        kernel(&block);
+        (quads > 0 ? p->tiles->chained[quads - 1] : p->tiles->multiply)(&block);
         sums += block.panels * width;
     }
 }

@@ -49,19 +49,24 @@ static uint8_t highest_level(const uint8_t *levels, int64_t count) {
 }
 
 static void find_range(const float *values, int64_t count, float *range) {
-    enum { CHAINS = 2 };
+    enum { CHAINS = 4, STEP = CHAINS * VEC_LANES };
     vec least[CHAINS], most[CHAINS];
     VEC_FOR (int c = 0; c < CHAINS; c++)
         least[c] = vec_splat(range[0]), most[c] = vec_splat(range[1]);
-    for (int64_t i = 0; i < count; i += (int64_t)CHAINS * VEC_LANES)
+    int64_t i = 0;
+    for (; i + STEP <= count; i += STEP)
         VEC_FOR (int64_t c = 0; c < CHAINS; c++) {
-            int64_t at = tsvm_min(i + c * VEC_LANES, count);
-            vec x = vec_load_up_to(values + at, count - at);
+            vec x = vec_load(values + i + c * VEC_LANES);
             least[c] = vec_min(x, least[c]);
             most[c] = vec_max(x, most[c]);
         }
-    range[0] = vec_smallest(vec_min(least[0], least[1]));
-    range[1] = vec_largest(vec_max(most[0], most[1]));
+    for (; i < count; i += VEC_LANES) {
+        vec x = vec_load_up_to(values + i, count - i);
+        least[0] = vec_min(x, least[0]);
+        most[0] = vec_max(x, most[0]);
+    }
+    range[0] = vec_smallest(vec_min(vec_min(least[0], least[1]), vec_min(least[2], least[3])));
+    range[1] = vec_largest(vec_max(vec_max(most[0], most[1]), vec_max(most[2], most[3])));
 }
 
 static void flip_signs(uint8_t *to, const uint8_t *from, int64_t count) {
@@ -103,18 +108,25 @@ static bool has_nonzero(const int32_t *numbers, int64_t count) {
 
 static void prepare_finishing(const tsvm_finishing *finishing) {
     const tsvm_quantised_conv *job = finishing->job;
-    const float *scale = job->conv.epilogue.scale, *bias = job->conv.epilogue.bias;
-    float *factors = finishing->factor, *addends = finishing->addend;
+    const float *restrict scale = job->conv.epilogue.scale, *bias = job->conv.epilogue.bias;
+    float *restrict factors = finishing->factor, *restrict addends = finishing->addend;
     float input_scale = job->levels.input.scale, out_scale = job->levels.out.scale;
     int64_t channels = job->conv.out.size[1];
-    bool gives_levels = job->conv.dtypes.out != TSVM_FLOAT32, shares = job->scale_step == 0;
-    for (int64_t c = 0; c < channels; c += VEC_LANES) {
-        vec unit =
-            (shares ? vec_splat(*scale) : vec_load_up_to(scale + c, channels - c)) * input_scale;
-        vec addend = bias ? vec_load_up_to(bias + c, channels - c) : vec_zero();
-        vec_store(factors + c, gives_levels ? unit / out_scale : unit);
-        vec_store(addends + c, gives_levels && bias ? addend / unit : addend);
-    }
+    if (job->scale_step == 0)
+        for (int64_t c = 0; c < channels; c += VEC_LANES)
+            vec_store(factors + c, vec_splat(input_scale * *scale));
+    else
+        for (int64_t c = 0; c < channels; c++)
+            factors[c] = input_scale * scale[c];
+    if (bias)
+        memcpy(addends, bias, channels * sizeof *addends);
+    else
+        memset(addends, 0, channels * sizeof *addends);
+    if (job->conv.dtypes.out != TSVM_FLOAT32)
+        for (int64_t c = 0; c < channels; c++) {
+            addends[c] = bias ? addends[c] / factors[c] : 0;
+            factors[c] /= out_scale;
+        }
     memset(factors + channels, 0, TSVM_COLUMN_UNIT * sizeof *factors);
     memset(addends + channels, 0, TSVM_COLUMN_UNIT * sizeof *addends);
 }
@@ -144,13 +156,37 @@ VEC_INLINE void finish_blocks(epilogue_kind kind, int64_t channels, const tsvm_f
     }
 }
 
+/* A row at a time, which suits the few long rows of a recurrent layer too. */
+VEC_INLINE void finish_rows(bool adds, const tsvm_finishing *finishing, const tsvm_sums *given,
+                            int64_t columns) {
+    const tsvm_sums job = *given;
+    const tsvm_conv *conv = &finishing->job->conv;
+    const float *factor = finishing->factor + job.channel,
+                *addend = finishing->addend + job.channel;
+    for (int64_t row = 0; row < job.rows; row++) {
+        int64_t at = (job.pixel + row) * conv->out.size[1] + job.channel;
+        const float *residual = adds ? (const float *)conv->epilogue.residual + at : NULL;
+        const int32_t *sums = job.sums + row * job.stride;
+        float *out = (float *)conv->out.data + at;
+        for (int64_t block = 0; block < columns; block += BLOCK)
+            VEC_FOR (int64_t v = 0; v < 2; v++) {
+                int64_t c = block + v * VEC_LANES;
+                vec x = vec_fused_multiply_add(vec_from_ints(vec_load_bits(sums + c)),
+                                               vec_load(factor + c), vec_load(addend + c));
+                vec_store(out + c, adds ? x + vec_load(residual + c) : x);
+            }
+    }
+}
+
 static void finish(const tsvm_finishing *finishing, const tsvm_sums *sums) {
     epilogue_kind kind = kind_of_epilogue(&finishing->job->conv);
     int64_t whole = sums->columns / BLOCK * BLOCK;
     if (kind == TO_LEVELS)
         finish_blocks(TO_LEVELS, BLOCK, finishing, sums, 0, whole);
+    else if (kind == TO_FLOATS && finishing->job->conv.epilogue.residual)
+        finish_rows(true, finishing, sums, whole);
     else if (kind == TO_FLOATS)
-        finish_blocks(TO_FLOATS, BLOCK, finishing, sums, 0, whole);
+        finish_rows(false, finishing, sums, whole);
     else
         finish_blocks(TO_LEVELS_WITH_RESIDUAL, BLOCK, finishing, sums, 0, whole);
     if (whole < sums->columns)

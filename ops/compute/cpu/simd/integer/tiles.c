@@ -99,10 +99,11 @@ VEC_INLINE void multiply_tile(method how, int rows, const tsvm_integer_block *jo
     for (int64_t k = 0; k < job->depth; k += TSVM_DEPTH_UNIT, ahead += ahead_step) {
         if (rows > 1)
             __builtin_prefetch((const void *)ahead, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
-        VEC_FOR (int64_t at = k; at < k + TSVM_DEPTH_UNIT; at += TSVM_QUAD) {
+        VEC_FOR (int64_t quad = 0; quad < TSVM_LONGEST_CHAIN; quad++) {
+            int64_t at = k + quad * TSVM_QUAD;
             if (how == WORDS)
                 add_words(&t, rows, at, b);
-            else if (how == ONE_QUAD || (how == TWO_QUADS && at == k))
+            else if (how == ONE_QUAD || (how == TWO_QUADS && quad == 0))
                 add_chain(&t, rows, how == ONE_QUAD ? 1 : 2, at, b);
             else if (how == DOTS)
                 add_dots(&t, rows, at, b);

@@ -106,7 +106,8 @@ VEC_INLINE void multiply_tiles(int rows, const int16_t *a, int64_t a_stride, con
             if (adds)
                 sums[r][v] = vec_load_bits(products + r * tile_stride + v * VEC_LANES);
     for (int64_t k = 0; k < depth; k += 4)
-        VEC_FOR (int64_t at = k; at < k + 4; at += 2) {
+        VEC_FOR (int64_t step = 0; step < 4; step += 2) {
+            int64_t at = k + step;
             wvec weights[2];
             VEC_FOR (int64_t v = 0; v < 2; v++)
                 weights[v] = (wvec)vec_load_bits(b + (at + v) * WORDS);
