@@ -20,6 +20,7 @@ Test(bytecode_verifier, checks_operands_jumps_and_the_stack) {
     FAILS(VERIFY(INSTRUCTION(CONSTANT, 0), leave), TSVM_ERR_INTERNAL, "out of range");
     FAILS(VERIFY(INSTRUCTION(CALL_OP, 0), leave), TSVM_ERR_INTERNAL, "out of range");
     FAILS(VERIFY(INSTRUCTION(JUMP, 2), leave), TSVM_ERR_INTERNAL, "out of range");
+    FAILS(VERIFY(INSTRUCTION(LOOP_NEXT, 0, 0), load, leave), TSVM_ERR_INTERNAL, "out of range");
     FAILS(VERIFY(leave), TSVM_ERR_INTERNAL, "underflows");
     FAILS(VERIFY(load, load, leave), TSVM_ERR_INTERNAL, "left on the stack");
     FAILS(VERIFY(load), TSVM_ERR_INTERNAL, "runs off the end");

@@ -14,6 +14,7 @@ static void add_operand(tsvm_text *text, const tsvm_bytecode *code, tsvm_operand
                         uint32_t operand) {
     switch (kind) {
     case TSVM_OPERAND_LOCAL:
+    case TSVM_OPERAND_COUNTER:
         if (code->locals.items[operand].kind == TSVM_NONE)
             tsvm_text_printf(text, "%%%u", operand);
         else

@@ -14,6 +14,7 @@ typedef enum {
     TSVM_OPERAND_NONE,
     TSVM_OPERAND_NUMBER,
     TSVM_OPERAND_LOCAL,
+    TSVM_OPERAND_COUNTER,
     TSVM_OPERAND_TARGET,
     TSVM_OPERAND_CONSTANT,
     /* These index the links. */
@@ -22,6 +23,9 @@ typedef enum {
     TSVM_OPERAND_TYPE,
     TSVM_OPERAND_TEXT,
 } tsvm_operand_kind;
+
+/* The locals of a counter, from the one that an operand names. */
+enum { TSVM_COUNTER_INDEX, TSVM_COUNTER_STEP, TSVM_COUNTER_ROUNDS, TSVM_COUNTER_LOCALS };
 
 typedef struct {
     tsvm_opcode opcode;

@@ -1,4 +1,5 @@
-/* From IR to bytecode. Each value gets a local of its own, and is moved out at its last use. */
+/* From IR to bytecode. Each value gets a local, and is moved out at its last use. Only a number
+ * that a loop carries shares its local, with the one that replaces it. */
 #include "vm/bytecode/code.h"
 #include "vm/bytecode/liveness.h"
 
@@ -68,10 +69,24 @@ static uint32_t local_of(compiler *c, const tsvm_ssa *value) {
     return c->locals[value->id] - 1;
 }
 
-static void push_constant(compiler *c, tsvm_value constant) {
+static uint32_t add_constant(compiler *c, tsvm_value constant) {
     if (succeeded(c, TSVM_PUSH(&c->code->constants, constant)))
         tsvm_retain(constant);
-    emit(c, TSVM_BC_CONSTANT, (uint32_t)c->code->constants.count - 1, 0, 0);
+    return (uint32_t)c->code->constants.count - 1;
+}
+
+static void push_constant(compiler *c, tsvm_value constant) {
+    emit(c, TSVM_BC_CONSTANT, add_constant(c, constant), 0, 0);
+}
+
+/* The instruction before the next one, if only it leads there; else NULL. */
+static const tsvm_instruction *latest_instruction(const compiler *c) {
+    size_t count = c->code->instructions.count;
+    return count > c->landing ? &c->code->instructions.items[count - 1] : NULL;
+}
+
+static void take_back_instruction(compiler *c) {
+    c->code->sites.count = --c->code->instructions.count;
 }
 
 static void push(compiler *c, const tsvm_use *use) {
@@ -81,12 +96,10 @@ static void push(compiler *c, const tsvm_use *use) {
         return;
     }
     uint32_t local = local_of(c, use->value);
-    size_t count = c->code->instructions.count;
-    const tsvm_instruction *latest =
-        count > c->landing ? &c->code->instructions.items[count - 1] : NULL;
+    const tsvm_instruction *latest = latest_instruction(c);
     /* A value that was just made, and is used for the last time, can stay on the stack. */
     if (use->last && latest && latest->opcode == TSVM_BC_STORE && latest->a == local)
-        c->code->sites.count = --c->code->instructions.count;
+        take_back_instruction(c);
     else
         emit(c, use->last ? TSVM_BC_TAKE : TSVM_BC_LOAD, local, 0, 0);
 }
@@ -138,6 +151,12 @@ static bool compile_list_access(compiler *c, const tsvm_node *node, const char *
     return true;
 }
 
+/* start + round * step, from the arguments (round, start, step). */
+static bool derives_index(const tsvm_node *node) {
+    return node->kind == TSVM_NODE_OPERATOR && !node->op->custom &&
+           strcmp(node->op->schema.full_name, "aten::__derive_index") == 0;
+}
+
 /* The operators on numbers that loops are made of have opcodes. False for any other. */
 static bool compile_in_place(compiler *c, const tsvm_node *node) {
     static const struct {
@@ -166,9 +185,17 @@ static bool compile_in_place(compiler *c, const tsvm_node *node) {
     const char *name = node->op->schema.full_name;
     if (node->output_count != 1 || node->input_count == 0 || node->op->custom)
         return false;
+    const tsvm_value *list = tsvm_constant_of(tsvm_input(node, 0));
+    if (list && strcmp(name, "aten::__contains__.int_list") == 0) {
+        emit(c, TSVM_BC_IS_LISTED, local_of(c, &node->outputs[0]), local_of(c, tsvm_input(node, 1)),
+             add_constant(c, *list));
+        return true;
+    }
     if (!is_plain(tsvm_input(node, 0)->type))
         return compile_list_access(c, node, name);
-    if (strcmp(name, "aten::__derive_index") == 0) {
+    if (derives_index(node)) {
+        if (c->locals[node->outputs[0].id])
+            return true; /* it is its loop's index */
         uint32_t result = local_of(c, &node->outputs[0]), round = local_of(c, tsvm_input(node, 0));
         emit(c, TSVM_BC_MUL_INT, result, round, local_of(c, tsvm_input(node, 2)));
         emit(c, TSVM_BC_ADD_INT, result, result, local_of(c, tsvm_input(node, 1)));
@@ -188,19 +215,58 @@ static bool compile_in_place(compiler *c, const tsvm_node *node) {
 
 static void compile_block(compiler *c, const tsvm_block *block);
 
+/* Hands a block's results, from `first` on, to `targets`, all at once. Numbers need no stack where
+ * they are in place already, or where there is only one to move. */
+static void hand_over(compiler *c, const tsvm_node *from, size_t first, const tsvm_ssa *targets,
+                      bool even_if_unused) {
+    size_t count = from->input_count - first, moving = 0, last = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t local = c->locals[tsvm_input(from, first + i)->id];
+        if (!local || local != c->locals[targets[i].id])
+            moving++, last = i;
+    }
+    if (moving == 1 && is_plain(targets[last].type) &&
+        is_plain(tsvm_input(from, first + last)->type)) {
+        emit(c, TSVM_BC_MOVE, local_of(c, &targets[last]),
+             local_of(c, tsvm_input(from, first + last)), 0);
+    } else if (moving > 0) {
+        push_inputs(c, from, first);
+        store(c, targets, count, even_if_unused);
+    }
+}
+
 static void compile_branch(compiler *c, const tsvm_block *block) {
     drop_dead(c, block);
     compile_block(c, block);
-    push_inputs(c, block->yield, 0);
-    store(c, block->owner->outputs, block->owner->output_count, false);
+    hand_over(c, block->yield, 0, block->owner->outputs, false);
+}
+
+/* A test that was just made for this jump alone becomes a part of it. */
+static uint32_t emit_jump_unless(compiler *c, const tsvm_ssa *condition) {
+    static const tsvm_opcode opposites[TSVM_OPCODE_COUNT] = {
+        [TSVM_BC_NOT] = TSVM_BC_JUMP_IF,    [TSVM_BC_EQ_INT] = TSVM_BC_JUMP_NE,
+        [TSVM_BC_NE_INT] = TSVM_BC_JUMP_EQ, [TSVM_BC_LT_INT] = TSVM_BC_JUMP_GE,
+        [TSVM_BC_LE_INT] = TSVM_BC_JUMP_GT,
+    };
+    uint32_t local = local_of(c, condition);
+    const tsvm_instruction *latest = latest_instruction(c);
+    if (!latest || !opposites[latest->opcode] || latest->a != local || condition->uses->next)
+        return emit(c, TSVM_BC_JUMP_UNLESS, 0, local, 0);
+    tsvm_instruction test = *latest;
+    take_back_instruction(c);
+    return emit(c, opposites[test.opcode], 0, test.b, test.c);
 }
 
 static void compile_if(compiler *c, const tsvm_node *node) {
-    uint32_t to_else = emit(c, TSVM_BC_JUMP_UNLESS, 0, local_of(c, tsvm_input(node, 0)), 0);
+    uint32_t to_else = emit_jump_unless(c, tsvm_input(node, 0));
     compile_branch(c, node->blocks[0]);
     uint32_t to_end = emit(c, TSVM_BC_JUMP, 0, 0, 0);
     land_here(c, to_else);
     compile_branch(c, node->blocks[1]);
+    if (c->code->instructions.count == to_end + 1) { /* there is nothing to jump over */
+        take_back_instruction(c);
+        to_end = to_else;
+    }
     land_here(c, to_end);
 }
 
@@ -208,30 +274,81 @@ static bool is_always_true(const tsvm_ssa *condition) {
     return tsvm_constant_of(condition) && tsvm_constant_of(condition)->i;
 }
 
+static bool is_made_outside(const tsvm_ssa *value, const tsvm_block *body) {
+    return tsvm_constant_of(value) || (value->node ? value->node->block : value->block) != body;
+}
+
+/* A loop over a range counts in the range's own steps, unless it also reads its round. */
+static uint32_t start_counter(compiler *c, const tsvm_block *body) {
+    const tsvm_ssa *index = &body->parameters[0];
+    const tsvm_node *user = index->uses && !index->uses->next ? index->uses->user : NULL;
+    bool is_range = user && user->block == body && derives_index(user) &&
+                    is_made_outside(tsvm_input(user, 1), body) &&
+                    is_made_outside(tsvm_input(user, 2), body);
+    uint32_t counter = (uint32_t)c->code->locals.count;
+    const tsvm_value locals[TSVM_COUNTER_LOCALS] = {[TSVM_COUNTER_STEP] = tsvm_of_int(1)};
+    for (int i = 0; i < TSVM_COUNTER_LOCALS; i++)
+        succeeded(c, TSVM_PUSH(&c->code->locals, is_range ? tsvm_none() : locals[i]));
+    c->locals[is_range ? user->outputs[0].id : index->id] = counter + 1;
+    if (is_range) {
+        emit(c, TSVM_BC_MOVE, counter, local_of(c, tsvm_input(user, 1)), 0);
+        emit(c, TSVM_BC_MOVE, counter + TSVM_COUNTER_STEP, local_of(c, tsvm_input(user, 2)), 0);
+    } else {
+        push_constant(c, tsvm_of_int(0));
+        emit(c, TSVM_BC_STORE, counter, 0, 0);
+    }
+    return counter;
+}
+
+/* Whether a carried number may be overwritten as soon as the value that replaces it is made. */
+static bool dies_for(const tsvm_ssa *carried, const tsvm_ssa *next, const tsvm_block *body) {
+    enum { FARTHEST = 8, WIDEST = 32 }; /* nodes from the end of the body, and their inputs */
+    const tsvm_node *node = next->node;
+    if (!is_plain(carried->type) || !is_plain(next->type) || is_made_outside(next, body) || !node ||
+        node->kind == TSVM_NODE_LOOP || derives_index(node))
+        return false;
+    for (int steps = 0; (node = node->next); steps++) {
+        if (steps == FARTHEST || node->kind == TSVM_NODE_IF || node->kind == TSVM_NODE_LOOP ||
+            node->input_count > WIDEST)
+            return false;
+        for (uint32_t i = 0; i < node->input_count; i++)
+            if (tsvm_input(node, i) == carried)
+                return false;
+        if (node == body->yield)
+            break;
+    }
+    return true;
+}
+
 /* The carried values live in the locals of the body's parameters, which become the outputs. */
 static void compile_loop(compiler *c, const tsvm_node *node) {
     const tsvm_block *body = node->blocks[0];
     const tsvm_ssa *carried = &body->parameters[1];
-    uint32_t round = local_of(c, &body->parameters[0]), most = local_of(c, tsvm_input(node, 0));
     uint32_t exits[3], exit_count = 0;
     /* A carried value may be the bound or the condition too, so it must reach its local. */
     landing(c);
-    push_inputs(c, node, 2);
-    store(c, carried, node->output_count, true);
+    hand_over(c, node, 2, carried, true);
+    uint32_t counter = start_counter(c, body);
     if (!is_always_true(tsvm_input(node, 1)))
         exits[exit_count++] = emit(c, TSVM_BC_JUMP_UNLESS, 0, local_of(c, tsvm_input(node, 1)), 0);
-    exits[exit_count++] = emit(c, TSVM_BC_LOOP_START, 0, round, most);
+    exits[exit_count++] = emit(c, TSVM_BC_LOOP_START, 0, counter, local_of(c, tsvm_input(node, 0)));
+    for (size_t i = 0; i < node->output_count; i++) {
+        const tsvm_ssa *next = tsvm_input(body->yield, 1 + i);
+        if (!c->locals[next->id] && dies_for(&carried[i], next, body))
+            c->locals[next->id] = local_of(c, &carried[i]) + 1;
+    }
 
     uint32_t start = landing(c);
     drop_unused(c, carried, node->output_count);
     compile_block(c, body);
     c->site = node->site;
     bool may_stop = !is_always_true(tsvm_input(body->yield, 0));
-    push_inputs(c, body->yield, may_stop ? 0 : 1);
-    store(c, carried, node->output_count, true);
+    if (may_stop)
+        push(c, &body->yield->inputs[0]);
+    hand_over(c, body->yield, 1, carried, true);
     if (may_stop)
         exits[exit_count++] = emit(c, TSVM_BC_JUMP_FALSE, 0, 0, 0);
-    emit(c, TSVM_BC_LOOP_NEXT, start, round, most);
+    emit(c, TSVM_BC_LOOP_NEXT, start, counter, 0);
 
     while (exit_count > 0)
         land_here(c, exits[--exit_count]);

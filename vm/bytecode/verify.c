@@ -9,6 +9,8 @@ static bool operand_is_valid(const tsvm_bytecode *code, tsvm_operand_kind kind, 
         return true;
     case TSVM_OPERAND_LOCAL:
         return operand < code->locals.count;
+    case TSVM_OPERAND_COUNTER:
+        return (size_t)operand + TSVM_COUNTER_LOCALS <= code->locals.count;
     case TSVM_OPERAND_TARGET:
         return operand < code->instructions.count;
     case TSVM_OPERAND_CONSTANT:

@@ -19,18 +19,31 @@ static inline void put(tsvm_value *slot, tsvm_value value) {
     slot->i = value.i;
 }
 
+static inline bool is_listed(int64_t number, const tsvm_list *list) {
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i].i == number)
+            return true;
+    return false;
+}
+
 /* NOLINTBEGIN(bugprone-macro-parentheses): these are statements. */
 #define DISPATCH() goto *targets[pc->opcode]
 #define NEXT() goto *targets[(++pc)->opcode]
-#define GO_TO(target) goto *targets[(pc = &frame->code->instructions.items[target])->opcode]
+#define GO_TO(target) goto *targets[(pc = &code[target])->opcode]
 /* NOLINTEND(bugprone-macro-parentheses) */
 #define SAVE() (frame->at = pc, frame->top = top)
-#define RESTORE() (frame = machine->frame, local = frame->slots, pc = frame->at, top = frame->top)
+#define RESTORE()                                                                                  \
+    (frame = machine->frame, local = frame->slots, code = frame->code->instructions.items,         \
+     pc = frame->at, top = frame->top)
 /* Leaves the loop for a step that may fail, or change the frame. */
 #define STEP_OUT(step)                                                                             \
     SAVE();                                                                                        \
     TSVM_TRY(step);                                                                                \
     RESTORE()
+#define JUMP_WHERE(condition)                                                                      \
+    if (condition)                                                                                 \
+        GO_TO(pc->a);                                                                              \
+    NEXT()
 #define COMPUTE(make, field, operation)                                                            \
     put(&local[pc->a], make(local[pc->b].field operation local[pc->c].field));                     \
     NEXT()
@@ -44,10 +57,9 @@ static tsvm_status *interpret(tsvm_machine *machine, tsvm_value *out) {
 #undef OPCODE
     };
     tsvm_frame *const first = machine->frame, *frame;
-    const tsvm_instruction *pc;
-    tsvm_value *local, *top;
-    int rounds = ROUNDS_BETWEEN_POLLS;
-    size_t position;
+    const tsvm_instruction *code, *pc;
+    tsvm_value *local, *top, *counter;
+    size_t position, wrapped;
     RESTORE();
     DISPATCH();
 
@@ -62,6 +74,9 @@ do_TAKE:
     NEXT();
 do_STORE:
     put(&local[pc->a], *--top);
+    NEXT();
+do_MOVE:
+    put(&local[pc->a], local[pc->b]);
     NEXT();
 do_DROP:
     tsvm_assign(&local[pc->a], tsvm_none());
@@ -78,27 +93,28 @@ do_GLOBAL:
 
 do_JUMP:
     GO_TO(pc->a);
-do_JUMP_FALSE:
-    if (!(--top)->i)
-        GO_TO(pc->a);
-    NEXT();
-do_JUMP_UNLESS:
-    if (!local[pc->b].i)
-        GO_TO(pc->a);
-    NEXT();
+    /* clang-format off */
+do_JUMP_FALSE:  JUMP_WHERE(!(--top)->i);
+do_JUMP_UNLESS: JUMP_WHERE(!local[pc->b].i);
+do_JUMP_IF:     JUMP_WHERE(local[pc->b].i);
+do_JUMP_EQ:     JUMP_WHERE(local[pc->b].i == local[pc->c].i);
+do_JUMP_NE:     JUMP_WHERE(local[pc->b].i != local[pc->c].i);
+do_JUMP_GT:     JUMP_WHERE(local[pc->b].i > local[pc->c].i);
+do_JUMP_GE:     JUMP_WHERE(local[pc->b].i >= local[pc->c].i);
+    /* clang-format on */
 do_LOOP_START:
-    local[pc->b] = tsvm_of_int(0);
-    if (local[pc->c].i <= 0)
-        GO_TO(pc->a);
-    NEXT();
+    STEP_OUT(tsvm_exec_poll(&machine->exec));
+    local[pc->b + TSVM_COUNTER_ROUNDS].i = local[pc->c].i;
+    JUMP_WHERE(local[pc->c].i <= 0);
 do_LOOP_NEXT:
-    if (--rounds == 0) {
-        rounds = ROUNDS_BETWEEN_POLLS;
-        STEP_OUT(tsvm_exec_poll(&machine->exec));
-    }
-    if (++local[pc->b].i < local[pc->c].i)
+    counter = &local[pc->b];
+    counter[TSVM_COUNTER_INDEX].i += counter[TSVM_COUNTER_STEP].i;
+    if (__builtin_expect(--counter[TSVM_COUNTER_ROUNDS].i % ROUNDS_BETWEEN_POLLS != 0, 1))
         GO_TO(pc->a);
-    NEXT();
+    if (counter[TSVM_COUNTER_ROUNDS].i == 0)
+        NEXT();
+    STEP_OUT(tsvm_exec_poll(&machine->exec));
+    GO_TO(pc->a);
 do_RETURN:
     if (frame->promised && !tsvm_value_has_type(top[-1], frame->promised)) {
         STEP_OUT(broken_promise(frame, top[-1]));
@@ -196,20 +212,27 @@ do_AND:       COMPUTE(tsvm_of_bool, i, &);
 do_NOT:
     put(&local[pc->a], tsvm_of_bool(!local[pc->b].i));
     NEXT();
+do_IS_LISTED:
+    put(&local[pc->a],
+        tsvm_of_bool(is_listed(local[pc->b].i, frame->code->constants.items[pc->c].list)));
+    NEXT();
 do_GET_ITEM:
     position = (size_t)local[pc->c].i;
-    if (position >= local[pc->b].list->count) {
-        STEP_OUT(tsvm_wrap_index(local[pc->c].i, local[pc->b].list->count, "list", &position));
+    if (__builtin_expect(position >= local[pc->b].list->count, 0)) {
+        STEP_OUT(tsvm_wrap_index(local[pc->c].i, local[pc->b].list->count, "list", &wrapped));
+        position = wrapped;
     }
     put(&local[pc->a], local[pc->b].list->items[position]);
     NEXT();
 do_SET_ITEM:
     position = (size_t)local[pc->b].i;
-    if (position >= local[pc->a].list->count || local[pc->a].ref->sealed ||
-        machine->exec.unconfirmed) {
+    if (__builtin_expect(position >= local[pc->a].list->count || local[pc->a].ref->sealed ||
+                             machine->exec.unconfirmed,
+                         0)) {
         STEP_OUT(tsvm_exec_confirm(&machine->exec));
         STEP_OUT(tsvm_prepare_write(local[pc->a]));
-        STEP_OUT(tsvm_wrap_index(local[pc->b].i, local[pc->a].list->count, "list", &position));
+        STEP_OUT(tsvm_wrap_index(local[pc->b].i, local[pc->a].list->count, "list", &wrapped));
+        position = wrapped;
     }
     put(&local[pc->a].list->items[position], local[pc->c]);
     NEXT();

@@ -78,6 +78,10 @@ static tsvm_status *extend(tsvm_list *list, const tsvm_list *source, int64_t tim
         return tsvm_out_of_memory();
     TSVM_TRY(tsvm_list_reserve(list, list->count + total));
     tsvm_value *end = list->items + list->count;
+    tsvm_value only = source->items[0];
+    if (count == 1 && !tsvm_is_counted(only)) /* as in [0] * n */
+        for (; times > 0; times--, end++)
+            end->kind = only.kind, end->i = only.i;
     for (; times > 0; times--)
         for (size_t i = 0; i < count; i++)
             *end++ = tsvm_retain(source->items[i]);

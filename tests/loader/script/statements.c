@@ -118,3 +118,59 @@ Test(statements, an_awaitable_is_put_off_and_runs_once) {
                   "(3, 3, [1, 2, 3])");
     expect_result("return ops.prim.awaitable_wait(ops.prim.awaitable_nowait([1]))", "[1]");
 }
+
+Test(statements, a_carried_number_is_read_before_it_is_replaced) {
+    expect_result("a, b = 0, 1\n"
+                  "for i in range(10):\n"
+                  "  a, b = b, torch.add(a, b)\n"
+                  "return (a, b)",
+                  "(55, 89)");
+    expect_result("a, b = 1, 0\n"
+                  "for i in range(4):\n"
+                  "  c = torch.mul(a, 2)\n"
+                  "  b = torch.add(b, a)\n"
+                  "  a = c\n"
+                  "return (a, b)",
+                  "(16, 15)");
+    expect_result("a, b = 1, 10\n"
+                  "for i in range(5):\n"
+                  "  if torch.lt(a, b):\n"
+                  "    a, b = b, torch.add(a, 1)\n"
+                  "  else:\n"
+                  "    b = torch.mul(a, 2)\n"
+                  "return (a, b)",
+                  "(40, 21)");
+    expect_result("go, n = True, 0\n"
+                  "while go:\n"
+                  "  n = torch.add(n, 1)\n"
+                  "  go = torch.lt(n, 3000)\n"
+                  "return (go, n)",
+                  "(False, 3000)");
+}
+
+Test(statements, a_range_counts_in_its_own_steps) {
+    expect_result("xs = annotate(List[int], [])\n"
+                  "for k in range(2):\n"
+                  "  for i in range(torch.__range_length(7, k, -3)):\n"
+                  "    torch.append(xs, torch.__derive_index(i, 7, -3))\n"
+                  "for i in range(3):\n"
+                  "  torch.append(xs, torch.add(torch.__derive_index(i, 5, 2), i))\n"
+                  "for i in range(3):\n"
+                  "  torch.append(xs, torch.__derive_index(i, torch.len(xs), 10))\n"
+                  "return xs",
+                  "[7, 4, 1, 7, 4, 5, 8, 11, 8, 19, 30]");
+}
+
+Test(statements, each_comparison_picks_its_branch) {
+    expect_result("xs = annotate(List[int], [])\n"
+                  "for i in range(3):\n"
+                  "  n = 0\n"
+                  "  if torch.eq(i, 1):\n    n = torch.add(n, 1)\n"
+                  "  if torch.ne(i, 1):\n    n = torch.add(n, 10)\n"
+                  "  if torch.lt(i, 1):\n    n = torch.add(n, 100)\n"
+                  "  if torch.ge(i, 1):\n    n = torch.add(n, 1000)\n"
+                  "  if torch.__not__(torch.__contains__([0, 1], i)):\n    n = torch.neg(n)\n"
+                  "  torch.append(xs, n)\n"
+                  "return xs",
+                  "[110, 1001, -1010]");
+}
