@@ -187,11 +187,12 @@ static tsvm_status *divide_by_counts(tsvm_op_call *call, const tsvm_pairs *selec
                                      bool include_self, tsvm_tensor **target) {
     const tsvm_tensor *sums = *target;
     tsvm_tensor *counts, *one;
-    TSVM_TRY(tsvm_empty_strided(call, TSVM_INT64, sums->rank, sums->size, sums->stride, &counts));
+    tsvm_dtype dtype = tsvm_dtype_to_real(sums->dtype);
+    TSVM_TRY(tsvm_empty_strided(call, dtype, sums->rank, sums->size, sums->stride, &counts));
     TSVM_TRY(tsvm_fill_with(call, counts, tsvm_of_int(include_self)));
-    TSVM_TRY(tsvm_one_number(call, TSVM_INT64, tsvm_of_int(1), &one));
+    TSVM_TRY(tsvm_one_number(call, dtype, tsvm_of_int(1), &one));
     tsvm_pairs tally = *selection;
-    tally.dtype = TSVM_INT64;
+    tally.dtype = dtype;
     tally.table = tsvm_data(counts);
     tally.table_tensor = counts;
     TSVM_TRY(tsvm_scatter_from(call, &tally, one, TSVM_COMBINE_ADD));

@@ -185,8 +185,8 @@ tsvm_status *tsvm_search_sorted(tsvm_op_call *call, const tsvm_tensor *sorted,
                                                 .count = count});
 }
 
-tsvm_status *tsvm_order_along(tsvm_op_call *call, const tsvm_tensor *x, int64_t dim, int64_t kept,
-                              bool descending, tsvm_tensor **out) {
+static tsvm_status *order_along(tsvm_op_call *call, const tsvm_tensor *x, int64_t dim, int64_t kept,
+                                bool descending, bool only_last, tsvm_tensor **out) {
     int at, last = tsvm_max(x->rank - 1, 0);
     TSVM_TRY(tsvm_wrap_dim(dim, x->rank, &at));
     tsvm_tensor *rows = (tsvm_tensor *)x;
@@ -200,6 +200,7 @@ tsvm_status *tsvm_order_along(tsvm_op_call *call, const tsvm_tensor *x, int64_t 
     if (tsvm_numel(*out) > 0) {
         tsvm_sort job = {.dtype = rows->dtype,
                          .descending = descending,
+                         .only_last = only_last,
                          .values = tsvm_data(rows),
                          .order = tsvm_data(*out),
                          .length = tsvm_size_along(rows, last),
@@ -208,6 +209,17 @@ tsvm_status *tsvm_order_along(tsvm_op_call *call, const tsvm_tensor *x, int64_t 
         TSVM_TRY(tsvm_run_sort(call, &job));
     }
     return at == last ? NULL : tsvm_transpose(call, *out, at, last, out);
+}
+
+tsvm_status *tsvm_order_along(tsvm_op_call *call, const tsvm_tensor *x, int64_t dim, int64_t kept,
+                              bool descending, tsvm_tensor **out) {
+    return order_along(call, x, dim, kept, descending, false, out);
+}
+
+tsvm_status *tsvm_position_of_rank(tsvm_op_call *call, const tsvm_tensor *x, int64_t dim,
+                                   int64_t rank, tsvm_tensor **out) {
+    TSVM_TRY(order_along(call, x, dim, rank + 1, false, true, out));
+    return x->rank > 0 ? tsvm_narrow(call, *out, dim, rank, 1, out) : NULL;
 }
 
 tsvm_status *tsvm_length_along(const tsvm_tensor *x, int64_t dim, int64_t *length) {

@@ -28,6 +28,9 @@ tsvm_status *tsvm_nonzero_positions(tsvm_op_call *call, const tsvm_tensor *x, ts
 /* The positions of the first `kept` along `dim`, in a stable order. */
 tsvm_status *tsvm_order_along(tsvm_op_call *call, const tsvm_tensor *x, int64_t dim, int64_t kept,
                               bool descending, tsvm_tensor **out);
+/* The one of those that has `rank` others before it in rising order. The dimension is kept. */
+tsvm_status *tsvm_position_of_rank(tsvm_op_call *call, const tsvm_tensor *x, int64_t dim,
+                                   int64_t rank, tsvm_tensor **out);
 /* Adds each weight to the bin that `index` names; NULL `weights` are ones. `bins` is a vector of
  * float32, float64 or int64. */
 tsvm_status *tsvm_tally(tsvm_op_call *call, const tsvm_tensor *bins, const tsvm_tensor *index,

@@ -1,4 +1,4 @@
-/* Locate, gather, scatter and compact on the CPU. */
+/* Locate, gather, scatter, bags and compact on the CPU. */
 #include "ops/compute/cpu/gather.h"
 
 #include "ops/compute/cpu/blocks.h"
@@ -205,6 +205,13 @@ tsvm_status *tsvm_cpu_scatter(tsvm_exec *exec, const tsvm_scatter *job) {
         walk_range(&w, begin, end, 0);
     }
     return NULL;
+}
+
+tsvm_status *tsvm_cpu_bags(tsvm_exec *exec, const tsvm_bags *job) {
+    int64_t grain = 1 + GRAIN / tsvm_ceil_div(job->indices, job->bags) / job->columns;
+    tsvm_stoppable_for(exec, job->bags, grain,
+                       TSVM_SIMD_PICK(exec, tsvm_gather_kernels_for)->fill_bags, job);
+    return tsvm_exec_poll(exec);
 }
 
 /* Lists the true elements of a short mask, with no branch on any one of them. */

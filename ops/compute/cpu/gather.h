@@ -1,7 +1,7 @@
 /* Vector loops for indexing. */
 #pragma once
 
-#include "ops/compute/cpu/isa.h"
+#include "ops/compute/cpu/bags.h"
 #include "ops/compute/portable/indexing.h"
 
 /* The pairs of the two innermost dimensions, or a part of them. */
@@ -15,18 +15,6 @@ typedef struct {
 } tsvm_pair_block;
 
 typedef void tsvm_pair_fn(const tsvm_pair_block *block);
-
-/* Sums, or with `averages` the means, of rows of a float32 table, as embedding_bag has them. */
-typedef struct {
-    const float *table;
-    const int64_t *offsets; /* of a row for each index */
-    const float *weights;   /* for each index, or NULL */
-    const int64_t *starts;  /* of each bag among the indices; they never fall */
-    int64_t bags, indices, columns;
-    int64_t padding; /* the offset of a row that is left out, or -1 */
-    bool averages;
-    float *out;
-} tsvm_bags;
 
 typedef struct {
     /* Stops before the vector that has the first bad index, and says how many it did. */

@@ -1,4 +1,5 @@
 /* Lookups of rows in a table, and one-hot codes. */
+#include "ops/compute/cpu/bags.h"
 #include "ops/tensor/gather.h"
 #include "ops/tensor/map.h"
 #include "ops/tensor/record.h"
@@ -165,6 +166,72 @@ static tsvm_status *fill_bags_by_bands(tsvm_op_call *call, const tsvm_tensor *in
     return NULL;
 }
 
+static bool has_plain_starts(const tsvm_tensor *starts, int64_t bags, int64_t indices) {
+    const int64_t *at = tsvm_data(starts);
+    bool is_plain =
+        at[0] == 0 && (starts->size[0] > bags ? at[bags] == indices : at[bags - 1] <= indices);
+    for (int64_t i = 1; i < starts->size[0]; i++)
+        is_plain &= at[i] >= at[i - 1];
+    return is_plain;
+}
+
+/* The usual sums and means on the CPU. For any other case, and for wrong arguments, `*out` is NULL.
+ */
+static tsvm_status *fill_bags_at_once(tsvm_op_call *call, const tsvm_tensor *index, int64_t bags,
+                                      tsvm_merge mode, tsvm_tensor **out) {
+    tsvm_tensor *table = tsvm_arg_tensor(call, 0), *starts = tsvm_arg_tensor(call, 2), *offsets;
+    tsvm_tensor *weights = tsvm_arg_optional_tensor(call, 6);
+    int64_t rows = table->size[0], padding = -1;
+    if (call->arg_count > 8 && !tsvm_arg_is_none(call, 8))
+        padding = tsvm_arg_int(call, 8);
+    bool wraps =
+        call->op->variant && call->arg_count > 8 && !tsvm_arg_is_none(call, 8) && padding < 0;
+    *out = NULL;
+    if (call->device.kind != TSVM_CPU || tsvm_is_recording(call) || mode == TSVM_MERGE_AMAX ||
+        table->dtype != TSVM_FLOAT32 || !tsvm_is_contiguous(table) || tsvm_numel(table) == 0 ||
+        bags == 0 || index->size[0] == 0 || padding < -rows || padding >= rows ||
+        (starts->dtype != TSVM_INT64 && starts->dtype != TSVM_INT32) ||
+        (weights && (mode != TSVM_MERGE_SUM || weights->dtype != TSVM_FLOAT32 ||
+                     tsvm_numel(weights) != index->size[0])))
+        return NULL;
+    TSVM_TRY(tsvm_contiguous_as(call, starts, TSVM_INT64, &starts));
+    if (!has_plain_starts(starts, bags, index->size[0]))
+        return NULL;
+    TSVM_TRY(tsvm_contiguous_as(call, index, index->dtype, &offsets));
+    TSVM_TRY(tsvm_offsets_along(call, table, 0, offsets, TSVM_FROM_START, &offsets));
+    TSVM_TRY(tsvm_contiguous_as(call, weights, TSVM_FLOAT32, &weights));
+    TSVM_TRY(tsvm_empty(call, TSVM_FLOAT32, 2, (int64_t[]){bags, table->size[1]}, out));
+    padding += wraps ? rows : 0;
+    return tsvm_cpu_bags(call->exec, &(tsvm_bags){
+                                         .table = tsvm_data(table),
+                                         .offsets = tsvm_data(offsets),
+                                         .weights = weights ? tsvm_data(weights) : NULL,
+                                         .starts = tsvm_data(starts),
+                                         .bags = bags,
+                                         .indices = index->size[0],
+                                         .columns = table->size[1],
+                                         .padding = padding < 0 ? -1 : padding * table->stride[0],
+                                         .averages = mode == TSVM_MERGE_MEAN,
+                                         .out = tsvm_data(*out),
+                                     });
+}
+
+static tsvm_status *fill_bags_in_steps(tsvm_op_call *call, const tsvm_tensor *index, int64_t bags,
+                                       tsvm_merge mode, tsvm_tensor **out) {
+    const tsvm_tensor *weight = tsvm_arg_tensor(call, 0);
+    tsvm_tensor *bag_of;
+    bool stops = stops_at_last_offset(call, mode);
+    tsvm_merge merge = stops ? TSVM_MERGE_SUM : mode;
+    TSVM_TRY(assign_bags(call, index, bags, !stops, &bag_of));
+    TSVM_TRY(tsvm_zeros(call, tsvm_compute_dtype(weight->dtype), 2,
+                        (int64_t[]){bags + 1, weight->size[1]}, out));
+    TSVM_TRY(fill_bags_by_bands(call, index, bag_of, mode, merge, out));
+    if (merge != mode)
+        TSVM_TRY(divide_by_extended_sizes(call, index, out));
+    TSVM_TRY(tsvm_narrow(call, *out, 0, 0, bags, out));
+    return tsvm_cast(call, *out, weight->dtype, out);
+}
+
 /* The variant says whether a negative padding_idx counts from the end, or stands for none. */
 static tsvm_status *op_embedding_bag(tsvm_op_call *call) {
     static const tsvm_merge merges[] = {TSVM_MERGE_SUM, TSVM_MERGE_MEAN, TSVM_MERGE_AMAX};
@@ -178,19 +245,12 @@ static tsvm_status *op_embedding_bag(tsvm_op_call *call) {
     if (bags < 0)
         return tsvm_error(TSVM_ERR_SHAPE, "include_last_offset needs at least one offset");
 
-    tsvm_tensor *index, *bag_of, *result;
+    tsvm_tensor *index, *result;
     TSVM_TRY(tsvm_expect_rank(weight, "weight", 2, 2));
     TSVM_TRY(tsvm_flatten(call, tsvm_arg_tensor(call, 1), 0, -1, &index));
-    bool stops = stops_at_last_offset(call, merges[mode]);
-    tsvm_merge merge = stops ? TSVM_MERGE_SUM : merges[mode];
-    TSVM_TRY(assign_bags(call, index, bags, !stops, &bag_of));
-    TSVM_TRY(tsvm_zeros(call, tsvm_compute_dtype(weight->dtype), 2,
-                        (int64_t[]){bags + 1, weight->size[1]}, &result));
-    TSVM_TRY(fill_bags_by_bands(call, index, bag_of, merges[mode], merge, &result));
-    if (merge != merges[mode])
-        TSVM_TRY(divide_by_extended_sizes(call, index, &result));
-    TSVM_TRY(tsvm_narrow(call, result, 0, 0, bags, &result));
-    TSVM_TRY(tsvm_cast(call, result, weight->dtype, &result));
+    TSVM_TRY(fill_bags_at_once(call, index, bags, merges[mode], &result));
+    if (!result)
+        TSVM_TRY(fill_bags_in_steps(call, index, bags, merges[mode], &result));
     TSVM_TRY(tsvm_return_tensor(call, result));
     /* The other results serve only the backward pass. */
     for (int i = 0; i < 3; i++)

@@ -1,6 +1,7 @@
 /* Sorting, and the operators that pick an element by its rank. */
 #include "ops/tensor/gather.h"
 #include "ops/tensor/map.h"
+#include "ops/tensor/record.h"
 #include "ops/tensor/reduce.h"
 #include "ops/tensor/views.h"
 
@@ -26,7 +27,9 @@ static tsvm_status *op_sort(tsvm_op_call *call) {
 static tsvm_status *return_picked(tsvm_op_call *call, int64_t dim, tsvm_tensor *indices,
                                   bool keep) {
     tsvm_tensor *values;
-    TSVM_TRY(tsvm_contiguous(call, indices, &indices));
+    /* A lone position may be a view of a whole row's order. */
+    TSVM_TRY(indices->offset ? tsvm_contiguous_copy(call, indices, &indices)
+                             : tsvm_contiguous(call, indices, &indices));
     TSVM_TRY(tsvm_gather_along(call, tsvm_arg_tensor(call, 0), dim, indices, &values));
     if (!keep) {
         TSVM_TRY(tsvm_squeeze(call, values, dim, &values));
@@ -37,30 +40,30 @@ static tsvm_status *return_picked(tsvm_op_call *call, int64_t dim, tsvm_tensor *
 }
 
 /* For the arguments (self, k, dim, ...). */
-static tsvm_status *order_first_k(tsvm_op_call *call, int64_t least, bool descending,
-                                  tsvm_tensor **order) {
-    tsvm_tensor *x = tsvm_arg_tensor(call, 0);
-    int64_t k = tsvm_arg_int(call, 1), dim = tsvm_arg_int(call, 2), length;
-    TSVM_TRY(tsvm_length_along(x, dim, &length));
+static tsvm_status *check_k(const tsvm_op_call *call, int64_t least) {
+    int64_t k = tsvm_arg_int(call, 1), length;
+    TSVM_TRY(tsvm_length_along(tsvm_arg_tensor(call, 0), tsvm_arg_int(call, 2), &length));
     if (k < least || k > length)
         return tsvm_error(TSVM_ERR_INDEX,
                           "expected k from %" PRId64 " to %" PRId64 ", but got %" PRId64, least,
                           length, k);
-    return tsvm_order_along(call, x, dim, k, descending, order);
+    return NULL;
 }
 
 static tsvm_status *op_topk(tsvm_op_call *call) {
     tsvm_tensor *order;
-    TSVM_TRY(order_first_k(call, 0, tsvm_arg_bool(call, 3), &order));
+    TSVM_TRY(check_k(call, 0));
+    TSVM_TRY(tsvm_order_along(call, tsvm_arg_tensor(call, 0), tsvm_arg_int(call, 2),
+                              tsvm_arg_int(call, 1), tsvm_arg_bool(call, 3), &order));
     return return_picked(call, tsvm_arg_int(call, 2), order, true);
 }
 
 static tsvm_status *op_kthvalue(tsvm_op_call *call) {
-    tsvm_tensor *order;
-    TSVM_TRY(order_first_k(call, 1, false, &order));
-    if (order->rank > 0)
-        TSVM_TRY(tsvm_narrow(call, order, tsvm_arg_int(call, 2), -1, 1, &order));
-    return return_picked(call, tsvm_arg_int(call, 2), order, tsvm_arg_bool(call, 3));
+    tsvm_tensor *position;
+    TSVM_TRY(check_k(call, 1));
+    TSVM_TRY(tsvm_position_of_rank(call, tsvm_arg_tensor(call, 0), tsvm_arg_int(call, 2),
+                                   tsvm_arg_int(call, 1) - 1, &position));
+    return return_picked(call, tsvm_arg_int(call, 2), position, tsvm_arg_bool(call, 3));
 }
 
 /* The dimension of a reduction that has no answer for an empty row. */
@@ -72,21 +75,32 @@ static tsvm_status *reduced_dim(const tsvm_tensor *x, int64_t dim, int *out) {
     return NULL;
 }
 
+/* Each row has a rank of its own, so this takes a whole sort. */
+static tsvm_status *find_median_of_numbers(tsvm_op_call *call, const tsvm_tensor *x, int dim,
+                                           tsvm_tensor **index) {
+    tsvm_tensor *order, *rank;
+    TSVM_TRY(tsvm_sort_along(call, x, dim, false, NULL, &order));
+    TSVM_TRY(tsvm_binary(call, TSVM_MAP_EQ, x, x, &rank));
+    TSVM_TRY(tsvm_sum(call, rank, 1U << dim, true, &rank));
+    TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_SUB, rank, tsvm_of_int(1), &rank));
+    TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_TRUNC_DIVIDE, rank, tsvm_of_int(2), &rank));
+    return tsvm_gather_along(call, order, dim, rank, index);
+}
+
 /* The lower median's index. Where NaN counts, that of the first NaN if there is one. */
 static tsvm_status *find_median(tsvm_op_call *call, const tsvm_tensor *x, int dim, bool skip_nan,
                                 tsvm_tensor **index) {
-    int64_t length = tsvm_size_along(x, dim);
-    tsvm_tensor *order, *numbers, *rank, *has_nan;
-    TSVM_TRY(tsvm_sort_along(call, x, dim, false, NULL, &order));
-    TSVM_TRY(tsvm_binary(call, TSVM_MAP_EQ, x, x, &numbers));
-    TSVM_TRY(tsvm_sum(call, numbers, 1U << dim, true, &numbers));
-    TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_SUB, numbers, tsvm_of_int(1), &rank));
-    TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_TRUNC_DIVIDE, rank, tsvm_of_int(2), &rank));
-    if (!skip_nan) {
-        TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_LT, numbers, tsvm_of_int(length), &has_nan));
-        TSVM_TRY(tsvm_where(call, has_nan, tsvm_of_tensor(numbers), tsvm_of_tensor(rank), &rank));
-    }
-    return tsvm_gather_along(call, order, dim, rank, index);
+    bool is_floating = tsvm_dtype_is_floating(x->dtype);
+    if (skip_nan && is_floating)
+        return find_median_of_numbers(call, x, dim, index);
+    TSVM_TRY(tsvm_position_of_rank(call, x, dim, (tsvm_size_along(x, dim) - 1) / 2, index));
+    if (!is_floating)
+        return NULL;
+    tsvm_tensor *largest, *place, *has_nan;
+    TSVM_TRY(tsvm_detached(call, x, &largest));
+    TSVM_TRY(tsvm_extremes(call, TSVM_REDUCE_MAX, largest, dim, true, &largest, &place));
+    TSVM_TRY(tsvm_unary(call, TSVM_MAP_ISNAN, largest, &has_nan));
+    return tsvm_where(call, has_nan, tsvm_of_tensor(place), tsvm_of_tensor(*index), index);
 }
 
 static tsvm_status *op_median_along(tsvm_op_call *call) {

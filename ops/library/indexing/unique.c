@@ -34,33 +34,47 @@ static tsvm_status *mark_changes(tsvm_op_call *call, const tsvm_tensor *rows, ts
     TSVM_TRY(tsvm_slice(call, rows, 0, 0, -1, 1, &earlier));
     TSVM_TRY(tsvm_slice(call, rows, 0, 1, INT64_MAX, 1, &later));
     TSVM_TRY(tsvm_binary(call, TSVM_MAP_NE, earlier, later, &differs));
-    TSVM_TRY(tsvm_any(call, differs, 1U << 1, false, &differs));
+    TSVM_TRY(rows->size[1] == 1 ? tsvm_squeeze(call, differs, 1, &differs)
+                                : tsvm_any(call, differs, 1U << 1, false, &differs));
     TSVM_TRY(tsvm_full(call, TSVM_BOOL8, 1, rows->size, tsvm_of_bool(true), out));
     TSVM_TRY(tsvm_slice(call, *out, 0, 1, INT64_MAX, 1, &later));
     return tsvm_copy_into(call, later, differs);
 }
 
+/* Each group ends where the next starts. */
+static tsvm_status *count_groups(tsvm_op_call *call, const tsvm_tensor *starts, int64_t rows,
+                                 tsvm_tensor **out) {
+    tsvm_tensor *later, *earlier;
+    TSVM_TRY(tsvm_full(call, TSVM_INT64, 1, starts->size, tsvm_of_int(rows), out));
+    TSVM_TRY(tsvm_slice(call, starts, 0, 1, INT64_MAX, 1, &later));
+    TSVM_TRY(tsvm_slice(call, *out, 0, 0, -1, 1, &earlier));
+    TSVM_TRY(tsvm_copy_into(call, earlier, later));
+    return tsvm_binary(call, TSVM_MAP_SUB, *out, starts, out);
+}
+
 static tsvm_status *group_rows(tsvm_op_call *call, tsvm_tensor *rows, grouping *g) {
-    tsvm_tensor *order, *changes, *groups;
-    TSVM_TRY(tsvm_arange(call, 0, 1, rows->size[0], &order));
+    tsvm_tensor *order = NULL, *changes, *groups;
     if (g->sorts) {
+        TSVM_TRY(tsvm_arange(call, 0, 1, rows->size[0], &order));
         TSVM_TRY(sort_rows(call, rows, order));
         TSVM_TRY(tsvm_index_select(call, rows, 0, order, &rows));
     }
     TSVM_TRY(mark_changes(call, rows, &changes));
     TSVM_TRY(tsvm_nonzero_positions(call, changes, &g->firsts));
-    TSVM_TRY(tsvm_take(call, order, g->firsts, &g->firsts));
-    int64_t none = 0;
-    TSVM_TRY(tsvm_empty(call, TSVM_INT64, 1, g->wants_inverse ? rows->size : &none, &g->inverse));
-    TSVM_TRY(
-        tsvm_zeros(call, TSVM_INT64, 1, g->wants_counts ? g->firsts->size : &none, &g->counts));
-    if (!g->wants_inverse && !g->wants_counts)
+    TSVM_TRY(tsvm_empty(call, TSVM_INT64, 1, (int64_t[]){0}, &g->inverse));
+    TSVM_TRY(g->wants_counts ? count_groups(call, g->firsts, rows->size[0], &g->counts)
+                             : tsvm_empty(call, TSVM_INT64, 1, (int64_t[]){0}, &g->counts));
+    if (order)
+        TSVM_TRY(tsvm_take(call, order, g->firsts, &g->firsts));
+    if (!g->wants_inverse)
         return NULL;
     TSVM_TRY(tsvm_cumsum(call, changes, 0, &groups));
-    TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_SUB, groups, tsvm_of_int(1), &groups));
-    if (g->wants_inverse)
-        TSVM_TRY(tsvm_scatter_along(call, g->inverse, 0, order, groups, false));
-    return g->wants_counts ? tsvm_tally(call, g->counts, groups, NULL) : NULL;
+    TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_SUB, groups, tsvm_of_int(1), &g->inverse));
+    if (!order)
+        return NULL;
+    TSVM_TRY(tsvm_scatter_along(call, groups, 0, order, g->inverse, false));
+    g->inverse = groups;
+    return NULL;
 }
 
 static tsvm_status *return_groups(tsvm_op_call *call, const tsvm_tensor *values,
@@ -70,8 +84,47 @@ static tsvm_status *return_groups(tsvm_op_call *call, const tsvm_tensor *values,
     return call->op->schema.result_count > 2 ? tsvm_return_tensor(call, g->counts) : NULL;
 }
 
+/* Integers within a narrow range, such as labels, are counted instead of sorted. For any other
+ * input `*values` is NULL. */
+static tsvm_status *count_labels(tsvm_op_call *call, const tsvm_tensor *x, grouping *g,
+                                 tsvm_tensor **values) {
+    enum { FEWEST = 256 }; /* elements that repay the extra steps */
+    *values = NULL;
+    if (!tsvm_dtype_is_integer(x->dtype) || x->dtype == TSVM_UINT64 || tsvm_numel(x) < FEWEST)
+        return NULL;
+    tsvm_tensor *extreme, *bin_of, *counts, *present, *ranks;
+    tsvm_value least, most;
+    TSVM_TRY(tsvm_cast(call, x, TSVM_INT64, &bin_of));
+    TSVM_TRY(tsvm_amin(call, bin_of, TSVM_ALL_DIMS, false, &extreme));
+    TSVM_TRY(tsvm_item(call, extreme, &least));
+    TSVM_TRY(tsvm_amax(call, bin_of, TSVM_ALL_DIMS, false, &extreme));
+    TSVM_TRY(tsvm_item(call, extreme, &most));
+    if (((uint64_t)most.i - (uint64_t)least.i) / 2 > (uint64_t)tsvm_numel(x))
+        return NULL;
+    if (least.i != 0)
+        TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_SUB, bin_of, least, &bin_of));
+    TSVM_TRY(tsvm_zeros(call, TSVM_INT64, 1, (int64_t[]){most.i - least.i + 1}, &counts));
+    TSVM_TRY(tsvm_tally(call, counts, bin_of, NULL));
+    TSVM_TRY(tsvm_cast(call, counts, TSVM_BOOL8, &present));
+    TSVM_TRY(tsvm_nonzero_positions(call, present, values));
+    TSVM_TRY(tsvm_empty(call, TSVM_INT64, 1, (int64_t[]){0}, &g->inverse));
+    TSVM_TRY(g->wants_counts ? tsvm_take(call, counts, *values, &g->counts)
+                             : tsvm_empty(call, TSVM_INT64, 1, (int64_t[]){0}, &g->counts));
+    if (g->wants_inverse) {
+        TSVM_TRY(tsvm_cumsum(call, present, 0, &ranks));
+        TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_SUB, ranks, tsvm_of_int(1), &ranks));
+        TSVM_TRY(tsvm_take(call, ranks, bin_of, &g->inverse));
+    }
+    TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_ADD, *values, least, values));
+    return tsvm_cast(call, *values, x->dtype, values);
+}
+
 static tsvm_status *unique_elements(tsvm_op_call *call, grouping g) {
-    tsvm_tensor *x = tsvm_arg_tensor(call, 0), *rows, *values;
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0), *rows, *values = NULL;
+    if (g.sorts)
+        TSVM_TRY(count_labels(call, x, &g, &values));
+    if (values)
+        return return_groups(call, values, &g);
     TSVM_TRY(tsvm_reshape(call, x, 2, (int64_t[]){tsvm_numel(x), 1}, &rows));
     TSVM_TRY(group_rows(call, rows, &g));
     TSVM_TRY(tsvm_take(call, rows, g.firsts, &values));

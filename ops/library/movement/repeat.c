@@ -70,8 +70,13 @@ static tsvm_status *repeated_positions(tsvm_op_call *call, const tsvm_tensor *co
     TSVM_TRY(tsvm_select(call, ends, 0, -1, &last));
     TSVM_TRY(tsvm_item(call, last, &total));
     TSVM_TRY(expect_output_size(call, total.i));
-    TSVM_TRY(tsvm_arange(call, 0, 1, total.i, out));
-    return tsvm_search_sorted(call, ends, *out, true, out);
+    if (total.i < 0 || total.i == INT64_MAX)
+        return tsvm_error(TSVM_ERR_LIMIT, "the repeats add up to more than a tensor can hold");
+    /* The position rises by one for each run that has ended. */
+    TSVM_TRY(tsvm_zeros(call, TSVM_INT64, 1, (int64_t[]){total.i + 1}, out));
+    TSVM_TRY(tsvm_tally(call, *out, ends, NULL));
+    TSVM_TRY(tsvm_narrow(call, *out, 0, 0, total.i, out));
+    return tsvm_cumsum(call, *out, 0, out);
 }
 
 static tsvm_status *op_repeated_positions(tsvm_op_call *call) {

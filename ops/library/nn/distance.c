@@ -2,6 +2,7 @@
 #include "ops/library/nn/distance.h"
 
 #include "ops/tensor/map.h"
+#include "ops/tensor/movement.h"
 #include "ops/tensor/product/matmul.h"
 #include "ops/tensor/record.h"
 #include "ops/tensor/reduce.h"
@@ -10,7 +11,7 @@
 enum {
     /* Past this many vectors on either side, PyTorch takes Euclidean distances from a product. */
     MOST_DIRECT_VECTORS = 25,
-    DIFFERENCES_AT_ONCE = 1 << 18,
+    DIFFERENCES_AT_ONCE = 1 << 16,
 };
 
 static tsvm_status *norm_of_rows(tsvm_op_call *call, const tsvm_tensor *x, double order, bool keep,
@@ -78,12 +79,21 @@ static tsvm_status *check_order(const tsvm_tensor *x, double order) {
     return tsvm_expect_floating(x, "the input");
 }
 
-/* Writes the norms of a - b along the last dimension, and lets go of the differences. */
+/* Short vectors are laid side by side, so that the loops run across many of them. */
+static tsvm_status *side_by_side(tsvm_op_call *call, tsvm_tensor **vectors) {
+    if ((*vectors)->size[(*vectors)->rank - 1] >= (*vectors)->size[(*vectors)->rank - 2])
+        return NULL;
+    TSVM_TRY(tsvm_transpose(call, *vectors, -1, -2, vectors));
+    TSVM_TRY(tsvm_contiguous(call, *vectors, vectors));
+    return tsvm_transpose(call, *vectors, -1, -2, vectors);
+}
+
+/* Writes the norms of b - a along the last dimension, and lets go of the differences. */
 static tsvm_status *measure_into(tsvm_op_call *call, const tsvm_tensor *a, const tsvm_tensor *b,
                                  double order, const tsvm_tensor *target) {
     size_t mark = tsvm_exec_mark(call->exec);
     tsvm_tensor *distances;
-    TSVM_TRY(tsvm_binary(call, TSVM_MAP_SUB, a, b, &distances));
+    TSVM_TRY(tsvm_binary(call, TSVM_MAP_SUB, b, a, &distances));
     if (tsvm_numel(distances) == 0)
         return tsvm_fill_with(call, target, tsvm_of_int(0));
     TSVM_TRY(norm_of_rows(call, distances, order, false, &distances));
@@ -97,6 +107,7 @@ static tsvm_status *measure_directly(tsvm_op_call *call, tsvm_tensor *a, tsvm_te
                                      double order, tsvm_tensor **out) {
     int64_t rows = a->size[a->rank - 2], depth = a->size[a->rank - 1];
     TSVM_TRY(tsvm_unsqueeze(call, a, -2, &a));
+    TSVM_TRY(side_by_side(call, &b));
     TSVM_TRY(tsvm_unsqueeze(call, b, -3, &b));
     tsvm_ints shape = {0};
     TSVM_TRY(tsvm_broadcast_with(&shape, a));
@@ -114,20 +125,29 @@ static tsvm_status *measure_directly(tsvm_op_call *call, tsvm_tensor *a, tsvm_te
     return NULL;
 }
 
-/* The root of |a|^2 + |b|^2 - 2 a.b. */
+/* The root of |a|^2 + |b|^2 - 2 a.b, which is the product of [-2a, |a|^2, 1] and [b, 1, |b|^2]. */
 static tsvm_status *measure_by_product(tsvm_op_call *call, tsvm_tensor *a, tsvm_tensor *b,
                                        tsvm_tensor **out) {
-    tsvm_tensor *squares;
-    TSVM_TRY(tsvm_transpose(call, b, -1, -2, &b));
-    TSVM_TRY(tsvm_matmul(call, a, b, out));
-    TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_MUL, *out, tsvm_of_int(-2), out));
+    tsvm_tensor *sides[] = {a, b};
     for (int side = 0; side < 2; side++) {
-        TSVM_TRY(tsvm_unary(call, TSVM_MAP_SQUARE, side ? b : a, &squares));
-        TSVM_TRY(tsvm_sum(call, squares, 1U << (squares->rank - 1 - side), true, &squares));
-        TSVM_TRY(tsvm_binary(call, TSVM_MAP_ADD, *out, squares, out));
+        tsvm_tensor *x = sides[side], *extra[2];
+        TSVM_TRY(tsvm_unary(call, TSVM_MAP_SQUARE, x, &extra[side]));
+        TSVM_TRY(tsvm_sum(call, extra[side], 1U << (x->rank - 1), true, &extra[side]));
+        TSVM_TRY(
+            tsvm_full(call, x->dtype, x->rank, extra[side]->size, tsvm_of_int(1), &extra[!side]));
+        if (side == 0)
+            TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_MUL, x, tsvm_of_int(-2), &x));
+        tsvm_value parts[] = {tsvm_of_tensor(x), tsvm_of_tensor(extra[0]),
+                              tsvm_of_tensor(extra[1])};
+        TSVM_TRY(tsvm_cat(call, parts, 3, -1, &sides[side]));
     }
-    TSVM_TRY(tsvm_unary(call, TSVM_MAP_RELU, *out, out));
-    return tsvm_unary(call, TSVM_MAP_SQRT, *out, out);
+    TSVM_TRY(tsvm_transpose(call, sides[1], -1, -2, &sides[1]));
+    TSVM_TRY(tsvm_matmul(call, sides[0], sides[1], out));
+    for (int step = 0; step < 2; step++)
+        TSVM_TRY(tsvm_apply_formula(call, step ? TSVM_MAP_SQRT : TSVM_MAP_RELU,
+                                    (tsvm_value[]){tsvm_of_tensor(*out)}, TSVM_NO_DTYPE, true,
+                                    out));
+    return NULL;
 }
 
 static tsvm_status *op_cdist(tsvm_op_call *call) {
@@ -156,7 +176,7 @@ static tsvm_status *op_cdist(tsvm_op_call *call) {
 
 /* From each row to all the rows after it. */
 static tsvm_status *op_pdist(tsvm_op_call *call) {
-    const tsvm_tensor *x = tsvm_arg_tensor(call, 0);
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0);
     TSVM_TRY(tsvm_expect_rank(x, "the input", 2, 2));
     TSVM_TRY(check_order(x, tsvm_arg_float(call, 1)));
     int64_t rows = x->size[0];
@@ -164,6 +184,7 @@ static tsvm_status *op_pdist(tsvm_op_call *call) {
         return tsvm_out_of_memory();
     tsvm_tensor *out, *one, *later, *target;
     TSVM_TRY(tsvm_empty(call, x->dtype, 1, (int64_t[]){rows * (rows - 1) / 2}, &out));
+    TSVM_TRY(side_by_side(call, &x));
     for (int64_t left = rows - 1, at = 0; left > 0; at += left--) {
         TSVM_TRY(tsvm_select(call, x, 0, rows - left - 1, &one));
         TSVM_TRY(tsvm_narrow(call, x, 0, rows - left, left, &later));

@@ -98,10 +98,94 @@ static void check_sort(strided_case *c) {
     must(tsvm_narrow(&c->call, order, a.dim, 0, kept, &order));
     for (int64_t i = 0; i < tsvm_numel(order); i++)
         expect_near(c, element_at(best, i), element_at(order, i), 0);
+    int64_t rank = pick(c, 0, a.length - 1);
+    must(tsvm_position_of_rank(&c->call, x, a.dim, rank, &best));
+    must(tsvm_sort_along(&c->call, x, a.dim, false, NULL, &order));
+    must(tsvm_narrow(&c->call, order, a.dim, rank, 1, &order));
+    for (int64_t i = 0; i < tsvm_numel(order); i++)
+        expect_near(c, element_at(best, i), element_at(order, i), 0);
 }
 
 Test(indexing, sort_is_stable_and_the_first_few_agree_with_it) {
     for_strided_cases(60, check_sort);
+}
+
+static void check_search(strided_case *c) {
+    tsvm_dtype dtype = pick_dtype(c);
+    int64_t rows = pick(c, 1, 3), length = pick(c, 0, 40), count = pick(c, 1, 40);
+    tsvm_tensor *sorted = pick_tensor(c, dtype, &(tsvm_ints){2, {rows, length + 1}}), *found;
+    tsvm_tensor *values = pick_tensor(c, dtype, &(tsvm_ints){2, {rows, count}});
+    bool right = pick(c, 0, 1);
+    if (tsvm_dtype_is_floating(dtype) && pick(c, 0, 1)) {
+        tsvm_store_f64(dtype, tsvm_data(sorted), 0, NAN);
+        tsvm_store_f64(dtype, tsvm_data(values), 0, NAN);
+    }
+    must(tsvm_sort_along(&c->call, sorted, 1, false, &sorted, &found));
+    must(tsvm_narrow(&c->call, sorted, 1, 1, length, &sorted));
+    must(tsvm_search_sorted(&c->call, sorted, values, right, &found));
+    for (int64_t i = 0; i < rows * count; i++) {
+        double value = element_at(values, i), before = 0;
+        for (int64_t j = 0; j < length; j++) {
+            double other = element_at(sorted, i / count * length + j);
+            before += isnan(value) ? right || !isnan(other)
+                      : right      ? other <= value
+                                   : other < value;
+        }
+        expect_near(c, element_at(found, i), before, 0);
+    }
+}
+
+Test(indexing, a_search_counts_what_comes_before) {
+    for_strided_cases(100, check_search);
+}
+
+static void check_nonzero(strided_case *c) {
+    axis a;
+    tsvm_tensor *x = pick_table(c, &a), *columns;
+    must(tsvm_nonzero_columns(&c->call, x, &columns));
+    int64_t found = 0;
+    for (int64_t i = 0; i < tsvm_numel(x); i++) {
+        if (element_at(x, i) == 0)
+            continue;
+        for (int64_t d = x->rank - 1, rest = i; d >= 0; rest /= x->size[d--])
+            expect_near(c, element_at(columns, d * columns->size[1] + found),
+                        (double)(rest % x->size[d]), 0);
+        found++;
+    }
+    cr_assert_eq(found, columns->size[1]);
+}
+
+Test(indexing, nonzero_lists_coordinates_in_order) {
+    for_strided_cases(60, check_nonzero);
+}
+
+/* float64 takes the general way in both. */
+Test(indexing, counted_labels_are_those_that_sorting_finds) {
+    expect_result("x = torch.sub(torch.remainder(torch.pow(torch.arange(600), 2), 91), 7)\n"
+                  "x = torch.view(x, [20, 30])\n"
+                  "a, b, c = torch._unique2(x, True, True, True)\n"
+                  "d, e, f = torch._unique2(torch.to(x, 7), True, True, True)\n"
+                  "return torch.equal(torch.to(a, 7), d), torch.equal(b, e), torch.equal(c, f)",
+                  "(True, True, True)");
+}
+
+Test(indexing, bags_in_one_pass_are_those_made_in_steps) {
+    for (int n = 0; n < 8; n++) {
+        tsvm_text body = {0};
+        tsvm_text_printf(
+            &body, "w = torch.view(torch.remainder(torch.arange(1510., dtype=6), 13), [10, 151])\n"
+                   "i = torch.remainder(torch.pow(torch.arange(40), 2), 10)\n"
+                   "starts = torch.tensor([0, 0, 3, 20, 40])\n");
+        for (int dtype = 6; dtype <= 7; dtype++)
+            tsvm_text_printf(
+                &body,
+                "x%d, a, b, c = torch.embedding_bag(torch.to(w, %d), i, starts, False, "
+                "%d, False, None, %s, %s)\n",
+                dtype, dtype, n & 1, n & 2 ? "True" : "False", n & 4 ? "-6" : "None");
+        tsvm_text_printf(&body, "return torch.equal(x6, torch.to(x7, 6))");
+        expect_result(tsvm_text_string(&body), "True");
+        tsvm_text_free(&body);
+    }
 }
 
 #define TABLE "x = torch.zeros([51, 4])\ni = torch.tensor([[1, 2], [200, 300]])\n"

@@ -67,19 +67,30 @@ static void write_slices(const tsvm_pair_block *b) {
                 here += lanes * b.step.plain;                                                      \
             }                                                                                      \
             VEC_ROLLED_FOR (int64_t i = 0; i < left; i++)                                          \
-                there[i] = TSVM_COMBINED(TSVM_COMBINE_##how, there[i], here[i * b.step.plain]);    \
+                there[i] = how(there[i], here[i * b.step.plain]);                                  \
         }                                                                                          \
     }
-DEFINE_COMBINE(add_float32, float, ADD, old + next)
-DEFINE_COMBINE(max_float32, float, MAX, vec_maximum(next, old))
-DEFINE_COMBINE(min_float32, float, MIN, vec_minimum(next, old))
-DEFINE_COMBINE(add_float64, double, ADD, old + next)
-DEFINE_COMBINE(max_float64, double, MAX, dvec_maximum(next, old))
-DEFINE_COMBINE(add_int64, int64_t, ADD, old + next)
+#define ADDED(old, next) ((old) + (next))
+#define LARGER(old, next) TSVM_COMBINED(TSVM_COMBINE_MAX, old, next)
+#define SMALLER(old, next) TSVM_COMBINED(TSVM_COMBINE_MIN, old, next)
+#define REPLACED(old, next) (next)
+DEFINE_COMBINE(fill_float32, float, REPLACED, ((void)old, next))
+DEFINE_COMBINE(fill_float64, double, REPLACED, ((void)old, next))
+DEFINE_COMBINE(add_float32, float, ADDED, old + next)
+DEFINE_COMBINE(max_float32, float, LARGER, vec_maximum(next, old))
+DEFINE_COMBINE(min_float32, float, SMALLER, vec_minimum(next, old))
+DEFINE_COMBINE(add_float64, double, ADDED, old + next)
+DEFINE_COMBINE(max_float64, double, LARGER, dvec_maximum(next, old))
+DEFINE_COMBINE(add_int64, int64_t, ADDED, old + next)
 
 static tsvm_pair_fn *slice_writer(tsvm_dtype dtype, tsvm_combine combine, bool repeats) {
+    if (combine == TSVM_COMBINE_ASSIGN && !repeats)
+        return write_slices;
     if (combine == TSVM_COMBINE_ASSIGN)
-        return repeats ? NULL : write_slices;
+        return VEC_IS_FALLBACK         ? NULL
+               : dtype == TSVM_FLOAT32 ? fill_float32
+               : dtype == TSVM_FLOAT64 ? fill_float64
+                                       : NULL;
     if (combine == TSVM_COMBINE_ADD)
         return dtype == TSVM_FLOAT32   ? add_float32
                : dtype == TSVM_FLOAT64 ? add_float64
