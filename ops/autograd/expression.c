@@ -112,8 +112,8 @@ bool tsvm_expression_has_space(const tsvm_expression *expression, int steps, int
 }
 
 static tsvm_status *run_chain(tsvm_op_call *call, const tsvm_expression *e, const census *c,
-                              tsvm_tensor **out) {
-    tsvm_chain_program program = {0};
+                              tsvm_dtype dtype, tsvm_tensor **out) {
+    tsvm_chain_program program = {.in_float64 = dtype == TSVM_FLOAT64};
     tsvm_value inputs[TSVM_LOOP_OPERANDS];
     uint8_t source[TSVM_MAX_TERMS];
     int tensors = 0, numbers = 0;
@@ -127,6 +127,7 @@ static tsvm_status *run_chain(tsvm_op_call *call, const tsvm_expression *e, cons
             source[i] = (uint8_t)(TSVM_FROM_INPUT + tensors++);
         } else if (t->value.kind == TSVM_FLOAT) {
             program.constant[numbers] = (float)t->value.f;
+            program.wide_constant[numbers] = t->value.f;
             source[i] = (uint8_t)(TSVM_FROM_CONSTANT + numbers++);
         } else {
             program.step[program.step_count].formula = (uint8_t)t->formula;
@@ -135,7 +136,7 @@ static tsvm_status *run_chain(tsvm_op_call *call, const tsvm_expression *e, cons
             source[i] = (uint8_t)(TSVM_FROM_STEP + program.step_count++);
         }
     }
-    return tsvm_apply_chain(call, &program, inputs, tensors, TSVM_FLOAT32, true, out);
+    return tsvm_apply_chain(call, &program, inputs, tensors, dtype, true, out);
 }
 
 /* The step's term takes its value, and those that it was the last to read give theirs up. */
@@ -168,9 +169,10 @@ static tsvm_status *run_step(tsvm_op_call *call, tsvm_expression *e, const censu
 static tsvm_status *evaluate(tsvm_op_call *call, tsvm_expression *e, tsvm_dtype dtype,
                              tsvm_tensor **out) {
     census c = take_census(e);
-    if (dtype == TSVM_FLOAT32 && !tsvm_is_recording(call) && c.steps > 1 && c.tensors > 0 &&
+    bool has_chains = dtype == TSVM_FLOAT32 || call->device.kind == TSVM_CPU;
+    if (has_chains && !tsvm_is_recording(call) && c.steps > 1 && c.tensors > 0 &&
         fits_chain(&c, 0, 0)) {
-        TSVM_TRY(run_chain(call, e, &c, out));
+        TSVM_TRY(run_chain(call, e, &c, dtype, out));
     } else {
         for (int i = 0; i <= e->result; i++)
             if (c.last_reader[i] && e->terms[i].formula != TSVM_GIVEN_TERM)
