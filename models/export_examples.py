@@ -71,10 +71,33 @@ def reciter(text: bytes) -> Reciter:
     return model.requires_grad_(False)
 
 
+class ForceField(nn.Module):
+    """The Lennard-Jones energy of a cluster of atoms, and the forces on them."""
+
+    def __init__(self, depth: float = 1.0, diameter: float = 1.0) -> None:
+        super().__init__()
+        self.depth = depth
+        self.diameter = diameter
+
+    @torch.jit.export
+    def energy(self, positions: Tensor) -> Tensor:
+        pairs = torch.triu_indices(len(positions), len(positions), 1, device=positions.device)
+        distances = (positions[pairs[0]] - positions[pairs[1]]).square().sum(1).sqrt()
+        attraction = (self.diameter / distances) ** 6
+        return 4 * self.depth * (attraction.square() - attraction).sum()
+
+    def forward(self, positions: Tensor) -> tuple[Tensor, Tensor]:
+        energy = self.energy(positions.requires_grad_())
+        slope = torch.autograd.grad([energy], [positions])[0]
+        assert slope is not None
+        return energy, -slope
+
+
 def main() -> None:
     torch.library.define("my::add_one", "(Tensor x) -> Tensor")
     save(Loudness(), "loudness.pt")
     save(AddOne(), "add_one.pt")
+    save(ForceField(), "force_field.pt")
     vocabulary = "\n".join(f"{byte:02x}" if byte else "" for byte in range(128))
     save(reciter(b"a step writes one row of the cache."), "reciter.pt", {"vocabulary": vocabulary})
 

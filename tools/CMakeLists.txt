@@ -28,7 +28,7 @@ target_link_options(runmodel PRIVATE -Wl,--gc-sections)
 set_target_properties(runmodel PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 add_custom_target(examples)
-foreach(example smallest streams generate threads custom_operator pipeline)
+foreach(example smallest streams generate threads custom_operator pipeline dynamics)
   add_executable(example_${example} examples/${example}.c)
   target_link_libraries(example_${example} PRIVATE tsvm Threads::Threads m)
   set_target_properties(example_${example} PROPERTIES

@@ -48,3 +48,7 @@ Test(examples, pipeline_places_its_stages) {
     expect_output(EXAMPLE("pipeline") "digits.pt 0=cpu 3=cpu", 0,
                   "3 is on cpu\nthe picture shows a 1\n");
 }
+
+Test(examples, dynamics_conserves_energy) {
+    expect_output(EXAMPLE("dynamics") "force_field.pt", 0, "within 0.01% of its start\n");
+}
