@@ -156,7 +156,8 @@ static void note_arguments(tsvm_operator *op) {
 
 static bool lacks_derivative(const tsvm_operator *op) {
     if (!(op->flags & TSVM_OP_FORMULA))
-        return op->custom || (op->flags & TSVM_OP_HOST_ONLY && !op->row->backward);
+        return op->custom || op->row->gives == TSVM_GIVES_COMPLEX ||
+               (op->flags & TSVM_OP_HOST_ONLY && !op->row->backward);
     unsigned rules = tsvm_formulas[op->variant].rules;
     return rules & TSVM_RULE_FLOATS && !(rules & TSVM_RULE_GIVES_BOOL) &&
            !tsvm_derivative_of(op->variant, 0) && !tsvm_derivative_of(op->variant, 1);

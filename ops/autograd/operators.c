@@ -296,7 +296,7 @@ static tsvm_status *run_outermost(tsvm_op_call *call) {
         tsvm_tape_node *refusal;
         TSVM_TRY(prepare_refusal(call, &refusal));
         tape->operator_start = ++tape->time;
-        tape->exposures = call->op->custom != NULL;
+        tape->exposures = call->op->custom || call->op->row->flags & TSVM_OP_NO_DERIVATIVE;
         exec->recording = true;
         TSVM_TRY(run_recording(call));
         exec->recording = false;

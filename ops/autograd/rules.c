@@ -10,13 +10,12 @@
 
 #include <assert.h>
 
-typedef enum { INVERSE, DET, SVD, EIGH } helper;
+typedef enum { INVERSE, DET, SVD, EIGH, EXP } helper;
 
-const char *const tsvm_operators_of_rules[] = {[INVERSE] = "aten::linalg_inv_ex",
-                                               [DET] = "aten::linalg_det",
-                                               [SVD] = "aten::linalg_svd",
-                                               [EIGH] = "aten::linalg_eigh",
-                                               NULL};
+const char *const tsvm_operators_of_rules[] = {
+    [INVERSE] = "aten::linalg_inv_ex", [DET] = "aten::linalg_det",
+    [SVD] = "aten::linalg_svd",        [EIGH] = "aten::linalg_eigh",
+    [EXP] = "aten::linalg_matrix_exp", NULL};
 
 /* `given` are the first arguments, and the rest take their defaults. The results are temporaries.
  */
@@ -254,6 +253,8 @@ static tsvm_status *rotation(tsvm_op_call *call, const tsvm_tensor *vectors,
 tsvm_status *tsvm_eigh_backward(tsvm_op_call *call, tsvm_tape_node *node, tsvm_tensor *gradient) {
     tsvm_value args[TSVM_MAX_RESULTS];
     tsvm_tensor *f[2], *back;
+    if (gradient->rank == 1 && result_of(node) == 1) /* no vectors were asked for */
+        return tsvm_pass_zeros(call, node, 0);
     TSVM_TRY(load_arguments(call, node, args));
     TSVM_TRY(run_helper(call, EIGH, args[0].tensor, args[1], f));
     TSVM_TRY(transposed(call, f[1], &back));
@@ -294,6 +295,8 @@ tsvm_status *tsvm_svd_backward(tsvm_op_call *call, tsvm_tape_node *node, tsvm_te
     enum { U, S, VH };
     uint32_t result = node->op->schema.result_count == 1 ? S : result_of(node);
     tsvm_tensor *a, *f[3];
+    if (gradient->rank == 1 && result != S)
+        return tsvm_pass_zeros(call, node, 0);
     TSVM_TRY(tsvm_load_tensor(call, node, 0, &a));
     TSVM_TRY(run_helper(call, SVD, a, tsvm_of_bool(false), f));
     if (result == S) {
@@ -308,6 +311,28 @@ tsvm_status *tsvm_svd_backward(tsvm_op_call *call, tsvm_tape_node *node, tsvm_te
         TSVM_TRY(transposed(call, gradient, &gradient));
     }
     return tsvm_pass(call, node, 0, gradient);
+}
+
+static tsvm_status *join(tsvm_op_call *call, const tsvm_tensor *a, const tsvm_tensor *b, int dim,
+                         tsvm_tensor **out) {
+    return tsvm_cat(call, (tsvm_value[]){tsvm_of_tensor(a), tsvm_of_tensor(b)}, 2, dim, out);
+}
+
+/* The top right block of the exponential of [[a^T, gradient], [0, a^T]]. */
+tsvm_status *tsvm_matrix_exp_backward(tsvm_op_call *call, tsvm_tape_node *node,
+                                      tsvm_tensor *gradient) {
+    int64_t side = gradient->size[gradient->rank - 1];
+    tsvm_tensor *a, *zeros, *top, *bottom;
+    TSVM_TRY(tsvm_load_tensor(call, node, 0, &a));
+    TSVM_TRY(transposed(call, a, &a));
+    TSVM_TRY(tsvm_zeros(call, a->dtype, a->rank, a->size, &zeros));
+    TSVM_TRY(join(call, a, gradient, -1, &top));
+    TSVM_TRY(join(call, zeros, a, -1, &bottom));
+    TSVM_TRY(join(call, top, bottom, -2, &a));
+    TSVM_TRY(run_helper(call, EXP, a, tsvm_none(), &a));
+    TSVM_TRY(tsvm_narrow(call, a, -2, 0, side, &a));
+    TSVM_TRY(tsvm_narrow(call, a, -1, side, side, &a));
+    return tsvm_pass(call, node, 0, a);
 }
 
 tsvm_status *tsvm_record_singular_values(tsvm_op_call *call, const tsvm_tensor *x,

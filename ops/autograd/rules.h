@@ -8,7 +8,7 @@
 
 tsvm_backward_fn tsvm_inverse_backward, tsvm_det_backward, tsvm_logdet_backward,
     tsvm_slogdet_backward, tsvm_solve_backward, tsvm_solve_triangular_backward,
-    tsvm_cholesky_backward, tsvm_eigh_backward, tsvm_svd_backward;
+    tsvm_cholesky_backward, tsvm_eigh_backward, tsvm_svd_backward, tsvm_matrix_exp_backward;
 
 /* The operators that those rules run, by full name; NULL ends the list. A program that records must
  * have them. */

@@ -61,6 +61,7 @@ static size_t check_commands(const char *page) {
 Test(runmodel_docs, the_commands_print_what_is_shown) {
     cr_assert_gt(check_commands(TSVM_SOURCE_DIR "/docs/cli.md"), 10);
     cr_assert_gt(check_commands(TSVM_SOURCE_DIR "/README.md"), 0);
+    cr_assert_gt(check_commands(TSVM_SOURCE_DIR "/docs/gradients.md"), 0);
 }
 
 /* Each word of the page that starts with `prefix`, followed by `end`, is in the file `known`. */

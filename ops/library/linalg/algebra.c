@@ -1,4 +1,5 @@
 /* Linear algebra that is a few products. */
+#include "ops/autograd/rules.h"
 #include "ops/library/linalg/matrices.h"
 #include "ops/tensor/map.h"
 #include "ops/tensor/movement.h"
@@ -178,8 +179,10 @@ const tsvm_op_def tsvm_algebra_ops[] = {
     {"aten::linalg_vander(Tensor x, *, SymInt? N=None) -> Tensor", op_vander},
     {"aten::matrix_power(Tensor self, int n) -> Tensor", op_matrix_power, TSVM_OP_HOST_ONLY},
     {"aten::linalg_matrix_power(Tensor self, int n) -> Tensor", op_matrix_power, TSVM_OP_HOST_ONLY},
-    {"aten::matrix_exp(Tensor self) -> Tensor", op_matrix_exp, TSVM_OP_HOST_ONLY},
-    {"aten::linalg_matrix_exp(Tensor self) -> Tensor", op_matrix_exp, TSVM_OP_HOST_ONLY},
+    {"aten::matrix_exp(Tensor self) -> Tensor", op_matrix_exp, TSVM_OP_HOST_ONLY,
+     .backward = tsvm_matrix_exp_backward},
+    {"aten::linalg_matrix_exp(Tensor self) -> Tensor", op_matrix_exp, TSVM_OP_HOST_ONLY,
+     .backward = tsvm_matrix_exp_backward},
     {"aten::linalg_tensorinv(Tensor self, int ind=2) -> Tensor", op_tensorinv, TSVM_OP_HOST_ONLY},
     {"aten::linalg_tensorsolve(Tensor self, Tensor other, int[]? dims=None) -> Tensor",
      op_tensorsolve, TSVM_OP_HOST_ONLY},

@@ -125,8 +125,8 @@ const tsvm_op_def tsvm_detection_ops[] = {
     {"torchvision::nms(Tensor dets, Tensor scores, float iou_threshold) -> Tensor", op_nms,
      TSVM_OP_SYNCHRONISES},
     {"torchvision::roi_align(Tensor input, Tensor rois, float spatial_scale, SymInt pooled_height, SymInt pooled_width, int sampling_ratio, bool aligned) -> Tensor",
-     op_roi, TSVM_OP_SYNCHRONISES},
+     op_roi, TSVM_OP_SYNCHRONISES | TSVM_OP_NO_DERIVATIVE},
     {"torchvision::roi_pool(Tensor input, Tensor rois, float spatial_scale, SymInt pooled_height, SymInt pooled_width) -> (Tensor, Tensor)",
-     op_roi, TSVM_OP_SYNCHRONISES},
+     op_roi, TSVM_OP_SYNCHRONISES | TSVM_OP_NO_DERIVATIVE},
     {0},
 };

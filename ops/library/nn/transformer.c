@@ -274,7 +274,8 @@ static tsvm_status *op_to_padded_tensor(tsvm_op_call *call) {
 
 const tsvm_op_def tsvm_transformer_ops[] = {
     {"aten::_native_multi_head_attention(Tensor query, Tensor key, Tensor value, int embed_dim, int num_head, Tensor qkv_weight @weight, Tensor qkv_bias, Tensor proj_weight @weight, Tensor proj_bias, Tensor? mask=None, bool need_weights=True, bool average_attn_weights=True, int? mask_type=None) -> (Tensor, Tensor)",
-     op_multi_head_attention, .gives = TSVM_GIVES_SAME, .autocast = TSVM_AUTOCAST_LOWER_IN_EAGER},
+     op_multi_head_attention, TSVM_OP_NO_DERIVATIVE, .gives = TSVM_GIVES_SAME,
+     .autocast = TSVM_AUTOCAST_LOWER_IN_EAGER},
     {"aten::_transformer_encoder_layer_fwd(Tensor src, int embed_dim, int num_heads, Tensor qkv_weight @weight, Tensor qkv_bias, Tensor proj_weight @weight, Tensor proj_bias, bool use_gelu, bool norm_first, float eps, Tensor norm_weight_1, Tensor norm_bias_1, Tensor norm_weight_2, Tensor norm_bias_2, Tensor ffn_weight_1 @weight, Tensor ffn_bias_1, Tensor ffn_weight_2 @weight, Tensor ffn_bias_2, Tensor? mask=None, int? mask_type=None) -> Tensor",
      op_encoder_layer, TSVM_OP_TAKES_NESTED, .gives = TSVM_GIVES_SAME},
     {"aten::_nested_tensor_from_mask_left_aligned(Tensor t, Tensor mask) -> bool",

@@ -165,6 +165,6 @@ const tsvm_op_def tsvm_stft_ops[] = {
     {"aten::stft.center(Tensor self, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool center=True, str pad_mode=\"reflect\", bool normalized=False, bool? onesided=None, bool? return_complex=None @complex, bool? align_to_window=None) -> Tensor",
      op_stft, .gives = TSVM_GIVES_COMPLEX},
     {"aten::istft(Tensor self, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool center=True, bool normalized=False, bool? onesided=None, int? length=None, bool return_complex=False) -> Tensor",
-     op_istft, TSVM_OP_SYNCHRONISES},
+     op_istft, TSVM_OP_SYNCHRONISES | TSVM_OP_NO_DERIVATIVE},
     {0},
 };

@@ -1,10 +1,15 @@
 /* Operators that give an existing tensor other sizes or another storage. */
 #include "ops/library/views/forms.h"
+#include "ops/tensor/record.h"
+#include "vm/value/tape.h"
 
 static tsvm_status *op_resize(tsvm_op_call *call) {
     tsvm_tensor *x = tsvm_arg_tensor(call, 0);
     tsvm_ints size;
     TSVM_TRY(tsvm_arg_shape(call, 1, &size));
+    if (tsvm_is_recording(call) && tsvm_history_of(call->exec->tape, x) &&
+        (size.count != x->rank || memcmp(size.at, x->size, x->rank * sizeof *x->size) != 0))
+        return tsvm_error(TSVM_ERR_VALUE, "cannot resize variables that require grad");
     if (tsvm_arg_is_none(call, 2)) {
         TSVM_TRY(tsvm_resize(call, x, &size));
         return tsvm_return_tensor(call, x);
