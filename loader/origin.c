@@ -2,11 +2,13 @@
 #include "loader/origin.h"
 
 #include <fenv.h>
+#include <sys/stat.h>
 
 #include "loader/export/export.h"
 #include "loader/torchscript.h"
 #include "serialize/archive/archive.h"
 #include "serialize/identify.h"
+#include "vm/device/workers.h"
 
 static void finish_origin(void *payload) {
     tsvm_origin *origin = payload;
@@ -78,7 +80,8 @@ static tsvm_status *read_first_time(tsvm_origin *origin, tsvm_load *load, tsvm_r
                                     tsvm_program *program) {
     if (!origin->file) {
         tsvm_file *file;
-        tsvm_file_options options = {origin->maps, origin->memory_limit, tsvm_load_exec(load)};
+        tsvm_file_options options = {origin->maps, origin->memory_limit, tsvm_load_exec(load),
+                                     origin->verify};
         TSVM_TRY(tsvm_file_open_with(origin->path, options, &file));
         origin->file = file;
         origin->path = NULL;
@@ -86,6 +89,7 @@ static tsvm_status *read_first_time(tsvm_origin *origin, tsvm_load *load, tsvm_r
     origin->file->policy = TSVM_SOURCE_REPLACED;
     tsvm_status *status = read_file(origin, load, registry, program);
     origin->file->policy = TSVM_SOURCE_STAYS;
+    tsvm_file_forget_sums(origin->file);
     origin->was_read = true;
     return status;
 }
@@ -125,11 +129,25 @@ static tsvm_status *set_eval_mode(tsvm_object *root) {
     return status;
 }
 
+/* Reading and packing soon reach the speed of memory, and a small file is not worth a thread. */
+static int count_threads(const tsvm_origin *origin) {
+    enum { MOST_THREADS = 4, BYTES_FOR_THREAD = 2 << 20 };
+    if (origin->threads > 0)
+        return (int)origin->threads;
+    struct stat facts;
+    int64_t size = origin->file                      ? (int64_t)origin->file->size
+                   : stat(origin->path, &facts) == 0 ? facts.st_size
+                                                     : 0;
+    int64_t wanted = tsvm_min(size / BYTES_FOR_THREAD, MOST_THREADS);
+    return wanted > 1 ? (int)tsvm_min(wanted, tsvm_count_processors()) : 1;
+}
+
 static tsvm_status *read_origin(tsvm_module *module, const atomic_uint *interrupts,
                                 tsvm_after_reading *after, const void *user) {
     tsvm_origin *origin = tsvm_opaque_payload(module->origin, &origin_class);
     tsvm_program *program = &module->program;
-    tsvm_load_limits limits = {origin->time_limit, origin->memory_limit, interrupts};
+    tsvm_load_limits limits = {origin->time_limit, origin->memory_limit, interrupts,
+                               count_threads(origin)};
     tsvm_load *load;
     TSVM_TRY(tsvm_load_begin(module, &limits, &load));
     tsvm_registry *registry = NULL;

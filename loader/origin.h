@@ -12,6 +12,7 @@ typedef struct {
     bool maps, verify, eval;
     double time_limit;
     size_t memory_limit;
+    int64_t threads; /* or 0 to choose by the file's size */
     bool was_read;
 } tsvm_origin;
 

@@ -6,17 +6,23 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "serialize/crc32.h"
 #include "vm/base/portable.h"
 #include "vm/value/containers.h"
 #include "vm/value/eviction.h"
 
+/* One thread reads a segment, which is a huge page's worth, a piece at a time. A file's `sums` has
+ * the CRC-32 from the start of a segment to the end of each of its pieces. */
+enum { SEGMENT = 2 << 20, PIECE = 32 << 10, PIECES_IN_SEGMENT = SEGMENT / PIECE };
+
 static void finish_file(void *payload) {
     tsvm_file *file = payload;
     for (size_t i = 0; i < file->replacements.count; i++)
         tsvm_ref_release(&file->replacements.items[i]->ref);
     tsvm_free(file->replacements.items);
+    tsvm_free(file->sums);
     tsvm_map_free(&file->replacement_at);
     if (file->holder)
         tsvm_ref_release(&file->holder->ref);
@@ -93,6 +99,54 @@ static tsvm_status *read_to_end(int descriptor, size_t expected, tsvm_file_optio
     }
 }
 
+typedef struct {
+    const tsvm_exec *exec;
+    int descriptor;
+    uint8_t *bytes;
+    size_t size;
+    uint32_t *sums;
+    atomic_bool *failed;
+} shared_read;
+
+static void read_segments(const void *job, int64_t begin, int64_t end, int worker) {
+    enum { RUN = 8 * PIECE }; /* stays in a core's cache */
+    (void)worker;
+    const shared_read *r = job;
+    uint32_t crc = 0;
+    for (size_t at = begin * SEGMENT; at < (size_t)end * SEGMENT && at < r->size; at += RUN) {
+        size_t size = r->size - at < RUN ? r->size - at : RUN;
+        if (at % SEGMENT == 0 && r->size - at < SEGMENT)
+            tsvm_populate(r->bytes + at, r->size - at);
+        if (*r->failed || tsvm_exec_must_stop(r->exec) ||
+            pread(r->descriptor, r->bytes + at, size, (off_t)at) != (ssize_t)size) {
+            *r->failed = true;
+            return;
+        }
+        for (size_t i = at; r->sums && i + PIECE <= at + size; i += PIECE)
+            r->sums[i / PIECE] = crc = tsvm_crc32(i % SEGMENT ? crc : 0, r->bytes + i, PIECE);
+    }
+}
+
+/* It leaves the file empty where a read falls short, and read_to_end then finds out why. */
+static tsvm_status *read_in_segments(int descriptor, size_t size, tsvm_file_options options,
+                                     tsvm_file *file) {
+    TSVM_TRY(check_size(size, options.memory_limit));
+    if (options.takes_sums)
+        TSVM_TRY(tsvm_alloc(size / PIECE * sizeof *file->sums, &file->sums));
+    atomic_bool failed = false;
+    shared_read job = {options.exec, descriptor, NULL, size, file->sums, &failed};
+    TSVM_TRY(tsvm_alloc(size, &job.bytes));
+    tsvm_parallel_for(options.exec, tsvm_ceil_div((int64_t)size, SEGMENT), 1, read_segments, &job);
+    if (failed) {
+        tsvm_free(job.bytes);
+        tsvm_file_forget_sums(file);
+    } else {
+        file->bytes = job.bytes;
+        file->size = size;
+    }
+    return NULL;
+}
+
 /* Huge pages make the reading fast. Afterwards the system must not make more of them, which would
  * fill in the pages that packed weights have given back. */
 static void freeze_page_sizes(const tsvm_file *file) {
@@ -137,7 +191,10 @@ static tsvm_status *map_or_read(int descriptor, tsvm_file_options options, tsvm_
     }
     /* A heap would count the bytes for good, though packed weights give theirs back. */
     tsvm_heap *heap = tsvm_heap_enter(NULL);
-    tsvm_status *status = read_to_end(descriptor, size, options, file);
+    tsvm_status *status =
+        options.exec && size >= SEGMENT ? read_in_segments(descriptor, size, options, file) : NULL;
+    if (!status && !file->bytes)
+        status = read_to_end(descriptor, size, options, file);
     tsvm_heap_enter(heap);
     TSVM_TRY(status);
     freeze_page_sizes(file);
@@ -208,10 +265,10 @@ tsvm_status *tsvm_file_replace(const tsvm_file *file, size_t at, size_t bytes,
 }
 
 static tsvm_status *copy_part(const tsvm_file *file, size_t at, size_t bytes, tsvm_storage **out) {
-    enum { PIECE = 16 << 20 };
+    enum { RUN = 16 << 20 };
     TSVM_TRY(tsvm_storage_new(bytes, out));
-    for (size_t done = 0; done < bytes; done += PIECE) {
-        size_t size = bytes - done < PIECE ? bytes - done : PIECE;
+    for (size_t done = 0; done < bytes; done += RUN) {
+        size_t size = bytes - done < RUN ? bytes - done : RUN;
         memcpy((char *)(*out)->data + done, file->bytes + at + done, size);
         if (file->policy != TSVM_SOURCE_STAYS && done + size < bytes)
             tsvm_discard_pages(file->bytes + at + done, size);
@@ -282,14 +339,39 @@ void tsvm_drop_pages(const tsvm_storage *storage, size_t at, size_t bytes) {
         madvise((void *)first, end - first, MADV_DONTNEED);
 }
 
+/* Of the bytes from `at` up to `end`, as they were read. */
+static uint32_t crc32_from_sums(const tsvm_file *file, size_t at, size_t end) {
+    size_t piece = (at + PIECE - 1) / PIECE, last = end / PIECE;
+    uint32_t crc = tsvm_crc32(0, file->bytes + at, piece * PIECE - at);
+    for (size_t next; piece < last; piece = next) {
+        next = (piece / PIECES_IN_SEGMENT + 1) * PIECES_IN_SEGMENT;
+        next = next < last ? next : last;
+        /* Combining is linear, so this also takes out what the segment holds before the piece. */
+        uint32_t before = piece % PIECES_IN_SEGMENT ? file->sums[piece - 1] : 0;
+        crc = (uint32_t)crc32_combine(crc ^ before, file->sums[next - 1],
+                                      (z_off_t)((next - piece) * PIECE));
+    }
+    return tsvm_crc32(crc, file->bytes + last * PIECE, end - last * PIECE);
+}
+
 uint32_t tsvm_storage_crc32(const tsvm_storage *storage) {
-    enum { PIECE = 4 << 20, WORTH_DROPPING = 128 << 10 };
+    enum { RUN = 4 << 20, WORTH_DROPPING = 128 << 10 };
+    const tsvm_file *file = storage->release == release_file ? storage->owner : NULL;
+    if (file && file->sums && storage->bytes >= 2 * PIECE) {
+        size_t at = (size_t)((const uint8_t *)storage->data - file->bytes);
+        return crc32_from_sums(file, at, at + storage->bytes);
+    }
     uint32_t crc = 0;
-    for (size_t at = 0; at < storage->bytes; at += PIECE) {
-        size_t size = storage->bytes - at < PIECE ? storage->bytes - at : PIECE;
+    for (size_t at = 0; at < storage->bytes; at += RUN) {
+        size_t size = storage->bytes - at < RUN ? storage->bytes - at : RUN;
         crc = tsvm_crc32(crc, (const char *)storage->data + at, size);
         if (size >= WORTH_DROPPING)
             tsvm_drop_pages(storage, at, size);
     }
     return crc;
+}
+
+void tsvm_file_forget_sums(tsvm_file *file) {
+    tsvm_free(file->sums);
+    file->sums = NULL;
 }

@@ -21,13 +21,15 @@ typedef struct {
     tsvm_source_policy policy;
     tsvm_map replacement_at;
     TSVM_ARRAY(tsvm_storage *) replacements;
+    uint32_t *sums; /* checksums that were taken as it was read, or NULL: see serialize/file.c */
 } tsvm_file;
 
 /* All zeros reads a file of any size. */
 typedef struct {
-    bool maps;             /* where the system allows it */
-    size_t memory_limit;   /* for a file that is read */
-    const tsvm_exec *exec; /* whose time limit and interrupts apply */
+    bool maps;           /* where the system allows it */
+    size_t memory_limit; /* for a file that is read */
+    tsvm_exec *exec;     /* whose threads read it, and whose time limit and interrupts apply */
+    bool takes_sums;     /* for tsvm_storage_crc32, while the bytes are in the cache */
 } tsvm_file_options;
 
 /* The message of a failure leaves the path to the caller. The bytes belong to no heap. */
@@ -59,6 +61,8 @@ bool tsvm_is_mapped(const tsvm_storage *storage);
 void tsvm_drop_pages(const tsvm_storage *storage, size_t at, size_t bytes);
 /* The CRC-32 of a storage on the host. It leaves no large part of a mapped file resident. */
 uint32_t tsvm_storage_crc32(const tsvm_storage *storage);
+/* Must come before any part of the file is vacated or written. */
+void tsvm_file_forget_sums(tsvm_file *file);
 
 /* Consumes `status`. Where numbers from a file gave an error of shape, index or value, the host
  * should hear that the file is damaged. */

@@ -1,5 +1,6 @@
 /* The zip reader, on sound files and on damaged ones. */
 #include "serialize/zip.h"
+#include "serialize/crc32.h"
 
 #include "serialize/zip_format.h"
 #include "serialize/zip_writer.h"
@@ -119,4 +120,29 @@ Test(zip, dropping_pages_never_loses_bytes) {
         tsvm_ref_release(&part->ref);
         tsvm_ref_release(files[i]->ref);
     }
+}
+
+Test(zip, sums_taken_while_reading_give_the_checksum_of_any_part) {
+    enum { SIZE = (5 << 20) + 12345 };
+    static uint8_t bytes[SIZE];
+    uint64_t random = 1;
+    for (size_t i = 0; i < SIZE; i++)
+        bytes[i] = (uint8_t)((random = random * 6364136223846793005U + 1) >> 56);
+    put_file("noise", bytes, SIZE);
+    tsvm_exec exec;
+    tsvm_file *file;
+    OK(tsvm_exec_init(&exec, &(tsvm_settings){0}, 3));
+    OK(tsvm_file_open_with("noise", (tsvm_file_options){.exec = &exec, .takes_sums = true}, &file));
+    tsvm_exec_finish(&exec);
+    cr_assert(file->sums && file->size == SIZE && memcmp(file->bytes, bytes, SIZE) == 0);
+    static const size_t edges[] = {0, 16, 1 << 15, 70000, 2 << 20, (2 << 20) + 64, 9 << 19, SIZE};
+    for (size_t from = 0; from < TSVM_COUNT_OF(edges); from++)
+        for (size_t to = from + 1; to < TSVM_COUNT_OF(edges); to++) {
+            tsvm_storage *part;
+            size_t size = edges[to] - edges[from];
+            OK(tsvm_file_part(file, edges[from], size, &part));
+            cr_assert_eq(tsvm_storage_crc32(part), tsvm_crc32(0, bytes + edges[from], size));
+            tsvm_ref_release(&part->ref);
+        }
+    tsvm_ref_release(file->ref);
 }

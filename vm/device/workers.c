@@ -211,3 +211,8 @@ void tsvm_parallel_for(tsvm_exec *exec, int64_t count, int64_t grain, tsvm_task_
         relax();
     }
 }
+
+int tsvm_count_processors(void) {
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}

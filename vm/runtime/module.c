@@ -177,12 +177,20 @@ static void free_load(tsvm_load *load) {
     tsvm_free(load);
 }
 
+static tsvm_status *start_machine(tsvm_machine *machine, const tsvm_module *module, int threads) {
+    tsvm_status *status = tsvm_machine_init(machine, &module->program, &module->settings, threads);
+    if (!status || threads == 1)
+        return status;
+    tsvm_status_free(status);
+    return start_machine(machine, module, 1);
+}
+
 tsvm_status *tsvm_load_begin(tsvm_module *module, const tsvm_load_limits *limits, tsvm_load **out) {
     tsvm_load *load;
     TSVM_TRY(tsvm_alloc_zeroed(1, sizeof *load, &load));
     tsvm_status *status = tsvm_heap_new(false, limits->memory_limit, &load->heap);
     if (!status)
-        status = tsvm_machine_init(&load->machine, &module->program, &module->settings, 1);
+        status = start_machine(&load->machine, module, limits->threads);
     load->machine.module = load->module = module;
     load->machine.exec.time_limit = limits->time_limit;
     load->machine.exec.interrupts = limits->interrupts;

@@ -43,6 +43,7 @@ typedef struct {
     double time_limit;             /* seconds, or 0 */
     size_t memory_limit;           /* bytes, or 0 */
     const atomic_uint *interrupts; /* the load stops when this changes; may be NULL */
+    int threads; /* the caller's among them. It goes on alone if the system has no more. */
 } tsvm_load_limits;
 
 /* The module's settings must be complete. Until the end, this thread allocates under the limit. */
