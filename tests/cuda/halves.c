@@ -48,7 +48,7 @@ Test(halves, products) {
 Test(halves, products_on_7_5, .init = be_7_5) {
     NEEDS(on_simulator());
     compare_products(20);
-    expect_runs(OPTIONS("mma_gemm_f16", "large_mma_gemm_f16", "tiled_gemm_bf16"));
+    expect_runs(OPTIONS("mma_gemm_f16", "tiled_gemm_bf16"));
 }
 
 static void compare_convolutions(int rounds) {
@@ -95,7 +95,7 @@ Test(halves, convolutions) {
 Test(halves, convolutions_on_7_5, .init = be_7_5) {
     NEEDS(on_simulator());
     compare_convolutions(40);
-    expect_runs(OPTIONS("mma_conv_f16", "large_mma_conv_f16", "tiled_conv_bf16"));
+    expect_runs(OPTIONS("mma_conv_f16", "tiled_conv_bf16"));
 }
 
 /* Folded into the weights, the first scale would leave them subnormal and the second infinite. */

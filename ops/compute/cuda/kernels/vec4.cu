@@ -1,5 +1,7 @@
 /* Runs a chain on four neighbouring elements at a time, all in registers. Every thread takes the
  * same steps, so interpreting them costs no divergence. */
+#define RESIDENT_BLOCKS 4
+
 #include "ops/compute/cuda/kernels/vec4.h"
 
 #include "ops/compute/cuda/kernels/vec4.cuh"

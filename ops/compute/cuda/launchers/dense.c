@@ -16,7 +16,8 @@ static int64_t count_tiles(const tsvm_product_sizes *sizes, int64_t tile) {
 /* Where it fills the GPU, and computes at most a quarter more beyond the edges. */
 static bool suits_large_tile(const tsvm_queue *queue, const tsvm_product_sizes *sizes) {
     int64_t large = count_tiles(sizes, TSVM_LARGE_TILE);
-    return (sizes->dtype == TSVM_FLOAT32 || tsvm_has_tensor_cores(queue, sizes->dtype)) &&
+    return (sizes->dtype == TSVM_FLOAT32 ||
+            (tsvm_dtype_is_half(sizes->dtype) && queue->gpu->capability >= 80)) &&
            sizes->has_whole_chunks && sizes->depth % 8 == 0 &&
            large >= queue->gpu->multiprocessors && 16 * large <= 5 * count_tiles(sizes, TSVM_TILE);
 }

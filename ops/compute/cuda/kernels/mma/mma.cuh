@@ -6,6 +6,12 @@
 
 using chunk = uint4;
 
+#if __CUDA_ARCH__ >= 800
+constexpr bool HAS_ASYNCHRONOUS_COPIES = true;
+#else
+constexpr bool HAS_ASYNCHRONOUS_COPIES = false;
+#endif
+
 /* Where a chunk lies in a matrix whose rows have CHUNKS of them. The exclusive or sends one column
  * of any eight rows, which ldmatrix reads at once, to different banks. */
 template <int CHUNKS> DEVICE int swizzle(int row, int column) {

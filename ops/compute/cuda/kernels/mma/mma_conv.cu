@@ -52,4 +52,4 @@ TYPED_KERNELS(mma_conv, tsvm_conv_plan, TSVM_MMA_TYPES)
 template <class T> DEVICE void large_mma_conv(const tsvm_conv_plan &plan) {
     mma_conv<T, TSVM_LARGE_TILE>(plan);
 }
-TYPED_KERNELS(large_mma_conv, tsvm_conv_plan, TSVM_MMA_TYPES)
+TYPED_KERNELS(large_mma_conv, tsvm_conv_plan, TSVM_LARGE_MMA_TYPES)

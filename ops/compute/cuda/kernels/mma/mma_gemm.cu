@@ -33,4 +33,4 @@ TYPED_KERNELS(mma_gemm, tsvm_gemm_plan, TSVM_MMA_TYPES)
 template <class T> DEVICE void large_mma_gemm(const tsvm_gemm_plan &plan) {
     mma_gemm<T, TSVM_LARGE_TILE>(plan);
 }
-TYPED_KERNELS(large_mma_gemm, tsvm_gemm_plan, TSVM_MMA_TYPES)
+TYPED_KERNELS(large_mma_gemm, tsvm_gemm_plan, TSVM_LARGE_MMA_TYPES)

@@ -72,7 +72,9 @@ template <class T, int TILE> struct matrix_loader : loader<TILE> {
 /* One block's part of a tsvm_tiling. Its warps are two down and four across. */
 template <class T, int TILE> struct mma_tile {
     static constexpr int DOWN = TILE / 2 / 16, ACROSS = TILE / 4 / 8;
-    static constexpr int SLAB = TILE * CHUNKS_DEEP, STAGES = TILE == TSVM_TILE ? 4 : 3;
+    /* Plain copies overlap only with other blocks' products, so leave those the memory. */
+    static constexpr int STAGES = TILE == TSVM_TILE && HAS_ASYNCHRONOUS_COPIES ? 4 : 3;
+    static constexpr int SLAB = TILE * CHUNKS_DEEP;
 
     vec4<float> sums[DOWN * ACROSS] = {};
 
