@@ -100,6 +100,38 @@ Test(quantised, only_rows_with_a_rule_take_such_tensors) {
     expect_error("return torch.quantize_per_tensor(torch.ones([1]), 1., 0, 0)", "quantised dtype");
 }
 
+Test(quantised, text_shows_the_real_values) {
+    expect_result(Q "return torch.format('{}', q)",
+                  " 1 -2\n[ QuantizedCPUQUInt8Type{1,2}, qscheme: per_tensor_affine, scale: 0.5, "
+                  "zero_point: 8 ]");
+}
+
+Test(quantised, a_write_to_an_argument_gives_it_the_new_scale) {
+    script_model model = {.attributes = "kept : Optional[Tensor]",
+                          .setup = "self.kept = None",
+                          .methods = "def forward(self, x: Tensor) -> NoneType:\n"
+                                     "  self.kept = x\n"
+                                     "  torch.hardsigmoid_(x)"};
+    tsvm_module *module = script_open(model);
+    tsvm_context *context;
+    tsvm_value *matrix = new_matrix(-1, 1);
+    float values[4];
+    OK(tsvm_context_new(module, NULL, &context));
+    cr_assert_str_eq(script_call(module, context, NULL, &matrix, 1), "None");
+    OK(tsvm_value_read(matrix, TSVM_FLOAT32, values, 4));
+    cr_assert(values[0] == 43 / 256.F && values[3] == 255 / 256.F);
+    tsvm_value_free(matrix);
+    tsvm_context_free(context);
+    tsvm_module_free(module);
+}
+
+Test(quantised, fake_quantisation_passes_gradients_straight_through) {
+    expect_result("x = torch.requires_grad_(torch.tensor([0.3, 9.]))\n"
+                  "y = torch.fake_quantize_per_tensor_affine(x, 0.25, 0, 0, 7)\n"
+                  "return (torch.detach(y), torch.autograd.grad([torch.sum(y)], [x]))",
+                  "(float32[2]{0.25, 1.75}, [float32[2]{1., 0.}])");
+}
+
 Test(quantised, layers_check_their_operands) {
 #define LINEAR(input, zero) "return ops.quantized.linear(" input ", packed, 1., " zero ")"
 #define PACKED(axis) Q W axis ", 12)\npacked = ops.quantized.linear_prepack(w)\n"

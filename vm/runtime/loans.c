@@ -169,7 +169,7 @@ tsvm_status *tsvm_note_moved_arguments(tsvm_loans *loans, tsvm_value arguments) 
 
 static bool is_same_view(const tsvm_tensor *a, const tsvm_tensor *b) {
     bool same = a->storage == b->storage && a->offset == b->offset && a->dtype == b->dtype &&
-                a->rank == b->rank;
+                a->rank == b->rank && a->extra == b->extra;
     for (int d = 0; same && d < a->rank; d++)
         same = a->size[d] == b->size[d] && a->stride[d] == b->stride[d];
     return same;
