@@ -32,16 +32,49 @@ static tsvm_status *copy_blocks(copier *c, int dim, int64_t from, int64_t to) {
         return tsvm_run_gather(c->call, &c->job);
     }
     int64_t table = c->x->stride[dim], plain = c->target->stride[dim];
-    for (size_t i = 0; i < TSVM_COUNT_OF(c->runs->at); i++) {
-        tsvm_run run = c->runs[dim].at[i];
+    const tsvm_run *runs = c->runs[dim].at;
+    const int64_t before[] = {0, runs[0].length, runs[0].length + runs[1].length};
+    /* The middle goes first: it streams through memory, and leaves the margins' lines in the cache.
+     */
+    static const int order[] = {1, 0, 2};
+    for (size_t i = 0; i < TSVM_COUNT_OF(order); i++) {
+        tsvm_run run = runs[order[i]];
         if (run.length == 0)
             continue;
         pairs->dim[dim] =
             (tsvm_pair_dim){.size = run.length, .table = run.step * table, .plain = plain};
-        TSVM_TRY(copy_blocks(c, dim + 1, from + run.start * table, to));
-        to += run.length * plain;
+        TSVM_TRY(copy_blocks(c, dim + 1, from + run.start * table, to + before[order[i]] * plain));
     }
     return NULL;
+}
+
+enum { PART_ELEMENTS = 1 << 16 }; /* for each thread; with their source, they fit its cache */
+
+/* With a length of 0 where there are several. */
+static tsvm_run only_run(const tsvm_runs *runs) {
+    tsvm_run found = {0};
+    int count = 0;
+    for (size_t i = 0; i < TSVM_COUNT_OF(runs->at); i++)
+        if (runs->at[i].length > 0)
+            found = count++ ? (tsvm_run){0} : runs->at[i];
+    return found;
+}
+
+/* Blocks that share rows are copied a part at a time on the CPU, so that each row is fetched once.
+ * This gives the target's outermost dimension, or -1 where the copy is better left whole. */
+static int dim_to_cut(const copier *c) {
+    const tsvm_tensor *target = c->target;
+    if (c->call->device.kind != TSVM_CPU || tsvm_is_recording(c->call) ||
+        tsvm_numel(target) < 4 * PART_ELEMENTS)
+        return -1;
+    int outermost = -1;
+    bool shares_rows = false;
+    for (int d = 0; d < target->rank; d++) {
+        shares_rows |= target->stride[d] == 1 && only_run(&c->runs[d]).length == 0;
+        if (target->size[d] > 1 && (outermost < 0 || target->stride[d] > target->stride[outermost]))
+            outermost = d;
+    }
+    return shares_rows && only_run(&c->runs[outermost]).length > 0 ? outermost : -1;
 }
 
 tsvm_status *tsvm_copy_runs(tsvm_op_call *call, const tsvm_tensor *target, const tsvm_tensor *x,
@@ -50,7 +83,19 @@ tsvm_status *tsvm_copy_runs(tsvm_op_call *call, const tsvm_tensor *target, const
     tsvm_select_all(&c.job.pairs, x);
     if (tsvm_numel(target) == 0)
         return tsvm_is_recording(call) ? record_block(&c, 0) : NULL;
-    return copy_blocks(&c, 0, 0, 0);
+    int dim = dim_to_cut(&c);
+    if (dim < 0)
+        return copy_blocks(&c, 0, 0, 0);
+    tsvm_runs part[TSVM_MAX_RANK];
+    c.runs = memcpy(part, runs, x->rank * sizeof *runs);
+    tsvm_run whole = only_run(&runs[dim]);
+    int64_t step = 1 + PART_ELEMENTS * call->exec->thread_count / target->stride[dim];
+    for (int64_t first = 0; first < whole.length; first += step) {
+        part[dim] = (tsvm_runs){
+            {{whole.start + first * whole.step, whole.step, tsvm_min(step, whole.length - first)}}};
+        TSVM_TRY(copy_blocks(&c, 0, 0, first * target->stride[dim]));
+    }
+    return NULL;
 }
 
 tsvm_status *tsvm_flip(tsvm_op_call *call, const tsvm_tensor *x, uint32_t dims, tsvm_tensor **out) {

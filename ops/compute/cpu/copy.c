@@ -8,6 +8,7 @@ enum { CAST_TILE = 256, SHORT_ROW = 8 };
 
 static inline void move_strided(char *to, int64_t to_stride, const char *from, int64_t from_stride,
                                 int64_t count, int64_t size) {
+#pragma GCC unroll 4
     for (int64_t i = 0; i < count; i++)
         memcpy(to + i * to_stride * size, from + i * from_stride * size, size);
 }
@@ -116,7 +117,8 @@ static void cast_row(const tsvm_copy_kernels *kernels, const tsvm_loop_block *to
 /* Moves the block on, past what a vector kernel did of each row, and gives the columns left. */
 static int64_t cast_whole_vectors(const tsvm_copy_kernels *kernels, tsvm_loop_block *to,
                                   tsvm_loop_block *from, int64_t rows, int64_t columns) {
-    if (to->column_stride != 1 || from->column_stride != 1)
+    if (to->column_stride != 1 || from->column_stride != 1 || tsvm_dtype_is_half(to->dtype) ||
+        tsvm_dtype_is_half(from->dtype))
         return columns;
     int64_t done = 1;
     for (int64_t row = 0; row < rows && done > 0; row++)

@@ -1,6 +1,8 @@
 /* Locate, gather, scatter, bags and compact on the CPU. */
 #include "ops/compute/cpu/gather.h"
 
+#include <endian.h>
+
 #include "ops/compute/cpu/blocks.h"
 #include "ops/compute/primitives/primitives.h"
 #include "vm/device/pace.h"
@@ -217,14 +219,16 @@ tsvm_status *tsvm_cpu_bags(tsvm_exec *exec, const tsvm_bags *job) {
 /* Lists the true elements of a short mask, with no branch on any one of them. */
 static int list_hits(const uint8_t *mask, int length, int *hits) {
     int count = 0, i = 0;
-    for (uint64_t eight; i + 8 <= length; i += 8) {
+    for (; i + 8 <= length; i += 8) {
+        uint64_t eight;
         memcpy(&eight, mask + i, sizeof eight);
-        if (eight == 0)
-            continue;
+        if (eight == 0 && count < i / 16)
+            continue; /* a branch that only a sparse mask makes predictable */
+        eight = le64toh(eight);
 #pragma GCC unroll 8
-        for (int j = i; j < i + 8; j++) {
-            hits[count] = j;
-            count += mask[j] != 0;
+        for (int j = 0; j < 8; j++) {
+            hits[count] = i + j;
+            count += (eight >> 8 * j & 255) != 0;
         }
     }
     for (; i < length; i++) {

@@ -17,6 +17,8 @@ static tsvm_formula_kernel *find_kernel(tsvm_isa isa, tsvm_dtype dtype, tsvm_for
         return TSVM_SIMD_FOR(isa, tsvm_float32_formulas)->find(dtype, formula);
     if (dtype == TSVM_FLOAT64 || dtype == TSVM_COMPLEX128)
         return TSVM_SIMD_FOR(isa, tsvm_float64_formulas)->find(dtype, formula);
+    if (tsvm_dtype_is_half(dtype))
+        return TSVM_SIMD_FOR(isa, tsvm_half_formulas)->find(dtype, formula);
     return TSVM_SIMD_FOR(isa, tsvm_integer_formulas)->find(dtype, formula);
 }
 
@@ -81,7 +83,8 @@ static tsvm_dtype narrowest_dtype(const tsvm_pointwise *job) {
     int first = rules & TSVM_RULE_CONDITION && loop->operand[1].dtype == TSVM_BOOL8 ? 2 : 1;
     for (int k = first; k < loop->count && dtype == TSVM_NO_DTYPE; k++)
         dtype = loop->operand[k].data ? loop->operand[k].dtype : dtype;
-    if (job->dtype == TSVM_INT64 ? !tsvm_dtype_is_integer(dtype) : dtype != TSVM_BOOL8)
+    if (job->dtype == TSVM_INT64 ? !tsvm_dtype_is_integer(dtype)
+                                 : dtype != TSVM_BOOL8 && !tsvm_dtype_is_half(dtype))
         return job->dtype;
     for (int k = first; k < loop->count; k++) {
         const tsvm_operand *operand = &loop->operand[k];

@@ -16,6 +16,7 @@ typedef struct {
 /* The first two also serve complex numbers with such parts, and the last bools. */
 TSVM_SIMD_DECLARE(tsvm_formula_kernels, tsvm_float32_formulas);
 TSVM_SIMD_DECLARE(tsvm_formula_kernels, tsvm_float64_formulas);
+TSVM_SIMD_DECLARE(tsvm_formula_kernels, tsvm_half_formulas);
 TSVM_SIMD_DECLARE(tsvm_formula_kernels, tsvm_integer_formulas);
 
 typedef struct {

@@ -147,6 +147,14 @@ static uint64_t middle_of_range(const uint64_t *keys, int64_t count) {
     return low + (high - low) / 2;
 }
 
+/* Writes the key at both ends of what is free, and keeps it at the one where it belongs, if any. */
+static inline void set_aside(uint64_t key, uint64_t pivot, uint64_t *to, int64_t *below,
+                             int64_t *last) {
+    to[*below] = to[*last] = key;
+    *below += key < pivot;
+    *last -= key > pivot;
+}
+
 /* Quickselect, through `spare`, which has twice the room. `*rank` becomes the rank among the keys
  * that equal the result. After too many bad pivots it halves the keys' range instead, so no order
  * takes quadratic time. */
@@ -160,12 +168,17 @@ static uint64_t select_key(const uint64_t *keys, uint64_t *spare, int64_t count,
                                                              keys[count - 1 - count / 4]);
         uint64_t *to = spare + side * length;
         int64_t below = 0, last = count - 1;
-        for (int64_t i = 0; i < count; i++) {
-            uint64_t key = keys[i];
-            to[below] = to[last] = key;
-            below += key < pivot;
-            last -= key > pivot;
+        /* Some processors make a load wait for the addresses of earlier stores, so loads go first.
+         */
+        int64_t i = 0;
+        for (; i + 4 <= count; i += 4) {
+            const uint64_t next[] = {keys[i], keys[i + 1], keys[i + 2], keys[i + 3]};
+#pragma GCC unroll 4
+            for (int j = 0; j < 4; j++)
+                set_aside(next[j], pivot, to, &below, &last);
         }
+        for (; i < count; i++)
+            set_aside(keys[i], pivot, to, &below, &last);
         bool is_below = *rank < below;
         if ((!is_below && *rank <= last) || tsvm_pace_stops(pace, count)) {
             *rank -= below;

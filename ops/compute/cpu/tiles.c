@@ -19,9 +19,9 @@ typedef struct {
     tsvm_isa isa;
     tsvm_tile_fn *function;
     const void *job;
-    /* A bit for each operand: whether it is one run in the loop's order, whether all its rows are
-     * the same, and whether it needs a tile. */
-    unsigned is_flat, repeats, is_staged;
+    /* A bit for each operand: whether all its rows are evenly spaced, and whether it needs a tile.
+     */
+    unsigned is_even, is_staged;
     int64_t rows_in_tile, row_count; /* where rows are packed */
     tsvm_constant constants[TSVM_LOOP_OPERANDS];
 } tile_walk;
@@ -78,10 +78,9 @@ static void move_packed(const tile_walk *walk, int k, char *tile, int64_t first,
     int64_t columns = loop->size[0], size = (int64_t)tsvm_element_size(operand->dtype);
     tsvm_loop_block packed = {tile, walk->tiling.dtype, columns, 1};
     tsvm_loop_block lying = tsvm_first_block(operand);
-    if (walk->is_flat >> k & 1) {
-        lying.data = (char *)operand->data + first * columns * size;
-        tsvm_convert_block(walk->isa, k ? &packed : &lying, k ? &lying : &packed, 1,
-                           rows * columns);
+    if (walk->is_even >> k & 1) {
+        lying.data = (char *)operand->data + first * lying.row_stride * size;
+        tsvm_convert_block(walk->isa, k ? &packed : &lying, k ? &lying : &packed, rows, columns);
         return;
     }
     int64_t index[TSVM_MAX_RANK], at = 0;
@@ -122,7 +121,8 @@ static void run_packed(const void *context, int64_t begin, int64_t end, int work
                 blocks[k] = constant_block(walk, k);
             } else if (walk->is_staged >> k & 1) {
                 blocks[k].data = tile_of(walk, tiles, k);
-                if (k > 0 && (tile == begin || !(walk->repeats >> k & 1)))
+                bool repeats = walk->is_even >> k & 1 && loop->operand[k].stride[1] == 0;
+                if (k > 0 && (tile == begin || !repeats))
                     move_packed(walk, k, blocks[k].data, first, rows);
             } else {
                 blocks[k].data = tsvm_block_at(&blocks[k], 0, first * loop->size[0]);
@@ -144,16 +144,19 @@ static bool plan_packing(tile_walk *walk) {
     bool is_strided = false;
     for (int k = 0; k < loop->count; k++) {
         const int64_t *stride = loop->operand[k].stride;
-        bool is_flat = stride[0] == 1, repeats = true;
-        for (int d = 1; d < loop->rank; d++) {
-            is_flat &= stride[d] == stride[d - 1] * loop->size[d - 1];
-            repeats &= stride[d] == 0;
-        }
-        walk->is_flat |= (unsigned)is_flat << k;
-        walk->repeats |= (unsigned)repeats << k;
+        bool is_even = true;
+        for (int d = 2; d < loop->rank; d++)
+            is_even &= stride[d] == stride[d - 1] * loop->size[d - 1];
+        walk->is_even |= (unsigned)is_even << k;
         is_strided |= stride[0] > 1;
     }
     return walk->row_count >= FEWEST_PACKED_ROWS && (!is_strided || columns <= SHORT_STRIDED_ROW);
+}
+
+/* Whether an operand is one run in the loop's order. */
+static bool is_flat(const tile_walk *walk, int k) {
+    const int64_t *stride = walk->loop->operand[k].stride;
+    return walk->is_even >> k & 1 && stride[0] == 1 && stride[1] == walk->loop->size[0];
 }
 
 void tsvm_for_tiles(tsvm_exec *exec, const tsvm_loop *loop, tsvm_tiling *tiling,
@@ -164,7 +167,7 @@ void tsvm_for_tiles(tsvm_exec *exec, const tsvm_loop *loop, tsvm_tiling *tiling,
     walk.isa = exec->settings->isa;
     walk.function = function;
     walk.job = job;
-    walk.is_flat = walk.repeats = walk.is_staged = 0;
+    walk.is_even = walk.is_staged = 0;
     bool packs = plan_packing(&walk);
     int tiles = tiling->spare_tiles;
     for (int k = 0; k < loop->count; k++) {
@@ -175,8 +178,8 @@ void tsvm_for_tiles(tsvm_exec *exec, const tsvm_loop *loop, tsvm_tiling *tiling,
                                  &operand->constant);
         else if (!operand->data)
             walk.constants[k] = operand->constant;
-        else if (converts || (packs ? !(walk.is_flat >> k & 1)
-                                    : tiling->needs_vectors && operand->stride[0] > 1)) {
+        else if (converts ||
+                 (packs ? !is_flat(&walk, k) : tiling->needs_vectors && operand->stride[0] > 1)) {
             walk.is_staged |= 1U << k;
             tiles++;
         }

@@ -95,6 +95,24 @@ Test(vector_formulas, of_integers_agree_with_the_table) {
     for_strided_cases(TSVM_FORMULA_COUNT, check_integers);
 }
 
+static void check_halves(strided_case *c) {
+    static const tsvm_formula formulas[] = {TSVM_MAP_ADD, TSVM_MAP_SUB, TSVM_MAP_MUL, TSVM_MAP_DIV};
+    strided_case of_formula = *c;
+    tsvm_formula formula = of_formula.seed = formulas[c->seed / 2];
+    tsvm_dtype dtype = c->seed % 2 ? TSVM_FLOAT16 : TSVM_BFLOAT16;
+    const void *x[TSVM_MAX_OPERANDS];
+    const tsvm_tensor *out = apply_to_edges(&of_formula, dtype, x);
+    for (int64_t i = 0; i < PAIRS; i++) {
+        float wanted = tsvm_formula_f32(formula, tsvm_load_f32(dtype, x[0], i),
+                                        tsvm_load_f32(dtype, x[1], i), 0, 0);
+        expect_near(c, element_within(out, out, i), rounded_to(dtype, wanted), 0);
+    }
+}
+
+Test(vector_formulas, of_half_types_round_once) {
+    for_strided_cases(8, check_halves);
+}
+
 static void check_complex(strided_case *c) {
     static const tsvm_formula formulas[] = {TSVM_MAP_ADD,     TSVM_MAP_SUB,    TSVM_MAP_NEG,
                                             TSVM_MAP_MUL,     TSVM_MAP_SQUARE, TSVM_MAP_CONJ,
@@ -126,6 +144,10 @@ static long double logistic(long double x) {
     return 1 / (1 + expl(-x));
 }
 
+static long double log_logistic(long double x) {
+    return x < 0 ? x - log1pl(expl(x)) : 0 - log1pl(expl(-x));
+}
+
 static const struct {
     tsvm_formula formula;
     long double (*of_one)(long double), (*of_two)(long double, long double);
@@ -143,7 +165,7 @@ static const struct {
     {TSVM_MAP_ATANH, atanhl, NULL, {4, 4}},     {TSVM_MAP_ERF, erfl, NULL, {2, 2}},
     {TSVM_MAP_ERFC, erfcl, NULL, {6, 6}},       {TSVM_MAP_HYPOT, NULL, hypotl, {1.5, 1.5}},
     {TSVM_MAP_FMOD, NULL, fmodl, {0, 0}},       {TSVM_MAP_POW, NULL, powl, {1, 12}},
-    {TSVM_MAP_SIGMOID, logistic, NULL, {4, 4}},
+    {TSVM_MAP_SIGMOID, logistic, NULL, {4, 4}}, {TSVM_MAP_LOG_SIGMOID, log_logistic, NULL, {4, 4}},
 };
 
 /* Any bit pattern; numbers of every moderate size; and whole numbers. */
@@ -189,8 +211,8 @@ static void check_bound(strided_case *c) {
         double a = element_within(x[0], out, i), b = element_within(x[1], out, i);
         double got = element_within(out, out, i);
         long double exact = bound->of_one ? bound->of_one(a) : bound->of_two(a, b);
-        bool may_vanish =
-            bound->formula == TSVM_MAP_SIGMOID && exact < (c->seed % 2 ? 1e-306 : 1e-36);
+        bool may_vanish = (bound->of_one == logistic || bound->of_one == log_logistic) &&
+                          fabsl(exact) < (c->seed % 2 ? 1e-306 : 1e-36);
         double ulps = may_vanish ? 0 : ulps_from(got, exact, dtype);
         if (ulps > bound->ulps[c->seed % 2]) {
             cr_expect_fail("seed %d, %s: %.17g and %.17g give %.17g, off by %.2f ULP", c->seed,

@@ -188,6 +188,13 @@ Test(indexing, bags_in_one_pass_are_those_made_in_steps) {
     }
 }
 
+Test(indexing, a_large_roll_is_right_in_every_part) {
+    expect_result("x = torch.view(torch.arange(210000), [70, 30, 100])\n"
+                  "y = torch.cat([torch.slice(x, 2, 97), torch.slice(x, 2, 0, 97)], 2)\n"
+                  "return torch.equal(torch.roll(x, [3], [2]), y)",
+                  "True");
+}
+
 #define TABLE "x = torch.zeros([51, 4])\ni = torch.tensor([[1, 2], [200, 300]])\n"
 
 Test(indexing, a_bad_index_is_named_with_its_position_and_range) {

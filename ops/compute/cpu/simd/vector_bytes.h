@@ -56,12 +56,17 @@ VEC_INLINE void vec_store_bytes(void *to, vec v, int64_t bytes) {
     memcpy(to, &copy, bytes);
 }
 
-/* A short run of bytes is moved in chunks of a constant size, of which the last overlaps the
- * others. This runs a statement with `chunk` as the largest power of two that fits the run and a
- * vector. */
+/* A short run of bytes is moved in two chunks of a constant size, which may overlap. This runs a
+ * statement with that size as `chunk`, or with VEC_MANY_CHUNKS where the run needs a loop. */
+enum { VEC_MANY_CHUNKS = 2 * sizeof(vec) };
 #define VEC_WITH_CHUNK(bytes, statement)                                                           \
     do {                                                                                           \
-        VEC_CHUNK_CASE(bytes, sizeof(vec), statement)                                              \
+        if ((bytes) > VEC_MANY_CHUNKS) {                                                           \
+            const int64_t chunk = VEC_MANY_CHUNKS;                                                 \
+            statement;                                                                             \
+            break;                                                                                 \
+        }                                                                                          \
+        VEC_CHUNK_CASE(bytes, 64, statement)                                                       \
         VEC_CHUNK_CASE(bytes, 32, statement)                                                       \
         VEC_CHUNK_CASE(bytes, 16, statement)                                                       \
         VEC_CHUNK_CASE(bytes, 8, statement)                                                        \
@@ -79,15 +84,16 @@ VEC_INLINE void vec_store_bytes(void *to, vec v, int64_t bytes) {
 enum { VEC_LONGEST_MOVE = 1024 }; /* in bytes; the C library is better at longer ones */
 
 VEC_INLINE void vec_move_bytes(char *to, const char *from, int64_t bytes, int64_t chunk) {
-    if (chunk == sizeof(vec)) {
-        for (int64_t next = 0; next < bytes; next += chunk) {
-            int64_t i = tsvm_min(next, bytes - chunk);
-            *(vec_anywhere *)(to + i) = *(const vec_anywhere *)(from + i);
-        }
+    const int64_t width = sizeof(vec);
+    if (chunk < width) {
+        memmove(to, from, chunk);
+        memmove(to + bytes - chunk, from + bytes - chunk, chunk);
         return;
     }
-    memmove(to, from, chunk);
-    memmove(to + bytes - chunk, from + bytes - chunk, chunk);
+    for (int64_t i = 0; i < (chunk == width ? 1 : bytes - width); i += width) {
+        *(vec_anywhere *)(to + i) = *(const vec_anywhere *)(from + i);
+    }
+    *(vec_anywhere *)(to + bytes - width) = *(const vec_anywhere *)(from + bytes - width);
 }
 
 /* Transposes a square of elements of 4 or 8 bytes. The latter takes half of the vectors. */

@@ -34,7 +34,20 @@ VEC_INLINE rmask has_sign_bit(rvec x) {
     return (rmask)x < 0;
 }
 
-/* To the nearest whole number, ties to even. */
+/* The first rounds ties to even. */
+#if defined(TSVM_FOR_AVX512) || defined(TSVM_FOR_AVX2)
+#ifdef TSVM_FOR_AVX512
+#define ROUND PER_DTYPE(_mm512_roundscale_ps, _mm512_roundscale_pd)
+#else
+#define ROUND PER_DTYPE(_mm256_round_ps, _mm256_round_pd)
+#endif
+VEC_INLINE rvec rounded(rvec x) {
+    return ROUND(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+}
+VEC_INLINE rvec rounded_down(rvec x) {
+    return ROUND(x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+}
+#else
 VEC_INLINE rvec rounded(rvec x) {
     rvec size = V(abs)(x);
     return V(select)(size < WHOLE_FROM, V(copy_sign)(size + WHOLE_FROM - WHOLE_FROM, x), x);
@@ -43,6 +56,7 @@ VEC_INLINE rvec rounded_down(rvec x) {
     rvec nearest = rounded(x);
     return nearest - truth(nearest > x);
 }
+#endif
 VEC_INLINE rvec truncated(rvec x) {
     return V(copy_sign)(rounded_down(V(abs)(x)), x);
 }
@@ -106,8 +120,28 @@ VEC_INLINE rvec two_to_the(rvec x) {
            V(power_of_two)(n - (half - rounder) + rounder);
 }
 
+/* log(1 + exp(-|x|)), where the argument's range allows a short way. float32 may give 0 for a
+ * subnormal result. */
+VEC_INLINE rvec soft_excess(rvec x) {
+#if PER_DTYPE(1, 0)
+    rvec e = vec_exp_in_range(vec_max(vec_splat(-88), -vec_abs(x)));
+    return e + e * e *
+                   VEC_POLYNOMIAL(e, -0.0044662116f, 0.0252240543f, -0.0667577251f, 0.115618454f,
+                                  -0.158475657f, 0.198541062f, -0.249865262f, 0.333328419f,
+                                  -0.49999997f);
+#else
+    rvec e = dvec_exp(-dvec_abs(x)), s = e / (2 + e), z = s * s;
+    return e +
+           s * (z * DVEC_POLYNOMIAL(z, 0.1617297376516487, 0.08796527026674059, 0.1200189752070377,
+                                    0.13314057480122862, 0.15385575355515838, 0.18181789247591537,
+                                    0.22222222721178223, 0.28571428567071666, 0.40000000000014724,
+                                    0.6666666666666666) -
+                e);
+#endif
+}
+
 VEC_INLINE rvec log_add_exp(rvec a, rvec b) {
-    rvec y = V(maximum)(a, b) + log_one_plus(V(exp)(-V(abs)(a - b)));
+    rvec y = V(maximum)(a, b) + soft_excess(a - b);
     return V(select)((a == b) & (V(abs)(a) == (real)INFINITY), a, y);
 }
 

@@ -3,6 +3,8 @@
 #include "ops/compute/cpu/simd/vector_bytes.h"
 #include "ops/compute/portable/element.h"
 
+enum { NARROW_ROW = 6 }; /* elements */
+
 /* `repeated` is 0, or the size of an element that fills each row. */
 VEC_INLINE void move_rows(const tsvm_loop_block *to, const tsvm_loop_block *from, int64_t rows,
                           int64_t bytes, int64_t chunk, int64_t repeated) {
@@ -16,14 +18,36 @@ VEC_INLINE void move_rows(const tsvm_loop_block *to, const tsvm_loop_block *from
             continue;
         }
         vec pattern = vec_splat_element(source + row * from_step, repeated);
-        if (chunk == sizeof(vec)) {
-            for (int64_t i = 0; i < bytes; i += chunk)
-                *(vec_anywhere *)(target + row * to_step + tsvm_min(i, bytes - chunk)) = pattern;
+        char *start = target + row * to_step;
+        if (chunk < (int64_t)sizeof(vec)) {
+            memcpy(start, &pattern, chunk % sizeof(vec));
+            memcpy(start + bytes - chunk, &pattern, chunk % sizeof(vec));
             continue;
         }
-        memcpy(target + row * to_step, &pattern, chunk);
-        memcpy(target + row * to_step + bytes - chunk, &pattern, chunk);
+        for (int64_t i = 0; i < (chunk == sizeof(vec) ? 1 : bytes - (int64_t)sizeof(vec));
+             i += sizeof(vec))
+            *(vec_anywhere *)(start + i) = pattern;
+        *(vec_anywhere *)(start + bytes - sizeof(vec)) = pattern;
     }
+}
+
+/* Repeats each of some adjacent elements of 4 or 8 bytes, into rows that lie end to end. A vector
+ * of them makes one vector for each column. Says how many rows it did. */
+static int64_t spread_elements(char *to, const char *from, int64_t rows, int64_t columns,
+                               int64_t size) {
+    ivec lanes[NARROW_ROW];
+    int32_t wide = size == 8, inverse = 65536 / (int32_t)columns + 1;
+    VEC_ROLLED_FOR (int32_t c = 0; c < columns; c++) {
+        ivec lane = vec_lane_numbers() + c * VEC_LANES;
+        lanes[c] = ((lane >> wide) * inverse >> 16 << wide) + (lane & wide);
+    }
+    int64_t done = 0, step = VEC_LANES >> wide;
+    for (; done + step <= rows; done += step) {
+        vec elements = *(const vec_anywhere *)(from + done * size);
+        for (int c = 0; c < tsvm_min(columns, NARROW_ROW); c++, to += sizeof(vec))
+            *(vec_anywhere *)to = vec_permute(elements, lanes[c]);
+    }
+    return done;
 }
 
 VEC_INLINE vec reversed(vec v, int64_t size) {
@@ -54,6 +78,13 @@ static bool move(const tsvm_loop_block *to, const tsvm_loop_block *from, int64_t
                  int64_t columns) {
     int64_t size = (int64_t)tsvm_element_size(to->dtype), bytes = columns * size;
     int64_t stride = from->column_stride;
+    if (!VEC_IS_FALLBACK && stride == 0 && from->row_stride == 1 && to->row_stride == columns &&
+        columns <= NARROW_ROW && rows >= 2 * VEC_LANES && (size == 4 || size == 8)) {
+        int64_t done = spread_elements(to->data, from->data, rows, columns, size);
+        return move(&(tsvm_loop_block){tsvm_block_at(to, done, 0), to->dtype, columns, 1},
+                    &(tsvm_loop_block){tsvm_block_at(from, done, 0), to->dtype, 1, 0}, rows - done,
+                    columns);
+    }
     if (stride == 1 && bytes > VEC_LONGEST_MOVE) {
         for (int64_t row = 0; row < rows; row++)
             memmove(tsvm_block_at(to, row, 0), tsvm_block_at(from, row, 0), bytes);
@@ -66,7 +97,7 @@ static bool move(const tsvm_loop_block *to, const tsvm_loop_block *from, int64_t
     } else if (bytes < (int64_t)sizeof(vec)) {
         return false;
     } else if (stride == 0) {
-        move_rows(to, from, rows, bytes, sizeof(vec), size);
+        move_rows(to, from, rows, bytes, VEC_MANY_CHUNKS, size);
     } else if ((stride == -1 && size == 8) || ((stride == -1 || stride == 2) && size == 4)) {
         for (int64_t row = 0; row < rows; row++)
             move_stepped(tsvm_block_at(to, row, 0), tsvm_block_at(from, row, 0), bytes, stride,
