@@ -265,6 +265,23 @@ Test(async, into_mirrors_the_result_and_may_be_the_arguments) {
     finish();
 }
 
+Test(async, a_gradient_can_go_into_the_hosts_tensors) {
+    rig open =
+        rig_open(NULL,
+                 "def forward(self, x: Tensor) -> Any:\n"
+                 "  p = torch.requires_grad_(torch.detach(x))\n"
+                 "  squares = torch.mul(p, p)\n"
+                 "  return (squares, torch.grad([torch.sum(squares)], [p], None, None, True)[0])",
+                 OPTIONS("device=cuda"), NULL);
+    tsvm_value *squares = PAIR(0, 0), *slopes = PAIR(0, 0), *both;
+    OK(tsvm_value_new_tuple(ARGS(squares, slopes), 2, &both));
+    OK(try_async(&open, NULL, NULL, ARGS(PAIR(1, 3)), kept(both), NULL));
+    expect_pair(squares, 1, 9);
+    expect_pair(slopes, 2, 6);
+    rig_free(&open);
+    finish();
+}
+
 Test(async, a_failure_of_any_driver_call_is_told_or_does_no_harm) {
     NEEDS(on_simulator());
     tsvm_value *x = PAIR(1, 2), *index = INDEX(55);

@@ -1,5 +1,7 @@
 /* What real networks ask of cuBLAS and cuDNN. The stand-in for cuDNN reads each ranked list for
  * itself, and it is a hazard to turn to the fallback list while one of those engines is usable. */
+#include <stdlib.h>
+
 #include "tests/cuda/networks.h"
 
 #ifdef TSVM_HAS_CUDNN
@@ -24,6 +26,15 @@ Test(counts, no_classifier_falls_back_while_a_ranked_engine_is_usable) {
 
 Test(counts, nor_in_float16) {
     expect_ranked_engines(TSVM_FLOAT16);
+}
+
+Test(counts, but_would_if_only_the_start_of_each_list_were_read) {
+    setenv("CUDASIM_FAULT", "short-lists", 1);
+    network resnet = network_open("resnet50", TSVM_FLOAT32, NULL);
+    cudasim_expect_hazards();
+    network_launches(&resnet, 64);
+    expect_contains(first_hazard(), "though a ranked engine is usable");
+    rig_free(&resnet.open);
 }
 
 /* Of its 53 convolutions 36 have one tap, and three of those a stride. */

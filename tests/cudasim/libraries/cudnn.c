@@ -184,6 +184,8 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor,
     unwrap(values, wanted, parts);
     cudnnStatus_t status = REAL(cudnnBackendGetAttribute)(self->real, name, type, wanted, count,
                                                           wanted ? parts : NULL);
+    if (name == CUDNN_ATTR_ENGINEHEUR_RESULTS && *count > 24 && has_fault("short-lists"))
+        *count = 24;
     for (int64_t i = 0; i < wanted; i++)
         wrappers[i]->convolution = self->convolution;
     if (!status && name == CUDNN_ATTR_ENGINECFG_ENGINE && wanted == 1) {

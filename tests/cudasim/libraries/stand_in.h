@@ -5,7 +5,8 @@
  *
  *     in both    no-handle, wrong-sums, relu-drops-nan
  *     in cuBLAS  no-epilogue; wrong-after-trial, which spares only the depth of tsvm's sample
- *     in cuDNN   ranks-winograd; tensor-cores-drop-nan, in their ReLU */
+ *     in cuDNN   ranks-winograd; short-lists, of 24 engines; tensor-cores-drop-nan, in their ReLU
+ */
 #pragma once
 
 #include <dlfcn.h>
