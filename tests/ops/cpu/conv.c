@@ -195,6 +195,19 @@ Test(conv, deep_layers_match_the_definition) {
     for_each_case(21, false, check_deep);
 }
 
+static void check_few_filters(dense_case *c) {
+    c->dtype = TSVM_FLOAT32;
+    tsvm_conv conv = conv_of(between(c, 1, 2), 1, between(c, 30, 50), between(c, 1, 3), false);
+    int64_t kernel = between(c, 1, 3);
+    bool padded = set_axis(c, &conv, 1, between(c, 1, 3), kernel, 1, 1);
+    padded |= set_axis(c, &conv, 2, between(c, 30, 90), kernel, between(c, 1, 2), between(c, 1, 2));
+    check_conv(c, &conv, padded, 1e-6);
+}
+
+Test(conv, layers_of_few_filters_match_the_definition) {
+    for_each_case(40, false, check_few_filters);
+}
+
 static void check_winograd(dense_case *c) {
     /* Input channels, then the taps, the stride and the most outputs along each dimension. */
     static const int64_t shapes[][10] = {

@@ -17,7 +17,8 @@ const tsvm_depthwise_kernel *tsvm_depthwise_kernel_for(tsvm_isa isa, const tsvm_
     const tsvm_depthwise_kernel *kernel = TSVM_SIMD_FOR(isa, tsvm_depthwise)->kernels;
     while (kernel->width > 1 &&
            (kernel->width != conv->weight.size[TSVM_WIDTH] ||
-            kernel->stride != conv->geometry.stride[2] || conv->geometry.dilation[2] != 1))
+            kernel->stride != conv->geometry.stride[2] || conv->geometry.dilation[2] != 1 ||
+            (kernel->width > TSVM_WIDEST_GROUPED && conv->weight.size[TSVM_CHANNEL] > 1)))
         kernel++;
     return kernel;
 }
@@ -71,6 +72,18 @@ static void find_sources(const plan *p, const float **sources, const int64_t at[
         }
 }
 
+/* On a small image, up to a quarter of a high kernel lies on the padding. */
+static void find_empty_lines(const plan *p, int64_t out_row, tsvm_depthwise_run *run) {
+    const tsvm_conv *conv = p->conv;
+    int64_t height = conv->weight.size[TSVM_HEIGHT];
+    int64_t top = out_row * conv->geometry.stride[1] - conv->geometry.padding[1];
+    if (p->lines != height || conv->geometry.dilation[1] != 1)
+        return;
+    run->empty_before = tsvm_min(tsvm_max(-top, 0), height);
+    run->empty_after = tsvm_min(tsvm_max(top + height - conv->input.size[TSVM_HEIGHT], 0),
+                                height - run->empty_before);
+}
+
 static void convolve_runs(const void *job, int64_t begin, int64_t end, int worker) {
     const plan *p = job;
     const tsvm_conv *conv = p->conv;
@@ -90,6 +103,7 @@ static void convolve_runs(const void *job, int64_t begin, int64_t end, int worke
         run.out = (float *)conv->out.data + offset;
         run.residual = tsvm_offset_by(conv->epilogue.residual, offset * (int64_t)sizeof(float));
         find_sources(p, sources, at, run.pixels);
+        find_empty_lines(p, at[2], &run);
         p->kernel->run(&run);
         if (activation->kind > TSVM_ACT_CLAMP)
             p->activate(activation, run.out, run.pixels, run.out_stride, run.channels);

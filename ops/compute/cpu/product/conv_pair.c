@@ -8,7 +8,7 @@
 #include "ops/compute/primitives/primitives.h"
 
 /* Tuned with MobileNetV2 on a Zen 3. Bands overlap, so low ones would repeat much work. */
-enum { BAND_BYTES = 128 << 10, LEAST_ROWS = 7 };
+enum { LEAST_ROWS = 7 };
 
 typedef struct {
     tsvm_conv first, second;
@@ -227,15 +227,16 @@ static bool make_plan(const tsvm_exec *exec, plan *p) {
     p->panels = tsvm_ceil_div(first->out.size[TSVM_CHANNEL], p->width);
     p->row_floats = first->out.size[TSVM_WIDTH] * p->width;
     int64_t stride = second->geometry.stride[1], height = second->out.size[TSVM_HEIGHT];
+    int64_t band_bytes = tsvm_level2_bytes(exec) / 2;
     int64_t row_bytes =
         (p->row_floats + first->input.stride[TSVM_HEIGHT] / 2) * (int64_t)sizeof(float);
-    p->band_rows = tsvm_even_part(height, tsvm_max(BAND_BYTES / row_bytes / stride, LEAST_ROWS), 1);
+    p->band_rows = tsvm_even_part(height, tsvm_max(band_bytes / row_bytes / stride, LEAST_ROWS), 1);
     int64_t bands = tsvm_round_up(tsvm_ceil_div(height, p->band_rows), exec->thread_count);
     if (height >= LEAST_ROWS * bands) /* each thread keeps to its rows, as in the layers around */
         p->band_rows = tsvm_ceil_div(height, bands);
     p->bands = tsvm_ceil_div(height, p->band_rows);
     return p->kernel->width > 1 && stride <= second->weight.size[TSVM_HEIGHT] &&
-           row_bytes <= BAND_BYTES;
+           row_bytes <= band_bytes / 2;
 }
 
 static tsvm_status *convolve_pair(tsvm_exec *exec, plan *p) {

@@ -13,6 +13,8 @@
 
 /* Output pixels at a time: with their operands, they fill 16 registers. */
 enum { TSVM_DEPTHWISE_PIXELS = 7 };
+/* Wider kernels have no register to spare for moving lanes, and take only groups of one. */
+enum { TSVM_WIDEST_GROUPED = 3 };
 
 /* A run of output pixels, in each of `rows` rows. `sources` points to input pixels, or to zeros, in
  * `lines` lines that lie `line_stride` apart. Output pixel p takes a kernel's width of them, from p
@@ -21,6 +23,7 @@ enum { TSVM_DEPTHWISE_PIXELS = 7 };
 typedef struct {
     const float *const *sources;
     int64_t lines, line_stride, source_step;
+    int64_t empty_before, empty_after; /* lines among those that are all padding, if it is known */
     int64_t rows, pixels, channels, group_size;
     const float *weights, *bias, *residual;
     float *out;

@@ -266,6 +266,8 @@ tsvm_status *tsvm_dense_for(tsvm_exec *exec, int64_t count, double work_per_item
 }
 
 tsvm_status *tsvm_cpu_product(tsvm_exec *exec, const tsvm_product *product) {
+    if (tsvm_has_few_columns(product))
+        return tsvm_multiply_few_columns(exec, product);
     if (tsvm_takes_fast_product(product))
         return tsvm_fast_product(exec, product);
     const tsvm_gemm *gemm = product->gemm;

@@ -25,6 +25,10 @@ typedef struct {
 /* No size may be 0, except k. */
 tsvm_status *tsvm_cpu_product(tsvm_exec *exec, const tsvm_product *product);
 
+/* It hands a product with few columns on to dot products. */
+bool tsvm_has_few_columns(const tsvm_product *product);
+tsvm_status *tsvm_multiply_few_columns(tsvm_exec *exec, const tsvm_product *product);
+
 /* Walks over the rows of `a`. It starts as zeros, but for the first row's number in `next_run`. */
 typedef struct {
     const char *row;

@@ -11,19 +11,24 @@ typedef struct {
     int64_t source_offset, out_offset, channel, pixels;
 } cursor;
 
-/* Loads each input pixel of a line once, for all the outputs that it reaches. */
+/* Loads each input pixel of a line once, for all the outputs that it reaches. A round adds one
+ * term to each output, so that few wait for the one before. */
 VEC_INLINE void add_line(vec acc[PIXELS], const float *const *sources, cursor *at, int64_t left,
                          int width, int stride) {
     vec taps[WIDEST];
     VEC_FOR (int t = 0; t < width; t++, at->weights += VEC_LANES)
         taps[t] = vec_load(at->weights);
-    VEC_FOR (int i = 0; i < (PIXELS - 1) * stride + width; i++) {
-        vec x = vec_load_up_to(sources[i] + at->source_offset, left);
-        VEC_FOR (int p = 0; p < PIXELS; p++)
-            if (i - p * stride >= 0 && i - p * stride < width)
-                acc[p] += x * taps[i - p * stride];
-        DONE_WITH(x);
-    }
+    VEC_FOR (int round = 0; round < width; round++)
+        VEC_FOR (int i = round; i < (PIXELS - 1) * stride + width; i += width) {
+            vec x = vec_load_up_to(sources[i] + at->source_offset, left);
+            if (width == WIDEST) /* whose block overflows the first-level cache */
+                __builtin_prefetch(sources[i] + at->source_offset +
+                                   TSVM_CACHE_LINE / sizeof(float));
+            VEC_FOR (int p = 0; p < PIXELS; p++)
+                if (i - p * stride >= 0 && i - p * stride < width)
+                    acc[p] += x * taps[i - p * stride];
+            DONE_WITH(x);
+        }
     VEC_FOR (int t = 0; t < width; t++)
         DONE_WITH(taps[t]);
 }
@@ -44,7 +49,7 @@ VEC_INLINE void finish_block(const tsvm_depthwise_run *run, const vec acc[PIXELS
 VEC_INLINE void block(const tsvm_depthwise_run *run, cursor *at, int64_t left, int width,
                       int stride) {
     KEEP_IN_REGISTER(run);
-    int32_t within = (int32_t)run->group_size - 1;
+    int32_t within = width > TSVM_WIDEST_GROUPED ? 0 : (int32_t)run->group_size - 1;
     ivec next = (vec_lane_numbers() & ~within) | ((vec_lane_numbers() + 1) & within);
     vec acc[PIXELS], bias = run->bias ? vec_load_up_to(run->bias + at->channel, left) : vec_zero();
     if (within)
@@ -52,9 +57,12 @@ VEC_INLINE void block(const tsvm_depthwise_run *run, cursor *at, int64_t left, i
     VEC_FOR (int p = 0; p < PIXELS; p++)
         acc[p] = bias;
     for (int32_t pass = 0;; pass++) {
-        const float *const *sources = at->sources;
-        for (int64_t line = run->lines; line--; sources += run->line_stride)
+        const float *const *sources = at->sources + run->empty_before * run->line_stride;
+        int64_t lines = run->lines - run->empty_before - run->empty_after;
+        at->weights += run->empty_before * width * VEC_LANES;
+        for (; lines > 0; lines--, sources += run->line_stride)
             add_line(acc, sources, at, left, width, stride);
+        at->weights += run->empty_after * width * VEC_LANES;
         if (pass == within)
             break;
         VEC_FOR (int p = 0; p < PIXELS; p++)

@@ -204,7 +204,7 @@ VEC_INLINE void sum_tile(const cursor *at, tile_accumulators acc, int rows, int 
 #define ROW_OUTPUTS(r, ...) [acc##r##0] "=&x"(acc[r][0]), [acc##r##1] "=&x"(acc[r][1]),
 #define SUM_TILE(EACH_ROW)                                                                         \
     __asm__(EACH_ROW(START_ROW, 0)                                                                 \
-            ".p2align 4\n"                                                                         \
+            ".p2align 6\n"                                                                         \
             "1: prefetcht1 (%[ahead])\n"                                                           \
             STEP(EACH_ROW, 0, 0, 1) STEP(EACH_ROW, 1, 1, 0)                                        \
             "prefetcht1 (%[ahead],%[step])\n"                                                      \
