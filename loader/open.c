@@ -86,8 +86,12 @@ static tsvm_status *prepare(tsvm_module *module, tsvm_registry *registry, tsvm_e
     TSVM_TRY(list_settable(program, asked->options));
     TSVM_TRY(prepare_gradients(module, registry, asked->gradients));
     TSVM_TRY(tsvm_mark_boundaries(program, registry, exec));
+    /* A GPU's weights are plain tensors. */
+    if (exec->settings->backend)
+        TSVM_TRY(tsvm_program_widen_weights(program));
     if (asked->optimise)
         TSVM_TRY(tsvm_optimise(program, registry, exec));
+    TSVM_TRY(tsvm_program_widen_weights(program));
     TSVM_TRY(tsvm_place_tensors(program, registry, exec));
     return tsvm_module_finish(module);
 }

@@ -32,6 +32,7 @@ typedef struct {
     const tsvm_zip *zip; /* NULL where there are no storages */
     const char *folder;
     bool sizes_only; /* its storages are not read */
+    bool skips_code; /* unknown names, and all that they would make, are None */
     const tsvm_unpickle_classes *classes;
     TSVM_ARRAY(thing) things;
     TSVM_ARRAY(uint32_t) stack, marks, memo; /* the memo holds a position plus one, or 0 */
@@ -228,6 +229,10 @@ static tsvm_status *push_global(machine *m, const void *module, size_t module_le
     int64_t number = 0;
     tsvm_status *status = tsvm_pickle_find_global(text, &function, &number);
     tsvm_release(name);
+    if (m->skips_code && tsvm_status_code(status) == TSVM_ERR_UNSUPPORTED) {
+        tsvm_status_free(status);
+        return push(m, tsvm_none());
+    }
     TSVM_TRY(status);
     return function ? push_thing(m, (thing){.kind = FUNCTION, .function = function})
                     : push(m, tsvm_of_int(number));
@@ -265,17 +270,32 @@ static tsvm_status *apply(const machine *m, const tsvm_pickle_function *function
     return tsvm_opaque_new(&beyond_rank, 0, out);
 }
 
+static bool is_skipped(const machine *m, const thing *code) {
+    return m->skips_code && code->kind == VALUE && code->value.kind == TSVM_NONE;
+}
+
+/* A tensor with attributes is rebuilt from (function, class, arguments, attributes). The arguments
+ * of a wrapper start with its class, and not with a storage. */
+static bool rebuilds_wrapper(const machine *m, tsvm_value args) {
+    const tsvm_value *items =
+        args.kind == TSVM_TUPLE && args.list->count == 4 ? args.list->items : NULL;
+    return m->skips_code && items && items[2].kind == TSVM_TUPLE && items[2].list->count > 0 &&
+           items[2].list->items[0].kind == TSVM_NONE && items[3].kind == TSVM_DICT;
+}
+
 static tsvm_status *reduce(machine *m) {
     TSVM_TRY(need(m, 2));
     const thing *callee = from_top(m, 1), *operand = from_top(m, 0);
     TSVM_TRY(need_value(operand));
     thing made = {.weight = 1};
-    if (callee->kind == FUNCTION)
+    if (callee->kind == FUNCTION && rebuilds_wrapper(m, operand->value))
+        made.value = tsvm_retain(operand->value.list->items[3]);
+    else if (callee->kind == FUNCTION)
         TSVM_TRY(apply(m, callee->function, operand->value, &made.value));
     else if (callee->kind == CLASS)
         TSVM_TRY(m->classes->build_enum(m->classes->user, callee->value.string->bytes,
                                         operand->value, &made.value));
-    else
+    else if (!is_skipped(m, callee))
         return malformed("a value is called");
     /* A container that is not new is one of the arguments. */
     bool is_container = made.value.kind >= TSVM_TUPLE && made.value.kind <= TSVM_DICT;
@@ -288,6 +308,10 @@ static tsvm_status *reduce(machine *m) {
 
 static tsvm_status *new_object(machine *m) {
     TSVM_TRY(need(m, 2));
+    if (is_skipped(m, from_top(m, 1))) {
+        m->stack.count--;
+        return NULL;
+    }
     if (from_top(m, 1)->kind != CLASS)
         return malformed("an object has no class");
     tsvm_value name = tsvm_retain(from_top(m, 1)->value);
@@ -302,7 +326,7 @@ static tsvm_status *build(machine *m) {
     TSVM_TRY(need_value(state));
     m->stack.count--;
     /* The state of a state_dict is only its version numbers. */
-    if (object->value.kind == TSVM_DICT)
+    if (object->value.kind == TSVM_DICT || is_skipped(m, object))
         return NULL;
     if (object->kind != UNBUILT_OBJECT)
         return malformed("a state belongs to no object");
@@ -515,6 +539,10 @@ tsvm_status *tsvm_unpickle_record(const tsvm_zip *zip, const char *name,
 
 tsvm_status *tsvm_unpickle_sizes(const tsvm_zip *zip, const char *name, tsvm_value *out) {
     return unpickle_record((machine){.zip = zip, .folder = name, .sizes_only = true}, out);
+}
+
+tsvm_status *tsvm_unpickle_wrapper(const tsvm_zip *zip, const char *name, tsvm_value *out) {
+    return unpickle_record((machine){.zip = zip, .folder = name, .skips_code = true}, out);
 }
 
 tsvm_status *tsvm_unpickle_plain(const void *bytes, size_t size, tsvm_value *out) {

@@ -27,5 +27,8 @@ tsvm_status *tsvm_unpickle_record(const tsvm_zip *zip, const char *name,
 /* The same with no objects, and without reading NAME/. Each tensor has its dtype and sizes, and
  * strides of 0 over a single zero. */
 tsvm_status *tsvm_unpickle_sizes(const tsvm_zip *zip, const char *name, tsvm_value *out);
+/* The same for one tensor subclass that only wraps other tensors, as torchao's do. It gives the
+ * dict of its attributes, with None for whatever only Python can make. */
+tsvm_status *tsvm_unpickle_wrapper(const tsvm_zip *zip, const char *name, tsvm_value *out);
 /* A pickle with no tensors and no objects, such as a debug record. */
 tsvm_status *tsvm_unpickle_plain(const void *bytes, size_t size, tsvm_value *out);

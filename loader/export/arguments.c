@@ -236,6 +236,11 @@ static tsvm_status *translate_item(tsvm_translator *t, const json_object *item, 
     const char *name = name_in(item);
     if (name) {
         *out = tsvm_map_get(&t->scope->names, name, strlen(name));
+        if (!*out && tsvm_map_get(&t->subclasses, name, strlen(name)))
+            return tsvm_error(
+                TSVM_ERR_UNSUPPORTED,
+                "'%.200s' is a tensor subclass, whose operators only Python has; export the model after run_decompositions()",
+                name);
         return *out ? NULL
                     : tsvm_error(TSVM_ERR_FORMAT, "'%.200s' is used before it is defined", name);
     }

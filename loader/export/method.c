@@ -58,8 +58,40 @@ static tsvm_status *check_state(const char *name, const tsvm_tensor *tensor,
                       tsvm_show_tensor(tensor).text, tsvm_dtype_name(dtype), rank);
 }
 
-/* A buffer that is not persistent is saved among the constants. */
-static tsvm_status *read_state(method *m, const char *name, const json_object *recorded,
+/* Each tensor that a subclass wraps becomes state of its own, as in `fc.weight.scale`. */
+static tsvm_status *add_wrapped_tensors(method *m, const char *path, tsvm_dict *attributes,
+                                        tsvm_attribute_role role, int depth) {
+    enum { DEEPEST_WRAPPER = 4 };
+    for (size_t i = 0; i < attributes->count && depth < DEEPEST_WRAPPER; i++) {
+        const tsvm_dict_entry *entry = &tsvm_dict_entries(attributes)[i];
+        const char *inner;
+        tsvm_ssa *value;
+        if (entry->key.kind != TSVM_STRING)
+            continue;
+        TSVM_TRY(tsvm_scratch_text(m->t, &inner, "%s.%.200s", path, entry->key.string->bytes));
+        if (entry->item.kind == TSVM_DICT)
+            TSVM_TRY(add_wrapped_tensors(m, inner, entry->item.dict, role, depth + 1));
+        if (entry->item.kind != TSVM_TENSOR)
+            continue;
+        TSVM_TRY(tsvm_add_state(m->t, inner, role, tsvm_retain(entry->item),
+                                m->function->graph->body->parameters, &value));
+        TSVM_TRY(tsvm_map_put(&m->t->scope->names, inner, strlen(inner), value));
+    }
+    return NULL;
+}
+
+/* Takes `attributes`. */
+static tsvm_status *add_subclass(method *m, const char *path, const json_object *argument,
+                                 tsvm_attribute_role role, tsvm_value attributes) {
+    const char *name = tsvm_argument_name(argument);
+    tsvm_status *status = add_wrapped_tensors(m, path, attributes.dict, role, 0);
+    tsvm_release(attributes);
+    return status || !name ? status
+                           : tsvm_map_put(&m->t->subclasses, name, strlen(name), (void *)path);
+}
+
+/* A buffer that is not persistent is saved among the constants. A subclass gives no value. */
+static tsvm_status *read_state(method *m, const char *name, const json_object *argument,
                                tsvm_attribute_role role, tsvm_ssa **out) {
     tsvm_value tensor;
     TSVM_TRY(tsvm_exec_poll(m->t->package->exec));
@@ -68,8 +100,10 @@ static tsvm_status *read_state(method *m, const char *name, const json_object *r
         TSVM_TRY(tsvm_weight_file_read(&m->files[TSVM_CONSTANTS], name, &tensor));
     if (tensor.kind == TSVM_NONE)
         return tsvm_error(TSVM_ERR_FORMAT, "the archive lacks the tensor '%.200s'", name);
+    if (tensor.kind == TSVM_DICT)
+        return add_subclass(m, name, argument, role, tensor);
     TSVM_TRY(tsvm_add_state(m->t, name, role, tensor, m->function->graph->body->parameters, out));
-    TSVM_TRY(check_state(name, tensor.tensor, recorded));
+    TSVM_TRY(check_state(name, tensor.tensor, tsvm_recorded_tensor(m->t, argument)));
     return tsvm_map_put(&m->state, name, strlen(name), *out);
 }
 
@@ -93,9 +127,7 @@ static tsvm_status *supply_input(method *m, const json_object *spec, const json_
             continue;
         TSVM_TRY(tsvm_json_get_text(fields, tensors[at].key, &name));
         *out = tsvm_map_get(&m->state, name, strlen(name));
-        return *out ? NULL
-                    : read_state(m, name, tsvm_recorded_tensor(m->t, argument), tensors[at].role,
-                                 out);
+        return *out ? NULL : read_state(m, name, argument, tensors[at].role, out);
     }
     if (strcmp(kind, "custom_obj") == 0)
         return tsvm_error(
@@ -115,7 +147,8 @@ static tsvm_status *supply_inputs(method *m) {
         if (is_from_caller(spec))
             continue;
         TSVM_TRY(supply_input(m, spec, argument, &value));
-        TSVM_TRY(tsvm_bind_names(t, argument, value));
+        if (value)
+            TSVM_TRY(tsvm_bind_names(t, argument, value));
     }
     return NULL;
 }

@@ -134,10 +134,30 @@ static tsvm_status *bind_results(tsvm_translator *t, const json_object *outputs,
     return NULL;
 }
 
+/* Reads an attribute of a tensor subclass: a tensor, or a subclass in its turn. */
+static tsvm_status *translate_unwrapping(tsvm_translator *t, const json_object *node,
+                                         const json_object *outputs) {
+    const json_object *inputs = tsvm_json_find(node, "inputs"),
+                      *output = tsvm_json_item(outputs, 0);
+    const char *source = tsvm_argument_name(tsvm_json_find(tsvm_json_item(inputs, 0), "arg"));
+    const char *path = source ? tsvm_map_get(&t->subclasses, source, strlen(source)) : NULL;
+    const char *attribute, *result = tsvm_argument_name(output);
+    if (!path || !result)
+        return tsvm_error(TSVM_ERR_UNSUPPORTED, "a tensor subclass is supported only as a weight");
+    TSVM_TRY(tsvm_json_get_text(tsvm_json_find(tsvm_json_item(inputs, 1), "arg"), "as_string",
+                                &attribute));
+    TSVM_TRY(tsvm_scratch_text(t, &path, "%.1000s.%.200s", path, attribute));
+    tsvm_ssa *tensor = tsvm_map_get(&t->scope->names, path, strlen(path));
+    return tensor ? tsvm_bind_names(t, output, tensor)
+                  : tsvm_map_put(&t->subclasses, result, strlen(result), (void *)path);
+}
+
 static tsvm_status *translate_node(tsvm_translator *t, const json_object *node, const char *target,
                                    const json_object *outputs) {
     tsvm_name name = tsvm_name_of(target);
     tsvm_ssa_list results = {0};
+    if (strcmp(target, "torch.ops.export.access_subclass_inner_tensor.default") == 0)
+        return translate_unwrapping(t, node, outputs);
     /* PyTorch 2.4 names some by the Python module that defines them. */
     if (tsvm_name_starts(name, "torch.ops.higher_order.") ||
         tsvm_name_starts(name, "torch._higher_order_ops."))

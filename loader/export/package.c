@@ -46,6 +46,7 @@ static tsvm_status *translate_program(tsvm_package *package, const char *record,
         status = translate_json(&t, name);
     tsvm_map_free(&t.recorded);
     tsvm_map_free(&t.frames);
+    tsvm_map_free(&t.subclasses);
     tsvm_map_free(&t.layer_classes);
     tsvm_arena_free(&t.scratch);
     tsvm_json_free(&json);

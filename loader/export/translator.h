@@ -62,6 +62,9 @@ typedef struct {
     tsvm_map recorded;      /* a tensor's SSA value to its item of tensor_values */
     tsvm_map frames;        /* a stack trace, or the start of one, to its site */
     tsvm_map layer_classes; /* a layer's path to the name of its Python class */
+    /* The name of a tensor subclass in the graph, to the path of its attributes. The tensors among
+     * those are in the scope's `names`, by their paths. */
+    tsvm_map subclasses;
 } tsvm_translator;
 
 #define TSVM_VALUES(...)                                                                           \

@@ -2,6 +2,7 @@
 #include "loader/export/weights.h"
 
 #include "loader/export/translator.h"
+#include "serialize/identify.h"
 #include "serialize/unpickle.h"
 
 #define PLAIN_TENSORS_ONLY                                                                         \
@@ -90,11 +91,32 @@ static tsvm_status *find_storage(tsvm_weight_file *file, const char *name, tsvm_
     return tsvm_map_put(&file->storages, name, strlen(name), *out);
 }
 
+static tsvm_status *read_wrapper(tsvm_weight_file *file, const json_object *entry,
+                                 tsvm_value *out) {
+    const char *record;
+    tsvm_storage *bytes;
+    tsvm_file *inner;
+    tsvm_zip *zip = NULL;
+    TSVM_TRY(tsvm_json_get_text(entry, "path_name", &record));
+    TSVM_TRY(find_storage(file, record, &bytes));
+    TSVM_TRY(tsvm_file_within(bytes, &inner));
+    bool is_zip = tsvm_identify(inner->bytes, inner->size) == TSVM_FILE_ZIP;
+    tsvm_status *status = is_zip ? tsvm_zip_open(inner, false, &zip) : NULL;
+    if (zip)
+        status = tsvm_unpickle_wrapper(zip, "data", out);
+    tsvm_zip_release(zip);
+    tsvm_ref_release(inner->ref);
+    if (status || out->kind == TSVM_DICT)
+        return status;
+    tsvm_assign(out, tsvm_none());
+    return tsvm_error(
+        TSVM_ERR_UNSUPPORTED,
+        "it is a pickled tensor subclass, which only Python can make; " PLAIN_TENSORS_ONLY);
+}
+
 static tsvm_status *read_view(tsvm_weight_file *file, const json_object *entry, tsvm_value *out) {
     if (json_object_get_boolean(tsvm_json_find(entry, "use_pickle")))
-        return tsvm_error(
-            TSVM_ERR_UNSUPPORTED,
-            "it is a pickled tensor subclass, which only Python can make; " PLAIN_TENSORS_ONLY);
+        return read_wrapper(file, entry, out);
     const json_object *layout = tsvm_json_find(entry, "tensor_meta");
     const char *record;
     tsvm_dtype dtype;

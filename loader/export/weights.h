@@ -21,7 +21,8 @@ typedef enum { TSVM_WEIGHTS, TSVM_CONSTANTS } tsvm_weight_file_kind;
 /* Close it, even after a failure. */
 tsvm_status *tsvm_weight_file_open(const tsvm_zip *zip, const char *program,
                                    tsvm_weight_file_kind kind, tsvm_weight_file *file);
-/* Gives None where the file has no such tensor. */
+/* Gives None where the file has no such tensor, and for a subclass that wraps other tensors the
+ * dict of its attributes. */
 tsvm_status *tsvm_weight_file_read(tsvm_weight_file *file, const char *name, tsvm_value *out);
 void tsvm_weight_file_close(tsvm_weight_file *file);
 

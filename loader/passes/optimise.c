@@ -93,6 +93,7 @@ static tsvm_status *fuse_program(tsvm_optimiser *opt) {
                                        tsvm_remove_dead_code,   NULL};
     TSVM_TRY(tsvm_count_weight_uses(opt));
     TSVM_TRY(run_passes(opt, opt->units.count, fusions));
+    tsvm_keep_weights_narrow(opt);
     TSVM_TRY(update_in_place(opt));
     TSVM_TRY(run_passes(opt, opt->units.count, shuffles));
     TSVM_TRY(analyse(opt));
@@ -110,6 +111,18 @@ static tsvm_status *optimise(tsvm_optimiser *opt) {
 tsvm_status *tsvm_optimise(tsvm_program *program, tsvm_registry *registry, tsvm_exec *exec) {
     tsvm_optimiser opt = {program, registry, exec};
     tsvm_status *status = optimise(&opt);
+    tsvm_optimiser_finish(&opt);
+    return status;
+}
+
+tsvm_status *tsvm_find_weights(tsvm_program *program, tsvm_registry *registry, tsvm_exec *exec,
+                               tsvm_weight_list *out) {
+    tsvm_optimiser opt = {program, registry, exec};
+    tsvm_status *status = tsvm_find_reachable_state(&opt);
+    if (!status)
+        status = simplify_program(&opt);
+    if (!status)
+        status = tsvm_list_weights(&opt, out);
     tsvm_optimiser_finish(&opt);
     return status;
 }

@@ -66,7 +66,8 @@ typedef struct {
     size_t nodes_inlined, bytes_folded;
     tsvm_heap *folding_heap;
     tsvm_map prepared_weights, weight_uses;
-    TSVM_ARRAY(tsvm_value) held; /* released when the passes end */
+    tsvm_map narrow_storages, narrow_readers; /* by their sources; and how many uses each has */
+    TSVM_ARRAY(tsvm_value) held;              /* released when the passes end */
 } tsvm_optimiser;
 
 /* Frees what the analyses and the passes have made. */
@@ -139,6 +140,8 @@ tsvm_status *tsvm_fuse_rotary_embeddings(tsvm_optimiser *opt);
 tsvm_status *tsvm_fuse_chains(tsvm_optimiser *opt);
 tsvm_status *tsvm_prepare_marked_weights(tsvm_optimiser *opt);
 tsvm_status *tsvm_pack_both_ways(tsvm_optimiser *opt);
+/* Over all units, and changes no code. */
+tsvm_status *tsvm_list_weights(tsvm_optimiser *opt, tsvm_weight_list *out);
 tsvm_status *tsvm_fuse_shuffles(tsvm_optimiser *opt);
 tsvm_status *tsvm_update_in_place(tsvm_optimiser *opt);
 tsvm_status *tsvm_choose_layouts(tsvm_optimiser *opt);
@@ -189,6 +192,8 @@ tsvm_status *tsvm_emit(tsvm_optimiser *opt, tsvm_node *before, const char *full_
                        tsvm_ssa *const *inputs, size_t count, tsvm_ssa **out);
 tsvm_status *tsvm_emit_constant(tsvm_optimiser *opt, tsvm_node *before, tsvm_value constant,
                                 tsvm_ssa **out);
+/* Takes a reference, and holds it until the passes end. */
+tsvm_status *tsvm_hold(tsvm_optimiser *opt, tsvm_value value);
 /* Gives an operator of the optimiser's the name that errors and profiles show. */
 tsvm_status *tsvm_rename_node(tsvm_optimiser *opt, tsvm_node *node, const char *prefix,
                               const char *name);

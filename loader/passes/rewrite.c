@@ -112,6 +112,13 @@ tsvm_status *tsvm_replace_with_constant(tsvm_optimiser *opt, tsvm_node *node, ts
     return tsvm_replace_node(opt, node, value);
 }
 
+tsvm_status *tsvm_hold(tsvm_optimiser *opt, tsvm_value value) {
+    tsvm_status *status = TSVM_PUSH(&opt->held, value);
+    if (status)
+        tsvm_release(value);
+    return status;
+}
+
 void tsvm_optimiser_finish(tsvm_optimiser *opt) {
     for (size_t i = 0; i < opt->held.count; i++)
         tsvm_release(opt->held.items[i]);
@@ -124,6 +131,8 @@ void tsvm_optimiser_finish(tsvm_optimiser *opt) {
     tsvm_map_free(&opt->facts_of_class);
     tsvm_map_free(&opt->prepared_weights);
     tsvm_map_free(&opt->weight_uses);
+    tsvm_map_free(&opt->narrow_storages);
+    tsvm_map_free(&opt->narrow_readers);
     tsvm_arena_free(&opt->arena);
     if (opt->folding_heap)
         tsvm_heap_close(opt->folding_heap);

@@ -36,10 +36,9 @@ static const char *const values[] = {
 };
 
 static const char *const tensors[] = {
-    [TSVM_WORD_ORDINARY] = "ordinary",
-    [TSVM_WORD_UNDEFINED] = "undefined",
-    [TSVM_WORD_QUANTISED] = "quantised",
-    [TSVM_WORD_TRAINABLE] = "requires_grad",
+    [TSVM_WORD_ORDINARY] = "ordinary",   [TSVM_WORD_UNDEFINED] = "undefined",
+    [TSVM_WORD_QUANTISED] = "quantised", [TSVM_WORD_TRAINABLE] = "requires_grad",
+    [TSVM_WORD_NARROW] = "narrow",
 };
 
 const tsvm_vocabulary tsvm_node_words = {"a kind of node", tsvm_node_kind_names,

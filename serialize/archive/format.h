@@ -43,7 +43,13 @@ extern const tsvm_vocabulary tsvm_node_words, tsvm_type_words, tsvm_class_words,
 /* Among tsvm_value_words, after the kinds. */
 enum { TSVM_WORD_UNSET = TSVM_OBJECT + 1, TSVM_WORD_SAME };
 /* tsvm_tensor_words */
-enum { TSVM_WORD_ORDINARY, TSVM_WORD_UNDEFINED, TSVM_WORD_QUANTISED, TSVM_WORD_TRAINABLE };
+enum {
+    TSVM_WORD_ORDINARY,
+    TSVM_WORD_UNDEFINED,
+    TSVM_WORD_QUANTISED,
+    TSVM_WORD_TRAINABLE,
+    TSVM_WORD_NARROW
+};
 
 /* Reads `source` as `rows` rows of bytes, and writes it column by column. Floats compress better
  * with their first bytes together, then their second, and so on. */

@@ -66,6 +66,15 @@ static tsvm_status *define_storage(tsvm_reader *r, tsvm_storage **out) {
     return status;
 }
 
+static tsvm_status *take_known_storage(tsvm_reader *r, bool is_narrow, tsvm_storage **out) {
+    size_t number;
+    TSVM_TRY(tsvm_take_below(r, r->storages.count, &number));
+    *out = r->storages.items[number];
+    bool was_narrow = tsvm_narrow_source_of(*out) != NULL;
+    return was_narrow == is_narrow ? NULL
+                                   : tsvm_archive_invalid("a storage is both narrow and not");
+}
+
 /* The reader holds the storage until the end. */
 static tsvm_status *take_storage(tsvm_reader *r, tsvm_storage **out) {
     if (tsvm_take_nil(r)) {
@@ -74,9 +83,49 @@ static tsvm_status *take_storage(tsvm_reader *r, tsvm_storage **out) {
         r->storages.items[r->storages.count++] = *out;
         return NULL;
     }
-    size_t number;
-    TSVM_TRY(tsvm_take_below(r, r->storages.count, &number));
-    *out = r->storages.items[number];
+    return take_known_storage(r, false, out);
+}
+
+/* All of a storage of its own, which no tensor of the state can then write to. */
+static tsvm_status *take_vector(tsvm_reader *r, tsvm_dtype dtype, tsvm_tensor **out) {
+    tsvm_storage *storage;
+    TSVM_TRY(define_storage(r, &storage));
+    int64_t length = (int64_t)(storage->bytes / tsvm_element_size(dtype));
+    tsvm_status *status = length == 0 ? tsvm_archive_invalid("a narrow weight is empty")
+                                      : tsvm_tensor_over(storage, dtype, 1, &length, NULL, 0, out);
+    tsvm_ref_release(&storage->ref);
+    return status;
+}
+
+/* Leaves the tensors in `source` even on failure. */
+static tsvm_status *take_narrow_source(tsvm_reader *r, tsvm_narrow_source *source) {
+    int dtype;
+    size_t run;
+    TSVM_TRY(tsvm_take_word(r, &tsvm_dtype_words, &dtype));
+    if (dtype != TSVM_INT8 && !tsvm_dtype_is_half(dtype))
+        return tsvm_archive_invalid("a narrow weight's levels are %s", tsvm_dtype_name(dtype));
+    TSVM_TRY(take_vector(r, dtype, &source->levels));
+    TSVM_TRY(tsvm_take_below(r, (size_t)source->levels->size[0] + 1, &run));
+    source->scales.run = (int64_t)run;
+    if (run == 0)
+        return NULL;
+    TSVM_TRY(take_vector(r, TSVM_FLOAT32, &source->scales.numbers));
+    bool fits = source->scales.numbers->size[0] <= source->levels->size[0] / source->scales.run;
+    return fits ? NULL : tsvm_archive_invalid("a narrow weight has too many scales");
+}
+
+static tsvm_status *take_narrow_storage(tsvm_reader *r, tsvm_storage **out) {
+    if (!tsvm_take_nil(r))
+        return take_known_storage(r, true, out);
+    tsvm_narrow_source source = {TSVM_FLOAT32};
+    tsvm_status *status = take_narrow_source(r, &source);
+    if (!status)
+        status = tsvm_program_add_narrow_storage(r->program, &source, out);
+    tsvm_release(tsvm_of_tensor(source.levels));
+    tsvm_release(tsvm_of_tensor(source.scales.numbers));
+    TSVM_TRY(status);
+    TSVM_TRY(TSVM_PUSH(&r->storages, *out));
+    tsvm_ref_retain(&(*out)->ref);
     return NULL;
 }
 
@@ -102,16 +151,21 @@ static tsvm_status *take_tensor(tsvm_reader *r, tsvm_value *out) {
     size_t rank;
     TSVM_TRY(tsvm_take_word(r, &tsvm_dtype_words, &dtype));
     TSVM_TRY(tsvm_dtype_check(dtype));
-    TSVM_TRY(take_storage(r, &storage));
+    bool requires_grad = kind == TSVM_WORD_TRAINABLE;
+    if (kind == TSVM_WORD_NARROW)
+        TSVM_TRY(tsvm_take_bool(r, &requires_grad));
+    TSVM_TRY((kind == TSVM_WORD_NARROW ? take_narrow_storage : take_storage)(r, &storage));
     TSVM_TRY(tsvm_take_int(r, &offset));
     TSVM_TRY(tsvm_take_below(r, TSVM_MAX_RANK + 1, &rank));
+    if (kind == TSVM_WORD_NARROW && (dtype != TSVM_FLOAT32 || rank < 2))
+        return tsvm_archive_invalid("a narrow tensor is no float32 weight");
     for (size_t d = 0; d < rank; d++) {
         TSVM_TRY(tsvm_take_int(r, &size[d]));
         TSVM_TRY(tsvm_take_int(r, &stride[d]));
     }
     tsvm_tensor *tensor;
     TSVM_TRY(tsvm_tensor_over(storage, dtype, (int64_t)rank, size, stride, offset, &tensor));
-    tensor->requires_grad = kind == TSVM_WORD_TRAINABLE;
+    tensor->requires_grad = requires_grad;
     *out = tsvm_of_tensor(tensor);
     return kind == TSVM_WORD_QUANTISED ? take_qparams(r, tensor) : NULL;
 }

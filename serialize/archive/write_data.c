@@ -57,9 +57,8 @@ static tsvm_status *compress_blob(tsvm_blob *blob, size_t planes) {
     return status;
 }
 
-static void put_storage(tsvm_writer *w, const tsvm_storage *storage, tsvm_dtype dtype) {
-    if (tsvm_put_known(w, &w->storages, storage, TSVM_BY_ADDRESS) ||
-        !tsvm_writer_ok(w, tsvm_exec_poll(w->exec)) ||
+static void define_storage(tsvm_writer *w, const tsvm_storage *storage, tsvm_dtype dtype) {
+    if (!tsvm_writer_ok(w, tsvm_exec_poll(w->exec)) ||
         !tsvm_writer_ok(w, TSVM_PUSH(&w->blobs, (tsvm_blob){storage})))
         return;
     tsvm_blob *blob = &w->blobs.items[w->blobs.count - 1];
@@ -72,6 +71,25 @@ static void put_storage(tsvm_writer *w, const tsvm_storage *storage, tsvm_dtype 
     tsvm_put_int(w, packed ? (int64_t)planes : 0);
     tsvm_put_int(w, packed ? tsvm_crc32(0, packed->bytes, packed->length)
                            : tsvm_storage_crc32(storage));
+}
+
+static void put_storage(tsvm_writer *w, const tsvm_storage *storage, tsvm_dtype dtype) {
+    if (tsvm_put_known(w, &w->storages, storage, TSVM_BY_ADDRESS))
+        return;
+    define_storage(w, storage, dtype);
+    tsvm_give_number(w, &w->storages, storage, TSVM_BY_ADDRESS);
+}
+
+/* A program that no pass has touched has only the sources that tsvm_narrow_weights makes. */
+static void put_narrow_storage(tsvm_writer *w, const tsvm_storage *storage) {
+    if (tsvm_put_known(w, &w->storages, storage, TSVM_BY_ADDRESS))
+        return;
+    const tsvm_narrow_source *source = tsvm_narrow_source_of(storage);
+    tsvm_put_word(w, &tsvm_dtype_words, (size_t)source->levels->dtype);
+    define_storage(w, source->levels->storage, source->levels->dtype);
+    tsvm_put_int(w, source->scales.run);
+    if (source->scales.run > 0)
+        define_storage(w, source->scales.numbers->storage, TSVM_FLOAT32);
     tsvm_give_number(w, &w->storages, storage, TSVM_BY_ADDRESS);
 }
 
@@ -81,12 +99,18 @@ static void put_tensor(tsvm_writer *w, const tsvm_tensor *tensor) {
     tsvm_put_word(w, &tsvm_tensor_words,
                   tensor->undefined           ? TSVM_WORD_UNDEFINED
                   : tsvm_is_quantised(tensor) ? TSVM_WORD_QUANTISED
+                  : tsvm_is_narrow(tensor)    ? TSVM_WORD_NARROW
                   : tensor->requires_grad     ? TSVM_WORD_TRAINABLE
                                               : TSVM_WORD_ORDINARY);
     if (tensor->undefined)
         return;
     tsvm_put_word(w, &tsvm_dtype_words, (size_t)tsvm_level_dtype(tensor->dtype));
-    put_storage(w, tensor->storage, tensor->dtype);
+    if (tsvm_is_narrow(tensor)) {
+        tsvm_put_bool(w, tensor->requires_grad);
+        put_narrow_storage(w, tensor->storage);
+    } else {
+        put_storage(w, tensor->storage, tensor->dtype);
+    }
     tsvm_put_int(w, tensor->offset);
     tsvm_put_int(w, tensor->rank);
     for (int d = 0; d < tensor->rank; d++) {

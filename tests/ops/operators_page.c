@@ -69,6 +69,7 @@ static const entry entries[] = {
     GROUP("Histograms", histogram),
     {"Products"},
     GROUP("Matrix products", product),
+    GROUP("Weight-only products", weight_only),
     GROUP("Convolutions", convolution),
     GROUP("Contractions", einsum),
     {"Neural networks"},

@@ -28,6 +28,7 @@ ORDER = """
     ops/compute/cpu/nn ops/compute/cuda/vendors
     ops/compute/cpu/simd ops/compute/cuda/launchers
     ops/compute/cpu/simd/formulas ops/compute/cpu/simd/general ops/compute/cpu/simd/integer
+    ops/compute/cpu/simd/narrow
     ops/tensor
     ops/tensor/nn ops/tensor/product
     ops/tensor/quantised

@@ -20,7 +20,27 @@ static void finish_class(tsvm_class *class_of) {
     tsvm_free(class_of->dynamic_methods.items);
 }
 
+tsvm_status *tsvm_program_add_narrow_storage(tsvm_program *program,
+                                             const tsvm_narrow_source *source, tsvm_storage **out) {
+    TSVM_TRY(TSVM_RESERVE(&program->narrow_storages, program->narrow_storages.count + 1));
+    TSVM_TRY(tsvm_narrow_storage_new(source, out));
+    program->narrow_storages.items[program->narrow_storages.count++] = *out;
+    return NULL;
+}
+
+tsvm_status *tsvm_program_widen_weights(tsvm_program *program) {
+    for (; program->narrow_storages.count > 0; program->narrow_storages.count--) {
+        tsvm_storage *storage = program->narrow_storages.items[program->narrow_storages.count - 1];
+        TSVM_TRY(tsvm_storage_reallocate(storage, storage->bytes));
+        tsvm_ref_release(&storage->ref);
+    }
+    return NULL;
+}
+
 void tsvm_program_finish(tsvm_program *program) {
+    for (size_t i = 0; i < program->narrow_storages.count; i++)
+        tsvm_ref_release(&program->narrow_storages.items[i]->ref);
+    tsvm_free(program->narrow_storages.items);
     tsvm_release(program->root);
     tsvm_release(program->globals);
     for (size_t i = 0; i < program->shared.count; i++)

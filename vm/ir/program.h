@@ -3,6 +3,7 @@
 
 #include "vm/ir/input_spec.h"
 #include "vm/ir/ir.h"
+#include "vm/value/narrow.h"
 
 typedef struct {
     const char *name;
@@ -68,6 +69,9 @@ typedef struct {
     /* Parts of that state which nothing ever writes, so that instances may share them. Whatever a
      * CONSTANT node holds is shared without being listed. */
     TSVM_ARRAY(tsvm_value) shared;
+    /* During a load, the storages of narrow weights (vm/value/narrow.h) that are yet to be packed
+     * or widened. Each is retained. */
+    TSVM_ARRAY(tsvm_storage *) narrow_storages;
 
     TSVM_ARRAY(tsvm_function *) methods; /* those of the root, which the host may call */
     TSVM_ARRAY(tsvm_extra_file) extra_files;
@@ -79,6 +83,12 @@ typedef struct {
 } tsvm_program;
 
 void tsvm_program_finish(tsvm_program *program);
+
+/* The storage is borrowed from `narrow_storages`. */
+tsvm_status *tsvm_program_add_narrow_storage(tsvm_program *program,
+                                             const tsvm_narrow_source *source, tsvm_storage **out);
+/* Makes ordinary storages of all that are still listed there. */
+tsvm_status *tsvm_program_widen_weights(tsvm_program *program);
 
 /* A class with no attributes. A named tuple gets its type from tsvm_class_finish_named_tuple. */
 tsvm_status *tsvm_program_add_class(tsvm_program *program, const char *name, size_t length,

@@ -5,8 +5,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "vm/value/containers.h"
-
 /* AddressSanitizer then catches a reader with no pin, which would otherwise see zeros. */
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
@@ -84,6 +82,13 @@ tsvm_status *tsvm_storage_evict(tsvm_storage *storage, void *start, size_t bytes
     tsvm_retain(recipe);
     discard_range(&range);
     return NULL;
+}
+
+const void *tsvm_first_recipe(const tsvm_storage *storage, const tsvm_opaque_class *class_of) {
+    const eviction *state = eviction_of(storage);
+    const tsvm_opaque *recipe =
+        state && state->ranges.count > 0 ? state->ranges.items[0].recipe.opaque : NULL;
+    return recipe && recipe->class_of == class_of ? recipe->payload : NULL;
 }
 
 void tsvm_storage_pin(const tsvm_storage *storage) {

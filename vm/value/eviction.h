@@ -3,6 +3,7 @@
  * reads its elements, pins it first. For any other storage the pins do nothing. */
 #pragma once
 
+#include "vm/value/containers.h"
 #include "vm/value/tensor.h"
 
 /* Gives the whole pages in a range of tsvm_alloc's memory back. Their contents are lost. */
@@ -18,6 +19,9 @@ typedef void tsvm_rebuild_fn(const void *recipe);
 /* Only while one thread knows the storage, which must then be sealed. Retains `recipe`. */
 tsvm_status *tsvm_storage_evict(tsvm_storage *storage, void *start, size_t bytes,
                                 tsvm_rebuild_fn *rebuild, tsvm_value recipe);
+
+/* The payload of the storage's first recipe, if it has one of that class; else NULL. */
+const void *tsvm_first_recipe(const tsvm_storage *storage, const tsvm_opaque_class *class_of);
 
 /* Any thread may call these. All the bytes are there from a pin until its unpin. */
 void tsvm_storage_pin(const tsvm_storage *storage);

@@ -25,7 +25,8 @@ typedef struct {
 static const tsvm_tensor *constant_tensor(const tsvm_ssa *value) {
     const tsvm_value *constant = tsvm_constant_of(value);
     const tsvm_tensor *tensor = constant && constant->kind == TSVM_TENSOR ? constant->tensor : NULL;
-    return tensor && tensor->kind == TSVM_PLAIN && !tensor->storage->backend ? tensor : NULL;
+    bool is_plain = tensor && tensor->kind == TSVM_PLAIN && !tsvm_is_narrow(tensor);
+    return is_plain && !tensor->storage->backend ? tensor : NULL;
 }
 
 /* A number, or a tensor with one element or `channels`, as a vector. Gives NULL for anything else.

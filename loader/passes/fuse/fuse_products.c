@@ -2,6 +2,7 @@
  *
  *     [norm [activation]]  product  [norms, scales and shifts]  [+ residual]  [activation]
  *
+ * On the CPU, a linear layer with an activation and no residual may end in [* gate].
  * In float64 the weights are prepared, and the neighbours stay. */
 #include "loader/passes/fuse/fusion.h"
 #include "ops/compute/portable/element.h"
@@ -11,7 +12,7 @@ typedef struct {
     tsvm_node *head;
     tsvm_device device;
     tsvm_ssa *input, *residual;
-    bool is_convolution, weight_is_transposed;
+    bool is_convolution, weight_is_transposed, is_gated;
     /* A linear layer's weight is as aten::linear takes it. */
     tsvm_convolution conv;
     const tsvm_tensor *given_weight; /* as the node takes it */
@@ -40,7 +41,8 @@ static tsvm_status *read_linear(tsvm_optimiser *opt, const tsvm_node *node, tsvm
         (is_addmm && !(tsvm_is_constant_int(tsvm_input(node, 3), 1) &&
                        tsvm_is_constant_int(tsvm_input(node, 4), 1))))
         return NULL;
-    const tsvm_tensor *weight = tsvm_constant_weight(tsvm_input(node, 1 + is_addmm)), *bias = NULL;
+    const tsvm_tensor *weight = tsvm_weight_to_prepare(tsvm_input(node, 1 + is_addmm)),
+                      *bias = NULL;
     if (!weight || weight->rank != 2)
         return NULL;
     p->given_weight = weight;
@@ -131,6 +133,20 @@ static void take_epilogue(product *p) {
         p->run.nodes[p->run.count++] = next;
 }
 
+static void take_gate(product *p) {
+    tsvm_node *next = tsvm_next_in_run(&p->run);
+    if (p->is_convolution || p->device.kind != TSVM_CPU || p->residual ||
+        p->activation.kind == TSVM_ACT_NONE || tsvm_role_of(next) != TSVM_IS_MUL ||
+        next->op->written)
+        return;
+    tsvm_ssa *other = tsvm_input(next, tsvm_input(next, 0)->node == tsvm_last_of(&p->run));
+    if (!tsvm_is_tensor(other) || tsvm_constant_of(other))
+        return;
+    p->residual = other;
+    p->is_gated = true;
+    p->run.nodes[p->run.count++] = next;
+}
+
 /* A contiguous matrix with a row for each of `rows`, or a vector where there is one. */
 static tsvm_status *floats_from(tsvm_optimiser *opt, tsvm_dtype dtype, const double *const *rows,
                                 int row_count, int64_t length, tsvm_tensor **out) {
@@ -203,6 +219,7 @@ static tsvm_status *emit_product(tsvm_optimiser *opt, const product *p) {
     plan->input_rank = p->input_rank;
     plan->input_activation = p->input_activation;
     plan->activation = p->activation;
+    plan->is_gated = p->is_gated;
     plan->convolution = p->conv;
     plan->convolution.weight = plan->convolution.bias = NULL;
 
@@ -245,6 +262,7 @@ static tsvm_status *fuse_product(tsvm_optimiser *opt, product *p) {
     if (takes_neighbours) {
         TSVM_TRY(take_affine_steps(p));
         take_epilogue(p);
+        take_gate(p);
     }
     return emit_product(opt, p);
 }

@@ -21,13 +21,18 @@ bool tsvm_is_packable(const tsvm_tensor *tensor) {
            (size_t)count <= tensor->storage->bytes / tsvm_element_size(tensor->dtype);
 }
 
-const tsvm_tensor *tsvm_constant_weight(const tsvm_ssa *value) {
+const tsvm_tensor *tsvm_weight_to_prepare(const tsvm_ssa *value) {
     const tsvm_value *constant = tsvm_constant_of(value);
     bool is_tensor = constant && constant->kind == TSVM_TENSOR;
     return is_tensor && tsvm_dtype_is_floating(constant->tensor->dtype) &&
                    tsvm_is_packable(constant->tensor)
                ? constant->tensor
                : NULL;
+}
+
+const tsvm_tensor *tsvm_constant_weight(const tsvm_ssa *value) {
+    const tsvm_tensor *tensor = tsvm_weight_to_prepare(value);
+    return tensor && !tsvm_is_narrow(tensor) ? tensor : NULL;
 }
 
 double tsvm_real_at(const tsvm_tensor *tensor, int64_t at) {
@@ -48,11 +53,13 @@ tsvm_status *tsvm_read_convolution(const tsvm_node *node, tsvm_convolution *out)
     tsvm_value args[TSVM_MAX_STEP_ARGUMENTS] = {0};
     out->weight = NULL;
     if (node->input_count > TSVM_MAX_STEP_ARGUMENTS || !tsvm_has_constants_from(node, 1) ||
-        !tsvm_constant_weight(tsvm_input(node, 1)))
+        !tsvm_weight_to_prepare(tsvm_input(node, 1)))
         return NULL;
     for (uint32_t i = 1; i < node->input_count; i++)
         args[i] = *tsvm_constant_of(tsvm_input(node, i));
     tsvm_status *status = tsvm_convolution_read(node->op, args, out);
+    if (!status && out->bias && tsvm_is_narrow(out->bias))
+        out->weight = NULL;
     if (!status || tsvm_status_is_fatal(status))
         return status;
     out->weight = NULL;
@@ -64,7 +71,8 @@ bool tsvm_may_sum_exactly(const tsvm_convolution *conv) {
     tsvm_ncdhw weight = tsvm_ncdhw_of(conv->weight, conv->weight->rank - 2), filters = weight;
     for (int d = 0; d < 2 && conv->geometry.transposed; d++)
         filters.size[d] = weight.size[1 - d], filters.stride[d] = weight.stride[1 - d];
-    return tsvm_sums_in_float32(conv->weight) &&
+    /* The scale of a narrow weight waits anyway. */
+    return tsvm_sums_in_float32(conv->weight) && !tsvm_is_narrow(conv->weight) &&
            tsvm_has_whole_filter(conv->weight->dtype, &filters);
 }
 
@@ -110,13 +118,6 @@ static tsvm_status *visit_placed(tsvm_optimiser *opt, tsvm_node *node, void *con
 tsvm_status *tsvm_visit_placed_operators(tsvm_optimiser *opt, tsvm_placed_visit_fn *visit) {
     return tsvm_visit_nodes(opt, opt->unit->graph->body, visit_placed,
                             &(placed_walk){visit, opt->exec->settings->device});
-}
-
-tsvm_status *tsvm_hold(tsvm_optimiser *opt, tsvm_value value) {
-    tsvm_status *status = TSVM_PUSH(&opt->held, value);
-    if (status)
-        tsvm_release(value);
-    return status;
 }
 
 tsvm_status *tsvm_emit_plan(tsvm_optimiser *opt, tsvm_node *before, tsvm_plan **plan,

@@ -24,7 +24,9 @@ static inline bool tsvm_is_in_run(const tsvm_fusion_group *run, const tsvm_node 
 tsvm_node *tsvm_next_in_run(const tsvm_fusion_group *run);
 /* Whether it is floating or int8, on the host, with elements but no more than it stores. */
 bool tsvm_is_packable(const tsvm_tensor *tensor);
-/* NULL unless the value is such a constant, and floating. */
+/* NULL unless the value is such a constant, and floating. The first may give a narrow one
+ * (vm/value/narrow.h), whose elements no pass can read. */
+const tsvm_tensor *tsvm_weight_to_prepare(const tsvm_ssa *value);
 const tsvm_tensor *tsvm_constant_weight(const tsvm_ssa *value);
 /* Replaces it with a view that is held until the passes end. */
 tsvm_status *tsvm_transpose_constant(tsvm_optimiser *opt, const tsvm_tensor **matrix);
@@ -36,7 +38,7 @@ static inline bool tsvm_sums_in_float32(const tsvm_tensor *weight) {
 double tsvm_real_at(const tsvm_tensor *tensor, int64_t at);
 
 /* For one of PyTorch's convolutions. Leaves no weight unless all but the input is constant and
- * valid. */
+ * valid. The weight may be narrow. */
 tsvm_status *tsvm_read_convolution(const tsvm_node *node, tsvm_convolution *out);
 /* Whether PyTorch's sums may be exact, as counts are. A scale must then wait until they are made. A
  * linear layer has a weight and no geometry. */
@@ -58,8 +60,6 @@ int64_t tsvm_channels_of_conv(const tsvm_ssa *value);
 /* For a tsvm::cat_channels node, the LIST that only it uses; else NULL. */
 const tsvm_node *tsvm_list_of_cat(const tsvm_node *node);
 
-/* Takes a reference, and holds it until the passes end. */
-tsvm_status *tsvm_hold(tsvm_optimiser *opt, tsvm_value value);
 /* An empty plan, as a constant in front of `before`. */
 tsvm_status *tsvm_emit_plan(tsvm_optimiser *opt, tsvm_node *before, tsvm_plan **plan,
                             tsvm_ssa **out);

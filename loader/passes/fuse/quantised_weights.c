@@ -9,6 +9,13 @@ static tsvm_status *fold_weight(tsvm_optimiser *opt, tsvm_node *node, const tsvm
     const tsvm_use *use = node->outputs->uses;
     if (!use)
         return NULL;
+    if (!tsvm_effects_on(opt, node->outputs))
+        TSVM_TRY(tsvm_fold_narrow(opt, node));
+    if (!node->block) {
+        TSVM_TRY(tsvm_count_new_weight(opt, use->value));
+        tsvm_retire_weight_use(opt, args[0].tensor);
+        return NULL;
+    }
     TSVM_TRY(tsvm_evaluate(opt, node, args));
     return node->block ? NULL : tsvm_count_new_weight(opt, use->value);
 }

@@ -12,3 +12,8 @@ tsvm_status *tsvm_count_new_weight(tsvm_optimiser *opt, const tsvm_ssa *constant
 bool tsvm_retire_weight_use(tsvm_optimiser *opt, const tsvm_tensor *weight);
 /* For a weight that was counted, and that one more node now reads. */
 void tsvm_add_weight_use(tsvm_optimiser *opt, const tsvm_tensor *weight);
+/* The table that embeddings look the same matrix up in, or NULL. Their uses are retired, so it must
+ * be given the packed form. */
+tsvm_tensor *tsvm_retire_table(tsvm_optimiser *opt, const tsvm_tensor *weight);
+/* After all packing: leaves in the program's `narrow_storages` only those that something reads. */
+void tsvm_keep_weights_narrow(tsvm_optimiser *opt);

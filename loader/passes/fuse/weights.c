@@ -54,29 +54,58 @@ tsvm_status *tsvm_find_or_prepare(tsvm_optimiser *opt, tsvm_device device,
     return tsvm_map_put(&opt->prepared_weights, &wanted->weight, key_bytes, wanted);
 }
 
+/* What holds a weight's elements. */
+static const tsvm_tensor *stored_form(const tsvm_tensor *weight) {
+    const tsvm_narrow_source *source = tsvm_narrow_source_of(weight->storage);
+    return source ? source->levels : weight;
+}
+
+static void discard_pages(const tsvm_storage *storage, size_t at, size_t bytes) {
+    tsvm_discard_pages((const char *)storage->data + at, bytes);
+}
+
+static tsvm_give_back_fn *how_to_give_back(const tsvm_optimiser *opt, const tsvm_tensor *weight,
+                                           bool is_last_use) {
+    const tsvm_storage *storage = stored_form(weight)->storage;
+    if (tsvm_is_mapped(storage))
+        return tsvm_drop_pages;
+    /* Another device may yet upload its weights from the same storage. */
+    return is_last_use && !storage->owned_by_host && !opt->exec->settings->backend ? discard_pages
+                                                                                   : NULL;
+}
+
 /* Frees the weight's own memory, so that a module takes little more than one copy of its weights.
  */
 static tsvm_status *release_source(tsvm_optimiser *opt, tsvm_device device,
                                    const tsvm_weight_request *request, tsvm_value packed) {
-    const tsvm_tensor *weight = request->weight;
-    if (tsvm_is_mapped(weight->storage)) {
+    const tsvm_tensor *stored = stored_form(request->weight);
+    if (tsvm_is_mapped(stored->storage)) {
         size_t bytes;
         TSVM_TRY(
-            tsvm_layout_bytes(weight->dtype, weight->rank, weight->size, weight->stride, &bytes));
-        tsvm_drop_pages(weight->storage, weight->offset * tsvm_element_size(weight->dtype), bytes);
+            tsvm_layout_bytes(stored->dtype, stored->rank, stored->size, stored->stride, &bytes));
+        tsvm_drop_pages(stored->storage, stored->offset * tsvm_element_size(stored->dtype), bytes);
         return NULL;
     }
-    if (!tsvm_retire_weight_use(opt, weight) || weight->storage->owned_by_host)
-        return NULL;
     /* This seals it, whatever later passes do with the node. */
-    TSVM_TRY(TSVM_PUSH(&opt->program->shared, tsvm_retain(tsvm_of_tensor(weight))));
+    TSVM_TRY(TSVM_PUSH(&opt->program->shared, tsvm_retain(tsvm_of_tensor(stored))));
     return tsvm_product_services_of(opt->exec, device)
         ->evict(opt->exec, request, packed, tsvm_file_vacate);
 }
 
+/* Whether an embedding could read its rows from the packed form, as tied weights call for. */
+static bool serves_as_table(const tsvm_optimiser *opt, const tsvm_weight_request *request) {
+    return !opt->exec->settings->backend && !request->geometry && !request->scale &&
+           tsvm_sums_in_float32(request->weight);
+}
+
 tsvm_status *tsvm_prepare_weight(tsvm_optimiser *opt, tsvm_device device,
-                                 const tsvm_weight_request *request, tsvm_prepared_weight *prepared,
+                                 const tsvm_weight_request *given, tsvm_prepared_weight *prepared,
                                  const tsvm_tensor **out) {
+    tsvm_tensor *table = serves_as_table(opt, given) ? tsvm_retire_table(opt, given->weight) : NULL;
+    tsvm_weight_request asked = *given;
+    const tsvm_weight_request *request = &asked;
+    asked.give_back =
+        how_to_give_back(opt, given->weight, tsvm_retire_weight_use(opt, given->weight));
     TSVM_TRY(tsvm_find_or_prepare(opt, device, request, prepared));
     *out = prepared->rewritten.kind == TSVM_NONE ? request->weight : prepared->rewritten.tensor;
     if (prepared->packed.kind == TSVM_NONE)
@@ -89,11 +118,27 @@ tsvm_status *tsvm_prepare_weight(tsvm_optimiser *opt, tsvm_device device,
     }
     if (!bearer->packed)
         bearer->packed = tsvm_retain(prepared->packed).opaque;
+    if (table && !table->packed)
+        table->packed = tsvm_retain(prepared->packed).opaque;
     *out = bearer;
-    return release_source(opt, device, request, prepared->packed);
+    return request->give_back ? release_source(opt, device, request, prepared->packed) : NULL;
+}
+
+/* Any other table is read as it lies. */
+static tsvm_status *prepare_narrow_table(tsvm_optimiser *opt, const tsvm_node *node,
+                                         tsvm_device device) {
+    const tsvm_tensor *table = tsvm_weight_to_prepare(tsvm_input(node, 0));
+    if (!table || table->rank != 2 || table->packed || !tsvm_is_narrow(table))
+        return NULL;
+    /* A request stands for a product's use, besides those of embeddings. */
+    tsvm_add_weight_use(opt, table);
+    return tsvm_prepare_weight(opt, device, &(tsvm_weight_request){table},
+                               &(tsvm_prepared_weight){0}, &table);
 }
 
 static tsvm_status *prepare_arguments(tsvm_optimiser *opt, tsvm_node *node, tsvm_device device) {
+    if (tsvm_role_of(node) == TSVM_IS_EMBEDDING)
+        return prepare_narrow_table(opt, node, device);
     const tsvm_schema *schema = &node->op->schema;
     for (uint32_t i = 0; i < schema->argument_count; i++) {
         const tsvm_value *items = tsvm_constant_of(tsvm_input(node, i));

@@ -1,6 +1,7 @@
 /* Constant folding, by the operators' own handlers. */
 #include "loader/passes/simplify/simplify.h"
 #include "vm/value/copy.h"
+#include "vm/value/eviction.h"
 
 enum {
     MOST_ARGUMENTS = 32,
@@ -39,12 +40,47 @@ static tsvm_status *fold_sequence(tsvm_optimiser *opt, tsvm_node *node) {
     return status;
 }
 
+static bool reads_no_elements(const tsvm_node *node, const tsvm_value *args) {
+    const tsvm_op_def *row = tsvm_row_of(node);
+    switch (row->role) {
+    case TSVM_IS_VIEW:
+    case TSVM_IS_RESHAPE:
+        return tsvm_is_contiguous(args[0].tensor);
+    case TSVM_IS_T:
+    case TSVM_IS_TRANSPOSE:
+    case TSVM_IS_PERMUTE:
+    case TSVM_IS_EXPAND:
+    case TSVM_IS_SELECT:
+    case TSVM_IS_ALIAS:
+    case TSVM_IS_GET_ITEM:
+    case TSVM_IS_LENGTH:
+        return true;
+    default:
+        return tsvm_role_is_question(row->role) || row->layout == TSVM_LAYOUT_NARROWS;
+    }
+}
+
+/* A narrow weight has elements only while it is pinned. */
+static void for_each_storage(const tsvm_value *values, size_t count,
+                             void (*visit)(const tsvm_storage *)) {
+    for (size_t i = 0; i < count; i++) {
+        size_t inner;
+        const tsvm_value *children = tsvm_children(values[i], &inner);
+        for_each_storage(children, inner, visit);
+        if (values[i].kind == TSVM_TENSOR)
+            visit(values[i].tensor->storage);
+    }
+}
+
 /* Gives how many bytes the results hold. The heap's limit stops a fold before it takes more. */
 static tsvm_status *run_bounded(tsvm_optimiser *opt, const tsvm_node *node, const tsvm_value *args,
                                 tsvm_value *results, size_t *bytes) {
     size_t before = tsvm_heap_measure(opt->folding_heap).in_use;
     tsvm_heap *outer = tsvm_heap_enter(opt->folding_heap);
+    bool pins = opt->program->narrow_storages.count > 0 && !reads_no_elements(node, args);
+    for_each_storage(args, pins ? node->input_count : 0, tsvm_storage_pin);
     tsvm_status *status = tsvm_op_run(opt->exec, node->op, args, node->input_count, results);
+    for_each_storage(args, pins ? node->input_count : 0, tsvm_storage_unpin);
     tsvm_heap_enter(outer);
     size_t after = tsvm_heap_measure(opt->folding_heap).in_use;
     *bytes = after > before ? after - before : 0;
@@ -131,6 +167,10 @@ tsvm_status *tsvm_fold(tsvm_simplifier *s, tsvm_node *node) {
     if (node->output_count == 0 || node->input_count > MOST_ARGUMENTS || !tsvm_is_pure(node))
         return NULL;
     if (tsvm_may_be_weight(node))
+        return NULL;
+    if (outputs_may_be_shared(opt, node))
+        TSVM_TRY(tsvm_fold_narrow(opt, node));
+    if (!node->block || tsvm_awaits_narrow_fold(opt, node))
         return NULL;
     tsvm_value args[MOST_ARGUMENTS];
     for (uint32_t i = 0; i < node->input_count; i++) {

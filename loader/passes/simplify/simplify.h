@@ -65,6 +65,12 @@ const tsvm_node *tsvm_unedited_list(const tsvm_simplifier *s, const tsvm_ssa *li
 
 /* Questions about rank, dtype and sizes, and operators that do nothing. */
 tsvm_status *tsvm_simplify_tensor(tsvm_simplifier *s, tsvm_node *node);
+/* Both leave the node as it is unless its weight can stay narrow. The first is for an operator that
+ * may be folded, and the second for the roles INT8_PRODUCT and INT4_PRODUCT. */
+tsvm_status *tsvm_fold_narrow(tsvm_optimiser *opt, tsvm_node *node);
+tsvm_status *tsvm_unwrap_narrow_product(tsvm_optimiser *opt, tsvm_node *node);
+/* Whether an operator on constants may be another spelling of a cast that the first would take. */
+bool tsvm_awaits_narrow_fold(const tsvm_optimiser *opt, const tsvm_node *node);
 tsvm_status *tsvm_select_first(tsvm_simplifier *s, tsvm_node *select);
 /* UNPACK and OPERATOR, on quantised tensors. */
 tsvm_status *tsvm_lower_quantised(tsvm_simplifier *s, tsvm_node *node);

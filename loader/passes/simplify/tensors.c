@@ -155,6 +155,9 @@ tsvm_status *tsvm_simplify_tensor(tsvm_simplifier *s, tsvm_node *node) {
                                           : NULL;
     case TSVM_IS_SLICE:
         return slices_all(s, node) ? tsvm_replace_node(opt, node, tsvm_input(node, 0)) : NULL;
+    case TSVM_IS_INT8_PRODUCT:
+    case TSVM_IS_INT4_PRODUCT:
+        return tsvm_unwrap_narrow_product(opt, node);
     case TSVM_IS_SELECT:
         return tsvm_select_first(s, node);
     case TSVM_IS_TO_DTYPE:

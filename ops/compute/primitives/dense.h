@@ -59,7 +59,10 @@ typedef struct {
     tsvm_product_dtypes dtypes;
     int64_t groups;
     bool transposed;
-    bool has_scale; /* folded in, so that the epilogue must not have it again */
+    /* Where it has the scale that it was prepared with, the epilogue's is `scale` instead. That is
+     * NULL if it was folded in, and else includes the weight's own. */
+    bool has_scale;
+    float *scale;
 
     /* The rest is that device's affair. Strides count elements. */
     const struct tsvm_product_kernels *kernels;
@@ -70,6 +73,10 @@ typedef struct {
     int64_t panel_stride, group_stride;
     /* Each filter's largest magnitude, in whole vectors. NULL rules Winograd out. */
     float *largest;
+    /* For levels with a scale for each `group_depth` rows; else that is 0. */
+    int64_t group_depth;
+    int bits;
+    bool has_offsets;
     struct tsvm_balance *balance; /* NULL rules Winograd's inner product out */
 } tsvm_packed;
 
@@ -89,6 +96,9 @@ typedef struct tsvm_gemm {
     tsvm_matrix a, b, out;       /* out has column_stride 1 */
     const tsvm_packed *packed_b; /* may be NULL; where it is given, `b` is not read */
     tsvm_epilogue epilogue;
+    /* NULL, or multiplies the epilogue's result; laid out as the output is, and apart from it. Only
+     * on the CPU, with packed weights. */
+    const float *gate;
 } tsvm_gemm;
 
 /* Batch, channel, depth, height, width. Fewer spatial dimensions get leading ones of size 1. */

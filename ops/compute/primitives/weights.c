@@ -16,6 +16,7 @@ static void finish_packed(void *payload) {
     else
         tsvm_free(packed->data);
     tsvm_free(packed->largest);
+    tsvm_free(packed->scale);
     tsvm_free(packed->balance);
 }
 

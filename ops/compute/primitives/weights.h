@@ -10,6 +10,8 @@
 #include "vm/value/containers.h"
 #include "vm/value/eviction.h"
 
+typedef void tsvm_give_back_fn(const tsvm_storage *storage, size_t at, size_t bytes);
+
 typedef struct {
     const tsvm_tensor *weight; /* floating, and not empty */
     /* NULL for a matrix as aten::linear takes it. */
@@ -18,6 +20,9 @@ typedef struct {
     const float *scale;
     /* The weight is int8, and for tsvm_quantised_conv. It then has no `scale`. */
     bool meets_levels;
+    /* Where nothing else will read the weight, gives back the pages in a range of its storage, or
+     * of its narrow source's. A large one can then go bit by bit as it is packed. Else NULL. */
+    tsvm_give_back_fn *give_back;
 } tsvm_weight_request;
 
 /* All zeros means that the weight serves as it is. Otherwise one of the values is a new reference.
@@ -41,6 +46,9 @@ typedef struct tsvm_product_services {
     /* Computes second(first(x)) with no tensor in between. Of first->out and second->input only the
      * sizes are read, and `first` has no residual. NULL where the device gains nothing from it. */
     tsvm_status *(*convolve_pair)(tsvm_exec *exec, const tsvm_conv *first, const tsvm_conv *second);
+    /* Reads a row of a packed matrix whose accumulators are float32. NULL if the device never
+     * packs. */
+    void (*read_row)(const tsvm_packed *packed, int64_t row, int64_t columns, float *out);
     /* Whether a convolution's input activation may be more than a clamp. */
     bool takes_any_input_activation;
 } tsvm_product_services;

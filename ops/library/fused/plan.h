@@ -39,6 +39,7 @@ typedef struct {
     /* How the weight argument's elements differ from those that the step took. */
     bool weight_is_scaled, weight_is_transposed;
     tsvm_activation input_activation, activation;
+    bool is_gated; /* what stands in the residual's place multiplies the activation's result */
     tsvm_convolution convolution; /* with no tensors */
     tsvm_spare_channels capacity;
 

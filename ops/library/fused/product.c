@@ -51,12 +51,12 @@ static tsvm_status *prepare_fusion(tsvm_op_call *call, const tsvm_plan *plan,
     if (scale.kind == TSVM_TENSOR && !plan->weight_is_scaled)
         fusion->scale = tsvm_data(scale.tensor);
     if (result->has_epilogue) {
-        fusion->residual = residual;
+        *(plan->is_gated ? &fusion->gate : &fusion->residual) = residual;
         fusion->activation = plan->activation;
     }
     if (fusion->out)
         return NULL;
-    if (result->has_epilogue && is_laid_alike && residual->offset == 0 && tsvm_is_dying(residual) &&
+    if (fusion->residual && is_laid_alike && residual->offset == 0 && tsvm_is_dying(residual) &&
         residual != tsvm_arg_tensor(call, TSVM_PRODUCT_INPUT)) {
         fusion->out = residual;
         return NULL;
@@ -73,7 +73,8 @@ static tsvm_status *op_linear(tsvm_op_call *call) {
     if (!suits_weights(plan, input) || !passes(tsvm_linear_shape(input, weight, &result.shape)))
         return tsvm_return_replay(call, plan);
     result.is_channels_last = false;
-    result.has_epilogue = true;
+    result.has_epilogue = !plan->is_gated || (call->device.kind == TSVM_CPU &&
+                                              tsvm_find_packed(weight, call->device, NULL));
     tsvm_contiguous_strides(result.shape.count, result.shape.at, result.stride);
     tsvm_fusion fusion = {.has_wide_bias = true};
     tsvm_tensor *out;
@@ -175,8 +176,9 @@ static bool describe_step(const tsvm_step *step, const tsvm_tensor *input, tsvm_
         .geometry = conv.geometry,
         .weight = tsvm_ncdhw_of(conv.weight, shape.count - 2),
         .packed = packed,
-        .epilogue = {scale.kind == TSVM_TENSOR && !packed->has_scale ? tsvm_data(scale.tensor)
-                                                                     : NULL,
+        .epilogue = {packed->has_scale           ? packed->scale
+                     : scale.kind == TSVM_TENSOR ? tsvm_data(scale.tensor)
+                                                 : NULL,
                      conv.bias ? tsvm_data(conv.bias) : NULL, NULL, plan->activation},
     };
     *result = (tsvm_tensor){.storage = input->storage, .dtype = input->dtype, .rank = shape.count};

@@ -1,5 +1,6 @@
 /* Lookups of rows in a table, and one-hot codes. */
 #include "ops/compute/cpu/bags.h"
+#include "ops/compute/primitives/weights.h"
 #include "ops/tensor/gather.h"
 #include "ops/tensor/map.h"
 #include "ops/tensor/record.h"
@@ -34,7 +35,35 @@ static tsvm_status *weigh_gradients(tsvm_op_call *call, tsvm_tensor **rows) {
     return tsvm_where(call, factors, tsvm_of_tensor(fixed), tsvm_of_tensor(*rows), rows);
 }
 
+/* A table that is narrow, or is a linear layer's weight too, is kept only in its packed form. */
+static tsvm_status *look_up_packed(tsvm_op_call *call, const tsvm_tensor *weight,
+                                   const tsvm_packed *packed, const tsvm_tensor *index) {
+    tsvm_tensor by_rows = *weight, *numbers, *rows;
+    by_rows.stride[0] = 1;
+    TSVM_TRY(tsvm_offsets_along(call, &by_rows, 0, index, TSVM_FROM_START, &numbers));
+    TSVM_TRY(tsvm_expand(call, numbers, index->rank, index->size, &numbers));
+    TSVM_TRY(tsvm_contiguous(call, numbers, &numbers));
+    int64_t size[TSVM_MAX_RANK + 1], columns = weight->size[1];
+    memcpy(size, index->size, sizeof index->size);
+    size[index->rank] = columns;
+    TSVM_TRY(tsvm_empty(call, TSVM_FLOAT32, index->rank + 1, size, &rows));
+    const tsvm_product_services *services = tsvm_product_services_of(call->exec, call->device);
+    for (int64_t i = 0, count = tsvm_numel(numbers); i < count; i++) {
+        TSVM_TRY(tsvm_exec_poll(call->exec));
+        services->read_row(packed, ((const int64_t *)tsvm_data(numbers))[i], columns,
+                           (float *)tsvm_data(rows) + i * columns);
+    }
+    TSVM_TRY(tsvm_cast(call, rows, weight->dtype, &rows));
+    return tsvm_return_tensor(call, rows);
+}
+
 static tsvm_status *op_embedding(tsvm_op_call *call) {
+    const tsvm_tensor *weight = tsvm_arg_tensor(call, 0);
+    const tsvm_packed *packed =
+        weight->rank == 2 ? tsvm_find_packed(weight, call->device, NULL) : NULL;
+    if (packed && packed->dtypes.accumulator == TSVM_FLOAT32 && !tsvm_is_recording(call))
+        return look_up_packed(call, weight, packed, tsvm_arg_tensor(call, 1));
+    tsvm_storage_restore(weight->storage);
     tsvm_pairs selection;
     tsvm_tensor *rows;
     TSVM_TRY(look_up(call, tsvm_arg_tensor(call, 0), tsvm_arg_tensor(call, 1), TSVM_FROM_START,

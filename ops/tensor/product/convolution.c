@@ -235,7 +235,7 @@ static tsvm_status *run_convolution(tsvm_op_call *call, const tsvm_convolution *
         .input_scale = fusion->input_scale,
         .input_shift = fusion->input_shift,
         .input_activation = fusion->input_activation,
-        .epilogue = {packed && packed->has_scale ? NULL : fusion->scale,
+        .epilogue = {packed && packed->has_scale ? packed->scale : fusion->scale,
                      bias ? tsvm_data(bias) : NULL, NULL, fusion->activation},
     };
     TSVM_TRY(tsvm_fusion_residual(call, fusion, result, &job.epilogue.residual));

@@ -115,6 +115,8 @@ static tsvm_status *run_batches(tsvm_op_call *call, const batch_dims *over, int 
         job->out.data = (char *)job->out.data + made * bytes;
         if (job->epilogue.residual)
             job->epilogue.residual = (const char *)job->epilogue.residual + made * bytes;
+        if (job->gate)
+            job->gate += made;
         return NULL;
     }
     char *a = job->a.data, *b = job->b.data;
@@ -155,10 +157,13 @@ static tsvm_status *run_product(tsvm_op_call *call, product *p, const tsvm_tenso
               {over.at[2].b_stride, over.at[1].b_stride}},
         .out = {tsvm_data(out), n, 1, {over.at[1].size * m * n, m * n}},
         .packed_b = p->packed,
-        .epilogue = {p->packed && p->packed->has_scale ? NULL : p->fusion->scale,
+        .epilogue = {p->packed && p->packed->has_scale ? p->packed->scale : p->fusion->scale,
                      p->bias ? tsvm_data(p->bias) : NULL, NULL, p->fusion->activation},
     };
     TSVM_TRY(tsvm_fusion_residual(call, p->fusion, out, &job.epilogue.residual));
+    tsvm_tensor *gate;
+    TSVM_TRY(tsvm_contiguous_as(call, p->fusion->gate, TSVM_FLOAT32, &gate));
+    job.gate = gate ? tsvm_data(gate) : NULL;
     return run_batches(call, &over, over.count - 1, &job);
 }
 
@@ -182,16 +187,16 @@ static tsvm_status *multiply(tsvm_op_call *call, product *p, tsvm_tensor **out) 
     p->packed = p->b_transposed ? tsvm_find_packed(p->b, call->device, NULL) : NULL;
     p->dtypes = p->packed ? p->packed->dtypes : tsvm_choose_product_dtypes(call, dtype, p->fusion);
     /* The CPU widens a matrix as it reads it. A batch of them is rarely larger than the input. */
-    if (call->device.kind == TSVM_CPU && p->b->rank == 2 && tsvm_dtype_is_half(p->b->dtype))
+    if (!p->packed && call->device.kind == TSVM_CPU && p->b->rank == 2 &&
+        tsvm_dtype_is_half(p->b->dtype))
         p->dtypes.weight = p->b->dtype;
-    if (!p->packed)
+    if (!p->packed) {
         tsvm_storage_restore(p->b->storage);
-    if (p->dtypes.input != dtype || p->dtypes.weight != p->b->dtype) {
-        TSVM_TRY(tsvm_cast(call, p->a, p->dtypes.input, &a));
         TSVM_TRY(tsvm_cast(call, p->b, p->dtypes.weight, &b));
-        p->a = a;
         p->b = b;
     }
+    TSVM_TRY(tsvm_cast(call, p->a, p->dtypes.input, &a));
+    p->a = a;
     TSVM_TRY(tsvm_contiguous_as(call, p->bias, p->dtypes.out, &bias));
     p->bias = bias;
     if (p->fusion->out)

@@ -13,6 +13,9 @@ typedef struct {
     /* With the dtype and sizes of the result. It is copied unless it is laid out alike. */
     const tsvm_tensor *residual;
     tsvm_activation activation;
+    /* Only for a linear layer whose weight is packed for the CPU: multiplies the activation's
+     * result, whose sizes it has. It is not `out`. */
+    const tsvm_tensor *gate;
     /* Receives the result, whose dtype and sizes it has, in a layout that the primitive allows: a
      * product's is contiguous. It may be the residual. */
     const tsvm_tensor *out;

@@ -116,6 +116,21 @@ Test(decoding, a_half_cache_is_not_widened_for_attention) {
     expect_operators(source, HEADS, "aten::to=3");
 }
 
+#define GATED(columns, gate)                                                                       \
+    BODY("w = torch.mul(__torch__.noise([" #columns ", 256], 1), 0.1)\n"                           \
+         "a = torch.silu(torch.linear(x, w))\nb = torch.linear(x, torch.neg(w))\n"                 \
+         "return torch.mul(" gate ", a)")
+
+Test(decoding, a_gate_is_part_of_its_linear_layer) {
+    const twin_input inputs[] = {SIZES(1, 256), SIZES(2, 7, 256), SIZES(131, 256)};
+    for (size_t i = 0; i < TSVM_COUNT_OF(inputs); i++) {
+        expect_operators(GATED(200, "b"), inputs[i], "tsvm::linear=2 aten::mul=0 aten::silu=0");
+        expect_operators(GATED(256, "x"), inputs[i], "tsvm::linear=1 aten::mul=0");
+        expect_operators(GATED(200, "torch.sum(b, [-1], True)"), inputs[i], "tsvm::linear=2");
+        expect_operators(GATED(200, "torch.to(b, 7)"), inputs[i], "tsvm::linear=2");
+    }
+}
+
 #define STATE(text)                                                                                \
     ((twin_source){.attributes = "cache : Tensor\n",                                               \
                    .setup = "self.cache = __torch__.noise([2, 5, 3], 1)\n",                        \

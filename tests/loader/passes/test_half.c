@@ -52,6 +52,12 @@ Test(half, every_algorithm_takes_a_norm_a_residual_and_an_activation) {
     }
 }
 
+Test(half, a_linear_layer_takes_its_gate) {
+    expect_in_half_types("y = torch.relu(torch.linear(x, __torch__.weight([40, 40], 1)))\n"
+                         "return torch.mul(y, x)",
+                         SIZES(3, 9, 40), "tsvm::linear=1 aten::mul=0 tsvm::chain=0");
+}
+
 Test(half, convolutions_pair_up_and_write_into_cats) {
     expect_in_half_types("y = torch.relu(__torch__.norm(__torch__.conv(x, [40, 4, 1, 1], 1), 40))\n"
                          "return __torch__.norm(__torch__.conv(y, [40, 1, 3, 3], 40), 40)",

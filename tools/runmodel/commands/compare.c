@@ -137,3 +137,60 @@ static tsvm_status *compare_at(const char *path, const tsvm_value *result,
 tsvm_status *compare(const tsvm_value *result, const tsvm_value *expected, tolerance *allowed) {
     return compare_at("result", result, expected, allowed, 0);
 }
+
+static void add_reals(const double *got, const double *earlier, size_t count, drift *moved) {
+    double distance = 0, norm = 0;
+    for (size_t i = 0; i < count; i++) {
+        bool same = got[i] == earlier[i] || (isnan(got[i]) && isnan(earlier[i]));
+        double difference = same                         ? 0
+                            : isnan(got[i] - earlier[i]) ? INFINITY
+                                                         : fabs(got[i] - earlier[i]);
+        moved->largest = fmax(moved->largest, difference);
+        distance += difference * difference;
+        norm += isfinite(earlier[i]) ? earlier[i] * earlier[i] : 0;
+    }
+    moved->relative = fmax(moved->relative, distance > 0 ? sqrt(distance / norm) : 0);
+}
+
+static tsvm_status *add_tensor(const tsvm_value *result, const tsvm_value *earlier, drift *moved) {
+    elements got, had = {0};
+    tsvm_status *status = read_elements(result, &got);
+    if (!status)
+        status = read_elements(earlier, &had);
+    tsvm_dtype wide = widened(tsvm_value_dtype(result));
+    if (!status && wide != TSVM_INT64)
+        add_reals(got.reals, had.reals, got.count * (wide == TSVM_COMPLEX128 ? 2 : 1), moved);
+    for (size_t i = 0; !status && wide == TSVM_INT64 && i < got.count; i++, moved->exact++)
+        moved->changed += got.ints[i] != had.ints[i];
+    free(got.data);
+    free(had.data);
+    return status;
+}
+
+static tsvm_status *add_drift(const tsvm_value *result, const tsvm_value *earlier, drift *moved,
+                              int depth) {
+    TRY(check_depth(depth));
+    if (tsvm_value_kind(result) != tsvm_value_kind(earlier) ||
+        (is_tensor(result) && !same_layout(result, earlier)) ||
+        (is_container(result) && tsvm_value_count(result) != tsvm_value_count(earlier))) {
+        moved->reshaped++;
+    } else if (is_tensor(result)) {
+        return add_tensor(result, earlier, moved);
+    } else if (is_container(result)) {
+        for (size_t i = 0; i < tsvm_value_count(result); i++)
+            TRY(add_drift(tsvm_value_item(result, i), tsvm_value_item(earlier, i), moved,
+                          depth + 1));
+    } else if (tsvm_value_kind(result) == TSVM_FLOAT) {
+        add_reals(&(double){as_float(result)}, &(double){as_float(earlier)}, 1, moved);
+    } else if (tsvm_value_kind(result) != TSVM_NONE) {
+        tsvm_status *difference = compare_printed(result, earlier);
+        moved->exact++;
+        moved->changed += difference != NULL;
+        tsvm_status_free(difference);
+    }
+    return NULL;
+}
+
+tsvm_status *measure_drift(const tsvm_value *result, const tsvm_value *earlier, drift *moved) {
+    return add_drift(result, earlier, moved, 0);
+}

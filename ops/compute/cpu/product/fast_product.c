@@ -209,13 +209,16 @@ static void multiply_units(const void *job, int64_t begin, int64_t end, int work
     int64_t from = begin * p->unit, to = end * p->unit;
     int64_t row = p->splits_rows ? from : 0;
     int64_t end_row = p->splits_rows ? tsvm_min(to, gemm->m) : gemm->m;
+    int64_t column = p->splits_rows ? 0 : from;
+    int64_t end_column = p->splits_rows ? gemm->n : tsvm_min(to, gemm->n);
     int64_t band = tsvm_even_part(end_row - row, p->band_rows, TSVM_FAST_TILE_ROWS);
     for (; row < end_row; row += band) {
         tsvm_scaled_rows rows = tsvm_scale_band(p->exec->settings->isa, p->product, row,
                                                 tsvm_min(row + band, end_row), &p->scratch, worker);
-        if (!multiply_band(p, &rows, row + band, p->splits_rows ? 0 : from,
-                           p->splits_rows ? gemm->n : tsvm_min(to, gemm->n)))
+        if (!multiply_band(p, &rows, row + band, column, end_column))
             return;
+        tsvm_apply_gate(gemm, (float *)gemm->out.data + row * gemm->out.row_stride + column,
+                        tsvm_min(band, end_row - row), end_column - column);
     }
 }
 
@@ -260,6 +263,7 @@ tsvm_status *tsvm_fast_product(tsvm_exec *exec, const tsvm_product *whole) {
         gemm.a.data = batch_item(&all->a, all->a.data, outer, inner);
         gemm.out.data = batch_item(&all->out, all->out.data, outer, inner);
         gemm.epilogue.residual = batch_item(&all->out, all->epilogue.residual, outer, inner);
+        gemm.gate = batch_item(&all->out, all->gate, outer, inner);
         tsvm_parallel_for(exec, units, grain, multiply_units, &p);
     }
     tsvm_exec_release_to(exec, mark);

@@ -1,5 +1,5 @@
 /* Matrix products on the CPU. */
-#include "ops/compute/cpu/product/product.h"
+#include "ops/compute/cpu/product/groups.h"
 #include "ops/compute/cpu/small_product.h"
 #include "ops/compute/primitives/primitives.h"
 
@@ -66,6 +66,8 @@ tsvm_status *tsvm_cpu_gemm(tsvm_exec *exec, const tsvm_gemm *job) {
         TSVM_TRY(tsvm_find_product_kernels(exec, job->dtypes, &kernels));
     if (job->m == 0 || job->n == 0 || job->batch[0] == 0 || job->batch[1] == 0)
         return NULL;
+    if (job->packed_b && job->packed_b->group_depth > 0)
+        return tsvm_multiply_groups(exec, job);
     int64_t few = tsvm_min(job->m, job->n), many = tsvm_max(job->m, job->n);
     if (job->packed_b || job->a.column_stride != 1 || job->b.row_stride != 1 || few > DOT_LIMIT ||
         job->k < 16 || !kernels->dots || job->epilogue.scale ||

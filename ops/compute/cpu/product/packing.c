@@ -8,6 +8,7 @@ typedef struct {
     tsvm_exec *exec;
     bool lasting; /* else the memory is scratch */
     tsvm_packed *packed;
+    const tsvm_weight_request *request; /* may be NULL */
 } packer;
 
 static tsvm_status *allocate_bytes(const packer *p, size_t bytes, void *out) {
@@ -36,21 +37,21 @@ typedef struct {
     tsvm_column_sums sums;
 } matrices;
 
-/* The magnitudes of a half type are in the order of their bits. */
-static void find_largest_halves(tsvm_dtype dtype, const tsvm_panel_fill *fill) {
+/* The magnitudes of a half type are in the order of their bits. Levels mostly fill their range. */
+static void find_largest_narrow(tsvm_dtype dtype, const tsvm_panel_fill *fill) {
     enum { RUN = 4 }; /* divides every width */
     for (int64_t first = 0; first < fill->width; first += RUN) {
         int16_t most[RUN] = {0};
         const int16_t *row = (const int16_t *)fill->panel + first;
-        for (int64_t k = 0; k < fill->depth; k++, row += fill->width)
+        for (int64_t k = 0; k < fill->depth && dtype != TSVM_INT8; k++, row += fill->width)
             for (int j = 0; j < RUN; j++) {
                 int16_t magnitude = (int16_t)(row[j] & INT16_MAX);
                 most[j] = (int16_t)(magnitude > most[j] ? magnitude : most[j]);
             }
         for (int j = 0; j < RUN; j++) {
             bool is_scaled = fill->scale && first + j < fill->columns;
-            fill->largest[first + j] =
-                tsvm_load_f32(dtype, most, j) * (is_scaled ? fabsf(fill->scale[first + j]) : 1);
+            fill->largest[first + j] = (dtype == TSVM_INT8 ? 128 : tsvm_load_f32(dtype, most, j)) *
+                                       (is_scaled ? fabsf(fill->scale[first + j]) : 1);
         }
     }
 }
@@ -70,14 +71,62 @@ static void fill_panels(const void *job, int64_t begin, int64_t end, int worker)
             fill.largest += item * fill.width;
         fill.columns = tsvm_min(fill.width, fill.columns - column);
         m->kernels->fill_panel(&fill);
-        if (fill.largest && tsvm_dtype_is_half(m->dtype))
-            find_largest_halves(m->dtype, &fill);
+        if (fill.largest && m->dtype != TSVM_FLOAT32)
+            find_largest_narrow(m->dtype, &fill);
         if (m->wants_balance)
             m->fast_kernels->sum_columns(fill.panel, fill.depth, fill.columns,
                                          (tsvm_column_sums){m->sums.square_length + column,
                                                             m->sums.square_shortfall + column,
                                                             m->sums.excess + column});
     }
+}
+
+typedef struct {
+    tsvm_task_fn *fill;
+    const void *job;
+    int64_t first;
+} slab;
+
+static void fill_slab(const void *job, int64_t begin, int64_t end, int worker) {
+    const slab *s = job;
+    s->fill(s->job, s->first + begin, s->first + end, worker);
+}
+
+void tsvm_fill_in_slabs(tsvm_exec *exec, const tsvm_slab_source *source, int64_t panels,
+                        tsvm_task_fn *fill, const void *job) {
+    enum { UNIT = 8 }; /* of panels, so that no block of nibbles is cut in two */
+    bool gives_back = source->give_back && source->end - source->start >= TSVM_SLAB_BYTES;
+    int64_t each = gives_back
+                       ? tsvm_round_up(TSVM_SLAB_BYTES / 2 / (int64_t)source->panel_bytes + 1, UNIT)
+                       : panels;
+    for (slab s = {fill, job}; s.first < panels; s.first += each) {
+        tsvm_parallel_for(exec, tsvm_min(each, panels - s.first),
+                          tsvm_dense_grain(4.0 * (double)source->panel_bytes), fill_slab, &s);
+        size_t at = source->start + (size_t)s.first * source->panel_bytes;
+        if (gives_back)
+            source->give_back(
+                source->storage, at,
+                (size_t)tsvm_min(each * (int64_t)source->panel_bytes, (int64_t)(source->end - at)));
+    }
+}
+
+bool tsvm_packs_in_slabs(const tsvm_weight_request *request) {
+    const tsvm_tensor *weight = request->weight;
+    bool folds_scale = request->scale && tsvm_element_size(weight->dtype) >= sizeof(float);
+    return request->give_back && !request->geometry && !folds_scale && tsvm_is_contiguous(weight) &&
+           (size_t)tsvm_numel(weight) * tsvm_element_size(weight->dtype) >= TSVM_SLAB_BYTES;
+}
+
+static tsvm_slab_source source_of(const packer *p, int64_t element_size) {
+    tsvm_slab_source source = {.panel_bytes = (size_t)(p->packed->panel_stride * element_size)};
+    if (!p->request || !tsvm_packs_in_slabs(p->request))
+        return source;
+    const tsvm_tensor *weight = p->request->weight;
+    source.give_back = p->request->give_back;
+    source.storage = weight->storage;
+    source.start = (size_t)(weight->offset * element_size);
+    source.end = source.start + (size_t)(tsvm_numel(weight) * element_size);
+    return source;
 }
 
 static tsvm_status *pack_matrices(const packer *p, matrices *m) {
@@ -105,9 +154,9 @@ static tsvm_status *pack_matrices(const packer *p, matrices *m) {
     m->whole.largest = packed->largest;
     m->whole.panel = packed->data;
     m->whole.width = packed->width;
+    tsvm_slab_source source = source_of(p, m->element_size);
     if (m->whole.depth > 0)
-        tsvm_parallel_for(p->exec, m->groups * m->panels,
-                          tsvm_dense_grain(16.0 * (double)packed->panel_stride), fill_panels, m);
+        tsvm_fill_in_slabs(p->exec, &source, m->groups * m->panels, fill_panels, m);
     return m->wants_balance ? tsvm_find_balance(packed, m->whole.columns, m->sums, m->leaves_scale)
                             : NULL;
 }
@@ -150,9 +199,9 @@ static tsvm_status *pack_dense(const packer *p, const tsvm_ncdhw *weight,
                             .scale = scale},
                   .groups = groups,
                   .group_stride = columns * depth,
-                  .suits_winograd = (dtype == TSVM_FLOAT32 || tsvm_dtype_is_half(dtype)) &&
-                                    taps >= 3 && depth > 0 &&
-                                    (scale || !tsvm_has_whole_filter(dtype, weight))};
+                  .suits_winograd =
+                      (p->packed->dtypes.input == TSVM_FLOAT32 && (dtype != TSVM_INT8 || scale)) &&
+                      taps >= 3 && depth > 0 && (scale || !tsvm_has_whole_filter(dtype, weight))};
     bool goes_by_tiles = m.suits_winograd && geometry->stride[2] == 1 && geometry->dilation[2] == 1;
     m.wants_balance =
         !goes_by_tiles && wants_balance(p, depth, columns) && !tsvm_has_whole_filter(dtype, weight);
@@ -209,7 +258,7 @@ static tsvm_status *pack_transposed(const packer *p, const tsvm_ncdhw *weight, i
                                         .wants_balance = balances});
 }
 
-/* These few weights are read for every pixel, so half types are widened once, here. */
+/* These few weights are read for every pixel, so narrow ones are widened once, here. */
 static tsvm_status *pack_depthwise(const packer *p, const tsvm_ncdhw *weight, const float *scale) {
     int64_t lanes = p->packed->kernels->lanes;
     int64_t channels = weight->size[0], passes = weight->size[1], taps = tsvm_ncdhw_area(weight);
@@ -264,15 +313,36 @@ tsvm_status *tsvm_pack_conv_briefly(tsvm_exec *exec, const tsvm_conv *conv, tsvm
     return pack_conv(&(packer){exec, false, out}, conv);
 }
 
-tsvm_status *tsvm_cpu_pack(tsvm_exec *exec, const tsvm_conv *conv, tsvm_value *out) {
+static tsvm_status *pack_for_good(tsvm_exec *exec, const tsvm_conv *conv,
+                                  const tsvm_weight_request *request, tsvm_value *out) {
     tsvm_packed *packed;
     TSVM_TRY(tsvm_packed_new(out, &packed));
     size_t mark = tsvm_exec_mark(exec);
-    tsvm_status *status = pack_conv(&(packer){exec, true, packed}, conv);
+    tsvm_status *status = pack_conv(&(packer){exec, true, packed, request}, conv);
     tsvm_exec_release_to(exec, mark);
     if (status) {
         tsvm_release(*out);
         *out = tsvm_none();
     }
     return status;
+}
+
+tsvm_status *tsvm_cpu_pack(tsvm_exec *exec, const tsvm_conv *conv, tsvm_value *out) {
+    return pack_for_good(exec, conv, NULL, out);
+}
+
+tsvm_status *tsvm_cpu_pack_weight(tsvm_exec *exec, const tsvm_weight_request *request,
+                                  tsvm_value *out) {
+    const tsvm_tensor *weight = request->weight;
+    /* A narrow weight stays narrow, and the tiles widen it as they read. */
+    tsvm_dtype wide = weight->dtype == TSVM_FLOAT64 ? TSVM_FLOAT64 : TSVM_FLOAT32;
+    tsvm_conv conv = {
+        .dtypes = {wide, weight->dtype, wide, wide},
+        .geometry = request->geometry ? *request->geometry : (tsvm_conv_geometry){.groups = 1},
+        .weight = tsvm_ncdhw_of(weight, weight->rank - 2),
+        .epilogue.scale = request->scale,
+    };
+    return tsvm_product_kernels_for(exec->settings->isa, conv.dtypes)
+               ? pack_for_good(exec, &conv, request, out)
+               : NULL;
 }

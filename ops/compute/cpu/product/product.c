@@ -73,16 +73,20 @@ static void find_panels(const plan *p, const share *s, corner at, tsvm_strip *st
     strip->b_stride = width;
     strip->panel_stride = width * strip->depth;
     for (int64_t j = 0; j < strip->columns; j += width)
-        p->kernels->weight_layout->fill_panel(
-            &(tsvm_panel_fill){.panel = s->panels + j * strip->depth * p->b_size,
-                               .source = source + j * b->column_stride * p->b_size,
-                               .row_stride = b->row_stride,
-                               .column_stride = b->column_stride,
-                               .depth = strip->depth,
-                               .taps = 1,
-                               .columns = tsvm_min(width, strip->columns - j),
-                               .width = width,
-                               .scale = s->scale ? s->scale + at.column + j : NULL});
+        if (p->product->make_panel)
+            p->product->make_panel(p->product->panel_context, at.column + j, at.offset,
+                                   strip->depth, (float *)s->panels + j * strip->depth);
+        else
+            p->kernels->weight_layout->fill_panel(
+                &(tsvm_panel_fill){.panel = s->panels + j * strip->depth * p->b_size,
+                                   .source = source + j * b->column_stride * p->b_size,
+                                   .row_stride = b->row_stride,
+                                   .column_stride = b->column_stride,
+                                   .depth = strip->depth,
+                                   .taps = 1,
+                                   .columns = tsvm_min(width, strip->columns - j),
+                                   .width = width,
+                                   .scale = s->scale ? s->scale + at.column + j : NULL});
 }
 
 /* Points a strip to the next rows, and gives its height. */
@@ -155,6 +159,8 @@ static void multiply_block(const plan *p, const share *s, corner at, corner next
         if (activates)
             TSVM_SIMD_FOR(p->isa, tsvm_activations)
                 ->apply(activation, strip.out, rows, strip.out_stride, strip.columns);
+        if (last)
+            tsvm_apply_gate(gemm, strip.out, rows * strip.count, strip.columns);
         strip.ahead += tsvm_strip_fetches(&strip);
     }
 }

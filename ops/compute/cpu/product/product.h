@@ -20,6 +20,11 @@ typedef struct {
     /* For `a`, whose columns must be contiguous channels. May be NULL. */
     const tsvm_prologue *prologue;
     int64_t group_channels; /* between two groups' biases, or scales */
+    /* Where it is given, it stands for `b`: it makes `depth` rows, from `first` on, of the float32
+     * panel at `column`. */
+    void (*make_panel)(const void *context, int64_t column, int64_t first, int64_t depth,
+                       float *to);
+    const void *panel_context;
 } tsvm_product;
 
 /* No size may be 0, except k. */
@@ -102,6 +107,17 @@ static inline int64_t tsvm_even_part(int64_t total, int64_t limit, int64_t unit)
     if (total <= limit)
         return total;
     return tsvm_round_up(tsvm_ceil_div(total, tsvm_ceil_div(total, limit)), unit);
+}
+
+/* Multiplies a finished block of the output by the product's gate, if it has one. */
+static inline void tsvm_apply_gate(const tsvm_gemm *gemm, float *restrict block, int64_t rows,
+                                   int64_t columns) {
+    if (!gemm->gate)
+        return;
+    const float *gate = gemm->gate + (block - (float *)gemm->out.data);
+    for (int64_t r = 0, stride = gemm->out.row_stride; r < rows; r++)
+        for (int64_t j = 0; j < columns; j++)
+            block[r * stride + j] *= gate[r * stride + j];
 }
 
 /* NULL stays NULL. */

@@ -104,13 +104,16 @@ typedef struct {
 
 /* These move elements of any dtype of their size, but only the first can scale. */
 TSVM_SIMD_DECLARE(tsvm_layout_kernels, tsvm_layouts_f32);
-TSVM_SIMD_DECLARE(tsvm_layout_kernels, tsvm_narrow_layouts_16); /* with no copy_block */
-extern const tsvm_layout_kernels tsvm_layouts_16, tsvm_layouts_64;
+/* These two have no copy_block. */
+TSVM_SIMD_DECLARE(tsvm_layout_kernels, tsvm_narrow_layouts_8);
+TSVM_SIMD_DECLARE(tsvm_layout_kernels, tsvm_narrow_layouts_16);
+extern const tsvm_layout_kernels tsvm_layouts_8, tsvm_layouts_16, tsvm_layouts_64;
 
 static inline const tsvm_layout_kernels *tsvm_layouts_for(tsvm_isa isa, tsvm_dtype dtype) {
     size_t size = tsvm_element_size(dtype);
-    assert(size == 2 || size == 4 || size == 8);
+    assert(size == 1 || size == 2 || size == 4 || size == 8);
     return size == 4   ? TSVM_SIMD_FOR(isa, tsvm_layouts_f32)
+           : size == 1 ? &tsvm_layouts_8
            : size == 2 ? &tsvm_layouts_16
                        : &tsvm_layouts_64;
 }

@@ -58,7 +58,9 @@ static void unpack_row(const recipe *r, int64_t first, int64_t tap) {
     for (int64_t second = 0; second < size[1]; second++, to += stride[1]) {
         int64_t from = r->transposed ? packed_index(r, packed, first, second, tap)
                                      : start + second * packed->width;
-        if (r->element_size == sizeof(uint16_t))
+        if (r->element_size == sizeof(uint8_t))
+            ((uint8_t *)r->weight.data)[to] = ((const uint8_t *)packed->data)[from];
+        else if (r->element_size == sizeof(uint16_t))
             ((uint16_t *)r->weight.data)[to] = ((const uint16_t *)packed->data)[from];
         else if (r->element_size == sizeof(uint32_t))
             ((uint32_t *)r->weight.data)[to] = ((const uint32_t *)packed->data)[from];
@@ -186,7 +188,8 @@ static tsvm_status *evict(tsvm_storage *storage, tsvm_value holder, recipe *r, c
     for (size_t i = 0; i < r->kept_runs.count; i++)
         memcpy(r->kept + i * r->run_length,
                (const float *)r->weight.data + r->kept_runs.items[i] * r->run_length, run_bytes);
-    TSVM_TRY(take_over_memory(storage, r, vacate));
+    if (vacate)
+        TSVM_TRY(take_over_memory(storage, r, vacate));
     return tsvm_storage_evict(storage, r->weight.data, bytes, rebuild, holder);
 }
 
@@ -208,12 +211,15 @@ tsvm_status *tsvm_cpu_evict_weight(const tsvm_exec *exec, const tsvm_weight_requ
             TSVM_CONV_DEPTHWISE ||
         (scale && geometry->transposed && geometry->groups > 1))
         return NULL;
+    /* The allocator does not always reuse what a move frees. Narrow weights are chosen to save
+     * memory, so they take no such chance. */
+    bool moves_in = element_size >= (int64_t)sizeof(float) && !tsvm_packs_in_slabs(request);
     tsvm_value holder;
     TSVM_TRY(tsvm_opaque_new(&recipe_class, sizeof(recipe), &holder));
     recipe *r = tsvm_opaque_payload(holder, &recipe_class);
     *r = (recipe){
         layout, count, element_size, geometry->groups, geometry->transposed, tsvm_retain(packed)};
-    tsvm_status *status = evict(weight->storage, holder, r, scale, vacate);
+    tsvm_status *status = evict(weight->storage, holder, r, scale, moves_in ? vacate : NULL);
     tsvm_release(holder);
     return status;
 }

@@ -110,6 +110,14 @@ VEC_INLINE void finish_tile(const tsvm_strip *strip, tile_accumulators acc, int 
             RVEC(_store_up_to)(out + v * LANES, acc[r][v], v < vectors - 1 ? LANES : left);
 }
 
+/* Narrow panels end too soon for the processor to foresee their streams. So four rows of each
+ * panel fetch those of its successor in the next tile. */
+VEC_INLINE void fetch_next_tile(const weight *b, int panels, int64_t panel_stride) {
+    VEC_FOR (int p = 0; p < panels; p++)
+        VEC_FOR (int64_t at = 0; at < 4 * PANEL; at += TSVM_CACHE_LINE / (int64_t)sizeof(weight))
+            __builtin_prefetch(b + (panels + p) * panel_stride + at, 0, 2);
+}
+
 /* Computes a tile, and moves on to the next in its strip. */
 VEC_INLINE void tile(const tsvm_strip *strip, int rows, int vectors, bool whole,
                      const real *const *a, cursor *at) {
@@ -126,6 +134,10 @@ VEC_INLINE void tile(const tsvm_strip *strip, int rows, int vectors, bool whole,
         int64_t k = *tap + at->a_offset;
         for (int64_t end = k + (strip->depth & ~3); k != end; k += 4, ahead += strip->ahead_step) {
             __builtin_prefetch(ahead, 0, 2);
+#ifdef NARROW
+            if (rows <= TSVM_LOW_STRIP && whole)
+                fetch_next_tile(b, vectors / TILE_VECTORS, panel_stride);
+#endif
             VEC_FOR (int i = 0; i < 4; i++, b += b_stride) {
                 if (!steady)
                     KEEP_IN_REGISTER(b);

@@ -2,14 +2,22 @@
 #include "ops/compute/cpu/product/strip.h"
 #include "ops/compute/cpu/simd/vector.h"
 
-VEC_INLINE vec load_lanes(const char *from) {
+typedef uint8_t bytes __attribute__((vector_size(VEC_LANES), aligned(1), may_alias));
+typedef uint16_t halves __attribute__((vector_size(2 * VEC_LANES), aligned(1), may_alias));
+
+VEC_INLINE vec load_lanes(const char *from, int64_t size) {
+    if (size == 1)
+        return (vec) __builtin_convertvector(__builtin_convertvector(*(const bytes *)from, halves),
+                                             uvec);
     return (vec)vec_load_uint16((const uint16_t *)from);
 }
 
-VEC_INLINE void store_lanes(char *to, vec lanes) {
-    typedef uint16_t halves __attribute__((vector_size(2 * VEC_LANES)));
+VEC_INLINE void store_lanes(char *to, vec lanes, int64_t size) {
     halves narrow = __builtin_convertvector((uvec)lanes, halves);
-    memcpy(to, &narrow, sizeof narrow);
+    if (size == 1)
+        *(bytes *)to = __builtin_convertvector(narrow, bytes);
+    else
+        *(halves *)to = narrow;
 }
 
 /* Fills one vector's worth of the columns of `count` rows, from `from` on. */
@@ -19,10 +27,10 @@ VEC_INLINE void fill_square(const tsvm_panel_fill *fill, const char *from, int64
     if (down == size && columns == VEC_LANES && count == VEC_LANES) {
         vec square[VEC_LANES];
         VEC_FOR (int j = 0; j < VEC_LANES; j++)
-            square[j] = load_lanes(from + j * across);
+            square[j] = load_lanes(from + j * across, size);
         vec_transpose(square);
         VEC_FOR (int k = 0; k < VEC_LANES; k++)
-            store_lanes(rows[k], square[k]);
+            store_lanes(rows[k], square[k], size);
         return;
     }
     for (int64_t k = 0; k < count; k++, from += down) {
@@ -57,8 +65,13 @@ VEC_INLINE void fill_panel(const tsvm_panel_fill *fill, int64_t size) {
     }
 }
 
+static void fill_panel_8(const tsvm_panel_fill *fill) {
+    fill_panel(fill, sizeof(uint8_t));
+}
+
 static void fill_panel_16(const tsvm_panel_fill *fill) {
     fill_panel(fill, sizeof(uint16_t));
 }
 
+const tsvm_layout_kernels TSVM_SIMD(tsvm_narrow_layouts_8) = {fill_panel_8};
 const tsvm_layout_kernels TSVM_SIMD(tsvm_narrow_layouts_16) = {fill_panel_16};
