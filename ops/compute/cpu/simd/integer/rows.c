@@ -243,17 +243,39 @@ static void map_vectors(const tsvm_level_row *row) {
         vec_store(to + i, read_values(&reader, from + i));
 }
 
+/* Gives how many it did. */
+VEC_INLINE int64_t look_up_vectors(const uint8_t *restrict table, uint8_t *to, const uint8_t *from,
+                                   int64_t count) {
+    int64_t i = 0;
+#if defined(TSVM_FOR_AVX2) || defined(TSVM_FOR_AVX512)
+    /* pshufb reads a sixteenth of the table, and gives 0 where an index has its top bit. */
+    for (; i + 32 <= count; i += 32) {
+        __m256i levels = _mm256_loadu_si256((const void *)(from + i)), found = {0};
+        VEC_FOR (int part = 0; part < 256; part += 16) {
+            __m256i entries =
+                _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(table + part)));
+            found |= _mm256_shuffle_epi8(entries, _mm256_adds_epu8(levels, _mm256_set1_epi8(0x70)));
+            levels = _mm256_sub_epi8(levels, _mm256_set1_epi8(16));
+            __asm__("" : "+x"(levels), "+x"(found)); /* or each step gets a constant of its own */
+        }
+        _mm256_storeu_si256((void *)(to + i), found);
+    }
+#elif defined(TSVM_FOR_NEON)
+    for (; i + 16 <= count; i += 16) {
+        uint8x16_t levels = vld1q_u8(from + i), found = {0};
+        VEC_FOR (int part = 0; part < 256; part += 64)
+            found |= vqtbl4q_u8(vld1q_u8_x4(table + part), levels - (uint8_t)part);
+        vst1q_u8(to + i, found);
+    }
+#else
+    (void)table, (void)to, (void)from, (void)count;
+#endif
+    return i;
+}
+
 static void look_up(const uint8_t *restrict table, uint8_t *to, const uint8_t *from,
                     int64_t count) {
-    int64_t i = 0;
-    for (uint64_t levels; i + 8 <= count; i += 8) {
-        memcpy(&levels, from + i, sizeof levels);
-        uint64_t found = 0;
-        VEC_FOR (int shift = 0; shift < 64; shift += 8)
-            found |= (uint64_t)table[levels >> shift & 0xFF] << shift;
-        memcpy(to + i, &found, sizeof found);
-    }
-    for (; i < count; i++)
+    for (int64_t i = look_up_vectors(table, to, from, count); i < count; i++)
         to[i] = table[from[i]];
 }
 
