@@ -1,4 +1,4 @@
-/* tsvm_pool_element_f32, _f64 and _i64. */
+/* tsvm_pool_windows_f32, _f64 and _i64. */
 #pragma once
 
 #include "ops/compute/portable/ncdhw.h"

@@ -30,13 +30,3 @@ TSVM_PORTABLE void REAL(tsvm_pool_windows)(const tsvm_pool *job, const real *pla
     if (job->indices)
         job->indices[at] = where;
 }
-
-/* `position` is a batch, a channel, a depth, a height and a width. */
-TSVM_PORTABLE void REAL(tsvm_pool_element)(const tsvm_pool *job, const int64_t *position) {
-    tsvm_window windows[3];
-    for (int axis = 0; axis < 3; axis++)
-        windows[axis] = tsvm_pool_window(job, axis, position[2 + axis]);
-    const real *plane = (const real *)job->input.data + position[0] * job->input.stride[0] +
-                        position[1] * job->input.stride[1];
-    REAL(tsvm_pool_windows)(job, plane, windows, tsvm_ncdhw_offset(&job->out, position));
-}

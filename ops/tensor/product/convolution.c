@@ -258,7 +258,7 @@ tsvm_status *tsvm_convolve(tsvm_op_call *call, const tsvm_convolution *conv,
     if (!fusion)
         fusion = &no_fusion;
     tsvm_tensor *result;
-    tsvm_dtype dtype = tsvm_choose_product_dtypes(call, input->dtype, fusion).out;
+    tsvm_dtype dtype = tsvm_primitive_dtype(call, input->dtype);
     if (fusion->out)
         TSVM_TRY(tsvm_fusion_result(call, fusion, dtype, &result));
     else

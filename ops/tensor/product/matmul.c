@@ -185,7 +185,8 @@ static tsvm_status *multiply(tsvm_op_call *call, product *p, tsvm_tensor **out) 
     }
     tsvm_tensor *a, *b, *bias, *result;
     p->packed = p->b_transposed ? tsvm_find_packed(p->b, call->device, NULL) : NULL;
-    p->dtypes = p->packed ? p->packed->dtypes : tsvm_choose_product_dtypes(call, dtype, p->fusion);
+    p->dtypes =
+        p->packed ? p->packed->dtypes : tsvm_uniform_dtypes(tsvm_primitive_dtype(call, dtype));
     /* The CPU widens a matrix as it reads it. A batch of them is rarely larger than the input. */
     if (!p->packed && call->device.kind == TSVM_CPU && p->b->rank == 2 &&
         tsvm_dtype_is_half(p->b->dtype))
@@ -245,12 +246,6 @@ tsvm_status *tsvm_linear(tsvm_op_call *call, const tsvm_tensor *input, const tsv
     TSVM_TRY(multiply(call, &(product){input, weight, true, NULL, &no_fusion}, &result));
     TSVM_TRY(tsvm_expand(call, bias, result->rank, result->size, &spread));
     return tsvm_binary(call, TSVM_MAP_ADD, result, spread, out);
-}
-
-tsvm_product_dtypes tsvm_choose_product_dtypes(const tsvm_op_call *call, tsvm_dtype dtype,
-                                               const tsvm_fusion *fusion) {
-    (void)fusion;
-    return tsvm_uniform_dtypes(tsvm_primitive_dtype(call, dtype));
 }
 
 tsvm_status *tsvm_fusion_result(tsvm_op_call *call, const tsvm_fusion *fusion, tsvm_dtype dtype,

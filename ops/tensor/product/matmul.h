@@ -38,11 +38,6 @@ tsvm_status *tsvm_linear_fused(tsvm_op_call *call, const tsvm_tensor *input,
                                const tsvm_tensor *weight, const tsvm_tensor *bias,
                                const tsvm_fusion *fusion, tsvm_tensor **out);
 
-/* What the primitive works in, where the operands have `dtype` and the weight is not packed. A GPU
- * takes half types as they are, for its tensor cores. */
-tsvm_product_dtypes tsvm_choose_product_dtypes(const tsvm_op_call *call, tsvm_dtype dtype,
-                                               const tsvm_fusion *fusion);
-
 /* Where the primitive writes: fusion->out if that has `dtype`, and else a tensor like it. */
 tsvm_status *tsvm_fusion_result(tsvm_op_call *call, const tsvm_fusion *fusion, tsvm_dtype dtype,
                                 tsvm_tensor **out);
