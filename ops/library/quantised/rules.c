@@ -113,7 +113,7 @@ static tsvm_status *adapt_argument(const adapter *a, uint32_t at, tsvm_value *va
 /* Where the channels are in the result, if it is a copy or a view that has them all; else -1. */
 static int find_channels(const adapter *a, const tsvm_tensor *result) {
     const tsvm_tensor *source = a->leader;
-    int axis = source->channel_axis;
+    int axis = (uint8_t)source->channel_axis;
     if (a->rule == TSVM_COPIES_LEVELS && tsvm_same_sizes(result, source))
         return axis;
     if (result->storage != source->storage || result->offset != source->offset ||
