@@ -49,8 +49,8 @@ static void transform_input(const tsvm_tile_block *block, int64_t tile,
 }
 
 /* What a filter's three taps are multiplied by at each point. */
-static const int8_t powers[SIDE][3] = {{1, 0, 0}, {1, 1, 1},  {1, -1, 1},
-                                       {1, 2, 4}, {1, -2, 4}, {0, 0, 1}};
+static const int16_t powers[SIDE][3] = {{1, 0, 0}, {1, 1, 1},  {1, -1, 1},
+                                        {1, 2, 4}, {1, -2, 4}, {0, 0, 1}};
 
 VEC_INLINE wvec evaluate(int point, const wvec taps[3]) {
     return taps[0] * powers[point][0] + taps[2] * powers[point][2] + taps[1] * powers[point][1];
