@@ -42,9 +42,13 @@ static tsvm_status *configure(tsvm_module *module, request *asked) {
         {"settable", TSVM_OPTION_MANY, NULL},
         {"timeout", TSVM_OPTION_SECONDS, &origin.time_limit},
         {"max_memory", TSVM_OPTION_BYTES, &origin.memory_limit},
+        {"threads", TSVM_OPTION_COUNT, &origin.threads},
         TSVM_DEVICE_OPTIONS(devices),
     };
     TSVM_TRY(tsvm_options_parse(asked->options, known, TSVM_COUNT_OF(known)));
+    if (origin.threads > TSVM_MAX_THREADS)
+        return tsvm_error(TSVM_ERR_ARGUMENT, "the option threads takes 0 to %d, got %" PRId64,
+                          TSVM_MAX_THREADS, origin.threads);
     TSVM_TRY(tsvm_isa_choose(isa, &settings->isa));
     settings->processor = tsvm_processor_under(settings->isa);
     TSVM_TRY(tsvm_devices_configure(&devices, asked->options, settings));

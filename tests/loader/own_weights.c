@@ -120,6 +120,20 @@ static bool is_resident(const tsvm_module *module) {
     return state & 1;
 }
 
+Test(own_weights, threads_that_share_a_load_change_no_bit) {
+    write_model((layer){WEIGHT(1228800, "[1200, 1024]") SCALES(1200),
+                        "return " NORM("torch.linear(" INPUT("[9, 1024]") ", self.w)")},
+                "m.tsvm", NULL);
+    tsvm_module *alone = open_model("m.tsvm", OPTIONS("threads=1"));
+    tsvm_module *shared = open_model("m.tsvm", OPTIONS("threads=3")), *refused;
+    expect_same_bits(answer_of(shared), answer_of(alone));
+    expect_same_bits(weight_of(shared), weight_of(alone));
+    tsvm_module_free(alone);
+    tsvm_module_free(shared);
+    FAILS(tsvm_module_open("m.tsvm", OPTIONS("threads=100000"), &refused), TSVM_ERR_ARGUMENT,
+          "the option threads takes 0 to");
+}
+
 Test(own_weights, a_packed_weight_is_let_go_and_comes_back_bit_for_bit) {
     for (size_t i = 0; i < 2 * TSVM_COUNT_OF(packed_layers); i++) {
         const char *const *saving = i % 2 ? OPTIONS("compress=true") : NULL;

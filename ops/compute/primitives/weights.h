@@ -41,8 +41,8 @@ typedef struct tsvm_product_services {
                             tsvm_prepared_weight *out);
     /* Gives back the memory of a packed weight that nothing else reads: see vm/value/eviction.h.
      * The packed form may move into that memory. NULL if the device never packs. */
-    tsvm_status *(*evict)(const tsvm_exec *exec, const tsvm_weight_request *request,
-                          tsvm_value packed, tsvm_vacate_fn *vacate);
+    tsvm_status *(*evict)(tsvm_exec *exec, const tsvm_weight_request *request, tsvm_value packed,
+                          tsvm_vacate_fn *vacate);
     /* Computes second(first(x)) with no tensor in between. Of first->out and second->input only the
      * sizes are read, and `first` has no residual. NULL where the device gains nothing from it. */
     tsvm_status *(*convolve_pair)(tsvm_exec *exec, const tsvm_conv *first, const tsvm_conv *second);

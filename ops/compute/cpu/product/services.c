@@ -13,8 +13,8 @@ static tsvm_status *prepare(tsvm_exec *exec, const tsvm_weight_request *request,
                                             : tsvm_cpu_pack_weight)(exec, request, &out->packed);
 }
 
-static tsvm_status *evict(const tsvm_exec *exec, const tsvm_weight_request *request,
-                          tsvm_value packed, tsvm_vacate_fn *vacate) {
+static tsvm_status *evict(tsvm_exec *exec, const tsvm_weight_request *request, tsvm_value packed,
+                          tsvm_vacate_fn *vacate) {
     if (tsvm_is_narrow(request->weight))
         return tsvm_cpu_evict_narrow(exec, request, packed, vacate);
     return request->meets_levels ? tsvm_cpu_evict_levels(exec, request, packed)

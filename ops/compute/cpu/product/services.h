@@ -13,7 +13,7 @@ tsvm_status *tsvm_cpu_pack_weight(tsvm_exec *exec, const tsvm_weight_request *re
                                   tsvm_value *out);
 /* Where that is worth while, evicts a weight so that pinning its storage unpacks it, bit for bit.
  */
-tsvm_status *tsvm_cpu_evict_weight(const tsvm_exec *exec, const tsvm_weight_request *request,
+tsvm_status *tsvm_cpu_evict_weight(tsvm_exec *exec, const tsvm_weight_request *request,
                                    tsvm_value packed, tsvm_vacate_fn *vacate);
 /* Any pair works; a pointwise convolution and then a depthwise one gain from it. */
 tsvm_status *tsvm_cpu_conv_pair(tsvm_exec *exec, const tsvm_conv *first, const tsvm_conv *second);

@@ -158,10 +158,22 @@ static tsvm_status *note_scale(recipe *r, const float *scale) {
     return NULL;
 }
 
+typedef struct {
+    char *to;
+    const char *from;
+} byte_copy;
+
+static void copy_bytes(const void *job, int64_t begin, int64_t end, int worker) {
+    (void)worker;
+    const byte_copy *copy = job;
+    memcpy(copy->to + begin, copy->from + begin, (size_t)(end - begin));
+}
+
 /* Fresh pages are much of the cost of a load. So the panels move into the weight's own pages where
  * they fit, and the next weight is packed in the memory that they leave. */
-static tsvm_status *take_over_memory(tsvm_storage *storage, recipe *r, tsvm_vacate_fn *vacate) {
-    enum { CACHE_LINE = 64 };
+static tsvm_status *take_over_memory(tsvm_exec *exec, tsvm_storage *storage, recipe *r,
+                                     tsvm_vacate_fn *vacate) {
+    enum { CACHE_LINE = 64, GRAIN = 128 << 10 };
     tsvm_packed *packed = (tsvm_packed *)tsvm_packed_of(r->packed);
     tsvm_storage *former = NULL;
     if ((size_t)(r->count * r->element_size) == storage->bytes && packed->bytes <= storage->bytes &&
@@ -169,7 +181,8 @@ static tsvm_status *take_over_memory(tsvm_storage *storage, recipe *r, tsvm_vaca
         TSVM_TRY(vacate(storage, &former));
     if (!former)
         return NULL;
-    memcpy(former->data, packed->data, packed->bytes);
+    tsvm_parallel_for(exec, (int64_t)packed->bytes, GRAIN, copy_bytes,
+                      &(byte_copy){former->data, packed->data});
     tsvm_free(packed->data);
     packed->data = former->data;
     packed->holder = &former->ref;
@@ -177,8 +190,8 @@ static tsvm_status *take_over_memory(tsvm_storage *storage, recipe *r, tsvm_vaca
     return NULL;
 }
 
-static tsvm_status *evict(tsvm_storage *storage, tsvm_value holder, recipe *r, const float *scale,
-                          tsvm_vacate_fn *vacate) {
+static tsvm_status *evict(tsvm_exec *exec, tsvm_storage *storage, tsvm_value holder, recipe *r,
+                          const float *scale, tsvm_vacate_fn *vacate) {
     if (scale)
         TSVM_TRY(note_scale(r, scale));
     size_t bytes = r->count * r->element_size, run_bytes = r->run_length * sizeof(float);
@@ -189,11 +202,11 @@ static tsvm_status *evict(tsvm_storage *storage, tsvm_value holder, recipe *r, c
         memcpy(r->kept + i * r->run_length,
                (const float *)r->weight.data + r->kept_runs.items[i] * r->run_length, run_bytes);
     if (vacate)
-        TSVM_TRY(take_over_memory(storage, r, vacate));
+        TSVM_TRY(take_over_memory(exec, storage, r, vacate));
     return tsvm_storage_evict(storage, r->weight.data, bytes, rebuild, holder);
 }
 
-tsvm_status *tsvm_cpu_evict_weight(const tsvm_exec *exec, const tsvm_weight_request *request,
+tsvm_status *tsvm_cpu_evict_weight(tsvm_exec *exec, const tsvm_weight_request *request,
                                    tsvm_value packed, tsvm_vacate_fn *vacate) {
     static const tsvm_opaque_class recipe_class = {"recipe for a weight", finish_recipe};
     static const tsvm_conv_geometry of_matrix = {.groups = 1};
@@ -219,7 +232,7 @@ tsvm_status *tsvm_cpu_evict_weight(const tsvm_exec *exec, const tsvm_weight_requ
     recipe *r = tsvm_opaque_payload(holder, &recipe_class);
     *r = (recipe){
         layout, count, element_size, geometry->groups, geometry->transposed, tsvm_retain(packed)};
-    tsvm_status *status = evict(weight->storage, holder, r, scale, moves_in ? vacate : NULL);
+    tsvm_status *status = evict(exec, weight->storage, holder, r, scale, moves_in ? vacate : NULL);
     tsvm_release(holder);
     return status;
 }

@@ -3,6 +3,8 @@
 #include "ops/compute/cpu/simd/tile.h"
 
 enum { PIXELS = TSVM_DEPTHWISE_PIXELS, WIDEST = 7 };
+/* With more, three rows of them overflow the cache, or crowd into few of its sets. */
+enum { MOST_SLIDING_CHANNELS = 64 };
 
 /* Where a block of pixels lies, for one vector of channels. */
 typedef struct {
@@ -125,7 +127,7 @@ VEC_INLINE void slide(const tsvm_depthwise_run *run, int64_t channel, int stride
 
 VEC_INLINE void run_of(const tsvm_depthwise_run *run, int width, int stride) {
     if (width == 3 && run->lines == 3 && run->group_size == 1 && !run->residual &&
-        run->channels % VEC_LANES == 0) {
+        run->channels % VEC_LANES == 0 && run->channels <= MOST_SLIDING_CHANNELS) {
         for (int64_t channel = 0; channel < run->channels; channel += VEC_LANES)
             slide(run, channel, stride);
         return;
