@@ -277,7 +277,7 @@ tsvm_status *tsvm_cpu_pack_narrow(tsvm_exec *exec, const tsvm_weight_request *re
     return status;
 }
 
-tsvm_status *tsvm_cpu_evict_narrow(const tsvm_exec *exec, const tsvm_weight_request *request,
+tsvm_status *tsvm_cpu_evict_narrow(tsvm_exec *exec, const tsvm_weight_request *request,
                                    tsvm_value packed, tsvm_vacate_fn *vacate) {
     if (tsvm_packed_of(packed)->group_depth > 0)
         return evict_groups(request, packed);

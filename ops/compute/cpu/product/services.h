@@ -21,7 +21,7 @@ tsvm_status *tsvm_cpu_conv_pair(tsvm_exec *exec, const tsvm_conv *first, const t
 /* For a weight with a narrow source, which is what is evicted. */
 tsvm_status *tsvm_cpu_pack_narrow(tsvm_exec *exec, const tsvm_weight_request *request,
                                   tsvm_value *out);
-tsvm_status *tsvm_cpu_evict_narrow(const tsvm_exec *exec, const tsvm_weight_request *request,
+tsvm_status *tsvm_cpu_evict_narrow(tsvm_exec *exec, const tsvm_weight_request *request,
                                    tsvm_value packed, tsvm_vacate_fn *vacate);
 void tsvm_cpu_read_row(const tsvm_packed *packed, int64_t row, int64_t columns, float *out);
 
