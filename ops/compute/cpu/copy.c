@@ -106,6 +106,14 @@ static void cast_row(const tsvm_copy_kernels *kernels, const tsvm_loop_block *to
         kernels->load(target, from->dtype, source, count);
     } else if (contiguous && from->dtype == TSVM_FLOAT32) {
         kernels->store(to->dtype, target, source, count);
+    } else if (contiguous && (tsvm_dtype_is_half(to->dtype) || tsvm_dtype_is_half(from->dtype))) {
+        float tile[CAST_TILE];
+        for (int64_t i = 0; i < count; i += CAST_TILE) {
+            kernels->load(tile, from->dtype, tsvm_block_at(from, row, i),
+                          tsvm_min(CAST_TILE, count - i));
+            kernels->store(to->dtype, tsvm_block_at(to, row, i), tile,
+                           tsvm_min(CAST_TILE, count - i));
+        }
     } else {
         for (int64_t i = 0; i < count; i += CAST_TILE)
             (tsvm_casts_as_whole(to->dtype, from->dtype) ? cast_through_i64 : cast_through_f64)(

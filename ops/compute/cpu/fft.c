@@ -28,11 +28,15 @@ static tsvm_status *make_roots(tsvm_exec *exec, const tsvm_fft *job, tsvm_fft_ro
         return NULL;
     void *all;
     TSVM_TRY(tsvm_scratch(exec, job->length, 2 * tsvm_element_size(job->dtype), &all));
-    for (int64_t k = 0; k < job->length; k++) {
+    const tsvm_fft_roots factors = *roots;
+    bool is_wide = job->dtype == TSVM_FLOAT64;
+    for (int64_t k = 0, length = job->length; k < length; k++) {
         double root[2];
-        tsvm_fft_root(roots, k, job->dtype == TSVM_FLOAT64 ? (double *)all + 2 * k : root);
-        for (int part = 0; part < 2 && job->dtype == TSVM_FLOAT32; part++)
-            ((float *)all)[2 * k + part] = (float)root[part];
+        tsvm_fft_root(&factors, k, root);
+        if (is_wide)
+            ((double *)all)[2 * k] = root[0], ((double *)all)[2 * k + 1] = root[1];
+        else
+            ((float *)all)[2 * k] = (float)root[0], ((float *)all)[2 * k + 1] = (float)root[1];
     }
     roots->all = all;
     return NULL;

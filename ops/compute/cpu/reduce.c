@@ -12,7 +12,8 @@
 enum {
     GROUP = 256,
     TILE_BYTES = 8192,
-    STAGED_GROUP = 32, /* across rows, so that a tile has enough of them */
+    STAGED_ROWS = 16, /* in a tile, across rows */
+    NARROW_ROW = 32,
     /* The most elements that a kernel adds at once, along a row and across rows. */
     RUN_ALONG = 2048,
     RUN_ACROSS = 64,
@@ -26,6 +27,7 @@ typedef struct {
     tsvm_dtype dtype; /* of the kernels */
     const tsvm_reduce_kernels *kernels;
     bool whole, along;
+    tsvm_reduction kind;   /* for the kernels */
     bool is_staged;        /* the input goes through a tile */
     int64_t width;         /* results in a full group */
     int64_t groups_in_row; /* along the first kept dimension */
@@ -64,13 +66,15 @@ static void run_kernel(const reduce_run *run, tsvm_reduce_runs *runs, char *tile
             tsvm_convert_block(run->exec->settings->isa, &to, &from, runs->length, runs->count);
         }
     }
-    (run->along ? run->kernels->along : run->kernels->across)(run->job->kind, runs);
+    (run->along ? run->kernels->along : run->kernels->across)(run->kind, runs);
 }
 
 static inline void add_result(const reduce_run *run, tsvm_tally *tally, const numbers *results,
                               int64_t r, int64_t index) {
     if (run->whole)
-        tsvm_tally_add_i64(run->job->kind, tally, results->i64[r], index);
+        tsvm_tally_add_i64(run->job->kind, tally,
+                           run->dtype == TSVM_FLOAT32 ? (int64_t)results->f32[r] : results->i64[r],
+                           index);
     else
         tsvm_tally_add_f64(run->job->kind, tally,
                            run->dtype == TSVM_FLOAT32 ? results->f32[r] : results->f64[r], index);
@@ -123,8 +127,8 @@ static void add_runs(const reduce_run *run, const tsvm_reduce_runs *all, int64_t
 /* Narrow rows that lie end to end are taken several at a time, as one wide row. */
 static void add_folded_runs(const reduce_run *run, tsvm_reduce_runs runs, int64_t first_index,
                             tsvm_tally *tallies) {
-    int64_t width = runs.count, fold = STAGED_GROUP / (width & -width);
-    if (!run->along && width < STAGED_GROUP && runs.length >= 4 * fold && runs.x.row_stride == 1 &&
+    int64_t width = runs.count, fold = NARROW_ROW / (width & -width);
+    if (!run->along && width < NARROW_ROW && runs.length >= 4 * fold && runs.x.row_stride == 1 &&
         runs.x.column_stride == width && !run->job->indices && !runs.centres) {
         fold = tsvm_min(fold, GROUP / width);
         tsvm_reduce_runs folded = {runs.x, width * fold, runs.length / fold};
@@ -249,7 +253,11 @@ static reduce_run choose_kernels(const tsvm_exec *exec, const tsvm_reduce *job) 
     const tsvm_reduce_kernel_set *kernels = TSVM_SIMD_PICK(exec, tsvm_reduce_kernels_for);
     const tsvm_operand *input = &job->kept.operand[0];
     reduce_run run = {job, exec, TSVM_FLOAT32, &kernels->f32, tsvm_dtype_is_whole(input->dtype)};
-    if (run.whole || input->dtype == TSVM_FLOAT64 || job->kind == TSVM_REDUCE_PRODUCT) {
+    /* A product of bools is the least of them, and float32 holds any run's sum of bytes exactly. */
+    run.kind = job->kind == TSVM_REDUCE_PRODUCT && input->dtype == TSVM_BOOL8 ? TSVM_REDUCE_MIN
+                                                                              : job->kind;
+    if ((run.whole && tsvm_element_size(input->dtype) > 1) || input->dtype == TSVM_FLOAT64 ||
+        run.kind == TSVM_REDUCE_PRODUCT) {
         run.dtype = run.whole ? TSVM_INT64 : TSVM_FLOAT64;
         run.kernels = run.whole ? &kernels->i64 : &kernels->f64;
     }
@@ -258,9 +266,11 @@ static reduce_run choose_kernels(const tsvm_exec *exec, const tsvm_reduce *job) 
     run.along = job->kept.size[0] == 1 || (in_run == 1 && length > 1) ||
                 (between_results != 1 && (in_run < between_results || between_results == 0));
     run.is_staged = input->dtype != run.dtype || (run.along ? in_run : between_results) != 1;
-    run.width = run.is_staged && !run.along ? STAGED_GROUP : GROUP;
-    if (run.along || (run.is_staged && length * STAGED_GROUP < tile_elements(&run)))
-        run.width = tsvm_max(1, tsvm_min(GROUP, tile_elements(&run) / length));
+    run.width = GROUP;
+    if (run.along || run.is_staged)
+        run.width =
+            tsvm_max(1, tsvm_min(GROUP, tile_elements(&run) /
+                                            (run.along ? length : tsvm_min(length, STAGED_ROWS))));
     return run;
 }
 

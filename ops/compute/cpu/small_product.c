@@ -8,7 +8,9 @@
 enum {
     LONGEST_SIDE = 40,
     NARROW_SIDE = 12, /* within which any depth will do */
-    GRAIN = 1 << 17,  /* multiplications */
+    FEW_ROWS = 4,     /* which read a wide `b` where it lies, up to this size: */
+    MOST_UNPACKED = 1 << 19,
+    GRAIN = 1 << 17, /* multiplications */
     COPY_BYTES = 8192,
 };
 
@@ -70,15 +72,40 @@ static void multiply_items(const void *context, int64_t begin, int64_t end, int 
     }
 }
 
+static bool has_small_sizes(const tsvm_gemm *job) {
+    int64_t side = tsvm_max(job->m, job->n);
+    if (job->m <= FEW_ROWS && job->k <= MOST_UNPACKED / job->n)
+        return true;
+    return side <= LONGEST_SIDE && job->k <= (side > NARROW_SIDE ? LONGEST_SIDE : MOST_UNPACKED);
+}
+
+static tsvm_matrix transposed(tsvm_matrix x) {
+    return (tsvm_matrix){
+        x.data, x.column_stride, x.row_stride, {x.batch_stride[0], x.batch_stride[1]}};
+}
+
 bool tsvm_cpu_small_product(tsvm_exec *exec, const tsvm_gemm *job) {
     tsvm_dtype dtype = job->dtypes.out;
-    int64_t side = tsvm_max(job->m, job->n);
-    if (job->packed_b || side > LONGEST_SIDE || job->k == 0 ||
-        (job->k > LONGEST_SIDE && (side > NARROW_SIDE || job->k > INT32_MAX)) ||
-        job->epilogue.scale || job->epilogue.residual ||
+    if (job->packed_b || job->k == 0 || job->epilogue.scale || job->epilogue.residual ||
         job->epilogue.activation.kind != TSVM_ACT_NONE ||
         (dtype != TSVM_FLOAT32 && dtype != TSVM_FLOAT64) ||
         !tsvm_same_dtypes(job->dtypes, tsvm_uniform_dtypes(dtype)))
+        return false;
+    /* A column of results can be a row instead, which fills the vectors. */
+    tsvm_gemm turned;
+    if (job->n == 1 && job->m > 1 && job->a.row_stride == 1 && job->out.row_stride == 1 &&
+        !job->epilogue.bias) {
+        turned = (tsvm_gemm){job->dtypes,
+                             {job->batch[0], job->batch[1]},
+                             1,
+                             job->m,
+                             job->k,
+                             transposed(job->b),
+                             transposed(job->a),
+                             job->out};
+        job = &turned;
+    }
+    if (!has_small_sizes(job))
         return false;
     small_plan plan = {job, exec->settings->isa, job->n > 1 && job->b.column_stride != 1};
     if (plan.copies_b && job->k * job->n * tsvm_element_size(dtype) > COPY_BYTES)

@@ -74,10 +74,13 @@ static tsvm_status *apply_to_bytes(tsvm_op_call *call, const tsvm_filter *filter
         idle->kind = TSVM_FILTER_NONE;
         idle->from = idle->to = (*x)->size[4 - axis];
         TSVM_TRY(apply_filters(call, pass, true, channels_last, x));
-        TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_ADD, *x, tsvm_of_float(0.5), x));
-        TSVM_TRY(tsvm_unary(call, TSVM_MAP_FLOOR, *x, x));
-        tsvm_value operands[] = {tsvm_of_tensor(*x), tsvm_of_int(0), tsvm_of_int(UINT8_MAX)};
-        TSVM_TRY(tsvm_elementwise(call, TSVM_MAP_CLAMP, operands, 3, x));
+        /* Each step overwrites the last. */
+        tsvm_value operands[] = {tsvm_of_tensor(*x), tsvm_of_float(0.5), tsvm_of_int(UINT8_MAX)};
+        static const tsvm_formula steps[] = {TSVM_MAP_ADD, TSVM_MAP_FLOOR, TSVM_MAP_CLAMP};
+        for (size_t i = 0; i < TSVM_COUNT_OF(steps); i++, operands[1] = tsvm_of_int(0))
+            TSVM_TRY(tsvm_apply_formula(call, steps[i], operands, TSVM_NO_DTYPE, true,
+                                        &operands[0].tensor));
+        *x = operands[0].tensor;
     }
     return NULL;
 }

@@ -115,6 +115,8 @@ static void check_tiny(dense_case *c) {
     tsvm_gemm gemm = {.batch = {between(c, 1, 2), one_in(c, 2) ? between(c, 1, 90) : 1}};
     gemm.m = between(c, 1, one_in(c, 2) ? 4 : 18);
     gemm.n = between(c, 1, one_in(c, 2) ? 4 : 18);
+    if (gemm.batch[1] == 1 && one_in(c, 2))
+        *(gemm.n == 1 ? &gemm.m : &gemm.n) = between(c, 41, 200);
     gemm.k = between(c, 1, one_in(c, 9) ? 600 : one_in(c, 2) ? 4 : 12);
     check_gemm(c, gemm);
 }

@@ -59,7 +59,7 @@ static void check_pool(dense_case *c) {
     for (int axis = 0; axis < 3; axis++) {
         int64_t extent = job.input.size[2 + axis];
         job.kernel[axis] = between(c, 1, tsvm_min(extent, 3));
-        job.stride[axis] = between(c, 1, 3);
+        job.stride[axis] = between(c, 1, 4);
         job.padding[axis] = between(c, 0, job.kernel[axis] / 2);
         job.dilation[axis] = !job.average && extent > 4 ? between(c, 1, 2) : 1;
         int64_t room = extent + 2 * job.padding[axis] - job.dilation[axis] * (job.kernel[axis] - 1);
@@ -69,9 +69,15 @@ static void check_pool(dense_case *c) {
     tsvm_pool plain = job;
     int64_t count = tsvm_ncdhw_count(&job.out);
     plain.out.data = noise(c, count);
+    if (!job.average && one_in(c, 2)) {
+        job.indices = elements(c, 2 * count);
+        plain.indices = elements(c, 2 * count);
+    }
     for (int64_t i = 0; i < count; i++, tsvm_ncdhw_advance(&job.out, position))
         tsvm_pool_element_f32(&plain, position);
     expect_ok(tsvm_cpu_pool(&c->exec, &job));
+    if (job.indices)
+        cr_assert_arr_eq(job.indices, plain.indices, count * sizeof *job.indices);
     expect_close(c, job.out.data, plain.out.data, count);
 }
 

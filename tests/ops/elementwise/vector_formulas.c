@@ -236,6 +236,13 @@ static void check_inverse_erf(strided_case *c) {
     for (int i = 0; i < 1000; i++)
         expect_near(c, element_within(out, out, i), tsvm_erfinv(element_within(x, x, i)),
                     c->seed ? 4e-15 : 6e-7);
+    for (int i = 0; i < 1000; i++)
+        tsvm_store_f64(dtype, tsvm_data(x), i, erfc((i - 300) / 100.0) / 2);
+    must(tsvm_unary(&c->call, TSVM_MAP_NDTRI, x, &out));
+    for (int i = 0; i < 1000; i++)
+        expect_near(c, element_within(out, out, i),
+                    tsvm_formula_f64(TSVM_MAP_NDTRI, element_within(x, x, i), 0, 0, 0),
+                    c->seed ? 1e-14 : 6e-7);
 }
 
 Test(vector_formulas, invert_erf_into_its_tails) {

@@ -85,7 +85,11 @@ tsvm_status *tsvm_cpu_pool(tsvm_exec *exec, const tsvm_pool *job) {
     bool by_pixels = size[1] > 1 && is_adjacent(job, 1);
     /* The kernel for rows spells the padding out, so that must be modest. */
     bool by_rows = is_adjacent(job, 4) && job->padding[2] <= job->input.size[4];
-    if (job->dtype != TSVM_FLOAT32 || job->indices || !(by_pixels || by_rows)) {
+    if (job->indices) {
+        by_pixels &= job->input.size[2] * job->input.size[3] * job->input.size[4] <= INT32_MAX;
+        by_rows = false;
+    }
+    if (job->dtype != TSVM_FLOAT32 || !(by_pixels || by_rows)) {
         tsvm_stoppable_for(exec, tsvm_ncdhw_count(&job->out),
                            tsvm_grain_for(window * TSVM_SCALAR_COST), pool_elements, job);
         return NULL;
@@ -104,7 +108,7 @@ tsvm_status *tsvm_cpu_pool(tsvm_exec *exec, const tsvm_pool *job) {
         plan.slice = rows < FEW_ROWS ? tsvm_min(size[1], CHANNEL_SLICE) : size[1];
         plan.slices = tsvm_ceil_div(size[1], plan.slice);
         tsvm_stoppable_for(exec, rows * plan.slices, tsvm_grain_for(window * size[4] * plan.slice),
-                           kernels->pixels, &plan);
+                           job->indices ? kernels->pixels_with_indices : kernels->pixels, &plan);
         return NULL;
     }
     TSVM_TRY(plan_rows(exec, &plan));

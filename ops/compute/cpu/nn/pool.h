@@ -1,4 +1,4 @@
-/* The vector kernels of float32 pooling with no indices. Each is a task over a tsvm_pool_plan. */
+/* The vector kernels of float32 pooling. Each is a task over a tsvm_pool_plan. */
 #pragma once
 
 #include "ops/compute/cpu/isa.h"
@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
     /* Channels are adjacent. An item is a slice of the channels of one output row. */
-    tsvm_task_fn *pixels;
+    tsvm_task_fn *pixels, *pixels_with_indices;
     /* Columns are adjacent. An item is one output row of one channel. */
     tsvm_task_fn *rows;
     /* Each contiguous plane is averaged whole. An item is a plane. */

@@ -1,6 +1,7 @@
 /* Float32 pooling, across channels or along rows. */
 #include "ops/compute/cpu/nn/pool.h"
 
+#include "ops/compute/cpu/reduce.h"
 #include "ops/compute/cpu/simd/vector_rows.h"
 
 enum { BLOCK = 4 }; /* vectors of channels that are pooled together */
@@ -108,6 +109,55 @@ static void pool_pixels(const void *context, int64_t begin, int64_t end, int wor
     }
 }
 
+/* The maximum of a vector of channels, and the place of the first such or of the last NaN. */
+static void find_peaks(const tsvm_pool *job, const float *image, const tsvm_window *windows,
+                       int64_t left, int64_t at) {
+    const int64_t *size = job->input.size, *stride = job->input.stride;
+    const tsvm_window depth = windows[0], height = windows[1], width = windows[2];
+    vec peaks = vec_splat(-INFINITY);
+    ivec places =
+        (ivec){0} + (int32_t)((depth.first * size[3] + height.first) * size[4] + width.first);
+    for (int64_t i = 0, z = depth.first; i < depth.count; i++, z += depth.step) {
+        for (int64_t j = 0, y = height.first; j < height.count; j++, y += height.step) {
+            const float *row = image + z * stride[2] + y * stride[3];
+            for (int64_t k = 0, x = width.first; k < width.count; k++, x += width.step) {
+                vec next = vec_load_up_to(row + x * stride[4], left);
+                ivec wins = (next > peaks) | vec_is_nan(next);
+                peaks = vec_select(wins, next, peaks);
+                places = (wins & (int32_t)((z * size[3] + y) * size[4] + x)) | (~wins & places);
+            }
+        }
+    }
+    vec_store_up_to((float *)job->out.data + at, peaks, left);
+    int64_t wide[VEC_LANES];
+    for (int lane = 0; lane < VEC_LANES; lane++)
+        wide[lane] = places[lane];
+    if (left >= VEC_LANES)
+        memcpy(job->indices + at, wide, sizeof wide);
+    else
+        memcpy(job->indices + at, wide, left * sizeof *wide);
+}
+
+static void pool_pixels_with_indices(const void *context, int64_t begin, int64_t end, int worker) {
+    const tsvm_pool_plan *plan = context;
+    const tsvm_pool *job = plan->job;
+    const int64_t *size = job->out.size, *to = job->out.stride;
+    (void)worker;
+    for (int64_t item = begin; item < end; item++) {
+        int64_t row = item / plan->slices, first = item % plan->slices * plan->slice;
+        int64_t batch = row / (size[2] * size[3]), z = row / size[3] % size[2], y = row % size[3];
+        int64_t past = tsvm_min(first + plan->slice, size[1]);
+        const float *image = (const float *)job->input.data + batch * job->input.stride[0];
+        tsvm_window windows[3] = {tsvm_pool_window(job, 0, z), tsvm_pool_window(job, 1, y)};
+        for (int64_t x = 0; x < size[4] && !stops_at(plan, x); x++) {
+            windows[2] = plan->columns[x];
+            for (int64_t channel = first; channel < past; channel += VEC_LANES)
+                find_peaks(job, image + channel, windows, past - channel,
+                           batch * to[0] + z * to[2] + y * to[3] + x * to[4] + channel);
+        }
+    }
+}
+
 /* Slides the kernel along a row that is padded with the identity, by one column or two. */
 VEC_INLINE void slide(bool average, bool is_long, const tsvm_pool_plan *plan, const float *padded,
                       const band *rows) {
@@ -127,6 +177,26 @@ VEC_INLINE void slide(bool average, bool is_long, const tsvm_pool_plan *plan, co
             result /= vec_load(plan->divisors + x) * rows->divisor;
         vec_store_up_to(rows->out + x, result, width - x);
     }
+}
+
+/* With a longer stride, each window of such a row is a short row to reduce. */
+static void reduce_windows(const tsvm_pool_plan *plan, const float *padded, const band *rows) {
+    enum { RUN = 256 };
+    const tsvm_pool *job = plan->job;
+    int64_t width = job->out.size[4], stride = job->stride[2];
+    for (int64_t x = 0; x < width && (x == 0 || !tsvm_exec_must_stop(plan->exec)); x += RUN)
+        TSVM_SIMD(tsvm_reduce_kernels_for)
+            .f32.along(job->average ? TSVM_REDUCE_SUM : TSVM_REDUCE_MAX,
+                       &(tsvm_reduce_runs){{(float *)padded + x * stride, TSVM_FLOAT32, stride, 1},
+                                           tsvm_min(RUN, width - x),
+                                           job->kernel[2],
+                                           NULL,
+                                           rows->out + x});
+    for (int64_t x = 0; job->average && x < width; x += VEC_LANES)
+        vec_store_up_to(rows->out + x,
+                        vec_load_up_to(rows->out + x, width - x) /
+                            (vec_load(plan->divisors + x) * rows->divisor),
+                        width - x);
 }
 
 VEC_INLINE void pool_columns(bool average, bool is_long, const tsvm_pool_plan *plan,
@@ -157,6 +227,9 @@ VEC_INLINE void pool_rows_by(bool average, bool is_long, const tsvm_pool_plan *p
             pool_run(average, &rows, rows.first, 1, 0, job->input.size[4], 1, row);
             if (!job->adaptive && job->stride[2] <= 2)
                 slide(average, is_long, plan, padded, &rows);
+            else if (!job->adaptive && job->dilation[2] == 1 &&
+                     job->stride[2] <= TSVM_POOL_ROW_SLACK)
+                reduce_windows(plan, padded, &rows);
             else
                 pool_columns(average, is_long, plan, row, &rows);
         }
@@ -196,4 +269,5 @@ static void pool_planes(const void *context, int64_t begin, int64_t end, int wor
     }
 }
 
-const tsvm_pool_kernels TSVM_SIMD(tsvm_pooling) = {pool_pixels, pool_rows, pool_planes};
+const tsvm_pool_kernels TSVM_SIMD(tsvm_pooling) = {pool_pixels, pool_pixels_with_indices, pool_rows,
+                                                   pool_planes};

@@ -58,9 +58,8 @@ VEC_SHARED vec vec_erfc(vec x) {
     return vec_select(x < 0, 2 - tail, tail);
 }
 
-VEC_SHARED vec inverse_erf(vec x) {
-    vec tail, y = rough_inverse_erf(x, &tail);
-    return vec_select(vec_abs(x) == 1, x * INFINITY, y);
+VEC_SHARED vec inverse_erf(vec x, vec gap) {
+    return rough_inverse_erf(x, gap);
 }
 
 static inline float scalar_digamma(float x) {

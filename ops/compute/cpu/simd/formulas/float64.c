@@ -26,13 +26,13 @@ VEC_SHARED dvec power(dvec x, dvec y) {
 }
 
 /* One step of Halley's method triples the digits. */
-VEC_SHARED dvec inverse_erf(dvec x) {
-    dvec size = dvec_abs(x), tail, y = rough_inverse_erf(size, &tail);
+VEC_SHARED dvec inverse_erf(dvec x, dvec gap) {
+    dvec size = dvec_abs(x), y = rough_inverse_erf(size, gap);
     dvec excess = dvec_erf(y) - size;
     if (dvec_any(size > 0.5))
-        excess = dvec_select(size > 0.5, (1 - size) - dvec_erfc(y), excess);
+        excess = dvec_select(size > 0.5, gap - dvec_erfc(y), excess);
     dvec newton = excess * dvec_exp(y * y) / M_2_SQRTPI;
-    return unless(~(tail <= 16), tsvm_erfinv, x, dvec_copy_sign(y - newton / (1 + y * newton), x));
+    return dvec_copy_sign(y - newton / (1 + y * newton), x);
 }
 
 VEC_SHARED dvec digamma(dvec x) {

@@ -258,17 +258,19 @@ VEC_INLINE rvec other_leg(rvec x) {
     return V(sqrt)((1 - x) * (1 + x));
 }
 
-/* erfinv to the precision of float32, where `tail` is at most 16. It is a function of
- * tail = -log(1 - x^2) near the centre, and of its root beyond. */
-VEC_INLINE rvec rough_inverse_erf(rvec x, rvec *tail) {
-    *tail = -V(log)((1 - x) * (1 + x));
+#define THINNEST_TAIL ((real)0x1p-24)
+
+/* erfinv to the precision of float32, where `gap` is 1 - |x| and at least THINNEST_TAIL. It is a
+ * function of -log(1 - x^2) near the centre, and of the root of that beyond. */
+VEC_INLINE rvec rough_inverse_erf(rvec x, rvec gap) {
+    rvec tail = -V(log)(gap * (2 - gap));
 #define POLYNOMIAL PER_DTYPE(VEC_POLYNOMIAL, DVEC_POLYNOMIAL)
-    rvec near = POLYNOMIAL(*tail - (real)2.5, -8.93192597e-09f, 2.33359672e-08f, 4.68131348e-07f,
+    rvec near = POLYNOMIAL(tail - (real)2.5, -8.93192597e-09f, 2.33359672e-08f, 4.68131348e-07f,
                            -3.46398527e-06f, -4.97241969e-06f, 0.000218349386f, -0.00125272639f,
                            -0.00417739288f, 0.246640279f, 1.50140936f);
-    rvec far = POLYNOMIAL(V(sqrt)(*tail) - 3, -0.000171212394f, 7.67749884e-05f, 0.00131370653f,
+    rvec far = POLYNOMIAL(V(sqrt)(tail) - 3, -0.000171212394f, 7.67749884e-05f, 0.00131370653f,
                           -0.0036477574f, 0.00575394959f, -0.00763017325f, 0.00943685145f,
                           1.00167466f, 2.83297697f);
 #undef POLYNOMIAL
-    return x * V(select)(*tail < 5, near, far);
+    return x * V(select)(tail < 5, near, far);
 }

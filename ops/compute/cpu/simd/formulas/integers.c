@@ -42,6 +42,7 @@ typedef VEC_OF(int64_t) i64;
     X(type, BITWISE_LEFT_SHIFT,  2, SHIFTED(<<, (vec){0}))
 #define ORDERED_FORMULAS(X, type)                                                                  \
     X(type, ABS,                 1, CHOOSE(a < 0, -a, a))                                          \
+    X(type, RELU,                1, (a & AS_OPERAND(a > 0)))                                       \
     X(type, MAXIMUM,             2, LARGER(a, b))                                                  \
     X(type, MINIMUM,             2, SMALLER(a, b))                                                 \
     X(type, CLAMP,               3, SMALLER(LARGER(a, b), c))                                      \
@@ -84,6 +85,8 @@ DEFINE_KERNELS(ordered_i16, ORDERED_FORMULAS, i16)
 DEFINE_KERNELS(ordered_i32, ORDERED_FORMULAS, i32)
 DEFINE_KERNELS(ordered_i64, ORDERED_FORMULAS, i64)
 
+DEFINE_FORMULA_KERNEL(same_truth, u8, 2, TRUTH((a == 0) == (b == 0)))
+
 static tsvm_formula_kernel *find(tsvm_dtype dtype, tsvm_formula formula) {
     if (VEC_IS_FALLBACK)
         return NULL;
@@ -93,6 +96,8 @@ static tsvm_formula_kernel *find(tsvm_dtype dtype, tsvm_formula formula) {
             return signless_8(formula);
         if (formula == TSVM_MAP_ADD || formula == TSVM_MAP_MUL)
             return formula == TSVM_MAP_ADD ? u8_LOGICAL_OR : u8_LOGICAL_AND;
+        if (formula == TSVM_MAP_EQ || formula == TSVM_MAP_NE)
+            return formula == TSVM_MAP_EQ ? same_truth : u8_LOGICAL_XOR;
         return of_masks(formula);
     case TSVM_UINT8:
         return signless_8(formula) ?: ordered_u8(formula) ?: of_masks(formula) ?: of_bits(formula);

@@ -222,6 +222,7 @@ static int64_t cast(tsvm_dtype to_dtype, void *restrict to, tsvm_dtype from_dtyp
         CAST_CASE(INT64, int64_t, INT32, int32_t, x)
         CAST_CASE(INT64, int64_t, FLOAT64, double, tsvm_float_to_int(x))
         CAST_CASE(FLOAT64, double, BOOL8, uint8_t, (int32_t)(x != 0))
+        CAST_CASE(FLOAT64, double, UINT8, uint8_t, (int32_t)x)
         CAST_CASE(FLOAT64, double, INT32, int32_t, x)
         CAST_CASE(FLOAT64, double, INT64, int64_t, x)
         CAST_CASE(COMPLEX64, float_pair, FLOAT32, word, x)

@@ -7,6 +7,9 @@ enum {
     TILE_ROWS = 4,
     TILE_VECTORS = 2,
     BLOCK_DEPTH = 256, /* long sums go in blocks, which keeps rounding errors small */
+    /* Few enough wide rows at a time that the processor follows them all through memory. */
+    WIDE_ROW_BYTES = 512,
+    WIDE_BLOCK_DEPTH = 16,
 };
 
 #define TSVM_TEMPLATE "ops/compute/cpu/simd/general/small_product.inc"

@@ -62,13 +62,14 @@ static void REAL(multiply)(const tsvm_gemm *whole, int64_t count) {
     tsvm_gemm job = *whole;
     int64_t elements = (job.m + job.n) * job.k + job.m * job.n;
     int64_t most = count == 1 ? 1 : 1 + CACHED_BYTES / (int64_t)sizeof(real) / elements;
+    int64_t depth = job.n * sizeof(real) > WIDE_ROW_BYTES ? WIDE_BLOCK_DEPTH : BLOCK_DEPTH;
     for (int64_t done = 0; done < count; done += most) {
         job.a.data = (real *)whole->a.data + done * job.a.batch_stride[1];
         job.b.data = (real *)whole->b.data + done * job.b.batch_stride[1];
         job.out.data = (real *)whole->out.data + done * job.out.batch_stride[1];
         REAL(tile) tile = {&job, tsvm_min(most, count - done)};
-        for (; tile.first < job.k; tile.first += BLOCK_DEPTH, tile.adds = true) {
-            tile.depth = tsvm_min(BLOCK_DEPTH, job.k - tile.first);
+        for (; tile.first < job.k; tile.first += depth, tile.adds = true) {
+            tile.depth = tsvm_min(depth, job.k - tile.first);
             for (tile.row = 0; tile.row < job.m; tile.row += TILE_ROWS) {
                 bool is_lone = job.m - tile.row == 1 && !VEC_IS_FALLBACK;
                 for (tile.column = 0; tile.column < job.n; tile.column += TILE_VECTORS * LANES) {
