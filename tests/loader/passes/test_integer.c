@@ -3,6 +3,9 @@
 #include <stdio.h>
 
 #include "tests/loader/passes/twins.h"
+#include "tests/support/check.h"
+#include "vm/runtime/module.h"
+#include "vm/value/eviction.h"
 
 /* It takes the dtype and the bounds of the activations. Zero points count from the lower bound. */
 static const char layers[] =
@@ -166,4 +169,64 @@ Test(integer_fusion, writes_to_levels_and_values_are_seen) {
                      "__torch__.dq(levels, 0.03125, 77)") "\n"
                                                           "return (torch.zero_(copy), levels)",
         IMAGE, "tsvm::map_levels=1");
+}
+
+Test(integer_fusion, a_dynamic_layer_takes_a_residual_and_an_activation) {
+    expect_on_levels(
+        "w = torch._make_per_tensor_quantized_tensor(__torch__.levels([24, 24]), 0.013, 0)\n"
+        "packed = ops.quantized.linear_prepack(w, __torch__.bias(24))\n"
+        "return torch.gelu(torch.add(ops.quantized.linear_dynamic(x, packed, True), x))",
+        SIZES(5, 24), "tsvm::integer_product=1 aten::add=0 aten::gelu=0 tsvm::chain=0");
+}
+
+/* Its patch would hold a million pixels. */
+Test(integer_fusion, a_depthwise_layer_may_have_any_dilation) {
+    expect_on_levels("w = __torch__.weight([12, 1, 3, 3], 0)\n"
+                     "return " Q("torch.conv2d(a, w, None, [1], [500], [500], 12)"),
+                     SIZES(1, 12, 3, 2), "tsvm::integer_conv=1" ALL_BYTES);
+}
+
+static const tsvm_tensor *levels_in(const tsvm_module *module) {
+    tsvm_value *slot;
+    const tsvm_type *type;
+    OK(tsvm_find_attribute(module->program.root, "q", &slot, &type));
+    return slot->tensor;
+}
+
+Test(integer_fusion, weights_are_let_go_and_come_back_from_their_panels) {
+    static const struct {
+        const char *levels, *result;
+        bool is_let_go;
+    } cases[] = {
+        {"__torch__.levels([2001, 27])", "torch.linear(a, w)", true},
+        {"__torch__.levels([27, 2001])", "torch.matmul(a, w)", true},
+        {"__torch__.levels([402, 9, 3, 5])", "torch.conv2d(a, w, None, [1], [0], [1], 3)", true},
+        {"torch.contiguous(__torch__.levels([131, 27, 3, 5]), memory_format=2)",
+         "torch.conv2d(a, w)", true},
+        {"__torch__.levels([27, 131, 3, 5])",
+         "torch.conv_transpose2d(a, w, None, [1], [0], [0], 3)", true},
+        {"__torch__.levels([2001, 27])", "(torch.linear(a, w), torch.mul(w, torch.sum(x)))", false},
+    };
+    char definitions[sizeof layers + 64], setup[100], body[300];
+    snprintf(definitions, sizeof definitions, layers, TSVM_UINT8, 0, 255);
+    for (size_t i = 0; i < TSVM_COUNT_OF(cases); i++) {
+        snprintf(setup, sizeof setup, "self.q = %s", cases[i].levels);
+        snprintf(
+            body, sizeof body,
+            "a = __torch__.fake(x, 0.015625, 121)\n"
+            "w = ops.quantized_decomposed.dequantize_per_tensor(self.q, 0.25, 0, -128, 127, 1)\n"
+            "return %s",
+            cases[i].result);
+        twins *both =
+            twins_open((twin_source){"q : Tensor", setup, body, .definitions = definitions});
+        cr_expect(twins_call(both, SIZES(1, 27, 3, 27)));
+        const tsvm_tensor *kept = levels_in(both->module[0]), *packed = levels_in(both->module[1]);
+        size_t bytes = kept->storage->bytes;
+        cr_expect_eq(memcmp(tsvm_data(kept), tsvm_data(packed), bytes) != 0, cases[i].is_let_go,
+                     "%s", body);
+        tsvm_storage_pin(packed->storage);
+        cr_expect_arr_eq(tsvm_data(kept), tsvm_data(packed), bytes);
+        tsvm_storage_unpin(packed->storage);
+        twins_close(both);
+    }
 }
