@@ -6,12 +6,12 @@
 #include "ops/compute/portable/detection.h"
 #include "ops/compute/portable/grid_sample.h"
 #include "ops/compute/portable/norm.h"
-#include "ops/compute/portable/pool.h"
 #include "ops/compute/portable/resample.h"
 #include "ops/compute/portable/rnn_cell.h"
 #include "ops/compute/portable/softmax.h"
 #include "ops/library/nn/filters.h"
 #include "tests/ops/cpu/dense_cases.h"
+#include "tests/ops/cpu/pool_element.h"
 #include "tests/support/script.h"
 
 static float *fractions(dense_case *c, int64_t count, float low, float high) {
@@ -74,7 +74,7 @@ static void check_pool(dense_case *c) {
         plain.indices = elements(c, 2 * count);
     }
     for (int64_t i = 0; i < count; i++, tsvm_ncdhw_advance(&job.out, position))
-        tsvm_pool_element_f32(&plain, position);
+        pool_element(&plain, position);
     expect_ok(tsvm_cpu_pool(&c->exec, &job));
     if (job.indices)
         cr_assert_arr_eq(job.indices, plain.indices, count * sizeof *job.indices);

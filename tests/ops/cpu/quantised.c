@@ -3,8 +3,8 @@
 
 #include "ops/compute/cpu/integer/conv.h"
 #include "ops/compute/cpu/integer/max_pool.h"
-#include "ops/compute/portable/pool.h"
 #include "tests/ops/cpu/dense_cases.h"
+#include "tests/ops/cpu/pool_element.h"
 
 static void *bytes_of(dense_case *c, int64_t count, size_t size) {
     void *data = NULL;
@@ -362,7 +362,7 @@ static void check_max_pool(dense_case *c) {
     job.input.data = as_int64(c, job.dtype, job.input.data, span);
     job.out.data = bytes_of(c, count, sizeof *got);
     for (int64_t i = 0; i < count; i++, tsvm_ncdhw_advance(&job.out, position))
-        tsvm_pool_element_i64(&job, position);
+        pool_element(&job, position);
     cr_assert(memcmp(got, job.out.data, count * sizeof *got) == 0, "%s, seed %d",
               tsvm_isa_name(c->settings.isa), c->seed);
 }
