@@ -90,9 +90,8 @@ tsvm_status *tsvm_cpu_quantised_conv(tsvm_exec *exec, const tsvm_quantised_conv 
         TSVM_TRY(quantise_input(exec, &plain));
     if (job->weight_zero && !kernels->has_nonzero(job->weight_zero, job->zero_step ? channels : 1))
         plain.weight_zero = NULL;
-    tsvm_finishing finishing = {&plain};
-    TSVM_TRY(tsvm_scratch(exec, 2 * (size_t)length, sizeof(float), &finishing.factor));
-    finishing.addend = finishing.factor + length;
-    kernels->prepare_finishing(&finishing);
+    float *room;
+    TSVM_TRY(tsvm_scratch(exec, 2 * (size_t)length, sizeof *room, &room));
+    tsvm_finishing finishing = kernels->prepare_finishing(&plain, room, room + length);
     return convolve(exec, &finishing);
 }

@@ -11,8 +11,9 @@ typedef struct {
     int64_t groups, columns, depth;
     int64_t padded_depth, width, panels; /* of each group */
     int8_t *data;
-    int32_t *column_sums;      /* for each column of each panel */
-    tsvm_panel_limits *limits; /* for each panel */
+    int32_t *column_sums;         /* for each column of each panel */
+    tsvm_panel_limits *limits;    /* for each panel */
+    tsvm_panel_limits *strictest; /* of those */
 } tsvm_integer_panels;
 
 /* Those of conv->packed, or else new ones in scratch memory. */

@@ -55,12 +55,12 @@ typedef struct {
     bool has_short_sums;
 } tsvm_panel_limits;
 
-/* How sums become a product's output. The arrays have an item for each output channel, and
- * TSVM_COLUMN_UNIT more. */
+/* How sums become a product's output. A pair of vectors may be read from any channel on. */
 typedef struct {
     const tsvm_quantised_conv *job; /* whose input is levels */
-    /* To levels: (sum + addend) * factor. To float32: sum * factor + addend. */
-    float *factor, *addend;
+    /* To levels: (sum + addend) * factor. To float32: sum * factor + addend. The factors go by the
+     * job's scale_step. */
+    const float *factor, *addend;
 } tsvm_finishing;
 
 /* Rows of sums, which may be read up to a multiple of TSVM_COLUMN_UNIT. */
@@ -103,7 +103,9 @@ typedef struct {
     void (*add_sums)(int32_t *to, const int32_t *from, int64_t count);
     bool (*has_nonzero)(const int32_t *numbers, int64_t count);
 
-    void (*prepare_finishing)(const tsvm_finishing *finishing);
+    /* Each array has room for the channels, and TSVM_COLUMN_UNIT more. */
+    tsvm_finishing (*prepare_finishing)(const tsvm_quantised_conv *job, float *factors,
+                                        float *addends);
     /* All of the epilogue but its activation. */
     void (*finish)(const tsvm_finishing *finishing, const tsvm_sums *sums);
     void (*map_row)(const tsvm_level_row *row);

@@ -38,14 +38,17 @@ static packing describe(tsvm_isa isa, const tsvm_ncdhw *weight, int64_t groups, 
 
 static tsvm_status *count_bytes(const tsvm_integer_panels *p, size_t *out) {
     size_t each = p->width * (p->padded_depth + sizeof(int32_t)) + sizeof *p->limits;
-    return __builtin_mul_overflow(p->groups * p->panels, each, out) ? tsvm_out_of_memory() : NULL;
+    bool overflows = __builtin_mul_overflow(p->groups * p->panels, each, out) ||
+                     __builtin_add_overflow(*out, sizeof *p->strictest, out);
+    return overflows ? tsvm_out_of_memory() : NULL;
 }
 
 static void place(tsvm_integer_panels *p, void *memory) {
     int64_t columns = p->groups * p->panels * p->width;
     p->data = memory;
     p->column_sums = (int32_t *)(p->data + columns * p->padded_depth);
-    p->limits = (tsvm_panel_limits *)(p->column_sums + columns);
+    p->strictest = (tsvm_panel_limits *)(p->column_sums + columns);
+    p->limits = p->strictest + 1;
 }
 
 static int64_t offset_along(const axes *along, int64_t index) {
@@ -109,8 +112,18 @@ static void fill_panels(const void *job, int64_t begin, int64_t end, int worker)
 
 static tsvm_status *pack(tsvm_exec *exec, packing *p, void *memory) {
     place(&p->panels, memory);
-    return tsvm_dense_for(exec, p->panels.groups * p->panels.panels,
-                          16.0 * (double)(p->panels.width * p->panels.depth), 1, fill_panels, p);
+    int64_t count = p->panels.groups * p->panels.panels;
+    TSVM_TRY(tsvm_dense_for(exec, count, 16.0 * (double)(p->panels.width * p->panels.depth), 1,
+                            fill_panels, p));
+    TSVM_TRY(tsvm_exec_poll(exec));
+    tsvm_panel_limits *all = p->panels.strictest;
+    *all = p->panels.limits[0];
+    for (const tsvm_panel_limits *own = p->panels.limits; own < p->panels.limits + count; own++) {
+        for (int i = 0; i < TSVM_LONGEST_CHAIN; i++)
+            all->level[i] = (uint8_t)tsvm_min(all->level[i], own->level[i]);
+        all->has_short_sums &= own->has_short_sums;
+    }
+    return NULL;
 }
 
 tsvm_status *tsvm_find_integer_panels(tsvm_exec *exec, const tsvm_conv *conv,

@@ -69,18 +69,26 @@ static int longest_chain(const tsvm_panel_limits *limits, int highest) {
 static void multiply(const product *p, row_block *b, int64_t panel, int64_t end, int64_t stride) {
     int64_t width = p->panels.width, depth = p->panels.padded_depth;
     for (int32_t *sums = b->sums; panel < end;) {
-        int quads = longest_chain(&p->panels.limits[panel], b->highest);
-        tsvm_integer_block block = {b->levels,
-                                    b->rows,
-                                    depth,
-                                    p->panels.data + panel * width * depth,
-                                    1,
-                                    depth,
-                                    p->start + panel * width,
-                                    sums,
-                                    stride};
-        while (++panel < end && longest_chain(&p->panels.limits[panel], b->highest) == quads)
-            block.panels++;
+        /* A single row waits for its weights anyway, so the choice would cost more than it gains.
+         */
+        bool chooses = b->rows > 1 || longest_chain(p->panels.strictest, b->highest) == 0;
+        int quads =
+            longest_chain(chooses ? &p->panels.limits[panel] : p->panels.strictest, b->highest);
+        int64_t first = panel++;
+        while (chooses && panel < end &&
+               longest_chain(&p->panels.limits[panel], b->highest) == quads)
+            panel++;
+        if (!chooses)
+            panel = end;
+        tsvm_integer_block block = {.a = b->levels,
+                                    .rows = b->rows,
+                                    .a_stride = depth,
+                                    .b = p->panels.data + first * width * depth,
+                                    .panels = panel - first,
+                                    .depth = depth,
+                                    .start = p->start + first * width,
+                                    .sums = sums,
+                                    .sums_stride = stride};
         if (quads == 0 && p->tiles->form == TSVM_WORDS) {
             if (!b->has_words)
                 p->kernels->widen_quads(b->words, b->levels, b->rows * depth);

@@ -89,9 +89,7 @@ static bool applies(const plan *p) {
     for (int d = 1; d < 3; d++)
         suits &=
             taps[2 + d] == 3 && conv->geometry.stride[d] == 1 && conv->geometry.dilation[d] == 1;
-    for (int64_t i = 0; suits && i < p->panels->panels; i++)
-        suits = p->panels->limits[i].has_short_sums;
-    return suits;
+    return suits && p->panels->strictest->has_short_sums;
 }
 
 /* In cycles for a vector of weights, as measured with ResNet-18 on Zen 3. */

@@ -37,7 +37,8 @@ VEC_INLINE block_epilogue start_epilogue(const tsvm_quantised_conv *job) {
 VEC_INLINE void turn_to_channel(block_epilogue *e, const tsvm_finishing *finishing,
                                 int64_t channel) {
     VEC_FOR (int64_t v = 0; v < 2; v++) {
-        e->factor[v] = vec_load(finishing->factor + channel + v * VEC_LANES);
+        e->factor[v] =
+            vec_load(finishing->factor + channel * finishing->job->scale_step + v * VEC_LANES);
         e->addend[v] = vec_load(finishing->addend + channel + v * VEC_LANES);
     }
 }

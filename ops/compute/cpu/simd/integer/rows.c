@@ -106,29 +106,26 @@ static bool has_nonzero(const int32_t *numbers, int64_t count) {
     return any != 0;
 }
 
-static void prepare_finishing(const tsvm_finishing *finishing) {
-    const tsvm_quantised_conv *job = finishing->job;
+static tsvm_finishing prepare_finishing(const tsvm_quantised_conv *job, float *restrict factors,
+                                        float *restrict addends) {
     const float *restrict scale = job->conv.epilogue.scale, *bias = job->conv.epilogue.bias;
-    float *restrict factors = finishing->factor, *restrict addends = finishing->addend;
     float input_scale = job->levels.input.scale, out_scale = job->levels.out.scale;
-    int64_t channels = job->conv.out.size[1];
-    if (job->scale_step == 0)
-        for (int64_t c = 0; c < channels; c += VEC_LANES)
-            vec_store(factors + c, vec_splat(input_scale * *scale));
-    else
-        for (int64_t c = 0; c < channels; c++)
-            factors[c] = input_scale * scale[c];
-    if (bias)
-        memcpy(addends, bias, channels * sizeof *addends);
-    else
-        memset(addends, 0, channels * sizeof *addends);
-    if (job->conv.dtypes.out != TSVM_FLOAT32)
-        for (int64_t c = 0; c < channels; c++) {
-            addends[c] = bias ? addends[c] / factors[c] : 0;
-            factors[c] /= out_scale;
-        }
-    memset(factors + channels, 0, TSVM_COLUMN_UNIT * sizeof *factors);
-    memset(addends + channels, 0, TSVM_COLUMN_UNIT * sizeof *addends);
+    int64_t channels = job->conv.out.size[1], step = job->scale_step;
+    int64_t scales = step ? channels : TSVM_COLUMN_UNIT;
+    for (int64_t c = 0; c < channels * step; c++)
+        factors[c] = input_scale * scale[c];
+    for (int64_t c = 0; c < TSVM_COLUMN_UNIT; c++)
+        factors[channels * step + c] = input_scale * *scale;
+    bool gives_levels = job->conv.dtypes.out != TSVM_FLOAT32;
+    if (bias && !gives_levels && channels % (job->conv.geometry.groups * BLOCK) == 0)
+        return (tsvm_finishing){job, factors, bias};
+    int64_t given = bias ? channels : 0;
+    for (int64_t c = 0; c < given; c++)
+        addends[c] = gives_levels ? bias[c] / (step ? factors[c] : factors[0]) : bias[c];
+    memset(addends + given, 0, (channels - given + TSVM_COLUMN_UNIT) * sizeof *addends);
+    for (int64_t c = 0; c < scales && gives_levels; c++)
+        factors[c] /= out_scale;
+    return (tsvm_finishing){job, factors, addends};
 }
 
 /* For the columns from `first` to `end`, which are whole blocks of `channels` each. */
@@ -161,7 +158,8 @@ VEC_INLINE void finish_rows(bool adds, const tsvm_finishing *finishing, const ts
                             int64_t columns) {
     const tsvm_sums job = *given;
     const tsvm_conv *conv = &finishing->job->conv;
-    const float *factor = finishing->factor + job.channel,
+    int64_t step = finishing->job->scale_step;
+    const float *factor = finishing->factor + job.channel * step,
                 *addend = finishing->addend + job.channel;
     for (int64_t row = 0; row < job.rows; row++) {
         int64_t at = (job.pixel + row) * conv->out.size[1] + job.channel;
@@ -172,7 +170,8 @@ VEC_INLINE void finish_rows(bool adds, const tsvm_finishing *finishing, const ts
             VEC_FOR (int64_t v = 0; v < 2; v++) {
                 int64_t c = block + v * VEC_LANES;
                 vec x = vec_fused_multiply_add(vec_from_ints(vec_load_bits(sums + c)),
-                                               vec_load(factor + c), vec_load(addend + c));
+                                               vec_load(factor + block * step + v * VEC_LANES),
+                                               vec_load(addend + c));
                 vec_store(out + c, adds ? x + vec_load(residual + c) : x);
             }
     }
