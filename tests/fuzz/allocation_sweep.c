@@ -98,6 +98,17 @@ static tsvm_status *run_features(handles *h, const char *path, double *answer) {
     return tsvm_value_get_float(tsvm_value_item(h->values[3], 0), answer);
 }
 
+static tsvm_status *run_quantised(handles *h, const char *path, double *answer) {
+    TSVM_TRY(tsvm_module_open(path, NULL, &h->module));
+    TSVM_TRY(tsvm_context_new(h->module, NULL, &h->context));
+    TSVM_TRY(tsvm_value_new_tensor(TSVM_FLOAT32, (int64_t[]){1, 4, 1, 3}, 4, NULL, &h->values[0]));
+    TSVM_TRY(call(h, "forward", h->values[0], &h->values[1]));
+    double elements[4];
+    TSVM_TRY(tsvm_value_read(h->values[1], TSVM_FLOAT64, elements, 4));
+    *answer = elements[0];
+    return NULL;
+}
+
 static tsvm_status *run_exported(handles *h, const char *path, double *answer) {
     TSVM_TRY(tsvm_module_open(path, NULL, &h->module));
     TSVM_TRY(tsvm_module_save(h->module, "/dev/null", NULL));
@@ -130,6 +141,7 @@ static const scenario scenarios[] = {
     {"exported state", run_forward, EXPORTED("state_decomposed.pt2")},
     {"exported inputs", run_exported, EXPORTED("signature.pt2")},
     {"exported subgraphs", run_exported, EXPORTED("release_2_4.pt2")},
+    {"quantised", run_quantised, TSVM_SOURCE_DIR "/tests/fixtures/recorded/quantised_conv_3.pt"},
     {"values", run_values, FIXTURE("values.pt")},
 };
 
