@@ -13,7 +13,7 @@ static void compare_gradients(tsvm_dtype dtype, const char *weight_sizes, const 
                       "  y = torch.sum(torch.square(%s))\n"
                       "  g = unchecked_cast(Tensor, (torch.autograd.grad([y], [x], None, None, "
                       "True))[0])\n"
-                      "  return (g, torch.autograd.grad([torch.sum(torch.mul(g, x))], [x]))",
+                      "  return (g, torch.autograd.grad([torch.sum(torch.mul(g, g))], [x]))",
                       expression),
                args, options);
 }
@@ -25,7 +25,7 @@ Test(gradients, match_the_cpu) {
         "torch.index_select(torch.softmax(x, 1), 0, torch.tensor([4, 4, 1]))",
         "torch.einsum('ij,ik,jl->kl', [x, r, torch.t(w)])",
         "torch.mul_(torch.slice(torch.cat([x, r], 1), 1, 2, 8), x)",
-        "torch.layer_norm(torch.add(x, r), [6])",
+        "torch.add(torch.layer_norm(x, [6]), r)",
     };
     for (size_t i = 0; i < TSVM_COUNT_OF(expressions); i++)
         compare_gradients(i % 2 ? TSVM_FLOAT64 : TSVM_FLOAT32, "4, 6", expressions[i],
