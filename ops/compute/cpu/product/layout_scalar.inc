@@ -2,13 +2,22 @@
 
 static void NAME(fill_panel)(const tsvm_panel_fill *fill) {
     int64_t channels = fill->depth / fill->taps;
+    /* In locals, since a store to the panel might otherwise have changed them. */
+    int64_t taps = fill->taps, columns = fill->columns, width = fill->width,
+            step = fill->column_stride;
     const WORD *from = fill->source;
     for (int64_t c = 0; c < channels; c++)
-        for (int64_t tap = 0; tap < fill->taps; tap++, from += fill->row_stride) {
-            WORD *to = (WORD *)fill->panel + (tap * channels + c) * fill->width;
-            for (int64_t j = 0; j < fill->columns; j++)
-                to[j] = from[j * fill->column_stride];
-            for (int64_t j = fill->columns; j < fill->width; j++)
+        for (int64_t tap = 0; tap < taps; tap++, from += fill->row_stride) {
+            WORD *to = (WORD *)fill->panel + (tap * channels + c) * width;
+            int64_t j = 0;
+            for (; j + 4 <= columns; j += 4)
+                memcpy(to + j,
+                       (WORD[]){from[j * step], from[(j + 1) * step], from[(j + 2) * step],
+                                from[(j + 3) * step]},
+                       4 * sizeof *to);
+            for (; j < columns; j++)
+                to[j] = from[j * step];
+            for (; j < width; j++)
                 to[j] = 0;
         }
 }
