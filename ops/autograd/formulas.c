@@ -109,6 +109,13 @@ static bool saves_part_of(const tsvm_tape_node *node, const tsvm_tensor *target)
     return false;
 }
 
+/* Whether a write to it makes the written node the whole history of its memory. */
+static bool is_whole(const tsvm_op_call *call, const tsvm_tensor *target) {
+    const tsvm_tape_node *history = tsvm_history_of(call->exec->tape, target);
+    return history && history->layout.dtype == target->dtype && tsvm_is_dense(target) &&
+           tsvm_same_layout(target, &history->layout);
+}
+
 tsvm_status *tsvm_record_formula(tsvm_op_call *call, tsvm_formula formula,
                                  const tsvm_value *operands, tsvm_dtype dtype, bool last,
                                  tsvm_tensor **out) {
@@ -118,7 +125,8 @@ tsvm_status *tsvm_record_formula(tsvm_op_call *call, tsvm_formula formula,
     TSVM_TRY(begin_formula(call, formula, operands, &slots, &node));
     /* Otherwise the result is fresh, and its copy into the destination is recorded. */
     if (destination)
-        last = last && node && !(slots >> RESULT & 1) && !saves_part_of(node, destination);
+        last = last && node && (!(slots >> RESULT & 1) || is_whole(call, destination)) &&
+               !saves_part_of(node, destination);
     if (destination && last)
         TSVM_TRY(tsvm_protect_saved(call, destination));
     for (int k = 0; node && last && !destination && k < operand_count(formula); k++)
@@ -127,8 +135,7 @@ tsvm_status *tsvm_record_formula(tsvm_op_call *call, tsvm_formula formula,
     TSVM_TRY(TSVM_UNRECORDED(call, tsvm_apply_formula(call, formula, operands, dtype, last, out)));
     if (!node)
         return NULL;
-    if (*out == destination)
-        return tsvm_attach_in_place(call, node, destination);
-    TSVM_TRY(tsvm_attach(call, node, *out));
+    TSVM_TRY(*out == destination ? tsvm_attach_in_place(call, node, destination)
+                                 : tsvm_attach(call, node, *out));
     return slots >> RESULT & 1 ? tsvm_save_tensor(call, node, RESULT, *out) : NULL;
 }

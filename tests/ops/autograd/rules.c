@@ -32,6 +32,7 @@ Test(autograd, writes_through_views) {
                   "float32[2]{0., 4.}");
     expect_error(X SLOPE("torch.add_(x, 1)"), "a leaf Variable that requires grad");
     expect_error(X "y = torch.exp(x)\n_0 = torch.add_(y, 1)\n" SLOPE("y"), "inplace operation");
+    expect_error(X SLOPE("torch.neg_(torch.relu_(torch.neg(x)))"), "that aten::relu saved");
 }
 
 Test(autograd, equal_tensors_are_not_merged) {
