@@ -111,11 +111,14 @@ VEC_INLINE void finish_tile(const tsvm_strip *strip, tile_accumulators acc, int 
 }
 
 /* Narrow panels end too soon for the processor to foresee their streams. So four rows of each
- * panel fetch those of its successor in the next tile. */
-VEC_INLINE void fetch_next_tile(const weight *b, int panels, int64_t panel_stride) {
+ * panel fetch four later ones, which near its end are those of its successor in the next tile. */
+VEC_INLINE void fetch_later_rows(const weight *b, int panels, int64_t panel_stride,
+                                 int64_t rows_left) {
+    enum { LEAD = 1024 / sizeof(weight) };
+    b += LEAD + (rows_left * PANEL <= LEAD ? (panels - 1) * panel_stride : 0);
     VEC_FOR (int p = 0; p < panels; p++)
         VEC_FOR (int64_t at = 0; at < 4 * PANEL; at += TSVM_CACHE_LINE / (int64_t)sizeof(weight))
-            __builtin_prefetch(b + (panels + p) * panel_stride + at, 0, 2);
+            __builtin_prefetch(b + p * panel_stride + at);
 }
 
 /* Computes a tile, and moves on to the next in its strip. */
@@ -136,7 +139,7 @@ VEC_INLINE void tile(const tsvm_strip *strip, int rows, int vectors, bool whole,
             __builtin_prefetch(ahead, 0, 2);
 #ifdef NARROW
             if (rows <= TSVM_LOW_STRIP && whole)
-                fetch_next_tile(b, vectors / TILE_VECTORS, panel_stride);
+                fetch_later_rows(b, vectors / TILE_VECTORS, panel_stride, end - k);
 #endif
             VEC_FOR (int i = 0; i < 4; i++, b += b_stride) {
                 if (!steady)
