@@ -49,7 +49,9 @@ class Reciter(nn.Module):
         self.keys[:, start:end], self.values[:, start:end] = key.detach(), value.detach()
         self.position = end
         seen = torch.arange(end) <= places.unsqueeze(1)
-        x = x + F.scaled_dot_product_attention(query, self.keys[:, :end], self.values[:, :end], seen)
+        x = x + F.scaled_dot_product_attention(
+            query, self.keys[:, :end], self.values[:, :end], seen
+        )
         return F.linear(self.norm(x), self.tokens.weight)
 
     def forward(self, ids: Tensor) -> Tensor:
