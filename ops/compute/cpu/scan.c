@@ -18,9 +18,17 @@ ALWAYS_INLINE running start(const tsvm_scan *job) {
     return (running){tsvm_tally_start(job->kind, false).f64, tsvm_tally_start(job->kind, true).i64};
 }
 
+/* Integers take only SUM and MAX. */
 ALWAYS_INLINE void advance(const tsvm_scan *job, running *so_far, int64_t at, int64_t index) {
     if (tsvm_dtype_is_whole(job->input_dtype)) {
-        so_far->whole += tsvm_load_i64(job->input_dtype, job->input, at);
+        int64_t x = tsvm_load_i64(job->input_dtype, job->input, at);
+        if (job->kind == TSVM_REDUCE_SUM) {
+            so_far->whole += x;
+        } else {
+            so_far->index = x >= so_far->whole ? index : so_far->index;
+            so_far->whole = tsvm_max(so_far->whole, x);
+            job->indices[at] = so_far->index;
+        }
         tsvm_store_i64(job->out_dtype, job->out, at, so_far->whole);
         return;
     }
@@ -91,6 +99,7 @@ __attribute__((flatten)) static void scan_task(const void *context, int64_t begi
     COMMON_SCAN(PRODUCT, TSVM_FLOAT32, TSVM_FLOAT32)
     COMMON_SCAN(PRODUCT, TSVM_FLOAT64, TSVM_FLOAT64)
     COMMON_SCAN(MAX, TSVM_FLOAT32, TSVM_FLOAT32)
+    COMMON_SCAN(MAX, TSVM_INT64, TSVM_INT64)
     COMMON_SCAN(MIN, TSVM_FLOAT32, TSVM_FLOAT32)
     for (int64_t line = begin; line < end; line++)
         tsvm_scan_line(job, line);

@@ -278,8 +278,13 @@ tsvm_status *tsvm_fusion_residual(tsvm_op_call *call, const tsvm_fusion *fusion,
 static tsvm_status *split_parts(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **parts) {
     tsvm_tensor *pairs;
     TSVM_TRY(tsvm_view_as_real(call, x, &pairs));
-    TSVM_TRY(tsvm_select(call, pairs, -1, 0, &parts[0]));
-    return tsvm_select(call, pairs, -1, 1, &parts[1]);
+    /* Each part is read twice, and products read dense operands much faster. */
+    for (int part = 0; part < 2; part++) {
+        TSVM_TRY(tsvm_select(call, pairs, -1, part, &parts[part]));
+        if (tsvm_is_dense(x))
+            TSVM_TRY(tsvm_clone(call, parts[part], &parts[part]));
+    }
+    return NULL;
 }
 
 tsvm_status *tsvm_complex_product(tsvm_op_call *call, tsvm_bilinear_fn *function,
