@@ -3,7 +3,9 @@
 
 #include "ops/autograd/derivatives.h"
 #include "ops/in_place.h"
+#include "ops/library/fused/plan.h"
 #include "ops/library/quantised/quantised.h"
+#include "ops/library/sparse/entries.h"
 #include "vm/api/custom.h"
 
 #define OP_TABLE(name) extern const tsvm_op_def tsvm_##name##_ops[];
@@ -127,6 +129,8 @@ static uint32_t accepted_kinds(const tsvm_op_def *def) {
         kinds |= 1U << TSVM_NESTED;
     if (def->flags & TSVM_OP_TAKES_QUANTISED || def->quantised)
         kinds |= 1U << TSVM_QUANTISED;
+    if (def->flags & TSVM_OP_TAKES_SPARSE || def->sparse)
+        kinds |= 1U << TSVM_SPARSE;
     return kinds;
 }
 
@@ -135,7 +139,7 @@ static bool needs_checking(const tsvm_operator *op, const tsvm_argument *argumen
     while (type->kind == TSVM_TYPE_OPTIONAL || type->kind == TSVM_TYPE_LIST)
         type = type->items[0];
     if (type->kind == TSVM_TYPE_TENSOR)
-        return op->dtypes != TSVM_ALL_DTYPES || op->on_quantised ||
+        return op->dtypes != TSVM_ALL_DTYPES || op->on_quantised || op->on_sparse ||
                op->kinds != (1U << TSVM_TENSOR_KIND_COUNT) - 1;
     unsigned marks = op->custom ? 0 : argument->marks;
     return marks & (TSVM_ARG_ONLY_DEFAULT | TSVM_ARG_LAYOUT) ||
@@ -176,6 +180,9 @@ static tsvm_status *parse_row(tsvm_program *program, const row *source, tsvm_ope
     op->flags = source->def->flags;
     op->variant = source->def->variant;
     op->kinds = accepted_kinds(source->def);
+    if (source->def->sparse)
+        op->on_sparse =
+            source->def->sparse == TSVM_SPARSE_REPLAYS ? tsvm_op_replay : tsvm_op_on_sparse;
     op->on_quantised = source->def->quantised ? tsvm_op_on_quantised : NULL;
     if (source->custom) {
         op->custom = source->custom->function;

@@ -7,6 +7,7 @@
 #include "serialize/pickle_format.h"
 #include "vm/device/backend.h"
 #include "vm/value/quantised.h"
+#include "vm/value/sparse.h"
 #include "vm/value/type.h"
 
 typedef struct {
@@ -15,6 +16,8 @@ typedef struct {
     tsvm_map memo;               /* from a value's address to its memo key plus one */
     tsvm_map keys;               /* from a storage's address to its position below, plus one */
     TSVM_ARRAY(tsvm_dtype) kept; /* the dtype that each record was written for */
+    TSVM_ARRAY(tsvm_tensor *)
+    made; /* the parts of sparse tensors, whose addresses must stay theirs */
 } pickler;
 
 static void emit(pickler *p, uint8_t opcode) {
@@ -211,6 +214,31 @@ static tsvm_status *emit_tensor(pickler *p, const tsvm_tensor *tensor) {
     return NULL;
 }
 
+static tsvm_status *emit_sparse(pickler *p, const tsvm_tensor *sparse) {
+    enum { OFFSETS, INDICES, VALUES, PARTS };
+    for (int i = 0; i < PARTS; i++)
+        TSVM_TRY(TSVM_PUSH(&p->made, NULL));
+    tsvm_tensor **parts = p->made.items + p->made.count - PARTS;
+    TSVM_TRY(tsvm_write_indices(sparse, &parts[OFFSETS], &parts[INDICES]));
+    TSVM_TRY(tsvm_tensor_alias(sparse, &parts[VALUES]));
+    tsvm_drop_coordinates(parts[VALUES]);
+    char layout[32];
+    (void)snprintf(layout, sizeof layout, "torch.%s", tsvm_layout_names[sparse->sparse.layout]);
+    emit_global(p, "torch._utils", "_rebuild_sparse_tensor");
+    emit_global(p, "torch.serialization", "_get_layout");
+    emit_name(p, layout);
+    emit_call(p, PICKLE_TUPLE1);
+    emit(p, PICKLE_MARK);
+    for (int i = !parts[OFFSETS]; i < PARTS; i++)
+        TSVM_TRY(emit_tensor(p, parts[i]));
+    emit_ints(p, sparse->size, sparse->rank);
+    if (!parts[OFFSETS])
+        emit(p, sparse->sparse.is_coalesced ? PICKLE_NEWTRUE : PICKLE_NEWFALSE);
+    emit(p, PICKLE_TUPLE);
+    emit_call(p, PICKLE_TUPLE2);
+    return NULL;
+}
+
 static tsvm_status *emit_value(pickler *p, tsvm_value value, int depth);
 
 static tsvm_status *emit_container(pickler *p, tsvm_value value, int depth) {
@@ -239,8 +267,9 @@ static tsvm_status *emit_shared(pickler *p, tsvm_value value, int depth) {
         emit_with(p, PICKLE_LONG_BINGET, key - 1, 4);
         return NULL;
     }
-    TSVM_TRY(value.kind == TSVM_TENSOR ? emit_tensor(p, value.tensor)
-                                       : emit_container(p, value, depth));
+    TSVM_TRY(value.kind == TSVM_TENSOR
+                 ? (tsvm_is_sparse(value.tensor) ? emit_sparse : emit_tensor)(p, value.tensor)
+                 : emit_container(p, value, depth));
     key = p->memo.count + 1;
     emit_with(p, PICKLE_LONG_BINPUT, key - 1, 4);
     return tsvm_map_put(&p->memo, value.ref, TSVM_BY_ADDRESS, (void *)key);
@@ -297,6 +326,9 @@ tsvm_status *tsvm_pickle_records(tsvm_zip_writer *zip, tsvm_value value) {
     tsvm_text_free(&p.pickle);
     tsvm_map_free(&p.memo);
     tsvm_map_free(&p.keys);
+    for (size_t i = 0; i < p.made.count; i++)
+        tsvm_release(tsvm_of_tensor(p.made.items[i]));
+    tsvm_free(p.made.items);
     tsvm_free(p.kept.items);
     return status;
 }

@@ -4,6 +4,7 @@
 #include "serialize/file.h"
 #include "serialize/pickle_format.h"
 #include "vm/value/quantised.h"
+#include "vm/value/sparse.h"
 
 static tsvm_status *read_ints(const tsvm_list *tuple, int64_t *numbers) {
     if (tuple->count > TSVM_MAX_RANK)
@@ -108,6 +109,37 @@ static tsvm_status *rebuild_quantised(const tsvm_value *args, size_t count, tsvm
     return tsvm_blame_file(status);
 }
 
+/* The tensors are the offsets of a compressed layout, the indices and the values. TorchScript
+ * writes (layout, sizes, requires_grad, tensors...), and Python (layout, (tensors..., sizes[,
+ * is_coalesced])). */
+static tsvm_status *rebuild_sparse(const tsvm_value *args, size_t count, tsvm_value *out) {
+    if (args[0].i != TSVM_COO && args[0].i != TSVM_CSR && args[0].i != TSVM_CSC)
+        return tsvm_error(TSVM_ERR_UNSUPPORTED, "the sparse layout %" PRId64 " is not supported",
+                          args[0].i);
+    size_t needed = args[0].i == TSVM_COO ? 2 : 3;
+    bool from_python = count == 2;
+    const tsvm_value *parts = from_python ? args[1].list->items : args + 3;
+    size_t given = from_python ? args[1].list->count : count - 3;
+    bool sound =
+        given >= needed + from_python && (!from_python || parts[needed].kind == TSVM_TUPLE);
+    for (size_t i = 0; sound && i < needed; i++)
+        sound = parts[i].kind == TSVM_TENSOR;
+    if (!sound)
+        return tsvm_error(TSVM_ERR_FORMAT, "a sparse tensor lacks one of its parts");
+    const tsvm_list *sizes = (from_python ? parts[needed] : args[1]).list;
+    tsvm_sparse_format format = {(uint8_t)args[0].i};
+    format.is_coalesced =
+        given > needed + 1 && parts[needed + 1].kind == TSVM_BOOL && parts[needed + 1].i;
+    int64_t size[TSVM_MAX_RANK];
+    tsvm_tensor *sparse;
+    TSVM_TRY(read_ints(sizes, size));
+    TSVM_TRY(tsvm_blame_file(tsvm_sparse_new(format, needed == 3 ? parts[0].tensor : NULL,
+                                             parts[needed - 2].tensor, parts[needed - 1].tensor,
+                                             (int64_t)sizes->count, size, &sparse)));
+    *out = tsvm_of_tensor(sparse);
+    return NULL;
+}
+
 static tsvm_status *first_argument(const tsvm_value *args, size_t count, tsvm_value *out) {
     (void)count;
     *out = tsvm_retain(args[0]);
@@ -143,11 +175,12 @@ static tsvm_status *make_complex(const tsvm_value *args, size_t count, tsvm_valu
 
 static tsvm_status *make_layout(const tsvm_value *args, size_t count, tsvm_value *out) {
     (void)count;
-    if (!tsvm_string_is(args[0].string, "torch.strided"))
-        return tsvm_error(TSVM_ERR_UNSUPPORTED, "the layout %s is not supported",
-                          args[0].string->bytes);
-    *out = tsvm_of_int(0);
-    return NULL;
+    for (*out = tsvm_of_int(0); out->i < (int64_t)TSVM_COUNT_OF(tsvm_layout_names); out->i++)
+        if (tsvm_layout_names[out->i] && strncmp(args[0].string->bytes, "torch.", 6) == 0 &&
+            strcmp(args[0].string->bytes + 6, tsvm_layout_names[out->i]) == 0)
+            return NULL;
+    return tsvm_error(TSVM_ERR_UNSUPPORTED, "the layout %s is not supported",
+                      args[0].string->bytes);
 }
 
 /* Protocol 2 writes bytes as text with one character for each. */
@@ -186,6 +219,7 @@ static const tsvm_pickle_function functions[] = {
     {"torch._utils._rebuild_tensor_v2", rebuild_tensor, "Titt"},
     {"torch._utils._rebuild_tensor_v3", rebuild_from_bytes, "Titt??i"},
     {"torch._utils._rebuild_tensor", rebuild_tensor, "Titt"},
+    {"torch._utils._rebuild_sparse_tensor", rebuild_sparse, "it"},
     {"torch._utils._rebuild_qtensor", rebuild_quantised, "Tittt"},
     {"torch._tensor._rebuild_from_type_v2", rebuild_with_attributes, "??t"},
     {"torch.Tensor", refuse_call, ""},
@@ -234,7 +268,6 @@ static tsvm_status *refuse_global(const char *name) {
     static const struct {
         const char *part, *what;
     } kinds[] = {
-        {"_rebuild_sparse", "a sparse tensor"},
         {"_rebuild_meta_tensor", "a tensor on the meta device"},
         {"Storage", "a tensor of a dtype that tsvm lacks"},
     };

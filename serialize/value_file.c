@@ -1,4 +1,6 @@
 /* The public functions that read and write values in the format of torch.save. */
+#include <stdio.h>
+
 #include "serialize/file.h"
 #include "serialize/identify.h"
 #include "serialize/pickle.h"
@@ -10,13 +12,61 @@ static tsvm_status *wrong_file(tsvm_file_kind kind) {
     return tsvm_wrong_file(kind, "a value from torch.save", false);
 }
 
+/* libtorch's torch::save writes a TorchScript module with no methods. */
+static tsvm_status *is_bare_module(const tsvm_zip *zip, bool *out) {
+    static const char record[] = "code/__torch__.py", method[] = "\n  def ";
+    tsvm_storage *source;
+    *out = false;
+    if (!tsvm_zip_has(zip, record))
+        return NULL;
+    TSVM_TRY(tsvm_zip_read(zip, record, &source));
+    *out = source->bytes > 0 && !memmem(source->data, source->bytes, method, strlen(method));
+    tsvm_ref_release(&source->ref);
+    return NULL;
+}
+
+static bool is_numbered(tsvm_dict *attributes) {
+    for (size_t i = 0; i < attributes->count; i++) {
+        char number[24];
+        tsvm_value name = tsvm_dict_entries(attributes)[i].key;
+        (void)snprintf(number, sizeof number, "%zu", i);
+        if (name.kind != TSVM_STRING || !tsvm_string_is(name.string, number))
+            return false;
+    }
+    return true;
+}
+
+/* A module becomes the dict of its attributes. One tensor is saved as the attribute "0", and a
+ * vector of them as "0", "1" and so on. */
+static tsvm_status *attributes_of(void *user, const char *class_name, tsvm_value state,
+                                  tsvm_value *out) {
+    (void)user, (void)class_name;
+    if (state.kind != TSVM_DICT || !is_numbered(state.dict)) {
+        *out = tsvm_retain(state);
+        return NULL;
+    }
+    const tsvm_dict_entry *entries = tsvm_dict_entries(state.dict);
+    if (state.dict->count == 1 && entries[0].item.kind == TSVM_TENSOR) {
+        *out = tsvm_retain(entries[0].item);
+        return NULL;
+    }
+    TSVM_TRY(tsvm_list_new(state.dict->count, out));
+    for (size_t i = 0; i < state.dict->count; i++)
+        out->list->items[i] = tsvm_retain(entries[i].item);
+    return NULL;
+}
+
 static tsvm_status *read_value(const tsvm_zip *zip, tsvm_value **out) {
+    static const tsvm_unpickle_classes as_attributes = {NULL, attributes_of, attributes_of};
     tsvm_file_kind kind = tsvm_identify_zip(zip);
-    if (kind != TSVM_FILE_CHECKPOINT)
+    bool from_libtorch = false;
+    if (kind == TSVM_FILE_TORCHSCRIPT)
+        TSVM_TRY(is_bare_module(zip, &from_libtorch));
+    if (kind != TSVM_FILE_CHECKPOINT && !from_libtorch)
         return wrong_file(kind);
     TSVM_TRY(tsvm_check_byte_order(zip));
     tsvm_value value;
-    TSVM_TRY(tsvm_unpickle_record(zip, "data", NULL, &value));
+    TSVM_TRY(tsvm_unpickle_record(zip, "data", from_libtorch ? &as_attributes : NULL, &value));
     return tsvm_handle_export(value, TSVM_EXPORT_WHOLE, NULL, out);
 }
 

@@ -18,6 +18,7 @@ foreach(folder vm ops serialize loader tools)
   add_test(NAME ${folder} COMMAND test_${folder})
 endforeach()
 add_dependencies(test_tools runmodel examples)
+target_link_libraries(test_tools PRIVATE image_parts)
 
 foreach(folder bench cudasim cuda fuzz plain)
   add_subdirectory(${folder})

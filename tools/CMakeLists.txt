@@ -1,25 +1,42 @@
-# runmodel and the examples. Both see only the public header.
+# runmodel, the library of picture operators and the examples. They see only the public header.
 
 # All of runmodel but main(), so that tests and fuzzers can reach its parts.
 file(GLOB_RECURSE runmodel_sources CONFIGURE_DEPENDS runmodel/*.c)
 list(FILTER runmodel_sources EXCLUDE REGEX "/main\\.c$")
 
-find_package(PNG)
-find_package(JPEG)
-find_path(SNDFILE_INCLUDE_DIR sndfile.h)
-find_library(SNDFILE_LIBRARY sndfile)
-find_path(ZIP_INCLUDE_DIR zip.h)
-find_library(ZIP_LIBRARY zip)
-if(NOT (PNG_FOUND AND JPEG_FOUND AND SNDFILE_INCLUDE_DIR AND SNDFILE_LIBRARY AND ZIP_INCLUDE_DIR AND ZIP_LIBRARY))
-  message(FATAL_ERROR "runmodel needs libpng, libjpeg, libsndfile and libzip, with their headers. "
-    "tools/scripts/install-packages installs them, and -DTSVM_BUILD_TOOLS=OFF builds the library alone.")
-endif()
+foreach(needed PNG:png.h:png JPEG:jpeglib.h:jpeg GIF:gif_lib.h:gif WEBP:webp/decode.h:webp
+               SNDFILE:sndfile.h:sndfile ZIP:zip.h:zip)
+  string(REPLACE ":" ";" needed ${needed})
+  list(POP_FRONT needed key header library)
+  find_path(${key}_INCLUDE_DIR ${header})
+  find_library(${key}_LIBRARY ${library})
+  if(NOT (${key}_INCLUDE_DIR AND ${key}_LIBRARY))
+    message(FATAL_ERROR "The tools need lib${library}, with its headers. tools/scripts/install-packages "
+      "installs it, and -DTSVM_BUILD_TOOLS=OFF builds the library alone.")
+  endif()
+  add_library(tsvm_uses_${library} INTERFACE)
+  target_include_directories(tsvm_uses_${library} SYSTEM INTERFACE ${${key}_INCLUDE_DIR})
+  target_link_libraries(tsvm_uses_${library} INTERFACE ${${key}_LIBRARY})
+endforeach()
+
+# The codecs go both into libtsvm_image and, with the static library, into runmodel.
+file(GLOB image_sources CONFIGURE_DEPENDS image/*.c support/*.c)
+add_library(image_parts OBJECT ${image_sources})
+target_include_directories(image_parts PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/vm/include image/include)
+target_link_libraries(image_parts PUBLIC tsvm_uses_png tsvm_uses_jpeg tsvm_uses_gif tsvm_uses_webp)
+set_target_properties(image_parts PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+
+add_library(tsvm_image SHARED)
+add_library(tsvm::tsvm_image ALIAS tsvm_image)
+target_link_libraries(tsvm_image PUBLIC tsvm PRIVATE image_parts)
+target_include_directories(tsvm_image PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/image/include>)
+set_target_properties(tsvm_image PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} INSTALL_RPATH $ORIGIN)
 
 add_library(runmodel_parts STATIC ${runmodel_sources})
-target_include_directories(runmodel_parts
-  PUBLIC ${PROJECT_SOURCE_DIR} ${JSON_C_INCLUDE_DIR} PRIVATE ${SNDFILE_INCLUDE_DIR} ${ZIP_INCLUDE_DIR})
+target_include_directories(runmodel_parts PUBLIC ${PROJECT_SOURCE_DIR} ${JSON_C_INCLUDE_DIR})
 target_link_libraries(runmodel_parts PUBLIC tsvm_static Threads::Threads m
-  PRIVATE PNG::PNG JPEG::JPEG ${SNDFILE_LIBRARY} ${ZIP_LIBRARY} ${JSON_C_LIBRARY})
+  PRIVATE image_parts tsvm_uses_sndfile tsvm_uses_zip ${JSON_C_LIBRARY})
 
 # The static library spares each run the time of loading a shared one.
 add_executable(runmodel runmodel/main.c)

@@ -15,6 +15,12 @@ static const struct {
 #include "loader/frontend/quantised/packing.def"
 #include "loader/frontend/quantised/static.def"
 #include "loader/frontend/quantised/tensors.def"
+
+#include "loader/frontend/composites/foreach.def"
+#include "loader/frontend/composites/inner.def"
+#include "loader/frontend/composites/segments.def"
+#include "loader/frontend/composites/sparse.def"
+#include "loader/frontend/composites/windows.def"
 };
 
 tsvm_status *tsvm_prelude_helpers(tsvm_prelude *prelude, tsvm_program *program, tsvm_name name,

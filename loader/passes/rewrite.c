@@ -106,6 +106,8 @@ tsvm_status *tsvm_replace_node(tsvm_optimiser *opt, tsvm_node *node, tsvm_ssa *r
 }
 
 tsvm_status *tsvm_replace_with_constant(tsvm_optimiser *opt, tsvm_node *node, tsvm_value constant) {
+    if (!tsvm_may_be_constant(constant))
+        return NULL;
     tsvm_ssa *value;
     tsvm_cursor at = tsvm_before(opt, node);
     TSVM_TRY(tsvm_add_constant(&at, tsvm_retain(constant), node->outputs->type, &value));

@@ -175,43 +175,6 @@ tsvm_status *tsvm_record_normalisation(tsvm_op_call *call, tsvm_normalisation *n
 
 enum { QUERY, KEY, VALUE, MASK, ATTENTION_INPUTS };
 
-/* How many heads of the query share each of `x`. */
-static int64_t sharing_of(const tsvm_attention_inputs *how, const tsvm_tensor *query,
-                          const tsvm_tensor *x) {
-    int64_t own = tsvm_size_from_end(x, 3), heads = tsvm_size_from_end(query, 3);
-    return how->grouped_heads && own > 1 && heads % own == 0 ? heads / own : 1;
-}
-
-static tsvm_status *repeat_heads(tsvm_op_call *call, int64_t times, tsvm_tensor **x) {
-    if (times == 1)
-        return NULL;
-    TSVM_TRY(tsvm_unsqueeze(call, *x, -3, x));
-    (*x)->size[(*x)->rank - 3] = times;
-    (*x)->stride[(*x)->rank - 3] = 0;
-    return tsvm_flatten(call, *x, -4, -3, x);
-}
-
-static tsvm_status *attention_weights(tsvm_op_call *call, const tsvm_attention_inputs *how,
-                                      tsvm_tensor *const *given, tsvm_tensor **out) {
-    tsvm_tensor *scores, *hidden;
-    TSVM_TRY(tsvm_transpose(call, given[KEY], -1, -2, &scores));
-    TSVM_TRY(tsvm_matmul(call, given[QUERY], scores, &scores));
-    TSVM_TRY(tsvm_with_number(call, TSVM_MAP_MUL, scores, how->scale, &scores));
-    if (given[MASK] && given[MASK]->dtype == TSVM_BOOL8) {
-        TSVM_TRY(tsvm_unary(call, TSVM_MAP_LOGICAL_NOT, given[MASK], &hidden));
-        TSVM_TRY(tsvm_replace_where(call, hidden, -INFINITY, scores, &scores));
-    } else if (given[MASK]) {
-        TSVM_TRY(tsvm_binary(call, TSVM_MAP_ADD, scores, given[MASK], &scores));
-    }
-    if (how->causal) {
-        TSVM_TRY(tsvm_triangle_mask(call, TSVM_BOOL8, scores->size + scores->rank - 2, 1, true,
-                                    &hidden));
-        TSVM_TRY(tsvm_replace_where(call, hidden, -INFINITY, scores, &scores));
-    }
-    return tsvm_softmax_along(
-        call, how->empty_rows_are_nan ? TSVM_SOFTMAX_PLAIN : TSVM_SOFTMAX_SAFE, scores, -1, out);
-}
-
 /* Passes the keys or the values a^T b, summed over the heads that share each. */
 static tsvm_status *pass_to_heads(tsvm_op_call *call, const tsvm_tape_node *node, int which,
                                   int64_t sharing, tsvm_tensor *a, const tsvm_tensor *b) {
@@ -232,11 +195,15 @@ static tsvm_status *attention_backward(tsvm_op_call *call, tsvm_tape_node *node,
     tsvm_tensor *given[ATTENTION_INPUTS], *weights, *scores;
     int64_t sharing[ATTENTION_INPUTS];
     TSVM_TRY(load_inputs(call, node, given));
+    tsvm_attention_inputs inputs = *how;
     for (int k = KEY; k <= VALUE; k++) {
-        sharing[k] = sharing_of(how, given[QUERY], given[k]);
-        TSVM_TRY(repeat_heads(call, sharing[k], &given[k]));
+        sharing[k] = tsvm_heads_sharing(how->grouped_heads, given[QUERY], given[k]);
+        TSVM_TRY(tsvm_repeat_heads(call, sharing[k], &given[k]));
     }
-    TSVM_TRY(attention_weights(call, how, given, &weights));
+    inputs.query = given[QUERY];
+    inputs.key = given[KEY];
+    inputs.mask = given[MASK];
+    TSVM_TRY(tsvm_attention_weights(call, &inputs, &weights));
     TSVM_TRY(pass_to_heads(call, node, VALUE, sharing[VALUE], weights, gradient));
     TSVM_TRY(tsvm_transpose(call, given[VALUE], -1, -2, &scores));
     TSVM_TRY(tsvm_matmul(call, gradient, scores, &scores));

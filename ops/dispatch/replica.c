@@ -15,10 +15,6 @@ static int64_t first_byte(const tsvm_tensor *tensor) {
     return tensor->offset * (int64_t)tsvm_element_size(tensor->dtype);
 }
 
-static tsvm_status *count_bytes(const tsvm_tensor *tensor, size_t *out) {
-    return tsvm_layout_bytes(tensor->dtype, tensor->rank, tensor->size, tensor->stride, out);
-}
-
 /* By its original or its copy; NULL where there is none. */
 static tsvm_storage_replica *find_storage(const tsvm_replicator *replicator,
                                           const tsvm_storage *storage) {
@@ -54,8 +50,7 @@ static bool takes_whole_storages(const tsvm_replicator *replicator) {
 }
 
 static tsvm_status *measure(tsvm_replicator *replicator, const tsvm_tensor *tensor) {
-    size_t bytes;
-    TSVM_TRY(count_bytes(tensor, &bytes));
+    size_t bytes = tsvm_bytes_spanned(tensor);
     int64_t begin = first_byte(tensor) / ALIGNMENT * ALIGNMENT;
     int64_t end = first_byte(tensor) + (int64_t)bytes;
     if (takes_whole_storages(replicator))

@@ -38,7 +38,7 @@ static const char *const values[] = {
 static const char *const tensors[] = {
     [TSVM_WORD_ORDINARY] = "ordinary",   [TSVM_WORD_UNDEFINED] = "undefined",
     [TSVM_WORD_QUANTISED] = "quantised", [TSVM_WORD_TRAINABLE] = "requires_grad",
-    [TSVM_WORD_NARROW] = "narrow",
+    [TSVM_WORD_NARROW] = "narrow",       [TSVM_WORD_SPARSE] = "sparse",
 };
 
 const tsvm_vocabulary tsvm_node_words = {"a kind of node", tsvm_node_kind_names,
@@ -49,6 +49,8 @@ const tsvm_vocabulary tsvm_role_words = {"an attribute's role", roles, TSVM_COUN
 const tsvm_vocabulary tsvm_value_words = {"a kind of value", values, TSVM_COUNT_OF(values)};
 const tsvm_vocabulary tsvm_dtype_words = {"a dtype", tsvm_dtype_names, TSVM_DTYPE_LIMIT};
 const tsvm_vocabulary tsvm_tensor_words = {"a kind of tensor", tensors, TSVM_COUNT_OF(tensors)};
+const tsvm_vocabulary tsvm_layout_words = {"a layout", tsvm_layout_names,
+                                           TSVM_COUNT_OF(tsvm_layout_names)};
 const tsvm_vocabulary tsvm_qscheme_words = {"a quantisation scheme", tsvm_qscheme_names,
                                             TSVM_COUNT_OF(tsvm_qscheme_names)};
 

@@ -4,6 +4,7 @@
 
 #include "vm/ir/program.h"
 #include "vm/value/quantised.h"
+#include "vm/value/sparse.h"
 
 enum {
     TSVM_ARCHIVE_VERSION = 2,
@@ -38,7 +39,7 @@ typedef struct {
 } tsvm_vocabulary;
 
 extern const tsvm_vocabulary tsvm_node_words, tsvm_type_words, tsvm_class_words, tsvm_role_words,
-    tsvm_value_words, tsvm_dtype_words, tsvm_tensor_words, tsvm_qscheme_words;
+    tsvm_value_words, tsvm_dtype_words, tsvm_tensor_words, tsvm_qscheme_words, tsvm_layout_words;
 
 /* Among tsvm_value_words, after the kinds. */
 enum { TSVM_WORD_UNSET = TSVM_OBJECT + 1, TSVM_WORD_SAME };
@@ -48,7 +49,8 @@ enum {
     TSVM_WORD_UNDEFINED,
     TSVM_WORD_QUANTISED,
     TSVM_WORD_TRAINABLE,
-    TSVM_WORD_NARROW
+    TSVM_WORD_NARROW,
+    TSVM_WORD_SPARSE
 };
 
 /* Reads `source` as `rows` rows of bytes, and writes it column by column. Floats compress better

@@ -141,6 +141,42 @@ static tsvm_status *take_qparams(tsvm_reader *r, tsvm_tensor *levels) {
     return tsvm_set_qparams(levels, &(tsvm_qparams){scheme, axis, count, numbers, numbers + count});
 }
 
+/* The coordinates are copied, so that nothing else in the file can write to them. */
+static tsvm_status *take_sparse(tsvm_reader *r, tsvm_dtype dtype, tsvm_storage *values,
+                                int64_t offset, tsvm_value *out) {
+    int layout;
+    size_t is_coalesced, has_int32_indices, dims, rank;
+    int64_t count, size[TSVM_MAX_RANK], values_size[TSVM_MAX_RANK + 1];
+    tsvm_storage *listed = NULL;
+    tsvm_tensor *tensor, *given, *coordinates = NULL;
+    TSVM_TRY(tsvm_take_word(r, &tsvm_layout_words, &layout));
+    TSVM_TRY(tsvm_take_below(r, 2, &is_coalesced));
+    TSVM_TRY(tsvm_take_below(r, 2, &has_int32_indices));
+    TSVM_TRY(take_storage(r, &listed));
+    TSVM_TRY(tsvm_take_below(r, TSVM_MAX_RANK + 1, &dims));
+    TSVM_TRY(tsvm_take_int(r, &count));
+    TSVM_TRY(tsvm_take_below(r, TSVM_MAX_RANK + 1, &rank));
+    int64_t values_rank = 1;
+    values_size[0] = count;
+    for (size_t d = 0; d < rank; d++) {
+        TSVM_TRY(tsvm_take_int(r, &size[d]));
+        if (d >= dims)
+            values_size[values_rank++] = size[d];
+    }
+    TSVM_TRY(tsvm_tensor_over(values, dtype, values_rank, values_size, NULL, offset, &tensor));
+    *out = tsvm_of_tensor(tensor);
+    TSVM_TRY(tsvm_tensor_over(listed, TSVM_INT64, 2, (int64_t[]){(int64_t)dims, count}, NULL, 0,
+                              &given));
+    tsvm_status *status = tsvm_read_coordinates(TSVM_COO, NULL, given, 0, NULL, &coordinates);
+    if (!status)
+        status = tsvm_set_coordinates(
+            tensor, coordinates, (int64_t)rank, size,
+            (tsvm_sparse_format){(uint8_t)layout, is_coalesced, has_int32_indices});
+    tsvm_release(tsvm_of_tensor(coordinates));
+    tsvm_ref_release(&given->ref);
+    return status;
+}
+
 static tsvm_status *take_tensor(tsvm_reader *r, tsvm_value *out) {
     int kind, dtype;
     TSVM_TRY(tsvm_take_word(r, &tsvm_tensor_words, &kind));
@@ -156,6 +192,8 @@ static tsvm_status *take_tensor(tsvm_reader *r, tsvm_value *out) {
         TSVM_TRY(tsvm_take_bool(r, &requires_grad));
     TSVM_TRY((kind == TSVM_WORD_NARROW ? take_narrow_storage : take_storage)(r, &storage));
     TSVM_TRY(tsvm_take_int(r, &offset));
+    if (kind == TSVM_WORD_SPARSE)
+        return take_sparse(r, dtype, storage, offset, out);
     TSVM_TRY(tsvm_take_below(r, TSVM_MAX_RANK + 1, &rank));
     if (kind == TSVM_WORD_NARROW && (dtype != TSVM_FLOAT32 || rank < 2))
         return tsvm_archive_invalid("a narrow tensor is no float32 weight");

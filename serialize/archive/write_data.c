@@ -93,7 +93,27 @@ static void put_narrow_storage(tsvm_writer *w, const tsvm_storage *storage) {
     tsvm_give_number(w, &w->storages, storage, TSVM_BY_ADDRESS);
 }
 
+static void put_sparse(tsvm_writer *w, const tsvm_tensor *sparse) {
+    tsvm_put_word(w, &tsvm_tensor_words, TSVM_WORD_SPARSE);
+    tsvm_put_word(w, &tsvm_dtype_words, (size_t)sparse->dtype);
+    put_storage(w, sparse->storage, sparse->dtype);
+    tsvm_put_int(w, sparse->offset);
+    tsvm_put_word(w, &tsvm_layout_words, sparse->sparse.layout);
+    tsvm_put_int(w, sparse->sparse.is_coalesced);
+    tsvm_put_int(w, sparse->sparse.has_int32_indices);
+    put_storage(w, sparse->extra->storage, TSVM_INT64);
+    tsvm_put_int(w, tsvm_sparse_rank(sparse));
+    tsvm_put_int(w, tsvm_entry_count(sparse));
+    tsvm_put_int(w, sparse->rank);
+    for (int d = 0; d < sparse->rank; d++)
+        tsvm_put_int(w, sparse->size[d]);
+}
+
 static void put_tensor(tsvm_writer *w, const tsvm_tensor *tensor) {
+    if (tsvm_is_sparse(tensor)) {
+        put_sparse(w, tensor);
+        return;
+    }
     if (tensor->kind == TSVM_NESTED)
         tsvm_writer_ok(w, tsvm_error(TSVM_ERR_UNSUPPORTED, "a nested tensor can't be saved"));
     tsvm_put_word(w, &tsvm_tensor_words,

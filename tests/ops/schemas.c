@@ -140,14 +140,15 @@ Test(schemas, each_kind_of_difference_is_seen) {
 
 static bool check_marks(const tsvm_operator *op) {
     uint64_t training = op->training;
-    if (training)
-        cr_expect(!(training & (training - 1)) &&
-                      op->schema.arguments[__builtin_ctzll(training)].type->kind == TSVM_TYPE_BOOL,
-                  "%s may mark only one bool as @training", op->schema.full_name);
-    return training;
+    if (!training)
+        return false;
+    tsvm_type_kind kind = op->schema.arguments[__builtin_ctzll(training)].type->kind;
+    cr_expect(!(training & (training - 1)) && (kind == TSVM_TYPE_BOOL || kind == TSVM_TYPE_FLOAT),
+              "%s may mark only one bool or probability as @training", op->schema.full_name);
+    return true;
 }
 
-Test(schemas, a_training_switch_is_one_bool) {
+Test(schemas, a_training_switch_is_one_argument) {
     cr_assert_gt(for_each_row(check_marks), 0);
 }
 

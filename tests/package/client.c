@@ -94,6 +94,19 @@ static void use_tensors(void) {
     free_all(v, 4);
 }
 
+static void use_sparse_tensors(void) {
+    tsvm_value *v[5];
+    int64_t where[] = {2, 0};
+    float entries[] = {1, 2}, whole[3];
+    OK(tsvm_value_wrap_tensor(TSVM_INT64, (int64_t[]){1, 2}, NULL, 2, where, NULL, NULL, &v[0]));
+    OK(tsvm_value_wrap_tensor(TSVM_FLOAT32, (int64_t[]){2}, NULL, 1, entries, NULL, NULL, &v[1]));
+    OK(tsvm_value_new_sparse(v[0], v[1], (int64_t[]){3}, 1, &v[2]));
+    OK(tsvm_value_read(v[2], TSVM_FLOAT32, whole, 3));
+    OK(tsvm_value_get_sparse(v[2], &v[3], &v[4]));
+    EXPECT(whole[0] == 2 && whole[1] == 0 && whole[2] == 1 && tsvm_value_count(v[4]) == 2);
+    free_all(v, 5);
+}
+
 static void describe(const tsvm_module *module) {
     const tsvm_method *forward;
     const char *text;
@@ -176,8 +189,11 @@ static tsvm_status *add_one(void *user, tsvm_custom_call *call, const tsvm_value
     GIVES(TSVM_ERR_DEVICE, tsvm_custom_call_stream(call, &stream));
     if (count != 1 || tsvm_value_rank(args[0]) != 0)
         return tsvm_status_new(TSVM_ERR_SHAPE, "expected one number");
-    OK(tsvm_custom_call_new_tensor(call, TSVM_FLOAT32, NULL, 0, out));
-    *(float *)tsvm_value_data(*out) = *(float *)tsvm_value_data(args[0]) + 1;
+    tsvm_value *sum;
+    OK(tsvm_custom_call_new_tensor(call, TSVM_FLOAT32, NULL, 0, &sum));
+    *(float *)tsvm_value_data(sum) = *(float *)tsvm_value_data(args[0]) + 1;
+    OK(tsvm_custom_call_move(call, sum, out));
+    tsvm_value_free(sum);
     return NULL;
 }
 
@@ -235,6 +251,7 @@ int main(int argc, char **argv) {
     EXPECT(argc == 3 && same(tsvm_version(), TSVM_VERSION));
     use_plain_values();
     use_tensors();
+    use_sparse_tensors();
     use_modules(argv[1]);
     use_loader(argv[2]);
     return EXIT_SUCCESS;

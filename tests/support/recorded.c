@@ -7,7 +7,7 @@
 
 #include "tests/support/check.h"
 #include "vm/value/containers.h"
-#include "vm/value/tensor.h"
+#include "vm/value/sparse.h"
 
 #define FOLDER TSVM_SOURCE_DIR "/tests/fixtures/recorded/"
 #define CALLS ".calls.pt"
@@ -80,6 +80,9 @@ static const char *tensor_difference(const tsvm_value *got, const tsvm_value *wa
     const tsvm_tensor *ours = got->tensor, *theirs = want->tensor;
     if (ours->dtype != theirs->dtype || !tsvm_same_sizes(ours, theirs))
         return differs("the tensor is", tsvm_show_tensor(ours).text, tsvm_show_tensor(theirs).text);
+    if (ours->sparse.layout != theirs->sparse.layout)
+        return differs("the layout is", tsvm_layout_names[ours->sparse.layout],
+                       tsvm_layout_names[theirs->sparse.layout]);
     for (int d = 0; !any_strides && tsvm_numel(ours) > 0 && d < ours->rank; d++)
         if (ours->size[d] > 1 && ours->stride[d] != theirs->stride[d])
             return differs("the strides are", tsvm_show_ints(ours->stride, (size_t)ours->rank).text,

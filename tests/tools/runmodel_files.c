@@ -158,3 +158,17 @@ Test(runmodel_files, recorded_calls_take_keywords) {
     expect_run("replay" SAMPLE("tied.pt") SAMPLE("keywords.pt"), 0, "2 calls gave what was");
     expect_run("bench --seconds 0" SAMPLE("tied.pt") "--calls" SAMPLE("keywords.pt"), 0, "calls");
 }
+
+Test(runmodel_files, reads_what_libtorch_saves) {
+    expect_run(ECHO QUOTED("libtorch_tensor.pt") "--json", 0, "[[0.0,3.0],[1.0,4.0],[2.0,5.0]]");
+    tsvm_value *archive;
+    OK(tsvm_value_load(FILE_FIXTURE("libtorch_vector.pt"), &archive));
+    cr_expect_eq(tsvm_value_kind(archive), TSVM_LIST);
+    cr_expect_eq(tsvm_value_dtype(tsvm_value_item(archive, 1)), TSVM_INT64);
+    tsvm_value_free(archive);
+    OK(tsvm_value_load(FILE_FIXTURE("libtorch_archive.pt"), &archive));
+    cr_expect_eq(tsvm_value_count(tsvm_value_find(tsvm_value_find(archive, "layer"), "weight")), 6);
+    cr_expect_eq(tsvm_value_kind(tsvm_value_find(archive, "steps")), TSVM_INT);
+    tsvm_value_free(archive);
+    FAILS(tsvm_value_load(FILE_FIXTURE("echo.pt"), &archive), TSVM_ERR_FORMAT, "TorchScript model");
+}

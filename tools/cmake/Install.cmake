@@ -33,6 +33,8 @@ install(FILES ${PROJECT_BINARY_DIR}/tsvm.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/
 
 if(TARGET runmodel)
   install(TARGETS runmodel)
+  install(TARGETS tsvm_image EXPORT tsvm INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(FILES tools/image/include/tsvm_image.h TYPE INCLUDE)
   # runmodel writes its own man page, so a build for another machine has none.
   if(NOT CMAKE_CROSSCOMPILING)
     install(CODE "execute_process(COMMAND [[$<TARGET_FILE:runmodel>]] --man

@@ -6,10 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool starts_with(buffer content, const char *prefix) {
-    return content.size >= strlen(prefix) && memcmp(content.bytes, prefix, strlen(prefix)) == 0;
-}
-
 static tsvm_status *io_failure(const char *verb) {
     return failure(TSVM_ERR_IO, "cannot %s the file: %s", verb, strerror(errno));
 }

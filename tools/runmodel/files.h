@@ -5,13 +5,6 @@
 
 #include "tools/runmodel/errors.h"
 
-typedef struct {
-    void *bytes; /* from malloc */
-    size_t size;
-} buffer;
-
-bool starts_with(buffer content, const char *prefix);
-
 /* A `path` of "-" is standard input. Free the bytes whether this succeeds or not. */
 tsvm_status *read_file(const char *path, buffer *out);
 /* Ends a function that encoded `content` with that status: writes it unless that is a failure,

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "tools/runmodel/text.h"
+#include "tsvm_image.h"
 
 /* A signal handler can reach nothing but globals. */
 static session *_Atomic current;
@@ -60,6 +61,7 @@ tsvm_status *session_open(const session *opened, const char *option, tsvm_module
 
 static tsvm_status *open_model(session *opened) {
     TRY(tsvm_loader_new(&opened->loader));
+    TRY(tsvm_image_add_operators(opened->loader));
     tsvm_loader_set_log(opened->loader, print_message, NULL);
     current = opened;
     catch_interrupts();

@@ -30,7 +30,8 @@ ORDER = """
     ops/compute/cpu/simd/formulas ops/compute/cpu/simd/general ops/compute/cpu/simd/integer
     ops/compute/cpu/simd/narrow
     ops/tensor
-    ops/tensor/nn ops/tensor/product
+    ops/tensor/product
+    ops/tensor/nn
     ops/tensor/quantised
     ops/autograd
     ops/library/*
@@ -38,7 +39,7 @@ ORDER = """
     ops
     serialize
     serialize/archive
-    loader/frontend/quantised
+    loader/frontend/quantised loader/frontend/composites
     loader/frontend
     loader/script/syntax
     loader/script loader/export
@@ -53,6 +54,8 @@ ORDER = """
 """
 # These see nothing of the library but its public headers.
 TOOLS_ORDER = """
+    tools/support tools/image/include
+    tools/image
     tools/runmodel tools/examples
     tools/runmodel/outputs tools/examples/cuda
     tools/runmodel/formats

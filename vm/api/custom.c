@@ -68,3 +68,13 @@ tsvm_status *tsvm_custom_call_new_tensor(tsvm_custom_call *call, tsvm_dtype dtyp
     TSVM_TRY(tsvm_tensor_adopt(storage, dtype, (int)rank, sizes, NULL, &tensor));
     return tsvm_handle_new(tsvm_of_tensor(tensor), out);
 }
+
+tsvm_status *tsvm_custom_call_move(tsvm_custom_call *call, const tsvm_value *tensor,
+                                   tsvm_value **out) {
+    tsvm_op_call *running = (tsvm_op_call *)call;
+    tsvm_tensor *moved;
+    TSVM_TRY(tsvm_clear_out(out));
+    TSVM_TRY(tsvm_check_kind(tensor, TSVM_TENSOR, out));
+    TSVM_TRY(tsvm_to_device(running, tensor->tensor, running->device, &moved));
+    return tsvm_handle_new(tsvm_retain(tsvm_of_tensor(moved)), out);
+}

@@ -33,6 +33,8 @@ tsvm_status *tsvm_value_to_dlpack(const tsvm_value *value, struct DLManagedTenso
     TSVM_TRY(tsvm_check_kind(value, TSVM_TENSOR, out));
     if (value->tensor->kind == TSVM_QUANTISED)
         return tsvm_error(TSVM_ERR_UNSUPPORTED, "DLPack has no form for a quantised tensor");
+    if (value->tensor->kind == TSVM_SPARSE)
+        return tsvm_error(TSVM_ERR_TYPE, "DLPack has no sparse tensors");
     TSVM_TRY(tsvm_alloc_zeroed(1, sizeof *lent, &lent));
     /* A custom operator's argument may be a weight, which is copied here. */
     tsvm_status *status = tsvm_value_share(value, &lent->shared);

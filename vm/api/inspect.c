@@ -163,7 +163,7 @@ static void find_transfers(report *r, const place *p) {
                     op->flags & TSVM_OP_HOST_ONLY ? "host fallback" : "synchronisation");
 }
 
-/* Whether argument `index` of the operator at `p` is the constant True. Each instruction just
+/* Whether argument `index` of the operator at `p` is a true constant. Each instruction just
  * before it pushes one of its last arguments, unless that argument was computed there. */
 static bool is_given_true(const place *p, size_t index) {
     size_t back = p->code->instructions.items[p->at].b - index;

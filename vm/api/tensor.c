@@ -5,6 +5,7 @@
 
 #include "vm/api/handles.h"
 #include "vm/value/quantised.h"
+#include "vm/value/sparse.h"
 
 tsvm_status *tsvm_check_host_layout(tsvm_dtype dtype, const int64_t *sizes, size_t rank) {
     if (!tsvm_dtype_name(dtype))
@@ -110,11 +111,11 @@ const int64_t *tsvm_value_sizes(const tsvm_value *value) {
 }
 
 const int64_t *tsvm_value_strides(const tsvm_value *value) {
-    return tensor_in(value) ? value->tensor->stride : NULL;
+    return tensor_in(value) && !tsvm_is_sparse(value->tensor) ? value->tensor->stride : NULL;
 }
 
 void *tsvm_value_data(const tsvm_value *value) {
-    if (!tensor_in(value))
+    if (!tensor_in(value) || tsvm_is_sparse(value->tensor))
         return NULL;
     const tsvm_storage *storage = value->tensor->storage;
     if (storage->backend)
@@ -165,9 +166,10 @@ tsvm_status *tsvm_value_read(const tsvm_value *value, tsvm_dtype dtype, void *bu
     if (count == 0)
         return NULL;
     TSVM_TRY(tsvm_check_given(buffer, "buffer"));
-    size_t bytes, at = (size_t)tensor->offset * tsvm_element_size(tensor->dtype);
-    TSVM_TRY(tsvm_layout_bytes(tensor->dtype, tensor->rank, tensor->size, tensor->stride, &bytes));
-    bool as_it_lies = dtype == tensor->dtype && tsvm_is_contiguous(tensor);
+    size_t bytes = tsvm_bytes_spanned(tensor),
+           at = (size_t)tensor->offset * tsvm_element_size(tensor->dtype);
+    bool as_it_lies =
+        dtype == tensor->dtype && tsvm_is_contiguous(tensor) && !tsvm_is_sparse(tensor);
     const tsvm_device_memory *backend = tensor->storage->backend;
     if (backend && as_it_lies)
         return backend->download(tensor->storage, at, bytes, buffer);
@@ -178,7 +180,9 @@ tsvm_status *tsvm_value_read(const tsvm_value *value, tsvm_dtype dtype, void *bu
     void *staged = NULL;
     TSVM_TRY(backend ? tsvm_alloc(bytes, &staged) : NULL);
     tsvm_status *status = backend ? backend->download(tensor->storage, at, bytes, staged) : NULL;
-    if (!status)
+    if (!status && tsvm_is_sparse(tensor))
+        tsvm_densify(tensor, backend ? staged : tsvm_data(tensor), dtype, buffer);
+    else if (!status)
         read_from(tensor, 0, backend ? staged : tsvm_data(tensor), 0, dtype, buffer);
     tsvm_free(staged);
     return status;

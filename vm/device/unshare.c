@@ -12,15 +12,6 @@ enum {
     WORTH_A_TRANSFER = 64 << 10,
 };
 
-static size_t bytes_spanned(const tsvm_tensor *tensor) {
-    if (tsvm_numel(tensor) == 0)
-        return 0;
-    int64_t extent = 1;
-    for (int d = 0; d < tensor->rank; d++)
-        extent += (tensor->size[d] - 1) * tensor->stride[d];
-    return (size_t)extent * tsvm_element_size(tensor->dtype);
-}
-
 static size_t start_of(const tsvm_tensor *tensor) {
     return (size_t)tensor->offset * tsvm_element_size(tensor->dtype);
 }
@@ -73,8 +64,10 @@ static bool find_rows(const tsvm_tensor *tensor, rows *out) {
     return true;
 }
 
-static bool is_sparse(const tsvm_exec *exec, const tsvm_tensor *tensor, size_t spanned, rows *out) {
-    if (spanned <= (size_t)tsvm_numel(tensor) * tsvm_element_size(tensor->dtype) ||
+static bool has_wide_gaps(const tsvm_exec *exec, const tsvm_tensor *tensor, size_t spanned,
+                          rows *out) {
+    if (tensor->kind == TSVM_SPARSE ||
+        spanned <= (size_t)tsvm_numel(tensor) * tsvm_element_size(tensor->dtype) ||
         (tensor->storage->backend && !exec) || !find_rows(tensor, out))
         return false;
     int64_t saved = (int64_t)spanned - out->extent * (int64_t)tsvm_element_size(tensor->dtype);
@@ -126,8 +119,8 @@ static tsvm_status *copy_span(tsvm_exec *exec, const tsvm_storage *source, size_
     return copy_bytes(exec, *out, 0, source, start, bytes);
 }
 
-static tsvm_status *copy_sparse(tsvm_exec *exec, tsvm_tensor *tensor, const rows *found,
-                                tsvm_unshare_policy policy, tsvm_storage **out) {
+static tsvm_status *copy_without_gaps(tsvm_exec *exec, tsvm_tensor *tensor, const rows *found,
+                                      tsvm_unshare_policy policy, tsvm_storage **out) {
     const int64_t *stride = policy == TSVM_SHRINK_GAPS ? found->stride : tensor->stride;
     size_t bytes;
     TSVM_TRY(tsvm_layout_bytes(tensor->dtype, tensor->rank, tensor->size, stride, &bytes));
@@ -149,9 +142,10 @@ static tsvm_status *unshare_group(tsvm_exec *exec, tsvm_tensor **tensors, size_t
     rows found;
     tsvm_storage *copy = NULL;
     tsvm_storage_pin(source);
-    tsvm_status *status = count == 1 && !whole && is_sparse(exec, tensors[0], end - start, &found)
-                              ? copy_sparse(exec, tensors[0], &found, policy, &copy)
-                              : copy_span(exec, source, start, end - start, &copy);
+    tsvm_status *status =
+        count == 1 && !whole && has_wide_gaps(exec, tensors[0], end - start, &found)
+            ? copy_without_gaps(exec, tensors[0], &found, policy, &copy)
+            : copy_span(exec, source, start, end - start, &copy);
     tsvm_storage_unpin(source);
     for (size_t i = 0; !status && i < count; i++)
         move_to(tensors[i], copy, start);
@@ -176,7 +170,7 @@ tsvm_status *tsvm_unshare(tsvm_exec *exec, tsvm_tensor **tensors, size_t count,
         bool whole = policy == TSVM_WHOLE_STORAGES;
         size_t end = 0;
         do {
-            size_t own_end = start_of(tensors[next]) + bytes_spanned(tensors[next]);
+            size_t own_end = start_of(tensors[next]) + tsvm_bytes_spanned(tensors[next]);
             end = own_end > end ? own_end : end;
         } while (++next < count && tensors[next]->storage == storage &&
                  (whole || start_of(tensors[next]) < end));

@@ -214,7 +214,17 @@ TSVM_API const char *tsvm_value_device(const tsvm_value *value);
 TSVM_API tsvm_status *tsvm_value_read(const tsvm_value *value, tsvm_dtype dtype, void *buffer,
                                       size_t count);
 
-/* Read and write tensors, numbers, strings and containers in the format of torch.save. */
+/* A sparse tensor in the COO layout, with copies of two CPU tensors: `indices`, of [sparse
+ * dimensions, entries], and a value or a slice for each entry. A sparse tensor has no data and no
+ * strides, and tsvm_value_read gives it whole. */
+TSVM_API tsvm_status *tsvm_value_new_sparse(const tsvm_value *indices, const tsvm_value *values,
+                                            const int64_t *sizes, size_t rank, tsvm_value **out);
+/* The same two for a sparse tensor of any layout: a copy on the CPU, and a view. */
+TSVM_API tsvm_status *tsvm_value_get_sparse(const tsvm_value *value, tsvm_value **indices,
+                                            tsvm_value **values);
+
+/* Read and write tensors, numbers, strings and containers in the format of torch.save. What
+ * libtorch's torch::save wrote is read too: a tensor, a list of them, or a dict for an archive. */
 TSVM_API tsvm_status *tsvm_value_load(const char *path, tsvm_value **out);
 TSVM_API tsvm_status *tsvm_value_load_memory(const void *bytes, size_t size, tsvm_value **out);
 TSVM_API tsvm_status *tsvm_value_save(const tsvm_value *value, const char *path);
@@ -424,6 +434,10 @@ TSVM_API tsvm_status *tsvm_loader_add_operator(tsvm_loader *loader, const char *
 TSVM_API tsvm_status *tsvm_custom_call_new_tensor(tsvm_custom_call *call, tsvm_dtype dtype,
                                                   const int64_t *sizes, size_t rank,
                                                   tsvm_value **out);
+
+/* A tensor that the operator has made on the CPU, on the arguments' device. */
+TSVM_API tsvm_status *tsvm_custom_call_move(tsvm_custom_call *call, const tsvm_value *tensor,
+                                            tsvm_value **out);
 
 /* As tsvm_module_open and tsvm_module_open_memory. */
 TSVM_API tsvm_status *tsvm_loader_open(tsvm_loader *loader, const char *path,

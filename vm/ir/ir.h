@@ -114,6 +114,11 @@ static inline const tsvm_value *tsvm_constant_of(const tsvm_ssa *value) {
     return value->node && value->node->kind == TSVM_NODE_CONSTANT ? &value->node->constant : NULL;
 }
 
+/* The passes read the elements of a constant, so none is sparse. */
+static inline bool tsvm_may_be_constant(tsvm_value value) {
+    return value.kind != TSVM_TENSOR || value.tensor->kind != TSVM_SPARSE;
+}
+
 /* Whether an input is of type Never, so that something before the node always fails. A yield, and
  * a loop's carried values, don't count: their other types must still fit. */
 static inline bool tsvm_node_is_unreachable(const tsvm_node *node) {

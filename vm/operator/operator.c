@@ -53,6 +53,8 @@ __attribute__((noinline)) static tsvm_status *prepare_and_run(tsvm_op_call *call
         if (!only_reshaped || value.ref->sealed)
             TSVM_TRY(tsvm_prepare_write(value));
     }
+    if (kinds >> TSVM_SPARSE & 1 && call->op->on_sparse)
+        return call->op->on_sparse(call);
     if (kinds >> TSVM_QUANTISED & 1 && call->op->on_quantised)
         return call->op->on_quantised(call);
     return call->op->handler(call);

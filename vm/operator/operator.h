@@ -43,10 +43,11 @@ enum {
     TSVM_OP_INTERNAL = 1 << 14,
     /* Never chosen among overloads by the types of a call's arguments. */
     TSVM_OP_BY_FULL_NAME = 1 << 15,
-    /* Its handler takes nested tensors, or quantised ones, as they are. */
+    /* Its handler takes nested tensors, quantised ones or sparse ones, as they are. */
     TSVM_OP_TAKES_NESTED = 1 << 16,
     TSVM_OP_TAKES_QUANTISED = 1 << 24,
-    TSVM_OP_TAKES_ANY_KIND = TSVM_OP_TAKES_NESTED | TSVM_OP_TAKES_QUANTISED,
+    TSVM_OP_TAKES_SPARSE = 1 << 23,
+    TSVM_OP_TAKES_ANY_KIND = TSVM_OP_TAKES_NESTED | TSVM_OP_TAKES_QUANTISED | TSVM_OP_TAKES_SPARSE,
     /* Can tell where a tensor lies in its storage, or reach the memory around its elements. */
     TSVM_OP_SEES_STORAGE = 1 << 17,
     /* Checks what the caller passed. Its errors say so in full, and don't name it. */
@@ -95,6 +96,7 @@ typedef struct {
     tsvm_result_rule gives;
     tsvm_layout_rule layout;
     tsvm_quantised_rule quantised;
+    tsvm_sparse_rule sparse;
     /* The dtypes that reach the handler, with any other refused as unsupported. 0 means
      * TSVM_COMPUTED_DTYPES, or all of them for a view and under TSVM_OP_ANY_DEVICE. */
     tsvm_dtype_set dtypes;
@@ -123,8 +125,8 @@ struct tsvm_operator {
     uint32_t flags;
     int32_t variant;
     uint32_t kinds; /* a bit for each tsvm_tensor_kind that it takes */
-    /* Runs instead of `handler` where an argument is quantised, unless it is NULL. */
-    tsvm_handler *on_quantised;
+    /* These run instead of `handler` where an argument is of that kind, unless they are NULL. */
+    tsvm_handler *on_quantised, *on_sparse;
     tsvm_dtype_set dtypes;
     /* A bit for each argument that is marked with '!', with @updated and with @training, and for
      * each that must pass tsvm_op_check_argument before the handler runs. */

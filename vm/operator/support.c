@@ -50,7 +50,8 @@ tsvm_status *tsvm_op_check_argument(const tsvm_operator *op, uint32_t at, tsvm_v
                                                                   : value.i));
         return tsvm_op_check_dtypes(op, at, TSVM_ONLY(value.i));
     }
-    if (value.kind == TSVM_INT && formal->marks & TSVM_ARG_LAYOUT && value.i != 0)
+    if (value.kind == TSVM_INT && formal->marks & TSVM_ARG_LAYOUT && value.i != 0 &&
+        !(op->kinds >> TSVM_SPARSE & 1))
         return tsvm_error(TSVM_ERR_UNSUPPORTED,
                           "only the strided layout is supported, but got layout %" PRId64, value.i);
     return NULL;

@@ -74,10 +74,10 @@ tsvm_status *tsvm_to_device(tsvm_op_call *call, const tsvm_tensor *tensor, tsvm_
         *out = (tsvm_tensor *)tensor;
         return NULL;
     }
-    size_t bytes, from = (size_t)tensor->offset * tsvm_element_size(tensor->dtype);
+    size_t bytes = tsvm_bytes_spanned(tensor),
+           from = (size_t)tensor->offset * tsvm_element_size(tensor->dtype);
     tsvm_storage *storage;
     tsvm_tensor *moved;
-    TSVM_TRY(tsvm_layout_bytes(tensor->dtype, tensor->rank, tensor->size, tensor->stride, &bytes));
     TSVM_TRY(tsvm_exec_allocate(call->exec, device, bytes, &storage));
     TSVM_TRY(tsvm_tensor_derive(tensor, storage, 0, &moved));
     TSVM_TRY(hold(call, moved, &moved));

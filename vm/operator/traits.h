@@ -147,6 +147,21 @@ typedef enum {
     TSVM_READS_VALUES,        /* the result is not quantised */
 } tsvm_quantised_rule;
 
+/* What such an operator does with sparse tensors. */
+typedef enum {
+    TSVM_SPARSE_REFUSED,
+    /* The handler gets the values of the first argument, and must make 0 of 0. Unless it is linear,
+     * entries that share a place are added up first. */
+    TSVM_SPARSE_LINEAR,
+    TSVM_SPARSE_KEEPS_ZERO,
+    TSVM_SPARSE_ADDS,
+    TSVM_SPARSE_MULTIPLIES,
+    TSVM_SPARSE_PRODUCT,
+    TSVM_SPARSE_TRANSPOSES,
+    TSVM_SPARSE_SUMS,
+    TSVM_SPARSE_REPLAYS, /* a fused operator runs the steps of its plan */
+} tsvm_sparse_rule;
+
 /* What `with torch.autocast` casts the tensor arguments to. TorchScript has one list for every
  * device. It takes promotion to mean float32, as it can't know the dtypes when it compiles. */
 typedef enum {

@@ -7,6 +7,7 @@ const char *const tsvm_tensor_kind_names[] = {
     [TSVM_PLAIN] = "plain",
     [TSVM_NESTED] = "nested",
     [TSVM_QUANTISED] = "quantised",
+    [TSVM_SPARSE] = "sparse",
 };
 
 tsvm_status *tsvm_check_sizes(int64_t rank, const int64_t *size, int64_t *count) {
@@ -90,6 +91,7 @@ tsvm_status *tsvm_tensor_adopt(tsvm_storage *storage, tsvm_dtype dtype, int rank
     tensor->undefined = tensor->on_loan = tensor->requires_grad = false;
     tensor->variable = NULL;
     tensor->kind = TSVM_PLAIN;
+    tensor->sparse = (tsvm_sparse_format){0};
     tensor->qscheme = 0;
     tensor->channel_axis = 0;
     tensor->extra = NULL;
@@ -150,6 +152,7 @@ static inline void inherit(tsvm_tensor *tensor, const tsvm_tensor *source) {
     tensor->undefined = source->undefined;
     tensor->requires_grad = source->requires_grad;
     tensor->kind = source->kind;
+    tensor->sparse = source->sparse;
     tensor->qscheme = source->qscheme;
     tensor->channel_axis = source->channel_axis;
     tsvm_value replaced = tsvm_of_tensor(tensor->extra);
@@ -263,11 +266,16 @@ bool tsvm_suggests_channels_last(const tsvm_tensor *tensor) {
     return true;
 }
 
+size_t tsvm_bytes_spanned(const tsvm_tensor *tensor) {
+    bool is_sparse = tensor->kind == TSVM_SPARSE;
+    int64_t reach = is_sparse ? tensor->extra->size[1] : tsvm_numel(tensor) > 0;
+    for (int d = is_sparse ? (int)tensor->extra->size[0] : 0; d < tensor->rank && reach > 0; d++)
+        reach += (tensor->size[d] - 1) * (is_sparse ? reach : tensor->stride[d]);
+    return (size_t)reach * tsvm_element_size(tensor->dtype);
+}
+
 static uintptr_t end_of(const tsvm_tensor *tensor) {
-    int64_t reach = 1;
-    for (int d = 0; d < tensor->rank; d++)
-        reach += (tensor->size[d] - 1) * tensor->stride[d];
-    return (uintptr_t)tsvm_address(tensor) + (size_t)reach * tsvm_element_size(tensor->dtype);
+    return (uintptr_t)tsvm_address(tensor) + tsvm_bytes_spanned(tensor);
 }
 
 bool tsvm_may_overlap(const tsvm_tensor *a, const tsvm_tensor *b) {

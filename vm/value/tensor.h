@@ -59,11 +59,17 @@ typedef enum {
     /* A padded batch that stands for a nested tensor; `extra` is true where there is padding. */
     TSVM_NESTED,
     TSVM_QUANTISED, /* see vm/value/quantised.h */
+    TSVM_SPARSE,    /* see vm/value/sparse.h */
     TSVM_TENSOR_KIND_COUNT,
 } tsvm_tensor_kind;
 
 /* For messages, as in "nested". */
 extern const char *const tsvm_tensor_kind_names[TSVM_TENSOR_KIND_COUNT];
+
+typedef struct {
+    uint8_t layout : 4; /* a tsvm_layout */
+    bool is_coalesced : 1, has_int32_indices : 1;
+} tsvm_sparse_format;
 
 /* Every element lies within the storage, strides are never negative, and the product of the sizes
  * fits in 63 bits: whoever sets these fields keeps that true. */
@@ -75,7 +81,8 @@ struct tsvm_tensor {
     int16_t rank;
     /* PyTorch's undefined tensor: empty here, and None to the host and as an optional argument. */
     bool undefined;
-    uint8_t kind; /* a tsvm_tensor_kind */
+    uint8_t kind;              /* a tsvm_tensor_kind */
+    tsvm_sparse_format sparse; /* all zeros unless it is sparse */
     /* Only where it is quantised. */
     uint8_t qscheme;
     int8_t channel_axis;
@@ -169,6 +176,8 @@ bool tsvm_is_dense(const tsvm_tensor *tensor);
 /* PyTorch's suggest_memory_format: whether an operator that keeps its input's format would give a
  * channels-last result. Only at ranks 4 and 5. */
 bool tsvm_suggests_channels_last(const tsvm_tensor *tensor);
+/* From its first element to the end of its last, or of a sparse tensor's values. */
+size_t tsvm_bytes_spanned(const tsvm_tensor *tensor);
 /* Whether the ranges of memory that the two reach over meet. */
 bool tsvm_may_overlap(const tsvm_tensor *a, const tsvm_tensor *b);
 

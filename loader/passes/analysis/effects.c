@@ -6,8 +6,9 @@ enum { LONGEST_DELAY = 256 };
 
 uint32_t tsvm_active_flags(const tsvm_node *node) {
     const tsvm_operator *op = node->op;
-    if (op->training &&
-        tsvm_is_constant_int(tsvm_input(node, __builtin_ctzll(op->training)), false))
+    const tsvm_value *training =
+        op->training ? tsvm_constant_of(tsvm_input(node, __builtin_ctzll(op->training))) : NULL;
+    if (training && tsvm_is_number(*training) && tsvm_number_to_float(*training) == 0)
         return op->flags & ~(uint32_t)(TSVM_OP_HIDDEN_WRITES | TSVM_OP_RANDOM);
     return op->flags;
 }

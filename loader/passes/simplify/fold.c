@@ -91,7 +91,8 @@ static tsvm_status *adopt_results(tsvm_optimiser *opt, tsvm_node *node, tsvm_val
                                   size_t bytes) {
     tsvm_cursor at = tsvm_before(opt, node);
     for (uint32_t i = 0; i < node->output_count; i++)
-        if (!tsvm_value_has_type(results[i], node->outputs[i].type))
+        if (!tsvm_value_has_type(results[i], node->outputs[i].type) ||
+            !tsvm_may_be_constant(results[i]))
             return NULL;
     for (uint32_t i = 0; i < node->output_count; i++) {
         tsvm_ssa *output = &node->outputs[i], *constant;

@@ -28,6 +28,24 @@ static void enter_line(tsvm_lexer *lexer) {
     lexer->indent = (size_t)(lexer->at - lexer->line);
 }
 
+static bool is_path_byte(char c) {
+    return tsvm_is_name_byte(c) || c == '-' || c == '+' || c == '@';
+}
+
+/* PyTorch prints the folders of a package as they are named. Spaces count only before a dot. */
+static const char *scan_path(const char *at, const char *end) {
+    for (;;) {
+        while (at < end && (is_path_byte(*at) || *at == '.'))
+            at++;
+        const char *ahead = at;
+        while (ahead < end && (is_path_byte(*ahead) || *ahead == ' '))
+            ahead++;
+        if (ahead == at || ahead == end || *ahead != '.')
+            return at;
+        at = ahead;
+    }
+}
+
 static const char *scan_name(const char *at, const char *end, int *kind) {
     const char *start = at;
     while (at < end && tsvm_is_name_byte(*at))
@@ -35,8 +53,7 @@ static const char *scan_name(const char *at, const char *end, int *kind) {
     *kind = TSVM_TOKEN_NAME;
     if (tsvm_name_is((tsvm_name){start, (size_t)(at - start)}, "__torch__")) {
         *kind = TSVM_TOKEN_QUALIFIED;
-        while (at < end && (tsvm_is_name_byte(*at) || *at == '.'))
-            at++;
+        at = scan_path(at, end);
     }
     return at;
 }
@@ -169,14 +186,15 @@ static size_t read_escape(const char *at, const char *end, char *out) {
         *out = meanings[letter - letters];
         return 1;
     }
+    /* Where char is signed, PyTorch writes a byte above ASCII with digits below zero. */
     int code = 0;
     for (int digit = 0; digit < 3; digit++) {
-        if (at + digit == end || at[digit] < '0' || at[digit] > '7')
+        if (at + digit == end || at[digit] < '0' - 7 || at[digit] > '7')
             return 0;
         code = code * 8 + at[digit] - '0';
     }
     *out = (char)code;
-    return code < 256 ? 3 : 0;
+    return code >= -128 && code < 256 ? 3 : 0;
 }
 
 tsvm_status *tsvm_lexer_string(const tsvm_lexer *lexer, tsvm_arena *arena, tsvm_name *out) {

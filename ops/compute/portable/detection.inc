@@ -81,24 +81,47 @@ TSVM_PORTABLE real REAL(tsvm_roi_average)(const tsvm_roi_align *job, const real 
                     (1 - lower) * ((1 - right) * plane[y[0] + x[0]] + right * plane[y[0] + x[1]]) +
                     lower * ((1 - right) * plane[y[1] + x[0]] + right * plane[y[1] + x[1]]);
     }
-    return sum / tsvm_max(down.points * across.points, 1);
+    return sum / tsvm_max(down.points * across.points, !job->position_sensitive);
+}
+
+/* The whole pixels of a bin, along x and then y. A mean leaves out the far edge of its region, and
+ * of the image. */
+TSVM_PORTABLE void REAL(tsvm_roi_pixels)(const tsvm_roi_align *job, int64_t region, int64_t row,
+                                         int64_t column, int64_t *first, int64_t *end) {
+    const real *box = (const real *)job->regions + 5 * region + 1;
+    int left_out = job->method == TSVM_ROI_MEAN;
+    for (int axis = 0; axis < 2; axis++) {
+        int64_t start = (int64_t)MATH(round)(box[axis] * (real)job->scale),
+                at = axis ? row : column;
+        int64_t length =
+            (int64_t)MATH(round)(box[2 + axis] * (real)job->scale) - start + 1 - left_out;
+        real bin = (real)tsvm_max(length, 1) / (axis ? job->height : job->width);
+        first[axis] = tsvm_max(start + (int64_t)MATH(floor)(at * bin), 0);
+        end[axis] = tsvm_min(start + (int64_t)MATH(ceil)((at + 1) * bin),
+                             job->input.size[4 - axis] - left_out);
+    }
+}
+
+/* An empty bin gives 0. */
+TSVM_PORTABLE real REAL(tsvm_roi_mean)(const tsvm_roi_align *job, const real *plane, int64_t region,
+                                       int64_t row, int64_t column) {
+    int64_t first[2], end[2];
+    REAL(tsvm_roi_pixels)(job, region, row, column, first, end);
+    real sum = 0;
+    for (int64_t y = first[1]; y < end[1]; y++)
+        for (int64_t x = first[0]; x < end[0]; x++)
+            sum += plane[y * job->input.stride[3] + x * job->input.stride[4]];
+    return first[0] < end[0] && first[1] < end[1]
+               ? sum / ((end[0] - first[0]) * (end[1] - first[1]))
+               : 0;
 }
 
 /* An empty bin gives 0, and -1 for its place. */
 TSVM_PORTABLE real REAL(tsvm_roi_largest)(const tsvm_roi_align *job, const real *plane,
                                           int64_t region, int64_t row, int64_t column,
                                           int32_t *where) {
-    const real *box = (const real *)job->regions + 5 * region + 1;
     int64_t first[2], end[2];
-    for (int axis = 0; axis < 2; axis++) {
-        int64_t start = (int64_t)MATH(round)(box[axis] * (real)job->scale),
-                at = axis ? row : column;
-        int64_t length = (int64_t)MATH(round)(box[2 + axis] * (real)job->scale) - start + 1;
-        real bin = (real)tsvm_max(length, 1) / (axis ? job->height : job->width);
-        first[axis] = tsvm_max(start + (int64_t)MATH(floor)(at * bin), 0);
-        end[axis] =
-            tsvm_min(start + (int64_t)MATH(ceil)((at + 1) * bin), job->input.size[4 - axis]);
-    }
+    REAL(tsvm_roi_pixels)(job, region, row, column, first, end);
     real largest = first[0] < end[0] && first[1] < end[1] ? -FLT_MAX : 0;
     *where = -1;
     for (int64_t y = first[1]; y < end[1]; y++) {
@@ -116,11 +139,13 @@ TSVM_PORTABLE real REAL(tsvm_roi_largest)(const tsvm_roi_align *job, const real 
 /* `at` is the element's place in the output. */
 TSVM_PORTABLE void REAL(tsvm_roi_element)(const tsvm_roi_align *job, int64_t at) {
     int64_t column = at % job->width, row = at / job->width % job->height;
-    int64_t plane_index = at / (job->width * job->height),
+    int64_t plane_index = job->position_sensitive ? at : at / (job->width * job->height),
             region = plane_index / job->input.size[1];
     const real *plane =
         REAL(tsvm_roi_image)(job, region) + plane_index % job->input.size[1] * job->input.stride[1];
     ((real *)job->out)[at] =
-        job->argmax ? REAL(tsvm_roi_largest)(job, plane, region, row, column, job->argmax + at)
-                    : REAL(tsvm_roi_average)(job, plane, region, row, column);
+        job->method == TSVM_ROI_LARGEST
+            ? REAL(tsvm_roi_largest)(job, plane, region, row, column, job->argmax + at)
+        : job->method == TSVM_ROI_MEAN ? REAL(tsvm_roi_mean)(job, plane, region, row, column)
+                                       : REAL(tsvm_roi_average)(job, plane, region, row, column);
 }

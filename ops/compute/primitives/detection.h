@@ -14,6 +14,12 @@ typedef struct tsvm_nms {
     int64_t *kept_count; /* one number, in the device's memory */
 } tsvm_nms;
 
+typedef enum {
+    TSVM_ROI_INTERPOLATED, /* the mean of points between pixels, as in roi_align */
+    TSVM_ROI_LARGEST,      /* of whole pixels, as in roi_pool */
+    TSVM_ROI_MEAN,         /* of whole pixels, as in ps_roi_pool */
+} tsvm_roi_method;
+
 /* Pools each region of interest into a grid of bins. No size is 0. */
 typedef struct tsvm_roi_align {
     tsvm_dtype dtype; /* float32 or float64 */
@@ -25,8 +31,15 @@ typedef struct tsvm_roi_align {
     double scale;
     int64_t sampling; /* points along each side of a bin, or 0 to go by its size */
     bool aligned;
+    tsvm_roi_method method;
+    /* Each bin reads a channel of its own, so the result has height * width times fewer. */
+    bool position_sensitive;
     void *out; /* contiguous [count, channels, height, width] */
-    /* NULL to average interpolated points. Otherwise each bin is its largest pixel, as in roi_pool,
-     * and this is laid out as `out` is and says which. */
+    /* For TSVM_ROI_LARGEST: laid out as `out` is, and says which pixel that was. */
     int32_t *argmax;
 } tsvm_roi_align;
+
+/* The results for one region. */
+TSVM_PORTABLE int64_t tsvm_roi_bins(const tsvm_roi_align *job) {
+    return job->input.size[1] * (job->position_sensitive ? 1 : job->height * job->width);
+}

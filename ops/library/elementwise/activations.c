@@ -96,7 +96,8 @@ static tsvm_status *op_softshrink(tsvm_op_call *call) {
 }
 
 const tsvm_op_def tsvm_activation_ops[] = {
-    {"aten::relu(Tensor self) -> Tensor", TSVM_FORMULA_ROW(RELU), .quantised = TSVM_MAPS_VALUES},
+    {"aten::relu(Tensor self) -> Tensor", TSVM_FORMULA_ROW(RELU), .quantised = TSVM_MAPS_VALUES,
+     .sparse = TSVM_SPARSE_KEEPS_ZERO},
     {"aten::relu6(Tensor self) -> Tensor", TSVM_FORMULA_ROW(RELU6), .quantised = TSVM_MAPS_VALUES},
     {"aten::hardtanh(Tensor self, Scalar min_val=-1, Scalar max_val=1) -> Tensor", op_hardtanh,
      TSVM_OP_FORMULA, TSVM_MAP_HARDTANH, TSVM_ELEMENTWISE, .quantised = TSVM_MAPS_VALUES},

@@ -71,7 +71,7 @@ static tsvm_status *op_chain(tsvm_op_call *call) {
 
 // clang-format off
 const tsvm_op_def tsvm_fused_chain_ops[] = {
-    {"tsvm::chain(Tensor a, Tensor? b, Tensor? c, Tensor? d, Tensor? e, Opaque plan, bool channels_last) -> Tensor", op_chain, TSVM_OP_HOST_NUMBERS | TSVM_OP_INTERNAL | TSVM_OP_TAKES_QUANTISED, .role = TSVM_TAKES_LAYOUT_FLAG, .layout = TSVM_LAYOUT_FOLLOWS},
+    {"tsvm::chain(Tensor a, Tensor? b, Tensor? c, Tensor? d, Tensor? e, Opaque plan, bool channels_last) -> Tensor", op_chain, TSVM_OP_HOST_NUMBERS | TSVM_OP_INTERNAL | TSVM_OP_TAKES_QUANTISED, .role = TSVM_TAKES_LAYOUT_FLAG, .layout = TSVM_LAYOUT_FOLLOWS, .sparse = TSVM_SPARSE_REPLAYS},
     {0},
 };
 // clang-format on

@@ -80,3 +80,10 @@ tsvm_status *tsvm_return_replay(tsvm_op_call *call, const tsvm_plan *plan) {
     TSVM_TRY(tsvm_replay(call, plan, 0, NULL, &out));
     return tsvm_return_tensor(call, out);
 }
+
+tsvm_status *tsvm_op_replay(tsvm_op_call *call) {
+    const tsvm_value *plan = call->args;
+    while (plan->kind != TSVM_OPAQUE)
+        plan++;
+    return tsvm_return_replay(call, tsvm_plan_of(*plan));
+}

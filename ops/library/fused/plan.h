@@ -66,6 +66,9 @@ tsvm_status *tsvm_replay(tsvm_op_call *call, const tsvm_plan *plan, size_t first
 /* Ends a handler with the result of all the steps. */
 tsvm_status *tsvm_return_replay(tsvm_op_call *call, const tsvm_plan *plan);
 
+/* The handler that does so, for an operator with one opaque argument: its plan. */
+tsvm_status *tsvm_op_replay(tsvm_op_call *call);
+
 /* The tensors that tsvm::chain takes, before its plan. */
 enum { TSVM_CHAIN_INPUTS = 5 };
 

@@ -53,14 +53,16 @@ static tsvm_status *op_svd(tsvm_op_call *call) {
     return return_factors(call, f);
 }
 
-/* The Hermitian matrices whose lower triangles are given. */
+/* The Hermitian matrices whose lower triangles are given. Diagonals count as real. */
 static tsvm_status *mirror_lower(tsvm_op_call *call, tsvm_tensor **a) {
-    tsvm_tensor *upper;
+    tsvm_tensor *below, *mirrored;
     TSVM_TRY(tsvm_expect_matrices(*a, true));
-    TSVM_TRY(tsvm_triangle(call, *a, -1, false, &upper));
-    TSVM_TRY(tsvm_adjoint(call, upper, &upper));
+    TSVM_TRY(tsvm_triangle(call, *a, -1, false, &below));
     TSVM_TRY(tsvm_triangle(call, *a, 0, false, a));
-    return tsvm_binary(call, TSVM_MAP_ADD, *a, upper, a);
+    TSVM_TRY(tsvm_binary(call, TSVM_MAP_ADD, *a, below, a));
+    TSVM_TRY(tsvm_adjoint(call, *a, &mirrored));
+    TSVM_TRY(tsvm_binary(call, TSVM_MAP_ADD, *a, mirrored, a));
+    return tsvm_binary_number(call, TSVM_MAP_DIV, *a, tsvm_of_int(2), a);
 }
 
 static tsvm_status *op_eigh(tsvm_op_call *call) {

@@ -1,4 +1,4 @@
-/* torchvision's nms, roi_align and roi_pool. */
+/* torchvision's nms, and its pooling of regions. */
 #include "ops/compute/primitives/detection.h"
 #include "ops/compute/primitives/primitives.h"
 #include "ops/tensor/copy.h"
@@ -66,7 +66,7 @@ static tsvm_status *check_regions(tsvm_op_call *call, const tsvm_tensor *regions
                                   "expected scaled coordinates within %d, but region %" PRId64
                                   " has %g",
                                   MAX_COORDINATE, i, region[corner] * job->scale);
-        if (!job->argmax && count_points(job, region + 1) > MAX_POINTS)
+        if (job->method == TSVM_ROI_INTERPOLATED && count_points(job, region + 1) > MAX_POINTS)
             return tsvm_error(TSVM_ERR_LIMIT,
                               "region %" PRId64
                               " would be sampled at %g points, but the limit is %d",
@@ -83,7 +83,8 @@ static tsvm_status *pool_regions(tsvm_op_call *call, tsvm_roi_align *job) {
         return tsvm_error(TSVM_ERR_SHAPE, "expected images with pixels, but got %s",
                           tsvm_show_sizes(input).text);
     TSVM_TRY(tsvm_cast(call, input, job->dtype, &input));
-    if (!job->argmax && job->count * job->height * job->width > input->size[0] * pixels / 64)
+    if (!job->argmax && !job->position_sensitive &&
+        job->count * job->height * job->width > input->size[0] * pixels / 64)
         TSVM_TRY(tsvm_channels_last(call, input, &input));
     job->input = tsvm_ncdhw_of(input, 2);
     TSVM_TRY(check_regions(call, regions, job));
@@ -92,9 +93,24 @@ static tsvm_status *pool_regions(tsvm_op_call *call, tsvm_roi_align *job) {
     return tsvm_run_roi_align(call, job);
 }
 
+/* Which channel of the input each bin read. */
+static tsvm_status *return_channel_mapping(tsvm_op_call *call, const tsvm_tensor *out) {
+    tsvm_tensor *channels, *mapping;
+    TSVM_TRY(tsvm_arange(call, 0, 1, tsvm_arg_tensor(call, 0)->size[1], &channels));
+    TSVM_TRY(tsvm_reshape(call, channels, 3, out->size + 1, &channels));
+    TSVM_TRY(tsvm_empty(call, TSVM_INT32, 4, out->size, &mapping));
+    TSVM_TRY(tsvm_copy_into(call, mapping, channels));
+    return tsvm_return_tensor(call, mapping);
+}
+
+/* A bit of the variant, beside the method. */
+enum { POSITION_SENSITIVE = 4 };
+
 static tsvm_status *op_roi(tsvm_op_call *call) {
     const tsvm_tensor *input = tsvm_arg_tensor(call, 0), *regions = tsvm_arg_tensor(call, 1);
-    bool takes_maxima = call->op->schema.result_count == 2;
+    tsvm_roi_method method = call->op->variant & ~POSITION_SENSITIVE;
+    bool by_position = call->op->variant & POSITION_SENSITIVE,
+         interpolates = method == TSVM_ROI_INTERPOLATED;
     TSVM_TRY(tsvm_expect_rank(input, "input", 4, 4));
     TSVM_TRY(expect_rows_of(regions, "rois", 5));
     TSVM_TRY(tsvm_expect_dtype(input, "input", regions->dtype));
@@ -104,13 +120,23 @@ static tsvm_status *op_roi(tsvm_op_call *call) {
         .height = tsvm_arg_int(call, 3),
         .width = tsvm_arg_int(call, 4),
         .scale = tsvm_arg_float(call, 2),
-        .sampling = takes_maxima ? 0 : tsvm_max(tsvm_arg_int(call, 5), 0),
-        .aligned = !takes_maxima && tsvm_arg_bool(call, 6),
+        .sampling = interpolates ? tsvm_max(tsvm_arg_int(call, 5), 0) : 0,
+        .aligned = interpolates && (by_position || tsvm_arg_bool(call, 6)),
+        .method = method,
+        .position_sensitive = by_position,
     };
     int64_t size[] = {job.count, input->size[1], job.height, job.width};
     tsvm_tensor *out, *argmax = NULL;
+    if (by_position && (job.height < 1 || job.width < 1 || size[1] % job.height ||
+                        size[1] / job.height % job.width))
+        return tsvm_error(TSVM_ERR_SHAPE,
+                          "expected channels in a multiple of the %" PRId64 " by %" PRId64
+                          " bins, but got %" PRId64,
+                          job.height, job.width, size[1]);
+    if (by_position)
+        size[1] = size[1] / job.height / job.width;
     TSVM_TRY(tsvm_empty(call, job.dtype, 4, size, &out));
-    if (takes_maxima)
+    if (method == TSVM_ROI_LARGEST)
         TSVM_TRY(tsvm_empty(call, TSVM_INT32, 4, size, &argmax));
     job.out = tsvm_data(out);
     job.argmax = argmax ? tsvm_data(argmax) : NULL;
@@ -118,6 +144,8 @@ static tsvm_status *op_roi(tsvm_op_call *call) {
         TSVM_TRY(pool_regions(call, &job));
     TSVM_TRY(tsvm_cast(call, out, input->dtype, &out));
     TSVM_TRY(tsvm_return_tensor(call, out));
+    if (by_position)
+        return return_channel_mapping(call, out);
     return argmax ? tsvm_return_tensor(call, argmax) : NULL;
 }
 
@@ -127,6 +155,10 @@ const tsvm_op_def tsvm_detection_ops[] = {
     {"torchvision::roi_align(Tensor input, Tensor rois, float spatial_scale, SymInt pooled_height, SymInt pooled_width, int sampling_ratio, bool aligned) -> Tensor",
      op_roi, TSVM_OP_SYNCHRONISES | TSVM_OP_NO_DERIVATIVE},
     {"torchvision::roi_pool(Tensor input, Tensor rois, float spatial_scale, SymInt pooled_height, SymInt pooled_width) -> (Tensor, Tensor)",
-     op_roi, TSVM_OP_SYNCHRONISES | TSVM_OP_NO_DERIVATIVE},
+     op_roi, TSVM_OP_SYNCHRONISES | TSVM_OP_NO_DERIVATIVE, TSVM_ROI_LARGEST},
+    {"torchvision::ps_roi_align(Tensor input, Tensor rois, float spatial_scale, SymInt pooled_height, SymInt pooled_width, int sampling_ratio) -> (Tensor, Tensor)",
+     op_roi, TSVM_OP_SYNCHRONISES | TSVM_OP_NO_DERIVATIVE, POSITION_SENSITIVE},
+    {"torchvision::ps_roi_pool(Tensor input, Tensor rois, float spatial_scale, SymInt pooled_height, SymInt pooled_width) -> (Tensor, Tensor)",
+     op_roi, TSVM_OP_SYNCHRONISES | TSVM_OP_NO_DERIVATIVE, POSITION_SENSITIVE | TSVM_ROI_MEAN},
     {0},
 };

@@ -146,9 +146,10 @@ static tsvm_status *op_allclose(tsvm_op_call *call) {
 const tsvm_op_def tsvm_sum_ops[] = {
     {"aten::sum.dim_IntList(Tensor self, int[1]? dim, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
      op_accumulate, 0, TSVM_REDUCE_SUM, .autocast = TSVM_AUTOCAST_FLOAT32,
-     .gives = TSVM_GIVES_PROMOTED},
+     .gives = TSVM_GIVES_PROMOTED, .sparse = TSVM_SPARSE_SUMS},
     {"aten::sum(Tensor self, *, ScalarType? dtype=None) -> Tensor", op_accumulate, 0,
-     TSVM_REDUCE_SUM, .autocast = TSVM_AUTOCAST_FLOAT32, .gives = TSVM_GIVES_PROMOTED},
+     TSVM_REDUCE_SUM, .autocast = TSVM_AUTOCAST_FLOAT32, .gives = TSVM_GIVES_PROMOTED,
+     .sparse = TSVM_SPARSE_SUMS},
     {"aten::prod(Tensor self, *, ScalarType? dtype=None) -> Tensor", op_accumulate, 0,
      TSVM_REDUCE_PRODUCT, .autocast = TSVM_AUTOCAST_FLOAT32},
     {"aten::prod.dim_int(Tensor self, int dim, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",

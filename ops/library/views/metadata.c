@@ -1,5 +1,6 @@
 /* Operators that describe a tensor, and never read its elements. */
 #include "ops/library/views/forms.h"
+#include "vm/value/sparse.h"
 
 static tsvm_status *op_sizes(tsvm_op_call *call) {
     const tsvm_tensor *x = tsvm_arg_tensor(call, 0);
@@ -32,7 +33,7 @@ static tsvm_status *op_len(tsvm_op_call *call) {
     return tsvm_return_int(call, x->size[0]);
 }
 
-typedef enum { RANK, NUMEL, OFFSET, DTYPE, ITEM_BYTES, BYTES, DEVICE_INDEX, ZERO } number;
+typedef enum { RANK, NUMEL, OFFSET, DTYPE, ITEM_BYTES, BYTES, DEVICE_INDEX, LAYOUT, ZERO } number;
 
 static tsvm_status *op_number(tsvm_op_call *call) {
     const tsvm_tensor *x = tsvm_arg_tensor(call, 0);
@@ -49,6 +50,8 @@ static tsvm_status *op_number(tsvm_op_call *call) {
         return tsvm_return_int(call, tsvm_element_size(x->dtype));
     case BYTES:
         return tsvm_return_int(call, tsvm_numel(x) * tsvm_element_size(x->dtype));
+    case LAYOUT:
+        return tsvm_return_int(call, x->sparse.layout);
     case DEVICE_INDEX:
         return tsvm_return_int(call,
                                tsvm_device_of(x).kind == TSVM_CPU ? -1 : tsvm_device_of(x).index);
@@ -61,6 +64,8 @@ typedef enum {
     FLOATING,
     COMPLEX,
     QUANTISED,
+    IN_COO,
+    IN_CSR,
     SIGNED,
     DENSE,
     ON_CPU,
@@ -77,6 +82,9 @@ static bool has_property(const tsvm_tensor *x, property asked) {
         return tsvm_dtype_is_complex(x->dtype);
     case QUANTISED:
         return x->kind == TSVM_QUANTISED;
+    case IN_COO:
+    case IN_CSR:
+        return x->sparse.layout == (asked == IN_COO ? TSVM_COO : TSVM_CSR);
     case SIGNED:
         return !tsvm_dtype_is_unsigned(x->dtype) && x->dtype != TSVM_FLOAT8_E8M0FNU &&
                x->dtype != TSVM_BOOL8;
@@ -165,8 +173,6 @@ const tsvm_op_def tsvm_metadata_ops[] = {
     {"aten::sym_stride(Tensor self) -> SymInt[]", op_strides, PLAIN},
     {"aten::len.Tensor(Tensor t) -> int", op_len, PLAIN, .role = TSVM_IS_QUESTION},
     {"aten::dim(Tensor self) -> int", op_number, PLAIN, RANK, .role = TSVM_IS_DIM},
-    {"aten::dense_dim(Tensor self) -> int", op_number, PLAIN, RANK},
-    {"aten::sparse_dim(Tensor self) -> int", op_number, PLAIN, ZERO},
     {"aten::numel(Tensor self) -> int", op_number, PLAIN, NUMEL, .role = TSVM_IS_QUESTION},
     {"aten::sym_numel(Tensor self) -> SymInt", op_number, PLAIN, NUMEL, .role = TSVM_IS_QUESTION},
     {"aten::storage_offset(Tensor self) -> int", op_number, PLAIN | TSVM_OP_SEES_STORAGE, OFFSET},
@@ -177,7 +183,7 @@ const tsvm_op_def tsvm_metadata_ops[] = {
     {"prim::dtype(Tensor a) -> int", op_number, PLAIN, DTYPE, .role = TSVM_IS_DTYPE},
     {"prim::itemsize(Tensor a) -> int", op_number, PLAIN, ITEM_BYTES},
     {"prim::nbytes(Tensor a) -> int", op_number, PLAIN, BYTES},
-    {"prim::layout(Tensor a) -> Layout", op_number, PLAIN, ZERO},
+    {"prim::layout(Tensor a) -> Layout", op_number, PLAIN, LAYOUT},
     {"prim::device(Tensor a) -> Device", op_device, PLAIN | TSVM_OP_SEES_DEVICE,
      .role = TSVM_IS_DEVICE},
     {"prim::name(Tensor a) -> str?", op_name, PLAIN},
@@ -209,10 +215,10 @@ const tsvm_op_def tsvm_metadata_ops[] = {
     {"prim::is_mps(Tensor a) -> bool", op_property, PLAIN, NEVER},
     {"prim::is_mtia(Tensor a) -> bool", op_property, PLAIN, NEVER},
     {"prim::is_nested(Tensor a) -> bool", op_property, PLAIN, NEVER, .role = TSVM_IS_SAME_FOR_ALL},
+    {"prim::is_sparse(Tensor a) -> bool", op_property, PLAIN, IN_COO, .role = TSVM_IS_QUESTION},
+    {"prim::is_sparse_csr(Tensor a) -> bool", op_property, PLAIN, IN_CSR},
     {"prim::is_quantized(Tensor a) -> bool", op_property, PLAIN, QUANTISED,
      .role = TSVM_IS_QUANTISED},
-    {"prim::is_sparse(Tensor a) -> bool", op_property, PLAIN, NEVER, .role = TSVM_IS_SAME_FOR_ALL},
-    {"prim::is_sparse_csr(Tensor a) -> bool", op_property, PLAIN, NEVER},
     {"prim::is_vulkan(Tensor a) -> bool", op_property, PLAIN, NEVER},
     {"prim::is_xla(Tensor a) -> bool", op_property, PLAIN, NEVER},
     {"prim::is_xpu(Tensor a) -> bool", op_property, PLAIN, NEVER},

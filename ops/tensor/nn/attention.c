@@ -17,7 +17,7 @@ static int64_t stride_from_end(const tsvm_tensor *x, int back) {
     return tsvm_size_from_end(x, back) == 1 ? 0 : x->stride[x->rank - back];
 }
 
-static tsvm_status *check_operands(const tsvm_attention_inputs *in) {
+tsvm_status *tsvm_check_attention(const tsvm_attention_inputs *in) {
     TSVM_TRY(tsvm_expect_floating(in->query, "query"));
     TSVM_TRY(tsvm_expect_dtype(in->key, "key", in->query->dtype));
     TSVM_TRY(tsvm_expect_dtype(in->value, "value", in->query->dtype));
@@ -137,7 +137,7 @@ tsvm_status *tsvm_attend(tsvm_op_call *call, const tsvm_attention_inputs *inputs
                          tsvm_tensor **out) {
     if (tsvm_is_recording(call))
         return tsvm_record_attention(call, inputs, out);
-    TSVM_TRY(check_operands(inputs));
+    TSVM_TRY(tsvm_check_attention(inputs));
     tsvm_dtype dtype = tsvm_primitive_dtype(call, inputs->query->dtype);
     tsvm_attention job = {
         .dtype = dtype,

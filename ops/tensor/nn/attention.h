@@ -20,5 +20,14 @@ typedef struct tsvm_attention_inputs {
 tsvm_status *tsvm_attend(tsvm_op_call *call, const tsvm_attention_inputs *inputs,
                          tsvm_tensor **out);
 
+tsvm_status *tsvm_check_attention(const tsvm_attention_inputs *inputs);
+
+/* How many heads of the query share each of `x`, and `x` with each head that many times. */
+int64_t tsvm_heads_sharing(bool grouped_heads, const tsvm_tensor *query, const tsvm_tensor *x);
+tsvm_status *tsvm_repeat_heads(tsvm_op_call *call, int64_t times, tsvm_tensor **x);
+/* The softmax of the scores, for inputs that have been checked and whose heads are not shared. */
+tsvm_status *tsvm_attention_weights(tsvm_op_call *call, const tsvm_attention_inputs *inputs,
+                                    tsvm_tensor **out);
+
 /* `back` is 1 for the last dimension. One that the tensor lacks has size 1. */
 int64_t tsvm_size_from_end(const tsvm_tensor *x, int back);

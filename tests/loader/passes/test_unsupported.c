@@ -42,7 +42,8 @@ static size_t count_of(const char *text, const char *part) {
 /* Without the optimiser, each fails in its handler or on the way there. */
 Test(unsupported, dtypes_and_arguments_are_listed_and_do_fail) {
     static const char *const cases[][2] = {
-        {"torch.scaled_dot_product_attention(x, x, x, None, self.p)", "'dropout_p' is 0.25"},
+        {"torch._scaled_dot_product_attention_math(x, x, x, None, self.p, False, self.z)",
+         "'dropout_mask'"},
         {"torch.rms_norm(torch.fft_fft(x), [2])",
          "aten::rms_norm is not supported where 'input' is complex"},
         {"torch.rms_norm(torch.mul(torch.t(torch.fft_rfft(x)), x), [2])", "aten::rms_norm"},
@@ -113,11 +114,11 @@ Test(unsupported, a_missing_operator_hides_nothing_around_it) {
                  "for i in range(torch.dim(torch.absent(x))):\n  y = torch.absent_in_loop(x)\n"
                  "z = torch.absent(x)\n"
                  "a = torch.relu(z, 1, 2)\n"
-                 "b = torch.scaled_dot_product_attention(z, z, z, None, 0.5)\n"
+                 "b = torch.prod(z, dtype=29)\n"
                  "c = torch.add(z, 1, out=x)\n"
                  "return (y, a, b, c, (self).later(z))");
     static const char *const parts[] = {"absent_in_branch", "absent_in_loop", "aten::relu",
-                                        "aten::rms_norm", "'dropout_p' is 0.5"};
+                                        "aten::rms_norm", "'dtype' is uint64"};
     for (size_t i = 0; i < TSVM_COUNT_OF(parts); i++)
         cr_expect(strstr(listed, parts[i]), "%s is not among: %s", parts[i], listed);
     cr_expect_null(strstr(listed, "aten::add"), "%s", listed);

@@ -28,10 +28,12 @@ static bool is_audio(buffer content) {
            starts_with(content, "fLaC") || starts_with(content, "OggS");
 }
 
-static tsvm_status *read_picture(tsvm_status *decode(buffer, picture *), buffer content,
-                                 const reading *how, tsvm_value **out) {
+static tsvm_status *read_picture(picture_decoder *decode, buffer content, const reading *how,
+                                 tsvm_value **out) {
     picture image = {0};
-    tsvm_status *status = decode(content, &image);
+    tsvm_status *status = decode(content, AS_SHOWN, &image);
+    if (!status)
+        status = picture_turn_upright(&image);
     if (!status)
         status = picture_to_tensor(&image, how, out);
     free(image.samples);
@@ -70,10 +72,8 @@ static tsvm_status *decode_file(const char *path, buffer content, const reading 
         return npz_decode(content, out);
     if (starts_with(content, "PK\3\4") || starts_with(content, "\x80"))
         return tsvm_value_load_memory(content.bytes, content.size, out);
-    if (starts_with(content, "\x89PNG"))
-        return read_picture(png_decode, content, how, out);
-    if (starts_with(content, "\xFF\xD8\xFF"))
-        return read_picture(jpeg_decode, content, how, out);
+    if (decoder_for(content))
+        return read_picture(decoder_for(content), content, how, out);
     return is_audio(content) ? audio_decode(content, how, out) : read_text(path, content, how, out);
 }
 

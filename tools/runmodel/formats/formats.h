@@ -1,6 +1,7 @@
 /* The kinds of file that runmodel reads and writes, each in a source file of its name. */
 #pragma once
 
+#include "tools/image/picture.h"
 #include "tools/runmodel/conform.h"
 #include "tools/runmodel/files.h"
 #include "tools/runmodel/request.h"
@@ -34,25 +35,6 @@ tsvm_status *audio_decode(buffer content, const reading *how, tsvm_value **out);
 tsvm_status *npz_decode(buffer content, tsvm_value **out);
 writer npz_save;
 
-/* Pixels as a file holds them: row by row, each red, green, blue and perhaps alpha. */
-typedef struct {
-    int64_t width, height;
-    int channels;
-    bool deep;       /* samples are uint16_t, and not uint8_t */
-    int orientation; /* as in EXIF, from 1 to 8; 0 is upright too */
-    void *samples;   /* from malloc */
-} picture;
-
-/* Free the samples whether these succeed or not. */
-tsvm_status *png_decode(buffer content, picture *out);
-tsvm_status *jpeg_decode(buffer content, picture *out);
-/* `image` is not deep, and may have one channel. Free the bytes whether this succeeds or not. */
-tsvm_status *png_encode(const picture *image, buffer *out);
-
-/* Once the rest of the picture is set. */
-tsvm_status *picture_allocate(picture *image);
-/* `exif` starts at the TIFF header. 0 where it has no orientation. */
-int exif_orientation(const uint8_t *exif, size_t size);
-/* Turns, resizes, crops and normalises as the flags say: float32 [1, channels, height, width]. */
+/* Resizes, crops and normalises as the flags say: float32 [1, channels, height, width]. */
 tsvm_status *picture_to_tensor(const picture *image, const reading *how, tsvm_value **out);
 writer picture_save;

@@ -1,41 +1,9 @@
-/* Pictures in memory, and tensors as pictures. */
-#include <inttypes.h>
+/* Tensors as pictures. */
 #include <math.h>
 #include <stdlib.h>
 
 #include "tools/runmodel/formats/formats.h"
 #include "tools/runmodel/values.h"
-
-tsvm_status *picture_allocate(picture *image) {
-    enum { MOST_PIXELS = 1 << 28 };
-    if (image->width < 1 || image->height < 1 || image->width > MOST_PIXELS / image->height)
-        return failure(TSVM_ERR_LIMIT,
-                       "expected a picture of 1 to %d pixels, but got %" PRId64 " by %" PRId64,
-                       MOST_PIXELS, image->width, image->height);
-    image->samples =
-        calloc((size_t)(image->width * image->height * image->channels), image->deep ? 2 : 1);
-    return image->samples ? NULL : out_of_memory();
-}
-
-/* 0 past the end. */
-static size_t exif_number(const uint8_t *exif, size_t size, size_t at, size_t width) {
-    size_t number = 0;
-    for (size_t i = 0; i < width && at + width <= size; i++)
-        number = number << 8 | exif[at + (exif[0] == 'M' ? i : width - 1 - i)];
-    return number;
-}
-
-int exif_orientation(const uint8_t *exif, size_t size) {
-    enum { ORIENTATION_TAG = 0x112, ENTRY_SIZE = 12, VALUE_AT = 8 };
-    size_t directory = exif_number(exif, size, 4, 4);
-    for (size_t i = 0; i < exif_number(exif, size, directory, 2); i++) {
-        size_t entry = directory + 2 + i * ENTRY_SIZE,
-               value = exif_number(exif, size, entry + VALUE_AT, 2);
-        if (exif_number(exif, size, entry, 2) == ORIENTATION_TAG)
-            return value <= 8 ? (int)value : 0;
-    }
-    return 0;
-}
 
 static tsvm_status *measure(const tsvm_value *tensor, picture *out) {
     const int64_t *sizes = tsvm_value_sizes(tensor);
@@ -69,6 +37,7 @@ static tsvm_status *fill(const elements *all, picture *image) {
 }
 
 tsvm_status *picture_save(const tsvm_value *value, const char *path) {
+    enum { USUAL_COMPRESSION = 6 };
     const tsvm_value *tensor;
     picture image = {0};
     elements all = {0};
@@ -81,7 +50,7 @@ tsvm_status *picture_save(const tsvm_value *value, const char *path) {
     if (!status)
         status = fill(&all, &image);
     if (!status)
-        status = png_encode(&image, &content);
+        status = png_encode(&image, USUAL_COMPRESSION, &content);
     free(all.data);
     free(image.samples);
     return write_and_free(status, path, content);

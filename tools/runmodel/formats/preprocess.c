@@ -91,10 +91,8 @@ static uint32_t white_of(const picture *image) {
 }
 
 static uint32_t sample(const picture *image, int64_t pixel, int source) {
-    if (source == GREY) /* ITU-R BT.601 */
-        return (19595 * sample(image, pixel, 0) + 38470 * sample(image, pixel, 1) +
-                7471 * sample(image, pixel, 2) + 0x8000) >>
-               16;
+    if (source == GREY)
+        return luma(sample(image, pixel, 0), sample(image, pixel, 1), sample(image, pixel, 2));
     if (source >= image->channels)
         return white_of(image);
     int64_t at = pixel * image->channels + source;
@@ -102,28 +100,12 @@ static uint32_t sample(const picture *image, int64_t pixel, int source) {
                        : ((const uint8_t *)image->samples)[at];
 }
 
-static bool is_on_its_side(const picture *image) {
-    return image->orientation >= 5;
-}
-
-/* One channel of the picture, turned upright. */
+/* One channel of the picture. */
 static tsvm_status *extract(const picture *image, int source, plane *out) {
-    int turn = image->orientation;
-    bool sideways = is_on_its_side(image);
-    bool flip_x = turn == 2 || turn == 3 || turn >= 7,
-         flip_y = turn == 3 || turn == 4 || turn == 6 || turn == 7;
-    *out = (plane){sideways ? image->height : image->width, sideways ? image->width : image->height,
-                   1, true};
+    *out = (plane){image->width, image->height, 1, true};
     TRY(picture_allocate(out));
-    uint16_t *target = out->samples;
-    for (int64_t y = 0; y < image->height; y++) {
-        for (int64_t x = 0; x < image->width; x++) {
-            int64_t pixel = (flip_y ? image->height - 1 - y : y) * image->width +
-                            (flip_x ? image->width - 1 - x : x);
-            target[sideways ? x * out->width + y : y * out->width + x] =
-                (uint16_t)sample(image, pixel, source);
-        }
-    }
+    for (int64_t pixel = 0; pixel < image->width * image->height; pixel++)
+        ((uint16_t *)out->samples)[pixel] = (uint16_t)sample(image, pixel, source);
     return NULL;
 }
 
@@ -179,8 +161,7 @@ static tsvm_status *resize_rows(plane *p, int64_t length, bool bicubic, int64_t 
 
 /* One number is for the shorter side. */
 static void resized_size(const picture *image, const int64_t *resize, int64_t *size) {
-    int64_t height = is_on_its_side(image) ? image->width : image->height;
-    int64_t width = is_on_its_side(image) ? image->height : image->width;
+    int64_t height = image->height, width = image->width;
     int64_t shorter = height < width ? height : width,
             wanted = resize[HEIGHT] ? resize[HEIGHT] : shorter;
     size[HEIGHT] = resize[WIDTH] ? resize[HEIGHT] : wanted * height / shorter;

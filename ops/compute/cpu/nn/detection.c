@@ -98,8 +98,9 @@ static int64_t reads_per_bin(const tsvm_roi_align *job) {
 tsvm_status *tsvm_cpu_roi_align(tsvm_exec *exec, const tsvm_roi_align *job) {
     enum { LONGEST_REGION = 1 << 28 }; /* reads; nothing stops a region midway */
     int64_t reads = reads_per_bin(job);
-    int64_t region_size = job->input.size[1] * job->height * job->width;
-    if (job->dtype == TSVM_FLOAT64 || job->argmax || reads > LONGEST_REGION / region_size ||
+    int64_t region_size = tsvm_roi_bins(job);
+    if (job->dtype == TSVM_FLOAT64 || job->argmax || job->position_sensitive ||
+        reads > LONGEST_REGION / region_size ||
         (job->input.stride[1] != 1 && job->input.size[1] > 1)) {
         tsvm_stoppable_for(exec, job->count * region_size, tsvm_grain_for(reads * TSVM_SCALAR_COST),
                            pool_elements, job);

@@ -27,6 +27,6 @@ tsvm_status *tsvm_cuda_nms(tsvm_queue *queue, const tsvm_nms *job) {
 }
 
 tsvm_status *tsvm_cuda_roi_align(tsvm_queue *queue, const tsvm_roi_align *job) {
-    int64_t count = job->count * job->input.size[1] * job->height * job->width;
+    int64_t count = job->count * tsvm_roi_bins(job);
     return tsvm_launch_roi_align(queue, job->dtype, tsvm_grid_of_threads(queue, count), job);
 }

@@ -72,7 +72,7 @@ KERNEL(nms_sweep, tsvm_nms_plan) {
 }
 
 template <class real> DEVICE void roi_align(const tsvm_roi_align &job) {
-    FOR_THREAD(at, job.count * job.input.size[1] * job.height * job.width)
+    FOR_THREAD(at, job.count * tsvm_roi_bins(&job))
         FOR_REAL(tsvm_roi_element)(&job, at);
 }
 TYPED_KERNELS(roi_align, tsvm_roi_align, TSVM_REALS)
