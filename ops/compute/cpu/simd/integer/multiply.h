@@ -58,7 +58,9 @@ VEC_INLINE wvec vec_multiply_bytes(ivec a, ivec b) {
 /* vpdpbusd, or sdot, for which `a` is signed. They are in assembly so that the rest of the file
  * needs no more than its own set. */
 VEC_INLINE ivec vec_add_dots(ivec sums, ivec a, ivec b) {
-#if defined(TSVM_FOR_NEON)
+#if defined(TSVM_FOR_NEON) && defined(__clang__)
+    __asm__("sdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(a), "w"(b));
+#elif defined(TSVM_FOR_NEON)
     __asm__(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(a), "w"(b));
 #elif defined(TSVM_FOR_AVX512) && !defined(TSVM_EMULATES_VNNI)
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));

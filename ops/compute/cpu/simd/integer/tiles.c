@@ -11,7 +11,8 @@ typedef enum {
 } method;
 
 #if defined(TSVM_FOR_NEON)
-enum { VECTORS = 4, FULL_ROWS = 6, CHAINED_ROWS = 3 };
+/* GCC spills the accumulators of taller tiles. */
+enum { VECTORS = 4, FULL_ROWS = 4, CHAINED_ROWS = 2 };
 #elif VEC_LANES == 16
 enum { VECTORS = 2, FULL_ROWS = 8, CHAINED_ROWS = 8 };
 #else
@@ -143,8 +144,15 @@ VEC_INLINE void multiply_block(method how, int rows, const tsvm_integer_block *g
     }
 }
 
+/* Older Clangs accept sdot only in such a function, even where it is dead code. */
+#if defined(TSVM_FOR_NEON) && defined(__clang__)
+#define KERNEL_TARGET __attribute__((target("dotprod")))
+#else
+#define KERNEL_TARGET
+#endif
+
 #define BLOCK_KERNEL(name, how, rows)                                                              \
-    static void name(const tsvm_integer_block *job) {                                              \
+    KERNEL_TARGET static void name(const tsvm_integer_block *job) {                                \
         multiply_block(how, rows, job);                                                            \
     }
 
