@@ -7,6 +7,7 @@
 #include "ops/compute/primitives/primitives.h"
 #include "ops/dispatch/settings.h"
 #include "vm/value/copy.h"
+#include "vm/value/quantised.h"
 
 /* A copy starts at a multiple of this, so that every view of it is aligned as it was. */
 enum { ALIGNMENT = 16 };
@@ -278,6 +279,8 @@ static tsvm_status *write_tensor(const tsvm_replicator *replicator, tsvm_tensor 
     const tsvm_storage_replica *replica = find_storage(replicator, original->storage);
     if (!replica || !replica->is_written)
         return NULL;
+    if (tsvm_is_quantised(original) && tsvm_is_quantised(copy) && original->extra != copy->extra)
+        tsvm_share_qparams(original, copy, copy->channel_axis);
     bool by_elements = !takes_whole_storages(replicator);
     if (by_elements)
         TSVM_TRY(write_elements(replicator, replica, original));

@@ -79,3 +79,18 @@ Test(state, a_nested_tensor_keeps_its_padding_on_the_way_to_a_gpu) {
     rig_free(&cpu);
     rig_close(&gpu);
 }
+
+Test(state, a_quantised_argument_gets_its_new_scale_back_from_a_gpu) {
+    rig gpu = rig_open(NULL, "def forward(self, x: Tensor) -> NoneType:\n  torch.hardsigmoid_(x)\n",
+                       OPTIONS(last_gpu()), NULL);
+    tsvm_value *levels, *x;
+    float values[2];
+    OK(tsvm_value_new_tensor(TSVM_UINT8, (int64_t[]){2}, 1, (uint8_t[]){0, 3}, &levels));
+    OK(tsvm_value_new_quantised(levels, -1, &(double){0.5}, &(double){0}, 1, &x));
+    expect_text(rig_call(&gpu, "forward", ARGS(x)), "None");
+    OK(tsvm_value_read(x, TSVM_FLOAT32, values, 2));
+    cr_expect(values[0] == 0.5F && values[1] == 0.75F);
+    tsvm_value_free(levels);
+    tsvm_value_free(x);
+    rig_close(&gpu);
+}
