@@ -232,8 +232,7 @@ static tsvm_status *write_strided(const tsvm_replicator *replicator, const tsvm_
 static tsvm_status *write_elements(const tsvm_replicator *replicator,
                                    const tsvm_storage_replica *replica,
                                    const tsvm_tensor *original) {
-    size_t bytes, from = first_byte(original) - replica->begin;
-    TSVM_TRY(count_bytes(original, &bytes));
+    size_t bytes = tsvm_bytes_spanned(original), from = first_byte(original) - replica->begin;
     if (bytes == 0 || tsvm_is_dense(original))
         return tsvm_cuda_copy_bytes(replicator->exec, replicator->reason, replica->original,
                                     first_byte(original), replica->copy, from, bytes);
