@@ -105,6 +105,7 @@ static tsvm_status *optimise(tsvm_optimiser *opt) {
     TSVM_TRY(simplify_program(opt));
     TSVM_TRY(run_passes(opt, opt->units.count, (pass_fn *const[]){tsvm_find_refusals, NULL}));
     TSVM_TRY(list_shared_state(opt));
+    TSVM_TRY(tsvm_list_changing_state(opt));
     return fuse_program(opt);
 }
 

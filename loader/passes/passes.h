@@ -90,6 +90,8 @@ unsigned tsvm_effects_on(tsvm_optimiser *opt, const tsvm_ssa *value);
 uint32_t tsvm_alias_set_of(tsvm_optimiser *opt, const tsvm_ssa *value);
 /* What the model itself does to a part of the state. */
 unsigned tsvm_effects_on_cell(tsvm_optimiser *opt, uint32_t cell);
+/* Fills in the program's `changes`. */
+tsvm_status *tsvm_list_changing_state(tsvm_optimiser *opt);
 /* Whether a value of the type can be or hold a tensor, a list or a dict. Objects don't count. */
 bool tsvm_type_is_mutable(const tsvm_type *type);
 /* Whether it can hold nothing but numbers, strings, tensors and members of enums. */

@@ -85,6 +85,33 @@ static void describe_module(report *r, const tsvm_object *module) {
                      module->attributes[training].i));
 }
 
+static bool can_change(const tsvm_program *program, const tsvm_attribute *attribute) {
+    return !program->changes.are_known ||
+           tsvm_map_get(&program->changes.attributes, attribute, TSVM_BY_ADDRESS);
+}
+
+/* Whether `value` leads to an object that can change. What is too large to be sure of counts. */
+static bool holds_state(const tsvm_program *program, tsvm_value value, int depth, int *budget) {
+    size_t count;
+    const tsvm_value *children = tsvm_children(value, &count);
+    if (count > 0 && (depth == TSVM_MAX_NESTING || --*budget < 0))
+        return true;
+    for (size_t i = 0; i < count; i++)
+        if ((value.kind == TSVM_OBJECT &&
+             can_change(program, &value.object->class_of->attributes.items[i])) ||
+            holds_state(program, children[i], depth + 1, budget))
+            return true;
+    return false;
+}
+
+static void describe_state(report *r, const tsvm_attribute *attribute, tsvm_value value) {
+    const tsvm_program *program = &r->module->program;
+    if (!can_change(program, attribute) && !holds_state(program, value, 0, &(int){1 << 20}))
+        return;
+    add_row(r);
+    put_string(r, "path", tsvm_text_string(&r->path));
+}
+
 static void describe_attribute(report *r, const tsvm_attribute *attribute, tsvm_value value) {
     static const char *const roles[] = {"attribute", "parameter", "buffer"};
     tsvm_text type = {0}, brief = {0};
@@ -109,12 +136,15 @@ static void describe_attribute(report *r, const tsvm_attribute *attribute, tsvm_
         put_string(r, "tied_to", tie);
 }
 
-/* A module that stands in the tree twice is described once, as in PyTorch. */
-static void walk_modules(report *r, const tsvm_object *module, bool attributes, int depth) {
+typedef void attribute_fn(report *r, const tsvm_attribute *attribute, tsvm_value value);
+
+/* Describes each attribute, or with NULL each module. One that stands in the tree twice is
+ * described once, as in PyTorch. */
+static void walk_modules(report *r, const tsvm_object *module, attribute_fn *describe, int depth) {
     if (r->failure || depth > TSVM_MAX_NESTING || tsvm_map_get(&r->seen, module, TSVM_BY_ADDRESS))
         return;
     r->failure = tsvm_map_put(&r->seen, module, TSVM_BY_ADDRESS, r);
-    if (!attributes)
+    if (!describe)
         describe_module(r, module);
     size_t length = r->path.length;
     for (size_t i = 0; i < module->count; i++) {
@@ -123,9 +153,9 @@ static void walk_modules(report *r, const tsvm_object *module, bool attributes, 
         r->path.length = length;
         tsvm_text_printf(&r->path, "%s%s", length ? "." : "", attribute->name.string->bytes);
         if (tsvm_is_module(value))
-            walk_modules(r, value.object, attributes, depth + 1);
-        else if (attributes && value.kind != TSVM_UNSET)
-            describe_attribute(r, attribute, value);
+            walk_modules(r, value.object, describe, depth + 1);
+        else if (describe && value.kind != TSVM_UNSET)
+            describe(r, attribute, value);
     }
 }
 
@@ -236,8 +266,18 @@ static tsvm_status *write_report(report *r, const char *topic) {
         {"transfers", find_transfers},      {"training", find_training},
         {"bytecode", describe_instruction},
     };
-    if (strcmp(topic, "modules") == 0 || strcmp(topic, "attributes") == 0) {
-        walk_modules(r, r->module->program.root.object, topic[0] == 'a', 0);
+    static const struct {
+        const char *topic;
+        attribute_fn *describe;
+    } of_tree[] = {
+        {"modules", NULL}, {"attributes", describe_attribute}, {"state", describe_state}};
+    const tsvm_program *program = &r->module->program;
+    for (size_t i = 0; i < TSVM_COUNT_OF(of_tree); i++) {
+        if (strcmp(topic, of_tree[i].topic) != 0)
+            continue;
+        walk_modules(r, program->root.object, of_tree[i].describe, 0);
+        if (of_tree[i].describe == describe_state && program->changes.globals)
+            add_row(r);
         return r->failure ? r->failure : tsvm_text_check(&r->path);
     }
     for (size_t i = 0; i < TSVM_COUNT_OF(of_code); i++) {
@@ -249,7 +289,7 @@ static tsvm_status *write_report(report *r, const char *topic) {
         }
     }
     return tsvm_error(TSVM_ERR_NOT_FOUND,
-                      "unknown topic '%s'; the topics are modules, attributes, unsupported, "
+                      "unknown topic '%s'; the topics are modules, attributes, state, unsupported, "
                       "derivatives, transfers, training and bytecode",
                       topic);
 }

@@ -1,9 +1,7 @@
 /* The public API: instances. */
 #include "vm/api/instance.h"
 
-#include "vm/api/devices.h"
 #include "vm/api/handles.h"
-#include "vm/runtime/import.h"
 
 tsvm_status *tsvm_claim(atomic_bool *busy, const char *what) {
     if (!atomic_exchange_explicit(busy, true, memory_order_acquire))
@@ -96,61 +94,4 @@ void tsvm_instance_free(tsvm_instance *instance) {
     tsvm_instance_discard_state(instance);
     tsvm_module_free(instance->module);
     tsvm_free(instance);
-}
-
-static tsvm_status *find(const tsvm_instance *instance, const char *path, tsvm_value **slot,
-                         const tsvm_type **type) {
-    TSVM_TRY(tsvm_check_given(path, "path"));
-    return tsvm_find_attribute(instance->state.list->items[0], path, slot, type);
-}
-
-tsvm_status *tsvm_instance_get(tsvm_instance *instance, const char *path, tsvm_value **out) {
-    tsvm_value *slot;
-    const tsvm_type *type;
-    TSVM_TRY(tsvm_clear_out(out));
-    TSVM_TRY(tsvm_instance_claim(instance));
-    tsvm_status *status = find(instance, path, &slot, &type);
-    if (!status)
-        status = tsvm_handle_copy(*slot, instance->module->ref, out);
-    tsvm_unclaim(&instance->busy);
-    return status;
-}
-
-static tsvm_status *check_settable(const tsvm_program *program, const char *path) {
-    for (size_t i = 0; i < program->settable.count; i++)
-        if (strcmp(program->settable.items[i], path) == 0)
-            return NULL;
-    return tsvm_error(TSVM_ERR_ARGUMENT,
-                      "'%s' can be set only if the module is opened with the option settable=%s",
-                      path, path);
-}
-
-static tsvm_status *set(tsvm_instance *instance, const char *path, const tsvm_value *value) {
-    tsvm_value *slot, imported, copy;
-    const tsvm_type *type;
-    TSVM_TRY(tsvm_check_given(value, "value"));
-    TSVM_TRY(find(instance, path, &slot, &type));
-    TSVM_TRY(check_settable(&instance->module->program, path));
-    TSVM_TRY(tsvm_status_prefix(tsvm_import(instance->module, *value, type, &imported),
-                                "attribute '%s': ", path));
-    tsvm_status *status = tsvm_copy_graph(imported, TSVM_COPY_ALL, NULL, &copy);
-    tsvm_release(imported);
-    if (status)
-        return status;
-    status = tsvm_suspect(&instance->cycles, copy);
-    if (!status)
-        status = tsvm_place_attribute(instance->module, path, &copy);
-    if (status)
-        tsvm_release_graph(copy);
-    else
-        tsvm_assign(slot, copy);
-    tsvm_collect_cycles(&instance->cycles);
-    return status;
-}
-
-tsvm_status *tsvm_instance_set(tsvm_instance *instance, const char *path, const tsvm_value *value) {
-    TSVM_TRY(tsvm_instance_claim(instance));
-    tsvm_status *status = set(instance, path, value);
-    tsvm_unclaim(&instance->busy);
-    return status;
 }

@@ -65,6 +65,7 @@ void tsvm_program_finish(tsvm_program *program) {
     tsvm_free(program->methods.items);
     tsvm_free(program->extra_files.items);
     tsvm_free(program->settable.items);
+    tsvm_map_free(&program->changes.attributes);
     tsvm_free(program->refusals.items);
     tsvm_arena_free(&program->arena);
     *program = (tsvm_program){0};

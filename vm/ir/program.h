@@ -1,6 +1,7 @@
 /* A whole model: what a front end makes, the passes change, and the interpreter runs. */
 #pragma once
 
+#include "vm/base/map.h"
 #include "vm/ir/input_spec.h"
 #include "vm/ir/ir.h"
 #include "vm/value/narrow.h"
@@ -69,6 +70,11 @@ typedef struct {
     /* Parts of that state which nothing ever writes, so that instances may share them. Whatever a
      * CONSTANT node holds is shared without being listed. */
     TSVM_ARRAY(tsvm_value) shared;
+    /* What the model or the host may change of that state. Until it is known, anything. */
+    struct {
+        bool are_known, globals;
+        tsvm_map attributes; /* a set of tsvm_attribute, by address */
+    } changes;
     /* During a load, the storages of narrow weights (vm/value/narrow.h) that are yet to be packed
      * or widened. Each is retained. */
     TSVM_ARRAY(tsvm_storage *) narrow_storages;
