@@ -56,3 +56,7 @@ endforeach()
 if(TSVM_CUDA)
   add_subdirectory(examples/cuda)
 endif()
+
+if(TSVM_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
