@@ -34,7 +34,79 @@ static tsvm_status *eliminate(tsvm_exec *exec, const tsvm_lu *job, int64_t at) {
     return NULL;
 }
 
+/* Square matrices up to this order get loops with constant bounds, and no branch on a pivot. */
+enum { TINY = 4 };
+#define UNROLLED_FOR(...) _Pragma("GCC unroll 4") for (__VA_ARGS__)
+#define FOR_TINY_ORDER(order, function, job)                                                       \
+    ((order) == 2 ? function(job, 2) : (order) == 3 ? function(job, 3) : function(job, TINY))
+
+static inline __attribute__((always_inline)) void eliminate_tiny(tsvm_lu job, int n) {
+    /* A step goes through several matrices, whose chains of divisions then overlap. */
+    enum { TOGETHER = 32 };
+    for (int64_t first = 0; first < job.count; first += TOGETHER) {
+        UNROLLED_FOR (int k = 0; k < n; k++) {
+            for (int64_t at = first; at < tsvm_min(first + TOGETHER, job.count); at++) {
+                double *a = job.matrices + at * n * n, *column = a + k * n;
+                double largest = fabs(column[k]);
+                int best = k;
+                UNROLLED_FOR (int i = k + 1; i < n; i++) {
+                    best += (i - best) * (fabs(column[i]) > largest);
+                    largest = fabs(column[i]) > largest ? fabs(column[i]) : largest;
+                }
+                job.pivots[at * n + k] = best + 1;
+                UNROLLED_FOR (int j = 0; j < n; j++)
+                    tsvm_swap_elements(a + j * n, k, best);
+                if (largest == 0) {
+                    job.failures[at] = job.failures[at] ? job.failures[at] : k + 1;
+                    continue;
+                }
+                UNROLLED_FOR (int i = k + 1; i < n; i++) {
+                    column[i] /= column[k];
+                    UNROLLED_FOR (int j = k + 1; j < n; j++)
+                        a[j * n + i] -= a[j * n + k] * column[i];
+                }
+            }
+        }
+    }
+}
+
+static inline __attribute__((always_inline)) void substitute_tiny(tsvm_substitution job, int n) {
+    for (int64_t at = 0; at < job.count; at++) {
+        const double *a = job.matrices + at * n * n;
+        int64_t source[TINY] = {0, 1, 2, 3};
+        for (int k = 0; job.pivots && k < n; k++) {
+            int64_t *other = &source[job.pivots[at * n + k] - 1], kept = *other;
+            *other = source[k];
+            source[k] = kept;
+        }
+        for (int64_t column = 0; column < job.columns; column++) {
+            double *side = job.sides + (at * job.columns + column) * n, x[TINY];
+            UNROLLED_FOR (int i = 0; i < n; i++)
+                x[i] = side[source[i]];
+            if (job.upper) {
+                UNROLLED_FOR (int k = n - 1; k >= 0; k--) {
+                    x[k] = job.unit_diagonal ? x[k] : x[k] / a[k * n + k];
+                    UNROLLED_FOR (int i = 0; i < k; i++)
+                        x[i] -= x[k] * a[k * n + i];
+                }
+            } else {
+                UNROLLED_FOR (int k = 0; k < n; k++) {
+                    x[k] = job.unit_diagonal ? x[k] : x[k] / a[k * n + k];
+                    UNROLLED_FOR (int i = k + 1; i < n; i++)
+                        x[i] -= x[k] * a[k * n + i];
+                }
+            }
+            UNROLLED_FOR (int i = 0; i < n; i++)
+                side[i] = x[i];
+        }
+    }
+}
+
 tsvm_status *tsvm_cpu_lu(tsvm_exec *exec, const tsvm_lu *job) {
+    if (job->rows == job->columns && job->rows >= 2 && job->rows <= TINY) {
+        FOR_TINY_ORDER(job->rows, eliminate_tiny, *job);
+        return NULL;
+    }
     for (int64_t at = 0; at < job->count; at++)
         TSVM_TRY(eliminate(exec, job, at));
     return NULL;
@@ -42,6 +114,10 @@ tsvm_status *tsvm_cpu_lu(tsvm_exec *exec, const tsvm_lu *job) {
 
 tsvm_status *tsvm_cpu_substitution(tsvm_exec *exec, const tsvm_substitution *job) {
     int64_t n = job->order;
+    if (n >= 2 && n <= TINY) {
+        FOR_TINY_ORDER(n, substitute_tiny, *job);
+        return NULL;
+    }
     for (int64_t at = 0; at < job->count; at++) {
         for (int64_t column = 0; column < job->columns; column++) {
             TSVM_TRY(tsvm_exec_pace(exec, n * n));
@@ -56,6 +132,12 @@ static tsvm_c128 multiply_pivots(const tsvm_determinant *job, int64_t at, double
     int64_t n = job->order;
     const int32_t *swaps = job->pivots + at * n;
     tsvm_c128 product = tsvm_c128_real(1);
+    if (!logarithm && job->dtype == TSVM_FLOAT64) {
+        for (int64_t k = 0; k < n; k++)
+            product.re *= ((const double *)job->factors)[(at * n + k) * n + k] *
+                          (2 * (swaps[k] == k + 1) - 1);
+        return product;
+    }
     for (int64_t k = 0; k < n; k++) {
         tsvm_c128 pivot = tsvm_load_c128(job->dtype, job->factors, (at * n + k) * n + k);
         double size = logarithm ? tsvm_c128_abs(pivot) : 1;

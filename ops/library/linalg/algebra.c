@@ -1,6 +1,7 @@
 /* Linear algebra that is a few products. */
 #include "ops/autograd/rules.h"
 #include "ops/library/linalg/matrices.h"
+#include "ops/tensor/indexing.h"
 #include "ops/tensor/map.h"
 #include "ops/tensor/movement.h"
 #include "ops/tensor/product/matmul.h"
@@ -65,26 +66,42 @@ static tsvm_status *op_matrix_power(tsvm_op_call *call) {
     return tsvm_return_narrowed(call, power);
 }
 
-/* Halves one matrix until its Taylor series converges fast, and squares the sum as many times. */
+/* How often each matrix must be halved for its norm to be under 1, and the most of those. */
+static tsvm_status *count_halvings(tsvm_op_call *call, const tsvm_tensor *x, tsvm_tensor **out,
+                                   tsvm_value *most) {
+    tsvm_tensor *largest;
+    TSVM_TRY(tsvm_vector_norm(call, x, 2, 3U << (x->rank - 2), true, out));
+    TSVM_TRY(tsvm_unary(call, TSVM_MAP_EXPONENT, *out, out));
+    TSVM_TRY(tsvm_unary(call, TSVM_MAP_RELU, *out, out));
+    TSVM_TRY(tsvm_amax(call, *out, TSVM_ALL_DIMS, false, &largest));
+    return tsvm_item(call, largest, most);
+}
+
+/* Halves each matrix until its Taylor series converges fast, and squares the sum as many times. */
 static tsvm_status *exponentiate(tsvm_op_call *call, const tsvm_tensor *x) {
     enum { TERMS = 18 };
-    tsvm_tensor *small, *identity, *sum;
-    tsvm_value norm;
-    int halvings = 0;
-    TSVM_TRY(tsvm_vector_norm(call, x, 2, TSVM_ALL_DIMS, false, &small));
-    TSVM_TRY(tsvm_item(call, small, &norm));
-    if (isfinite(norm.f) && norm.f > 1)
-        frexp(norm.f, &halvings);
-    TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_MUL, x, tsvm_of_float(ldexp(1, -halvings)), &small));
-    TSVM_TRY(tsvm_identities(call, x, x->size[0], x->size[0], &identity));
+    tsvm_tensor *halvings, *small, *identity, *sum, *goes_on;
+    tsvm_value most;
+    int64_t side = x->size[x->rank - 1];
+    TSVM_TRY(count_halvings(call, x, &halvings, &most));
+    TSVM_TRY(tsvm_unary(call, TSVM_MAP_EXP2, halvings, &small));
+    TSVM_TRY(tsvm_binary(call, TSVM_MAP_DIV, x, small, &small));
+    TSVM_TRY(tsvm_contiguous(call, small, &small));
+    TSVM_TRY(
+        tsvm_identities(call, &(tsvm_tensor){.dtype = x->dtype, .rank = 2}, side, side, &identity));
+    TSVM_TRY(tsvm_transpose(call, identity, 0, 1, &identity));
     TSVM_TRY(tsvm_copy_into(call, x, identity));
     size_t mark = tsvm_exec_mark(call->exec);
-    for (int step = TERMS; step > -halvings; step--) {
+    for (int step = TERMS; step > -(int)most.f; step--) {
         TSVM_TRY(tsvm_exec_poll(call->exec));
         TSVM_TRY(tsvm_matmul(call, step > 0 ? small : x, x, &sum));
         if (step > 0) {
-            TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_DIV, sum, tsvm_of_int(step), &sum));
-            TSVM_TRY(tsvm_binary(call, TSVM_MAP_ADD, sum, identity, &sum));
+            tsvm_value terms[] = {tsvm_of_tensor(identity), tsvm_of_tensor(sum),
+                                  tsvm_of_float(1.0 / step)};
+            TSVM_TRY(tsvm_elementwise(call, TSVM_MAP_ADD_SCALED, terms, 3, &sum));
+        } else {
+            TSVM_TRY(tsvm_binary_number(call, TSVM_MAP_GT, halvings, tsvm_of_int(-step), &goes_on));
+            TSVM_TRY(tsvm_where(call, goes_on, tsvm_of_tensor(sum), tsvm_of_tensor(x), &sum));
         }
         TSVM_TRY(tsvm_copy_into(call, x, sum));
         tsvm_exec_release_to(call->exec, mark);
@@ -93,7 +110,8 @@ static tsvm_status *exponentiate(tsvm_op_call *call, const tsvm_tensor *x) {
 }
 
 static tsvm_status *op_matrix_exp(tsvm_op_call *call) {
-    tsvm_tensor *x = tsvm_arg_tensor(call, 0), *all, *one;
+    enum { ELEMENTS_AT_ONCE = 1 << 13 };
+    tsvm_tensor *x = tsvm_arg_tensor(call, 0), *all, *some;
     if (tsvm_dtype_is_half(x->dtype))
         TSVM_TRY(tsvm_cast(call, x, TSVM_FLOAT32, &x));
     TSVM_TRY(tsvm_expect_matrices(x, true));
@@ -101,10 +119,11 @@ static tsvm_status *op_matrix_exp(tsvm_op_call *call) {
     TSVM_TRY(tsvm_empty(call, tsvm_promote(x->dtype, TSVM_FLOAT64), x->rank, x->size, &all));
     TSVM_TRY(tsvm_copy_into(call, all, x));
     size_t mark = tsvm_exec_mark(call->exec);
-    for (int64_t i = 0; i < count; i++) {
-        TSVM_TRY(
-            tsvm_as_strided(call, all, 2, (int64_t[]){side, side}, NULL, i * side * side, &one));
-        TSVM_TRY(exponentiate(call, one));
+    for (int64_t i = 0, step; i < count; i += step) {
+        step = tsvm_min(1 + ELEMENTS_AT_ONCE / side / side, count - i);
+        TSVM_TRY(tsvm_as_strided(call, all, 3, (int64_t[]){step, side, side}, NULL, i * side * side,
+                                 &some));
+        TSVM_TRY(exponentiate(call, some));
         tsvm_exec_release_to(call->exec, mark);
     }
     return tsvm_return_narrowed(call, all);

@@ -94,11 +94,10 @@ static bool move(const tsvm_loop_block *to, const tsvm_loop_block *from, int64_t
         VEC_WITH_CHUNK(bytes, move_rows(to, from, rows, bytes, chunk, 4));
     } else if (stride == 0 && size == 8) {
         VEC_WITH_CHUNK(bytes, move_rows(to, from, rows, bytes, chunk, 8));
-    } else if (bytes < (int64_t)sizeof(vec)) {
-        return false;
-    } else if (stride == 0) {
+    } else if (stride == 0 && bytes >= (int64_t)sizeof(vec)) {
         move_rows(to, from, rows, bytes, VEC_MANY_CHUNKS, size);
-    } else if ((stride == -1 && size == 8) || ((stride == -1 || stride == 2) && size == 4)) {
+    } else if (bytes >= (int64_t)sizeof(vec) &&
+               ((stride == -1 && size == 8) || ((stride == -1 || stride == 2) && size == 4))) {
         for (int64_t row = 0; row < rows; row++)
             move_stepped(tsvm_block_at(to, row, 0), tsvm_block_at(from, row, 0), bytes, stride,
                          size);
@@ -272,11 +271,12 @@ static bool transpose(const tsvm_loop_block *to, const tsvm_loop_block *from, in
                       int64_t columns) {
     int64_t to_stride = to->row_stride, from_stride = from->column_stride;
     size_t size = tsvm_element_size(to->dtype);
-    if (size == 8 && rows >= DVEC_LANES && columns >= DVEC_LANES)
-        transpose_squares(to->data, to_stride, from->data, from_stride, rows, columns, 8);
-    else if (size != 4)
+    bool has_squares = rows * size >= sizeof(vec) && columns * size >= sizeof(vec);
+    if (size != 4 && (size != 8 || !has_squares))
         return false;
-    else if (rows >= VEC_LANES && columns >= VEC_LANES)
+    if (size == 8)
+        transpose_squares(to->data, to_stride, from->data, from_stride, rows, columns, 8);
+    else if (has_squares)
         transpose_squares(to->data, to_stride, from->data, from_stride, rows, columns, 4);
     else if (columns == 2 && to_stride == 2)
         interleave(to->data, from->data, from_stride, rows, 2);
