@@ -73,20 +73,12 @@ static tsvm_status *update_in_place(tsvm_optimiser *opt) {
 /* Fusion removes most in-place operators, so the analysis after it finds more that is never
  * written. */
 static tsvm_status *fuse_program(tsvm_optimiser *opt) {
-    static pass_fn *const fusions[] = {tsvm_fuse_quantised,
-                                       tsvm_fold_dequantised,
-                                       tsvm_pool_first,
-                                       tsvm_fuse_products,
-                                       tsvm_prepare_marked_weights,
-                                       tsvm_pack_both_ways,
-                                       tsvm_fuse_attention,
-                                       tsvm_share_heads,
-                                       tsvm_fuse_rms_norms,
-                                       tsvm_fuse_rotary_embeddings,
-                                       tsvm_remove_dead_code,
-                                       tsvm_fuse_chains,
-                                       tsvm_remove_dead_code,
-                                       NULL};
+    static pass_fn *const fusions[] = {
+        tsvm_fuse_quantised, tsvm_fold_dequantised,       tsvm_pool_first,
+        tsvm_activate_first, tsvm_fuse_products,          tsvm_prepare_marked_weights,
+        tsvm_pack_both_ways, tsvm_fuse_attention,         tsvm_share_heads,
+        tsvm_fuse_rms_norms, tsvm_fuse_rotary_embeddings, tsvm_remove_dead_code,
+        tsvm_fuse_chains,    tsvm_remove_dead_code,       NULL};
     static pass_fn *const shuffles[] = {tsvm_fuse_shuffles, NULL};
     static pass_fn *const layouts[] = {tsvm_choose_layouts,     tsvm_extend_cats,
                                        tsvm_convolve_into_cats, tsvm_pair_convolutions,

@@ -134,6 +134,7 @@ tsvm_status *tsvm_find_refusals(tsvm_optimiser *opt);
 tsvm_status *tsvm_fuse_quantised(tsvm_optimiser *opt);
 tsvm_status *tsvm_fold_dequantised(tsvm_optimiser *opt);
 tsvm_status *tsvm_pool_first(tsvm_optimiser *opt);
+tsvm_status *tsvm_activate_first(tsvm_optimiser *opt);
 tsvm_status *tsvm_fuse_products(tsvm_optimiser *opt);
 tsvm_status *tsvm_fuse_attention(tsvm_optimiser *opt);
 tsvm_status *tsvm_share_heads(tsvm_optimiser *opt);

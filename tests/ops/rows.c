@@ -309,6 +309,9 @@ static void check_call(const snapshot *before) {
     check_rank_and_dtype(before, call->results[0].tensor);
     if (call->op->row->layout == TSVM_LAYOUT_FOLLOWS)
         check_follows(before, call->results[0].tensor);
+    if (call->op->row->layout == TSVM_LAYOUT_PASSES_ON && is_tensor(call->args[0]) &&
+        call->args[0].tensor->rank >= 3)
+        check_ignores_strides(before);
 }
 
 static tsvm_status *watch(tsvm_op_call *call) {

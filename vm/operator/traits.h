@@ -96,6 +96,7 @@ typedef enum {
     TSVM_IS_PART_OF_QUANTISED,
 
     TSVM_IS_FUSED_CONV,
+    TSVM_IS_FUSED_LINEAR,
     TSVM_IS_FUSED_CAT,
     TSVM_IS_FUSED_ATTENTION,
     TSVM_TAKES_LAYOUT_FLAG, /* any other whose last argument is `channels_last` */
@@ -126,6 +127,8 @@ typedef enum {
     TSVM_LAYOUT_FOLLOWS,
     /* A view that keeps its argument's dimensions in their order. */
     TSVM_LAYOUT_NARROWS,
+    /* It only moves elements, and strides change nothing but its result's own. */
+    TSVM_LAYOUT_PASSES_ON,
 } tsvm_layout_rule;
 
 /* What an operator whose handler takes only plain tensors does with quantised ones. Its first

@@ -129,7 +129,7 @@ static void analyse_operator(tsvm_optimiser *opt, const tsvm_node *node) {
         const tsvm_argument *formal = i < schema->argument_count ? &schema->arguments[i] : NULL;
         if (formal && formal->written)
             mark(opt, cell, effects_of_write(node, formal->type));
-        if (flags & TSVM_OP_HIDDEN_WRITES)
+        if (flags & TSVM_OP_HIDDEN_WRITES && formal && formal->marks & TSVM_ARG_UPDATED)
             mark(opt, cell, TSVM_WRITTEN);
         /* A constant is shared among calls, and so can have no history. */
         if (formal && formal->marks & TSVM_ARG_WANTED && opt->unit->function->records)

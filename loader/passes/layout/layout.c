@@ -3,10 +3,11 @@
  * Such a value gets a flag, as ops/library/fused/layout.h describes. Flags are values too, since
  * PyTorch's strides depend on those of the model's input. A user that could see the strides gets a
  * copy with PyTorch's. Within one network all values share one flag, so the cost is one test at its
- * start. */
+ * start. A value whose strides nothing can tell needs neither test nor copy: its flag is true. */
 #include "ops/library/fused/layout.h"
 
 #include "loader/passes/fuse/levels.h"
+#include "loader/passes/layout/exposure.h"
 
 /* Views of views are followed this far. */
 enum { DEEPEST_VIEW = 6 };
@@ -20,7 +21,15 @@ typedef struct {
     tsvm_optimiser *opt;
     layout_facts *facts; /* for the values that the pass started with */
     uint32_t count;
+    tsvm_exposures exposures;
+    tsvm_ssa *always; /* the constant true; later passes compare flags by identity */
 } layout;
+
+/* Whether no strides matter at the node, on either side. */
+static bool is_unexposed(const layout *l, const tsvm_node *node) {
+    return tsvm_exposure_of(&l->exposures, node->outputs) == TSVM_EXPOSES_ELEMENTS &&
+           tsvm_exposure_by(&l->exposures, node->inputs) == TSVM_EXPOSES_ELEMENTS;
+}
 
 static tsvm_ssa *flag_of(const layout *l, const tsvm_ssa *value) {
     return value->id < l->count ? l->facts[value->id].flag : NULL;
@@ -65,6 +74,8 @@ static bool all_take_any_strides(const layout *l, const tsvm_node *node, int dep
 static bool takes_any_strides(const layout *l, const tsvm_use *use, int depth) {
     const tsvm_node *user = use->user;
     const tsvm_op_def *row = tsvm_row_of(user);
+    if (tsvm_exposure_by(&l->exposures, use) == TSVM_EXPOSES_ELEMENTS)
+        return true;
     if (!tsvm_is_tensor(use->value))
         return user->kind == TSVM_NODE_UNPACK && all_take_any_strides(l, user, depth);
     if (user->kind == TSVM_NODE_LIST)
@@ -134,7 +145,9 @@ static tsvm_status *find_flag(const layout *l, tsvm_node *before, tsvm_ssa *valu
 
 /* The result's flag is true where all the operands' are. Otherwise each gets PyTorch's strides. */
 static tsvm_status *merge_flags(const layout *l, tsvm_node *node, uint32_t first, tsvm_ssa **out) {
-    *out = NULL;
+    *out = is_unexposed(l, node) ? l->always : NULL;
+    if (*out)
+        return NULL;
     for (uint32_t i = first; i < node->input_count; i++) {
         tsvm_ssa *pair[2] = {*out};
         if (!is_operand(tsvm_input(node, i)))
@@ -146,7 +159,7 @@ static tsvm_status *merge_flags(const layout *l, tsvm_node *node, uint32_t first
             TSVM_TRY(tsvm_emit(l->opt, node, "aten::__and__.bool", pair, 2, out));
     }
     if (!*out)
-        return tsvm_emit_constant(l->opt, node, tsvm_of_bool(true), out);
+        *out = l->always;
     for (uint32_t i = first; i < node->input_count && !tsvm_is_constant_int(*out, true); i++) {
         tsvm_ssa *operand = tsvm_input(node, i), *flag = flag_of(l, operand), *restored;
         if (!flag || flag == *out)
@@ -187,6 +200,44 @@ static tsvm_status *flag_cat(const layout *l, tsvm_node *cat, tsvm_ssa *flag) {
     return publish(l, cat->outputs, flag);
 }
 
+static bool is_rearranged(const tsvm_ssa *value) {
+    tsvm_op_role role = tsvm_role_of(value->node);
+    return role == TSVM_IS_TRANSPOSE || role == TSVM_IS_PERMUTE || role == TSVM_IS_RESHAPE;
+}
+
+/* A sum keeps the strides of its first term, so those of a transposed input would last through all
+ * of a transformer's layers, and each would copy it for its norm. */
+static tsvm_status *straighten_residual(const layout *l, tsvm_node *linear) {
+    tsvm_ssa *residual = tsvm_input(linear, TSVM_PRODUCT_RESIDUAL), *inputs[2] = {residual}, *copy;
+    if (!is_rearranged(residual) || tsvm_effects_on(l->opt, residual) & TSVM_CHANGED ||
+        tsvm_exposure_of(&l->exposures, residual) != TSVM_EXPOSES_ELEMENTS)
+        return NULL;
+    tsvm_node *after = residual->node->next;
+    TSVM_TRY(tsvm_emit_constant(l->opt, after, tsvm_of_int(0), &inputs[1]));
+    TSVM_TRY(tsvm_emit(l->opt, after, "aten::contiguous", inputs, 2, &copy));
+    copy->node->site = residual->node->site;
+    tsvm_replace_uses(residual, copy);
+    tsvm_use_set(copy->node->inputs, residual);
+    return NULL;
+}
+
+/* PyTorch's own gives a contiguous result, whatever its input. */
+static tsvm_status *let_instance_norm_follow(tsvm_optimiser *opt, tsvm_node *node, void *context) {
+    enum { RUNNING_MEAN = 3, RUNNING_VARIANCE, USES_OWN, CHANNELS_LAST = 8 };
+    (void)context;
+    if (tsvm_role_of(node) != TSVM_IS_INSTANCE_NORM ||
+        !tsvm_is_fused_conv(tsvm_input(node, 0)->node) || !tsvm_lacks_input(node, RUNNING_MEAN) ||
+        !tsvm_lacks_input(node, RUNNING_VARIANCE) ||
+        !tsvm_is_constant_int(tsvm_input(node, USES_OWN), true))
+        return NULL;
+    const char *name = node->op->schema.name;
+    tsvm_ssa *flag;
+    TSVM_TRY(tsvm_emit_constant(opt, node, tsvm_of_bool(false), &flag));
+    tsvm_use_set(&node->inputs[CHANNELS_LAST], flag);
+    TSVM_TRY(tsvm_registry_find_for_pass(opt->registry, "tsvm::instance_norm", &node->op));
+    return tsvm_rename_node(opt, node, "", name);
+}
+
 static tsvm_status *visit_node(tsvm_optimiser *opt, tsvm_node *node, void *context) {
     (void)opt;
     const layout *l = context;
@@ -203,6 +254,8 @@ static tsvm_status *visit_node(tsvm_optimiser *opt, tsvm_node *node, void *conte
                    ? pass_flag(l, node, is_1d ? TSVM_INTEGER_RESIDUAL : TSVM_INTEGER_INPUT)
                    : NULL;
     }
+    if (row->role == TSVM_IS_FUSED_LINEAR)
+        return straighten_residual(l, node);
     if (!has_flagged_input(l, node))
         return NULL;
     tsvm_ssa *flag = flag_of(l, tsvm_input(node, 0));
@@ -224,10 +277,21 @@ static tsvm_status *visit_node(tsvm_optimiser *opt, tsvm_node *node, void *conte
     return flag ? publish(l, node->outputs, flag) : NULL;
 }
 
+static tsvm_status *choose_layouts(layout *l) {
+    tsvm_optimiser *opt = l->opt;
+    tsvm_graph *graph = opt->unit->graph;
+    TSVM_TRY(tsvm_visit_nodes(opt, graph->body, let_instance_norm_follow, NULL));
+    TSVM_TRY(tsvm_emit_constant(opt, graph->body->first, tsvm_of_bool(true), &l->always));
+    l->count = graph->value_count;
+    TSVM_TRY(tsvm_alloc_zeroed(l->count, sizeof *l->facts, &l->facts));
+    TSVM_TRY(tsvm_find_exposures(opt, &l->exposures));
+    return tsvm_visit_nodes(opt, graph->body, visit_node, l);
+}
+
 tsvm_status *tsvm_choose_layouts(tsvm_optimiser *opt) {
-    layout l = {opt, NULL, opt->unit->graph->value_count};
-    TSVM_TRY(tsvm_alloc_zeroed(l.count, sizeof *l.facts, &l.facts));
-    tsvm_status *status = tsvm_visit_nodes(opt, opt->unit->graph->body, visit_node, &l);
+    layout l = {opt};
+    tsvm_status *status = choose_layouts(&l);
     tsvm_free(l.facts);
+    tsvm_free(l.exposures.by_value);
     return status;
 }

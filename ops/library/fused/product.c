@@ -215,7 +215,7 @@ static tsvm_status *op_conv_pair(tsvm_op_call *call) {
 
 // clang-format off
 const tsvm_op_def tsvm_fused_product_ops[] = {
-    {"tsvm::linear(Tensor input, Tensor weight, Tensor? bias, Tensor? residual, Any originals, Opaque plan) -> Tensor", op_linear, TSVM_OP_INTERNAL, .sparse = TSVM_SPARSE_REPLAYS},
+    {"tsvm::linear(Tensor input, Tensor weight, Tensor? bias, Tensor? residual, Any originals, Opaque plan) -> Tensor", op_linear, TSVM_OP_INTERNAL, .sparse = TSVM_SPARSE_REPLAYS, .role = TSVM_IS_FUSED_LINEAR},
     {"tsvm::conv(Tensor input, Tensor weight, Tensor? bias, Tensor? residual, Any originals, Opaque plan, Tensor? input_norm, Tensor? beside, bool channels_last) -> Tensor", op_conv, TSVM_OP_INTERNAL, .role = TSVM_IS_FUSED_CONV},
     {"tsvm::conv_pair(Tensor input, Opaque plan, bool channels_last) -> Tensor", op_conv_pair, TSVM_OP_INTERNAL},
     {0},

@@ -85,7 +85,7 @@ const tsvm_op_def tsvm_join_ops[] = {
     {"aten::concatenate(Tensor[] tensors, int dim=0) -> Tensor", op_cat, .dtypes = TSVM_ALL_DTYPES,
      .quantised = TSVM_MOVES_LEVELS},
     {"aten::stack(Tensor[] tensors, int dim=0) -> Tensor", op_stack, .gives = TSVM_GIVES_PROMOTED,
-     .dtypes = TSVM_ALL_DTYPES, .quantised = TSVM_MOVES_LEVELS},
+     .dtypes = TSVM_ALL_DTYPES, .quantised = TSVM_MOVES_LEVELS, .layout = TSVM_LAYOUT_PASSES_ON},
     {"aten::_stack(Tensor[] tensors, int dim=0) -> Tensor", op_stack, .dtypes = TSVM_ALL_DTYPES},
     {"aten::hstack(Tensor[] tensors) -> Tensor", op_stack_towards, 0, HORIZONTAL,
      .dtypes = TSVM_ALL_DTYPES, .quantised = TSVM_MOVES_LEVELS},

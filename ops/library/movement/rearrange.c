@@ -148,7 +148,7 @@ const tsvm_op_def tsvm_rearrange_ops[] = {
     {"aten::rot90(Tensor self, int k=1, int[] dims=[0, 1]) -> Tensor", op_rot90,
      .dtypes = TSVM_ALL_DTYPES},
     {"aten::roll(Tensor self, SymInt[1] shifts, int[1] dims=[]) -> Tensor", op_roll,
-     .gives = TSVM_GIVES_SAME, .dtypes = TSVM_ALL_DTYPES},
+     .gives = TSVM_GIVES_SAME, .dtypes = TSVM_ALL_DTYPES, .layout = TSVM_LAYOUT_PASSES_ON},
     {"aten::pixel_shuffle(Tensor self, int upscale_factor) -> Tensor", op_pixel_shuffle, 0, true,
      .dtypes = TSVM_ALL_DTYPES, .quantised = TSVM_MOVES_LEVELS},
     {"aten::pixel_unshuffle(Tensor self, int downscale_factor) -> Tensor", op_pixel_shuffle, 0,

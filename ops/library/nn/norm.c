@@ -143,7 +143,7 @@ static tsvm_status *op_batch_norm(tsvm_op_call *call) {
 static tsvm_status *op_instance_norm(tsvm_op_call *call) {
     tsvm_normalisation norm;
     TSVM_TRY(by_channels(call, 1, TSVM_NORM_PARAMETER_COUNT, &norm));
-    norm.job.channels_last = false;
+    norm.job.channels_last &= call->op->flags & TSVM_OP_INTERNAL && tsvm_arg_bool(call, 8);
     norm.job.eps = tsvm_arg_float(call, 7);
     if (!tsvm_arg_bool(call, 5)) {
         TSVM_TRY(normalise_by_running(call, &norm));
@@ -262,6 +262,8 @@ const tsvm_op_def tsvm_norm_ops[] = {
      .canonical = "aten::batch_norm($0, $1, $2, $3, $4, False, $5, $6, False)"},
     {"aten::instance_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean @updated, Tensor? running_var @updated, bool use_input_stats @training, float momentum, float eps, bool cudnn_enabled) -> Tensor",
      op_instance_norm, .role = TSVM_IS_INSTANCE_NORM, .gives = TSVM_GIVES_SAME},
+    {"tsvm::instance_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, Tensor? running_var, bool use_input_stats, float momentum, float eps, bool channels_last) -> Tensor",
+     op_instance_norm, TSVM_OP_INTERNAL, .role = TSVM_TAKES_LAYOUT_FLAG, TSVM_BY_CHANNEL},
     {"aten::group_norm(Tensor input, int num_groups, Tensor? weight=None, Tensor? bias=None, float eps=1.0000000000000001e-05, bool cudnn_enabled=True) -> Tensor",
      op_group_norm, TSVM_BY_CHANNEL, .autocast = TSVM_AUTOCAST_FLOAT32},
     {"aten::native_group_norm(Tensor input, Tensor? weight, Tensor? bias, SymInt N, SymInt C, SymInt HxW, int group, float eps) -> (Tensor, Tensor, Tensor)",

@@ -193,7 +193,7 @@ const tsvm_op_def tsvm_split_ops[] = {
     {"aten::unsafe_chunk(Tensor self, int chunks, int dim=0) -> Tensor[]", op_chunk,
      TSVM_OP_MAY_ALIAS_ANY | TSVM_VIEW_ROW, .quantised = TSVM_MOVES_LEVELS},
     {"aten::unbind.int(Tensor(a -> *) self, int dim=0) -> Tensor(a)[]", op_unbind, TSVM_VIEW_ROW,
-     .quantised = TSVM_MOVES_LEVELS},
+     .quantised = TSVM_MOVES_LEVELS, .layout = TSVM_LAYOUT_PASSES_ON},
     {"aten::unbind_copy.int(Tensor self, int dim=0) -> Tensor[]", op_unbind, TSVM_COPY_ROW,
      .dtypes = TSVM_ALL_DTYPES},
     {"aten::tensor_split.sections(Tensor(a -> *) self, SymInt sections, int dim=0) -> Tensor(a)[]",

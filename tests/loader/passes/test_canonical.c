@@ -165,7 +165,7 @@ Test(recomposed_products, take_an_activation_and_a_residual) {
 
 Test(recomposed_products, keep_a_reshape_that_splits_rows) {
     expect_for_all_inputs(NET("return torch.relu(__torch__.addmm(x, [-1, 8]))"),
-                          "tsvm::linear=1 aten::relu=1");
+                          "tsvm::linear=1 aten::reshape=2");
 }
 
 Test(recomposed_products, read_their_input_before_it_is_written) {

@@ -38,6 +38,15 @@ Test(products, take_norm_residual_and_activation) {
                           "tsvm::conv=1 aten::batch_norm=0 aten::add_=0 aten::relu_=0");
 }
 
+Test(products, take_an_activation_from_behind_views) {
+    expect_for_all_images(NET("y = torch.transpose(torch.flatten(__torch__.conv(x, 1), 2), 1, 2)\n"
+                              "return torch.leaky_relu_(y, 0.25)"),
+                          "tsvm::conv=1 aten::leaky_relu_=0");
+    expect_for_all_images(NET("y = torch.flatten(__torch__.conv(x, 1), 2)\n"
+                              "return (y, torch.gelu(torch.transpose(y, 1, 2)))"),
+                          "aten::gelu=1");
+}
+
 Test(products, take_constant_scales_and_shifts) {
     expect_for_all_images(
         NET("y = torch.mul(__torch__.conv(x, 1), __torch__.noise([1, 4, 1, 1], 2))\n"
@@ -170,6 +179,47 @@ Test(layout, a_network_is_tested_once_and_restored_once) {
             "y = torch.cat([torch.mul(gate, y), __torch__.conv(y, 2)], 1)\n"
             "return torch.flatten(__torch__.project(y, 8), 1)"),
         "tsvm::is_row_major=1 tsvm::restore=1");
+}
+
+Test(layout, strides_that_nothing_can_tell_need_no_test_and_no_copy) {
+    expect_for_all_images(NET("y = torch.transpose(torch.flatten(__torch__.conv(x, 1), 2), 1, 2)\n"
+                              "return __torch__.linear(torch.tanh(torch.add(y, 1)))"),
+                          "tsvm::is_row_major=0 tsvm::restore=0");
+    expect_for_all_images(NET("y = torch.slice(torch.cat([__torch__.conv(x, 1), x], 1), 1, 2, 6)\n"
+                              "return torch.softmax(torch.add_(y, __torch__.conv(x, 2)), 1)"),
+                          "tsvm::is_row_major=0 tsvm::restore=0");
+}
+
+Test(layout, views_and_writes_can_tell_strides) {
+    expect_for_all_images(NET("y = torch.view(__torch__.conv(x, 1), [-1, 4])\n"
+                              "return __torch__.linear(y)"),
+                          "tsvm::restore=1");
+    expect_for_all_images(NET("y = __torch__.conv(x, 1)\ntorch.neg_(torch.flatten(y, 1))\n"
+                              "return torch.softmax(y, 1)"),
+                          "tsvm::restore=1");
+    expect_for_all_images(NET("y = torch.contiguous(torch.slice(__torch__.conv(x, 1), 0, 1))\n"
+                              "return torch.softmax(torch.as_strided(y, [2], [1], 0), 0)"),
+                          "tsvm::restore=1");
+}
+
+Test(layout, a_transposed_residual_is_copied_once) {
+    const char *layer = "y = torch.transpose(torch.flatten(x, 2), 1, 2)\n"
+                        "y = torch.add(y, __torch__.linear(torch.layer_norm(y, [4])))\n";
+    tsvm_text hidden = {0}, shown = {0};
+    tsvm_text_printf(&hidden, "%sreturn torch.layer_norm(y, [4])", layer);
+    tsvm_text_printf(&shown, "%sreturn y", layer);
+    expect_for_all_images(NET(tsvm_text_string(&hidden)), "aten::contiguous=1");
+    expect_for_all_images(NET(tsvm_text_string(&shown)), "aten::contiguous=0");
+    tsvm_text_free(&hidden);
+    tsvm_text_free(&shown);
+}
+
+Test(layout, instance_norms_stay_channels_last) {
+    expect_for_all_images(
+        NET("y = torch.instance_norm(__torch__.conv(x, 1), __torch__.noise([4], 3), "
+            "None, None, None, True, 0.1, 0.001, True)\n"
+            "return (y, __torch__.conv(y, 2))"),
+        "tsvm::instance_norm=1 tsvm::is_row_major=1");
 }
 
 Test(layout, strides_and_aliases_are_as_in_pytorch) {

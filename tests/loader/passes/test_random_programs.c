@@ -41,6 +41,11 @@ static const char *const statements[] = {
      "$ = torch.permute(torch.clone(b), [0, 3, 1, 2])"),
     "$ = torch.contiguous(@, memory_format=2)",
     "$ = torch.permute(torch.sin(torch.permute(@, [0, 2, 3, 1])), [0, 3, 1, 2])",
+    "$ = torch.softmax(@, 1)",
+    "$ = torch.add_(torch.slice(torch.cat([@, ?], 1), 1, 2, 6), ?)",
+    ("a = torch.gelu(torch.transpose(torch.flatten(@, 2), 1, 2))\n"
+     "b = torch.add(a, torch.linear(torch.layer_norm(a, [4]), __torch__.noise([4, 4], #)))\n"
+     "$ = torch.reshape(torch.transpose(b, 1, 2), torch.size(@))"),
     "$ = torch.dropout(?, 0.5, False)",
     "$ = @\ntorch.mul_(torch.select(?, 1, 2), -1)",
     "$ = @\ntorch.add_(torch.flatten(?, 1), 0.5)",
@@ -93,7 +98,11 @@ static twins *open_program(uint64_t seed) {
     tsvm_text_printf(&body, "self.odd = torch.__not__(self.odd)\nv0 = x\n");
     for (unsigned variable = 1; variable <= count; variable++)
         add_statement(&body, &state, variable);
-    tsvm_text_printf(&body, "return (v%u, v%u, self.kept)", count, draw(&state, count));
+    /* A softmax hides the strides of all that leads only to it. */
+    tsvm_text_printf(&body,
+                     seed % 2 ? "return (v%u, v%u, self.kept)"
+                              : "return (torch.softmax(v%u, 1), torch.softmax(v%u, 1), self.kept)",
+                     count, draw(&state, count));
     twins *both = twins_open(
         (twin_source){"odd : bool\nkernel : Tensor\nkept : List[Tensor]",
                       "self.odd = False\nself.kernel = __torch__.weight([4, 4, 1, 1], 9)\n"
@@ -104,7 +113,7 @@ static twins *open_program(uint64_t seed) {
 }
 
 Test(random_programs, agree_with_the_optimiser_on_and_off) {
-    enum { PROGRAMS = 400 };
+    enum { PROGRAMS = 600 };
     static const twin_input inputs[] = {
         {4, {2, 4, 3, 5}}, {4, {1, 4, 4, 3}}, {4, {2, 4, 3, 2}, true}, {4, {2, 4, 1, 1}}};
     int fused = 0, restored = 0;
