@@ -1,5 +1,6 @@
 /* Convolutions of random geometry and layout, against the definition. */
 #include "ops/compute/cpu/product/conv.h"
+#include "ops/compute/cpu/product/fast_product.h"
 #include "tests/ops/cpu/dense_cases.h"
 
 /* Sets contiguous or channels-last strides, as for a range of a larger tensor's channels, and
@@ -286,7 +287,8 @@ static void check_pair(dense_case *c) {
     bool large = c->seed % 50 < 2; /* enough for several bands and threads */
     int64_t batch = large ? 1 : between(c, 1, 2), size = one_in(c, 4) ? 4 : 1;
     int64_t groups = between(c, 2, 80 / size), kernel = between(c, 2, 5), stride = between(c, 1, 2);
-    bool is_fast = c->settings.processor.has_spare_adders = c->settings.winograd;
+    c->settings.processor.has_spare_adders = true;
+    bool is_fast = tsvm_wants_balance(&c->exec, 48, 64);
     groups += is_fast * 64;
     tsvm_conv first = conv_of(batch, 1, is_fast ? 48 : between(c, 1, 9), groups * size, false);
     tsvm_conv second = conv_of(batch, groups, size, size, false);

@@ -8,6 +8,10 @@
 #define USUAL_ERROR 5e-7
 #define WORST_ERROR 3e-5
 
+static bool has_kernels(const dense_case *c) {
+    return TSVM_SIMD_FOR(c->settings.isa, tsvm_fast_products)->multiply != NULL;
+}
+
 static float normal(dense_case *c) {
     return (float)(between(c, -99999, 99999) + between(c, -99999, 99999)) / 81650.0f;
 }
@@ -73,6 +77,8 @@ static void expect_close(const dense_case *c, const tsvm_gemm *gemm, const void 
 }
 
 static void check_usual(dense_case *c) {
+    if (!has_kernels(c))
+        return;
     static const int64_t large[][3] = {{9, 70, 4400}, {230, 300, 64}, {13, 700, 200}};
     const int64_t small[] = {between(c, 8, 50), between(c, 64, 150), 8 * between(c, 6, 20)};
     const int64_t *size = c->seed < 6 ? large[c->seed / 2] : small;
@@ -93,6 +99,8 @@ Test(fast_product, usual_products_match_plain_loops) {
 
 /* These kernels alone apply such a scale, so they take few rows too, and rows with gaps. */
 static void check_scaled(dense_case *c) {
+    if (!has_kernels(c))
+        return;
     tsvm_gemm gemm = random_gemm(c, between(c, 1, 20), between(c, 64, 150), 8 * between(c, 6, 9));
     float *scale = normals(c, gemm.n, 1), *b = gemm.b.data;
     scale[0] = 0, scale[1] = 1e-9f;
@@ -126,6 +134,8 @@ static void spoil_row(dense_case *c, float *row, int64_t depth, const float *col
 }
 
 static void check_unusual(dense_case *c) {
+    if (!has_kernels(c))
+        return;
     static const float scales[] = {0, 1e-9f, 0.2f, 5, 1e4f};
     tsvm_gemm gemm = random_gemm(c, 60, 512, 8 * between(c, 6, 40));
     float *a = gemm.a.data, *b = gemm.b.data;
@@ -144,6 +154,8 @@ Test(fast_product, zeros_and_outliers_reach_only_their_own_terms) {
 }
 
 static void check_independence(dense_case *c) {
+    if (!has_kernels(c))
+        return;
     tsvm_gemm gemm = random_gemm(c, between(c, 8, 230), 80, 64);
     int64_t stride = gemm.out.row_stride, kept = between(c, 0, gemm.m - 1);
     float *a = gemm.a.data, *out = gemm.out.data;

@@ -17,8 +17,8 @@ enum { MOST_DEPTH = 1 << 14 };
 
 bool tsvm_wants_balance(const tsvm_exec *exec, int64_t depth, int64_t columns) {
     return exec->settings->processor.has_spare_adders && exec->settings->winograd &&
-           depth >= LEAST_DEPTH && depth <= MOST_DEPTH && depth % 8 == 0 &&
-           columns >= LEAST_COLUMNS;
+           TSVM_SIMD_PICK(exec, tsvm_fast_products)->multiply && depth >= LEAST_DEPTH &&
+           depth <= MOST_DEPTH && depth % 8 == 0 && columns >= LEAST_COLUMNS;
 }
 
 /* To within a factor of 1.5. It is 0 if scaled rows could overflow or underflow. */

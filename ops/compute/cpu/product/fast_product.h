@@ -72,6 +72,7 @@ typedef struct {
     float *square_length, *square_shortfall, *excess;
 } tsvm_column_sums;
 
+/* All NULL for an instruction set that has none. */
 typedef struct {
     void (*sum_columns)(const float *panel, int64_t depth, int64_t columns, tsvm_column_sums sums);
     /* Takes up to a tile's worth of rows, and fetches what lies `ahead` floats after each. */

@@ -1,8 +1,12 @@
-/* The kernels of ops/compute/cpu/product/fast_product.h. */
+/* The kernels of ops/compute/cpu/product/fast_product.h, for the one instruction set on which they
+ * have been found to pay. */
 #include "ops/compute/cpu/product/fast_product.h"
 
 #include "ops/compute/cpu/simd/tile.h"
 
+#ifndef TSVM_FOR_AVX2
+const tsvm_fast_kernels TSVM_SIMD(tsvm_fast_products) = {0};
+#else
 enum { ROWS = TSVM_FAST_TILE_ROWS, PANEL = TILE_VECTORS * VEC_LANES };
 
 static void sum_columns(const float *panel, int64_t depth, int64_t columns, tsvm_column_sums sums) {
@@ -32,11 +36,6 @@ static void sum_columns(const float *panel, int64_t depth, int64_t columns, tsvm
 typedef struct {
     vec squares, magnitudes, products; /* the last of each element and its neighbour */
 } row_sums;
-
-/* A depth is a multiple of 8. */
-VEC_INLINE vec load_elements(const float *from, int64_t left) {
-    return vec_load_up_to(from, VEC_LANES > 8 ? left : VEC_LANES);
-}
 
 VEC_INLINE void add_elements(row_sums *sums, vec x) {
     sums->squares += x * x;
@@ -76,7 +75,7 @@ VEC_INLINE row_sums sum_row(const float *row, int64_t depth) {
             add_elements(&sums[i], vec_load(row + k + i * VEC_LANES));
     VEC_FOR (int i = 0; i < CHAINS; i++, k += VEC_LANES)
         if (k < depth)
-            add_elements(&sums[i], load_elements(row + k, depth - k));
+            add_elements(&sums[i], vec_load(row + k));
     return (row_sums){sums[0].squares + sums[1].squares + sums[2].squares,
                       sums[0].magnitudes + sums[1].magnitudes + sums[2].magnitudes,
                       sums[0].products + sums[1].products + sums[2].products};
@@ -86,7 +85,6 @@ VEC_INLINE row_sums sum_row(const float *row, int64_t depth) {
 VEC_INLINE float *place_row(tsvm_scaled_rows *rows, const tsvm_balance *balance, row_sums sums,
                             float *scale) {
     float square = vec_sum(sums.squares), magnitude = vec_sum(sums.magnitudes);
-    VEC_FOLD_STEP(vec_add, sums.products, 8);
     VEC_FOLD_STEP(vec_add, sums.products, 4);
     /* A NaN or an infinity fails too. */
     bool is_balanced = square > 0x1p-60f && square < 0x1p60f &&
@@ -118,34 +116,12 @@ static void add_rows(tsvm_scaled_rows *rows, const tsvm_balance *balance, const 
         float *to = places[r], scale = scales[r];
         for (int64_t k = 0; k < depth; k += VEC_LANES, to += ROWS * VEC_LANES) {
             __builtin_prefetch(row + k + ahead);
-            vec_store(to, load_elements(row + k, depth - k) * scale);
+            vec_store(to, vec_load(row + k) * scale);
         }
     }
 }
 
 typedef vec tile_accumulators[ROWS][TILE_VECTORS];
-
-/* Adds four columns of `a` times four rows of `b`. */
-VEC_INLINE void add_products(tile_accumulators acc, int rows, int vectors, bool is_fast,
-                             const float *a, const float *b) {
-    VEC_FOR (int half = 0; half < 2; half++, a += 2, b += 2 * PANEL) {
-        vec b0[TILE_VECTORS], b1[TILE_VECTORS];
-        VEC_FOR (int v = 0; v < vectors; v++) {
-            b0[v] = vec_load(b + v * VEC_LANES);
-            b1[v] = vec_load(b + PANEL + v * VEC_LANES);
-        }
-        VEC_FOR (int r = 0; r < rows; r++) {
-            vec a0 = vec_splat(a[r * VEC_LANES]), a1 = vec_splat(a[r * VEC_LANES + 1]);
-            VEC_FOR (int v = 0; v < vectors; v++) {
-                if (is_fast && v % 2 == half)
-                    acc[r][v] += (a0 + b1[v]) * (a1 + b0[v]);
-                else
-                    acc[r][v] = acc[r][v] + a0 * b0[v] + a1 * b1[v];
-            }
-            DONE_WITH(a0);
-        }
-    }
-}
 
 /* Where a tile lies, and all that it reads of its block. */
 typedef struct {
@@ -162,20 +138,29 @@ typedef struct {
     int64_t ahead_step; /* for four rows of `b` */
 } cursor;
 
-VEC_INLINE void sum_tile(const cursor *at, tile_accumulators acc, int rows, int vectors,
-                         bool is_fast) {
+/* Directly, for what is not balanced. */
+VEC_INLINE void sum_tile(const cursor *at, tile_accumulators acc, int rows, int vectors) {
     VEC_FOR (int r = 0; r < rows; r++)
         VEC_FOR (int v = 0; v < vectors; v++)
-            acc[r][v] = vec_splat(is_fast ? at->row_excess[r][v % 2] : 0);
-    const char *ahead = at->ahead;
-    for (int64_t k = 0; k < at->depth; k += 4, ahead += at->ahead_step) {
-        __builtin_prefetch(ahead, 0, 2);
-        const float *a = at->a + (k & -VEC_LANES) * ROWS + (k & (VEC_LANES - 1));
-        add_products(acc, rows, vectors, is_fast, a, at->b + k * PANEL);
-    }
+            acc[r][v] = vec_zero();
+    const float *a = at->a, *b = at->b, *end = b + at->depth * PANEL;
+    for (const char *ahead = at->ahead; b != end; a += (ROWS - 1) * VEC_LANES)
+        for (int half = 0; half < 2; half++, ahead += at->ahead_step) {
+            __builtin_prefetch(ahead, 0, 2);
+            VEC_FOR (int k = 0; k < 4; k++, a++, b += PANEL) {
+                vec row[TILE_VECTORS];
+                VEC_FOR (int v = 0; v < vectors; v++)
+                    row[v] = vec_load(b + v * VEC_LANES);
+                VEC_FOR (int r = 0; r < rows; r++) {
+                    vec x = vec_splat(a[r * VEC_LANES]);
+                    VEC_FOR (int v = 0; v < vectors; v++)
+                        acc[r][v] += x * row[v];
+                    DONE_WITH(x);
+                }
+            }
+        }
 }
 
-#ifdef TSVM_FOR_AVX2
 /* The same by the identity. Five rows take all 16 registers, and compilers then
  * spill some and run at 60% of the speed. A step is two rows of `b`. */
 // clang-format off
@@ -219,10 +204,8 @@ VEC_INLINE void sum_tile(const cursor *at, tile_accumulators acc, int rows, int 
               [step] "r"(at->ahead_step)                                                           \
             : "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15", "cc", "memory")
 // clang-format on
-#endif
 
 VEC_INLINE void sum_fast_tile(const cursor *at, tile_accumulators acc, int rows) {
-#ifdef TSVM_FOR_AVX2
     const float *a = at->a + VEC_LANES /* keeps the offsets within a byte */, *b = at->b;
     const char *ahead = at->ahead;
     if (rows == 5)
@@ -235,9 +218,6 @@ VEC_INLINE void sum_fast_tile(const cursor *at, tile_accumulators acc, int rows)
         SUM_TILE(EACH_OF_2);
     else
         SUM_TILE(EACH_OF_1);
-#else
-    sum_tile(at, acc, rows, TILE_VECTORS, true);
-#endif
 }
 
 /* `left` is what the last vector holds. */
@@ -286,7 +266,7 @@ VEC_INLINE void tile(const cursor *at, int rows, int vectors, bool is_fast, int6
     if (is_fast)
         sum_fast_tile(at, acc, rows);
     else
-        sum_tile(at, acc, rows, vectors, false);
+        sum_tile(at, acc, rows, vectors);
     KEEP_IN_REGISTER(at);
     if (is_fast && at->column_excess)
         VEC_FOR (int v = 0; v < vectors; v++)
@@ -366,3 +346,4 @@ static void multiply(const tsvm_fast_block *block) {
 }
 
 const tsvm_fast_kernels TSVM_SIMD(tsvm_fast_products) = {sum_columns, add_rows, multiply};
+#endif
