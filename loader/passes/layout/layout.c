@@ -200,9 +200,14 @@ static tsvm_status *flag_cat(const layout *l, tsvm_node *cat, tsvm_ssa *flag) {
     return publish(l, cat->outputs, flag);
 }
 
+/* A transposition alone may be of a sparse tensor, which can't be made contiguous. */
 static bool is_rearranged(const tsvm_ssa *value) {
-    tsvm_op_role role = tsvm_role_of(value->node);
-    return role == TSVM_IS_TRANSPOSE || role == TSVM_IS_PERMUTE || role == TSVM_IS_RESHAPE;
+    if (tsvm_role_of(value->node) == TSVM_IS_TRANSPOSE) {
+        const tsvm_op_def *source = tsvm_row_of(tsvm_input(value->node, 0)->node);
+        return tsvm_role_is_reshape(source->role) || source->layout == TSVM_LAYOUT_PASSES_ON;
+    }
+    return tsvm_role_of(value->node) == TSVM_IS_PERMUTE ||
+           tsvm_role_of(value->node) == TSVM_IS_RESHAPE;
 }
 
 /* A sum keeps the strides of its first term, so those of a transposed input would last through all
