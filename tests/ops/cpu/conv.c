@@ -314,7 +314,7 @@ static void check_pair(dense_case *c) {
     second.epilogue.residual = residual;
     expect_ok(tsvm_cpu_conv(&c->exec, &first));
     expect_ok(tsvm_cpu_conv(&c->exec, &second));
-    expect_elements(c, got, want, count, is_fast ? 1e-2 : 0);
+    expect_elements(c, got, want, count, c->settings.winograd ? 1e-2 : 0);
     tsvm_release(packed[0]);
     tsvm_release(packed[1]);
 }
