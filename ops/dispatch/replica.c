@@ -233,7 +233,7 @@ static tsvm_status *write_elements(const tsvm_replicator *replicator,
                                    const tsvm_storage_replica *replica,
                                    const tsvm_tensor *original) {
     size_t bytes = tsvm_bytes_spanned(original), from = first_byte(original) - replica->begin;
-    if (bytes == 0 || tsvm_is_dense(original))
+    if (bytes == 0 || original->kind == TSVM_SPARSE || tsvm_is_dense(original))
         return tsvm_cuda_copy_bytes(replicator->exec, replicator->reason, replica->original,
                                     first_byte(original), replica->copy, from, bytes);
     size_t mark = tsvm_exec_mark(replicator->exec);

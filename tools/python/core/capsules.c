@@ -64,9 +64,9 @@ static void free_capsule(PyObject *capsule) {
         delete_unversioned(PyCapsule_GetPointer(capsule, "dltensor"));
 }
 
-PyObject *to_capsule(PyObject *self, PyObject *unused) {
+PyObject *to_capsule(const tsvm_value *value) {
     versioned *lent;
-    if (!succeeds(tsvm_value_to_dlpack(((value_object *)self)->value, &lent)))
+    if (!succeeds(tsvm_value_to_dlpack(value, &lent)))
         return NULL;
     unversioned *wrapper = malloc(sizeof *wrapper);
     if (!wrapper) {

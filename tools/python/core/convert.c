@@ -61,12 +61,37 @@ static bool from_adapted(conversion *how, PyObject *object, tsvm_value **out) {
     return ok;
 }
 
+/* NULL, with no error, for a tensor that `adapt` must see to. */
+static PyObject *capsule_of_plain(PyObject *tensor) {
+    bool is_plain = true;
+    for (Py_ssize_t i = 0; is_plain && i < PyTuple_Size(python.needs_care); i++) {
+        PyObject *found = PyObject_GetAttr(tensor, PyTuple_GetItem(python.needs_care, i));
+        PyObject *answer =
+            found && !PyBool_Check(found) ? PyObject_CallNoArgs(found) : Py_XNewRef(found);
+        is_plain = answer == Py_False;
+        Py_XDECREF(found);
+        Py_XDECREF(answer);
+    }
+    PyObject *capsule =
+        is_plain ? PyObject_CallFunctionObjArgs(python.to_dlpack, tensor, NULL) : NULL;
+    PyErr_Clear();
+    return capsule;
+}
+
 bool from_python(conversion *how, PyObject *object, tsvm_value **out) {
     *out = NULL;
     if (Py_IS_TYPE(object, (PyTypeObject *)python.ndarray) && !from_buffer(object, -1, out))
         return false;
     if (*out)
         return true;
+    PyObject *capsule =
+        Py_IS_TYPE(object, (PyTypeObject *)python.tensor) ? capsule_of_plain(object) : NULL;
+    if (capsule) {
+        how->is_torch = true;
+        bool ok = from_capsule(capsule, how->context, out);
+        Py_DECREF(capsule);
+        return ok;
+    }
     if (PyCapsule_CheckExact(object))
         return from_capsule(object, how->context, out);
     if (Py_IS_TYPE(object, value_type))
@@ -94,22 +119,22 @@ bool from_python(conversion *how, PyObject *object, tsvm_value **out) {
     return ok;
 }
 
+/* Consumes `argument`, which may be NULL after an error. */
+static PyObject *pass_to(PyObject *function, PyObject *argument, PyObject *second) {
+    PyObject *result =
+        argument ? PyObject_CallFunctionObjArgs(function, argument, second, NULL) : NULL;
+    Py_XDECREF(argument);
+    return result;
+}
+
 static PyObject *to_tensor(const conversion *how, const tsvm_value *value) {
-    PyObject *handle = share_value(value), *tensor;
-    if (!handle)
-        return NULL;
-    const tsvm_value *shared = ((value_object *)handle)->value;
-    bool is_on_cpu = strcmp(tsvm_value_device(shared), "cpu") == 0;
-    bool is_plain = is_on_cpu && format_of(tsvm_value_dtype(shared)) && tsvm_value_data(shared);
-    if (how->is_torch)
-        tensor =
-            PyObject_CallFunctionObjArgs(python.to_torch, handle, is_plain ? Py_True : Py_False,
-                                         how->is_on_host ? Py_True : Py_False, NULL);
-    else
-        tensor =
-            PyObject_CallFunctionObjArgs(is_plain ? python.asarray : python.to_numpy, handle, NULL);
-    Py_DECREF(handle);
-    return tensor;
+    bool is_plain = strcmp(tsvm_value_device(value), "cpu") == 0 &&
+                    format_of(tsvm_value_dtype(value)) && tsvm_value_data(value);
+    if (!how->is_torch)
+        return pass_to(is_plain ? python.asarray : python.to_numpy, share_value(value), NULL);
+    if (is_plain)
+        return pass_to(python.from_dlpack, to_capsule(value), NULL);
+    return pass_to(python.to_torch, share_value(value), how->is_on_host ? Py_True : Py_False);
 }
 
 /* The member of an optional or a union that `value` belongs to, as far as its kind tells. */

@@ -20,11 +20,21 @@ bool succeeds(tsvm_status *status) {
 }
 
 static PyObject *connect_python(PyObject *self, PyObject *args) {
-    python_side p;
+    python_side p = {0};
     if (!PyArg_ParseTuple(args, "OOOOOOOOOO", &p.adapt, &p.to_numpy, &p.to_torch, &p.named_tuple,
                           &p.error, &p.log, &p.ndarray, &p.asarray, &p.getsignal,
                           &p.default_int_handler) ||
         PyModule_AddObjectRef(self, "_connected", args) < 0)
+        return NULL;
+    python = p;
+    Py_RETURN_NONE;
+}
+
+static PyObject *connect_torch(PyObject *self, PyObject *args) {
+    python_side p = python;
+    if (!PyArg_ParseTuple(args, "OO!OO", &p.tensor, &PyTuple_Type, &p.needs_care, &p.to_dlpack,
+                          &p.from_dlpack) ||
+        PyModule_AddObjectRef(self, "_connected_torch", args) < 0)
         return NULL;
     python = p;
     Py_RETURN_NONE;
@@ -94,6 +104,7 @@ PyMODINIT_FUNC PyInit__core(void);
 PyMODINIT_FUNC PyInit__core(void) {
     static PyMethodDef functions[] = {
         {"connect", connect_python, METH_VARARGS},
+        {"connect_torch", connect_torch, METH_VARARGS},
         {"set_main_thread", set_main_thread, METH_O},
         {"retyped", retyped, METH_VARARGS},
         {"new_sparse", new_sparse, METH_VARARGS},

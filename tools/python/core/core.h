@@ -16,6 +16,8 @@
 typedef struct {
     PyObject *adapt, *to_numpy, *to_torch, *named_tuple, *error, *log;
     PyObject *ndarray, *asarray, *getsignal, *default_int_handler;
+    /* NULL until _core.connect_torch. `needs_care` names properties and methods of a tensor. */
+    PyObject *tensor, *needs_care, *to_dlpack, *from_dlpack;
 } python_side;
 extern python_side python;
 
@@ -49,7 +51,7 @@ void release_buffer(PyObject *self, Py_buffer *view);
 
 /* Takes either form of DLPack's capsule, and makes the one from before version 1. */
 bool from_capsule(PyObject *capsule, tsvm_context *context, tsvm_value **out);
-PyObject *to_capsule(PyObject *self, PyObject *unused);
+PyObject *to_capsule(const tsvm_value *value);
 
 /* ---- convert.c ----------------------------------------------------------------------------- */
 

@@ -4,6 +4,7 @@
 
 #include <signal.h>
 #include <stdatomic.h>
+#include <time.h>
 
 static unsigned long main_thread;
 static struct sigaction pythons;
@@ -16,7 +17,20 @@ static void on_interrupt(int number) {
     tsvm_loader_interrupt(watched_loader);
 }
 
-/* signal.signal replaces ours without notice, so this is asked at every call. */
+/* signal.signal replaces our handler without notice, so each call must look. That is a system
+ * call, which the quickest calls share. */
+static bool has_just_looked(void) {
+    enum { SHARED_NS = 20000 };
+    static int64_t last;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    int64_t ns = now.tv_sec * 1000000000 + now.tv_nsec;
+    if (ns - last < SHARED_NS)
+        return true;
+    last = ns;
+    return false;
+}
+
 static void install(void) {
     struct sigaction now;
     if (sigaction(SIGINT, NULL, &now) != 0 || now.sa_handler == on_interrupt ||
@@ -36,7 +50,8 @@ static void install(void) {
 watch start_watching(tsvm_context *context, tsvm_loader *loader) {
     if (PyThread_get_thread_ident() != main_thread)
         return (watch){0};
-    install();
+    if (!has_just_looked())
+        install();
     return (watch){true, atomic_exchange(&watched_context, context),
                    atomic_exchange(&watched_loader, loader)};
 }

@@ -72,10 +72,14 @@ static PyObject *quantisation(PyObject *self, PyObject *unused) {
     return Py_BuildValue("iy#y#", axis, scales, bytes, zero_points, bytes);
 }
 
+static PyObject *capsule(PyObject *self, PyObject *unused) {
+    return to_capsule(value_of(self));
+}
+
 static PyMethodDef methods[] = {
     {"_describe", describe, METH_NOARGS},         {"_read_into", read_into, METH_VARARGS},
     {"_sparse_parts", sparse_parts, METH_NOARGS}, {"_quantisation", quantisation, METH_NOARGS},
-    {"_to_capsule", to_capsule, METH_NOARGS},     {0},
+    {"_to_capsule", capsule, METH_NOARGS},        {0},
 };
 
 static PyType_Slot slots[] = {

@@ -55,6 +55,8 @@ class Loaded:
         if "forward" in self.methods:
             self.methods.setdefault("__call__", self.methods["forward"])
         self.state = [row.get("path") for row in self.module.inspect("state")]
+        # The commonest call takes a shorter way.
+        self.plain_forward = None if self.state else self.methods.get("__call__")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Loaded, (self.content(), self.options | {"mmap": None}, self.operators)

@@ -52,6 +52,9 @@ class Model:
         object.__setattr__(self, "_stream", of if isinstance(of, Stream) else Stream(of))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        loaded = self._stream.loaded
+        if loaded.plain_forward is not None:
+            return loaded.module.call(loaded.plain_forward, None, args, kwargs)
         return self._stream.call("__call__", args, kwargs)
 
     def __getattr__(self, name: str) -> Any:

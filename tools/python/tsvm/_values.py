@@ -34,10 +34,20 @@ def requires_grad(array: Any) -> Any:
     return Marked(array)
 
 
+@functools.cache
+def connect_torch(torch: Any) -> None:
+    """From then on `adapt` gets only tensors that need care, or that `to_dlpack` refuses."""
+    needs_care = ("requires_grad", "is_cuda", "is_conj", "is_neg")
+    _core.connect_torch(
+        torch.Tensor, needs_care, torch.utils.dlpack.to_dlpack, torch._C._from_dlpack
+    )
+
+
 def adapt(thing: Any) -> tuple[Any, int]:
     """What to pass in place of `thing`, and flags for it."""
     torch = sys.modules.get("torch")
     if torch and isinstance(thing, torch.Tensor):
+        connect_torch(torch)
         wanted = thing.requires_grad and thing.dtype in (torch.float32, torch.float64)
         return from_torch(torch, thing), FROM_TORCH | (REQUIRES_GRAD if wanted else 0)
     if isinstance(thing, Marked):
@@ -122,15 +132,13 @@ def to_quantised(torch: Any, value: _core.Value, dtype: str) -> Any:
     return torch._make_per_channel_quantized_tensor(levels, scales, zero_points.long(), axis)
 
 
-def to_torch(value: _core.Value, is_plain: bool, is_on_host: bool) -> Any:
+def to_torch(value: _core.Value, is_on_host: bool) -> Any:
     torch = sys.modules["torch"]
-    if is_plain:
-        return torch._C._from_dlpack(value._to_capsule())
     dtype, sizes, device = value._describe()
     if dtype in LEVELS:
         return to_quantised(torch, value, dtype)
     if parts := value._sparse_parts():
-        indices, values = (to_torch(part, False, is_on_host) for part in parts)
+        indices, values = (to_torch(part, is_on_host) for part in parts)
         shape = np.frombuffer(sizes, np.int64).tolist()
         return torch.sparse_coo_tensor(
             indices.to(values.device), values, shape, check_invariants=False
