@@ -40,7 +40,8 @@ static float median_square_length(const float *squares, int64_t columns) {
 tsvm_status *tsvm_find_balance(tsvm_packed *packed, int64_t columns, tsvm_column_sums sums,
                                bool is_needed) {
     int64_t width = packed->width, panels = columns / width, balanced = 0;
-    float depth = (float)(packed->panel_stride / width), worst = 0;
+    int64_t rows = packed->panel_stride / width;
+    float depth = (float)rows, worst = 0;
     float typical = columns <= INT32_MAX ? median_square_length(sums.square_length, columns) : 0;
     tsvm_balance *balance;
     size_t excess_bytes = (size_t)(panels * width) * sizeof(float);

@@ -107,4 +107,4 @@ static inline int64_t tsvm_scaled_strip_size(int64_t depth) {
 /* Whether the identity is allowed and likely to pay, or the weights' scale was left for these
  * kernels: the direct ones for float32 apply none. */
 bool tsvm_takes_fast_product(const tsvm_product *product);
-tsvm_status *tsvm_fast_product(tsvm_exec *exec, const tsvm_product *product);
+tsvm_status *tsvm_fast_product(tsvm_exec *exec, const tsvm_product *whole);
