@@ -335,11 +335,11 @@ TSVM_API tsvm_status *tsvm_instance_clone(tsvm_instance *instance, tsvm_instance
 TSVM_API tsvm_status *tsvm_instance_reset(tsvm_instance *instance);
 TSVM_API void tsvm_instance_free(tsvm_instance *instance);
 
-/* A copy of an attribute as it is now. */
+/* A copy of an attribute as it is now, or with a NULL `path` a dict of all that can change. */
 TSVM_API tsvm_status *tsvm_instance_get(tsvm_instance *instance, const char *path,
                                         tsvm_value **out);
 /* Sets an attribute to a copy of `value`. The module must have been opened with "settable=PATH",
- * because other attributes may have been folded into its code. */
+ * because other attributes may have been folded into its code. A NULL `path` takes a dict. */
 TSVM_API tsvm_status *tsvm_instance_set(tsvm_instance *instance, const char *path,
                                         const tsvm_value *value);
 
