@@ -12,6 +12,17 @@
 #define QUOTED(name) " '" FILE_FIXTURE(name) "' "
 #define ECHO QUOTED("echo.pt")
 #define FEATURES QUOTED("features.pt")
+#define MEDIA_FOLDER TSVM_SOURCE_DIR "/tests/fixtures/media/"
+#define MEDIA(name) " '" MEDIA_FOLDER name "' "
+#define LISTENER MEDIA("listener.pt")
+#define PUT(path, text) put_file(path, text, sizeof(text) - 1)
+
+/* For scripts. One that waits for what never comes fails, and does not hang. */
+#define RUNMODEL " timeout 60 '" TSVM_BUILD_DIR "/runmodel' "
+
+static inline void expect_script(const char *script) {
+    cr_assert_eq(system(script), 0, "%s", script);
+}
 
 /* `mention` must be on standard output after a success, and else on standard error. */
 static inline void expect_run(const char *arguments, int exit_status, const char *mention) {

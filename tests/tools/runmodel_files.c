@@ -4,7 +4,6 @@
 TestSuite(runmodel_files, .init = scratch_enter, .fini = scratch_leave);
 
 #define TYPED SAMPLE("typed.pt")
-#define PUT(path, text) put_file(path, text, sizeof(text) - 1)
 
 /* The fixture's .npy file holds what torchvision made of it. */
 static void expect_picture(const char *name, const char *flags) {
@@ -61,7 +60,6 @@ Test(runmodel_files, reads_audio_whole_and_in_chunks) {
     expect_run(ECHO SAMPLE("pcm16.wav") "--sample-rate 8000", 0, both);
     expect_run(ECHO SAMPLE("pcm24.wav"), 0, both);
     expect_run(ECHO "- <" SAMPLE("float.wav"), 0, both);
-    expect_run(ECHO SAMPLE("float.wav") "--sample-rate 16000", 1, "but got 8000");
     expect_run(ECHO SAMPLE("float.wav") "--mono --chunk 3", 0,
                "[[[-0.25, -0.1875, -0.125]], [[-0.0625, 0, 0]]]");
     /* Each input starts from the saved state, and keeps it between its chunks. */

@@ -20,6 +20,9 @@ install(TARGETS tsvm tsvm_static EXPORT tsvm INCLUDES DESTINATION ${CMAKE_INSTAL
 install(FILES vm/include/tsvm.h vm/include/tsvm_dlpack.h TYPE INCLUDE)
 install(FILES README.md TYPE DOC OPTIONAL)
 install(DIRECTORY docs TYPE DOC)
+# As in the source tree, so that the manual's links and commands work from that folder.
+install(DIRECTORY models TYPE DOC PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY tools/examples DESTINATION ${CMAKE_INSTALL_DOCDIR}/tools PATTERN __pycache__ EXCLUDE)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tsvm)
 install(EXPORT tsvm NAMESPACE tsvm:: FILE tsvm-targets.cmake DESTINATION ${package_folder})
@@ -62,6 +65,10 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+# dpkg-shlibdeps can't see what runmodel opens on first need. Debian names libX.so.N's package libXN.
+get_property(lazy_packages GLOBAL PROPERTY TSVM_LAZY_SONAMES)
+list(TRANSFORM lazy_packages REPLACE "\\.so\\." "")
+list(JOIN lazy_packages ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
 # LAPACK, and what clients of the static library need.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
     "libopenblas0 | liblapack.so.3, zlib1g-dev, libmsgpack-c-dev | libmsgpack-dev, libjson-c-dev")

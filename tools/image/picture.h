@@ -30,6 +30,11 @@ picture_decoder png_decode, jpeg_decode, gif_decode, webp_decode;
 /* By the first bytes; NULL where they are no picture's. */
 picture_decoder *decoder_for(buffer content);
 
+/* torchvision's operators lack these two formats, so they give only AS_SHOWN. */
+picture_decoder tiff_decode, bmp_decode;
+bool is_tiff(buffer content);
+bool is_bmp(buffer content);
+
 /* `image` is not deep. Free the bytes whether it succeeds or not. */
 typedef tsvm_status *picture_encoder(const picture *image, int64_t setting, buffer *out);
 picture_encoder png_encode;  /* the setting is zlib's level */

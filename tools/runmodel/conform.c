@@ -19,10 +19,16 @@ bool is_list_of_tensors(const tsvm_type *type) {
            is_type(tsvm_type_item(without_optional(type), 0), TSVM_TENSOR);
 }
 
-tsvm_status *parse_dtype_name(const char *name, tsvm_dtype *out) {
+static bool find_dtype(const char *name, tsvm_dtype *out) {
     for (*out = 0; *out <= LAST_DTYPE; ++*out)
         if (tsvm_dtype_name(*out) && strcmp(name, tsvm_dtype_name(*out)) == 0)
-            return NULL;
+            return true;
+    return false;
+}
+
+tsvm_status *parse_dtype_name(const char *name, tsvm_dtype *out) {
+    if (find_dtype(name, out))
+        return NULL;
     return failure(ERR_USAGE, "expected a dtype such as float32, int64 or bool, but got \"%s\"",
                    name);
 }
@@ -101,12 +107,11 @@ static tsvm_status *to_tensor(const tsvm_value *value, tsvm_dtype cast, int dept
         return to_tensor(tsvm_value_item(value, 0), cast, depth + 1, out);
     const tsvm_value *data = tsvm_value_find(value, "data");
     if (!data || !*text_at(value, "dtype"))
-        return failure(
-            TSVM_ERR_TYPE,
-            "expected a tensor, but got %zu named items, not all of which name parameters; FILE:KEY picks one",
-            tsvm_value_count(value));
-    if (cast == NO_CAST)
-        TRY(parse_dtype_name(text_at(value, "dtype"), &cast));
+        return failure(TSVM_ERR_TYPE,
+                       "expected a tensor, but got %zu named items; FILE:KEY picks one",
+                       tsvm_value_count(value));
+    if (cast == NO_CAST && !find_dtype(text_at(value, "dtype"), &cast))
+        return failure(TSVM_ERR_VALUE, "there is no dtype \"%s\"", text_at(value, "dtype"));
     if (widened(cast) == TSVM_COMPLEX128)
         return failure(TSVM_ERR_UNSUPPORTED, "a complex tensor can't come from JSON; use .npy");
     return tensor_from_numbers(data, cast, out);
@@ -183,20 +188,29 @@ static tsvm_status *add_items(values *keys, values *items, const tsvm_value *val
     return NULL;
 }
 
+static bool has_field(const tsvm_type *type, const char *key) {
+    const char *name;
+    for (size_t i = 0; (name = tsvm_type_field_name(type, i)); i++)
+        if (strcmp(name, key) == 0)
+            return true;
+    return false;
+}
+
 /* A named tuple may come as a dict of its fields. */
 static tsvm_status *add_fields(values *items, const tsvm_value *dict, target wanted,
                                tsvm_dtype cast, int depth) {
     const char *name;
+    for (size_t i = 0; i < tsvm_value_count(dict); i++)
+        if (!has_field(wanted.type, name = as_text(tsvm_value_key(dict, i))))
+            return failure(TSVM_ERR_TYPE, "the key '%s' is no field of %s", name,
+                           tsvm_type_class_name(wanted.type));
     for (size_t i = 0; (name = tsvm_type_field_name(wanted.type, i)); i++) {
         const tsvm_value *field = tsvm_value_find(dict, name);
         if (!field)
             return failure(TSVM_ERR_TYPE, "the field '%s' is missing", name);
         TRY(add_item(items, field, target_of_item(wanted, i, NULL), cast, depth));
     }
-    return items->count == tsvm_value_count(dict)
-               ? NULL
-               : failure(TSVM_ERR_TYPE, "expected the %zu fields of %s, but got %zu", items->count,
-                         tsvm_type_class_name(wanted.type), tsvm_value_count(dict));
+    return NULL;
 }
 
 static tsvm_status *conform_at(const tsvm_value *value, target wanted, tsvm_dtype cast, int depth,

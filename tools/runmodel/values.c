@@ -140,6 +140,23 @@ bool same_layout(const tsvm_value *a, const tsvm_value *b) {
     return same;
 }
 
+tsvm_status *stack_tensors(const tsvm_value *const *tensors, size_t count, bool has_batch,
+                           tsvm_value **out) {
+    tsvm_dtype dtype = tsvm_value_dtype(tensors[0]);
+    size_t rank = tsvm_value_rank(tensors[0]) - has_batch, each = tsvm_value_count(tensors[0]);
+    if (rank >= MOST_RANK)
+        return failure(TSVM_ERR_LIMIT, "cannot stack tensors of rank %zu", rank);
+    int64_t sizes[MOST_RANK] = {(int64_t)count};
+    for (size_t d = 0; d < rank; d++)
+        sizes[d + 1] = tsvm_value_sizes(tensors[0])[d + has_batch];
+    TRY(tsvm_value_new_tensor(dtype, sizes, rank + 1, NULL, out));
+    char *data = tsvm_value_data(*out);
+    tsvm_status *status = NULL;
+    for (size_t i = 0; each > 0 && i < count && !status; i++)
+        status = tsvm_value_read(tensors[i], dtype, data + i * each * tsvm_dtype_size(dtype), each);
+    return drop_on_failure(status, out);
+}
+
 tsvm_status *path_of_item(const char *path, const tsvm_value *container, size_t index, char **out) {
     const tsvm_value *key = tsvm_value_key(container, index);
     const char *dot = *path ? "." : "";

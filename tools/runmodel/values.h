@@ -43,6 +43,10 @@ const tsvm_value *find_tensor(const tsvm_value *value);
 tsvm_status *first_tensor(const tsvm_value *result, const tsvm_value **out);
 /* Whether two tensors have one dtype and the same sizes. */
 bool same_layout(const tsvm_value *a, const tsvm_value *b);
+/* Tensors of one layout, along a new first dimension, or with `has_batch` along their own of
+ * size 1. */
+tsvm_status *stack_tensors(const tsvm_value *const *tensors, size_t count, bool has_batch,
+                           tsvm_value **out);
 /* `path`, a dot unless that is empty, and the item's key or index. From malloc. */
 tsvm_status *path_of_item(const char *path, const tsvm_value *container, size_t index, char **out);
 

@@ -20,60 +20,79 @@ static tsvm_status *cut(const tsvm_value *whole, const char *rows, size_t start,
     return NULL;
 }
 
-static tsvm_status *feed(tsvm_context *context, call *prepared, const tsvm_value *whole, char *rows,
-                         size_t length, values *results) {
+typedef struct {
+    tsvm_context *context;
+    call *prepared;
+    size_t length;
+    chunk_visitor *visit;
+    void *user;
+} feeder;
+
+static size_t last_size(const tsvm_value *tensor) {
+    return (size_t)tsvm_value_sizes(tensor)[tsvm_value_rank(tensor) - 1];
+}
+
+static tsvm_status *feed_rows(const feeder *f, const tsvm_value *whole, char *rows) {
     TRY(tsvm_value_read(whole, tsvm_value_dtype(whole), rows, tsvm_value_count(whole)));
-    size_t total = (size_t)tsvm_value_sizes(whole)[tsvm_value_rank(whole) - 1];
-    for (size_t start = 0; start < total; start += length) {
+    tsvm_value **argument = &f->prepared->args.items[0];
+    for (size_t start = 0, total = last_size(whole); start < total; start += f->length) {
         tsvm_value *result;
-        tsvm_value_free(prepared->args.items[0]);
-        TRY(cut(whole, rows, start, length, &prepared->args.items[0]));
-        TRY(call_and_copy(context, prepared, &result));
-        TRY(values_add(results, result));
+        tsvm_value_free(*argument);
+        TRY(cut(whole, rows, start, f->length, argument));
+        TRY(call_and_copy(f->context, f->prepared, &result));
+        tsvm_status *status =
+            f->visit(f->user, result, start + f->length > total ? start + f->length - total : 0);
+        tsvm_value_free(result);
+        TRY(status);
     }
     return NULL;
 }
 
-static bool can_stack(const values *results) {
-    for (size_t i = 0; i < results->count; i++)
-        if (!is_tensor(results->items[i]) || !same_layout(results->items[i], results->items[0]))
-            return false;
-    return tsvm_value_rank(results->items[0]) < MOST_RANK;
+static tsvm_status *feed(const feeder *f, const tsvm_value *whole) {
+    char *rows = calloc(tsvm_value_count(whole), tsvm_dtype_size(tsvm_value_dtype(whole)));
+    tsvm_status *status = rows ? feed_rows(f, whole, rows) : out_of_memory();
+    free(rows);
+    return status;
 }
 
-static tsvm_status *stack(const values *results, tsvm_value **out) {
-    const tsvm_value *first = results->items[0];
-    tsvm_dtype dtype = tsvm_value_dtype(first);
-    int64_t sizes[MOST_RANK] = {(int64_t)results->count};
-    for (size_t d = 0; d < tsvm_value_rank(first); d++)
-        sizes[d + 1] = tsvm_value_sizes(first)[d];
-    TRY(tsvm_value_new_tensor(dtype, sizes, tsvm_value_rank(first) + 1, NULL, out));
-    size_t count = tsvm_value_count(first);
+static tsvm_status *feed_from_pipe(const feeder *f, tsvm_dtype dtype) {
     tsvm_status *status = NULL;
-    for (size_t i = 0; i < results->count && !status; i++)
-        status = tsvm_value_read(results->items[i], dtype,
-                                 (char *)tsvm_value_data(*out) + i * count * tsvm_dtype_size(dtype),
-                                 count);
-    return drop_on_failure(status, out);
+    for (bool first = true, more = true; more && !status; first = false) {
+        tsvm_value *frames, *cast = NULL;
+        TRY(audio_read(f->prepared->audio.live, f->length, &frames));
+        more = last_size(frames) > 0;
+        status = conform_tensor(frames, dtype, &cast);
+        if (!status && more)
+            status = feed(f, cast);
+        if (!status && !more && first)
+            status = failure(TSVM_ERR_FORMAT, "the audio from the pipe has no samples");
+        tsvm_value_free(cast);
+        tsvm_value_free(frames);
+    }
+    return status;
 }
 
 tsvm_status *call_in_chunks(tsvm_context *context, call *prepared, size_t length,
-                            tsvm_value **out) {
+                            chunk_visitor *visit, void *user) {
     tsvm_value *whole = prepared->args.count > 0 ? prepared->args.items[0] : NULL;
-    if (!is_tensor(whole) || tsvm_value_rank(whole) == 0 || tsvm_value_count(whole) == 0)
+    bool live = prepared->audio.live;
+    if (!is_tensor(whole) || tsvm_value_rank(whole) == 0 || (tsvm_value_count(whole) == 0 && !live))
         return failure(
             TSVM_ERR_TYPE,
             "--chunk cuts the first input, which must be a tensor with elements along a last dimension");
     prepared->args.items[0] = NULL;
-    values results = {0};
-    char *rows = calloc(tsvm_value_count(whole), tsvm_dtype_size(tsvm_value_dtype(whole)));
-    tsvm_status *status =
-        rows ? feed(context, prepared, whole, rows, length, &results) : out_of_memory();
-    free(rows);
+    feeder f = {context, prepared, length, visit, user};
+    tsvm_status *status = live ? feed_from_pipe(&f, tsvm_value_dtype(whole)) : feed(&f, whole);
     tsvm_value_free(whole);
-    if (status || !can_stack(&results))
-        return values_to_list(status, &results, out);
-    status = stack(&results, out);
-    values_free(&results);
     return status;
+}
+
+tsvm_status *gather_chunks(const values *results, tsvm_value **out) {
+    bool alike = true;
+    for (size_t i = 0; alike && i < results->count; i++)
+        alike = is_tensor(results->items[i]) && same_layout(results->items[i], results->items[0]);
+    return alike && tsvm_value_rank(results->items[0]) < MOST_RANK
+               ? stack_tensors((const tsvm_value *const *)results->items, results->count, false,
+                               out)
+               : tsvm_value_new_list(results->items, results->count, out);
 }

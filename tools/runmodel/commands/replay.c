@@ -65,7 +65,9 @@ static tsvm_status *save_answers(replayer *r, const char *path) {
     /* A model that ran out of memory must leave enough to write that down. */
     tsvm_value *list;
     TRY(values_to_list(tsvm_context_trim(r->context), &r->answers, &list));
-    tsvm_status *status = tsvm_value_save(list, path);
+    tsvm_status *status = make_folders_for(path);
+    if (!status)
+        status = tsvm_value_save(list, path);
     tsvm_value_free(list);
     return status;
 }

@@ -32,7 +32,7 @@ tsvm_status *decode_text(buffer content, char **out) {
     }
     if (text + strlen(text) < end)
         return failure(TSVM_ERR_FORMAT,
-                       "expected .npy, .npz, .pt, PNG, JPEG, WAV, or text in UTF-8 or in UTF-16 "
+                       "expected .npy, .npz, .pt, a picture, audio, or text in UTF-8 or in UTF-16 "
                        "with a byte-order mark, but got other binary data");
     unify_line_ends(text, text + (strncmp(text, "\uFEFF", 3) == 0 ? 3 : 0));
     return NULL;

@@ -3,8 +3,10 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tools/runmodel/formats/npy.h"
+#include "tools/support/memory_file.h"
 
 static bool has_extension(const char *path, const char *extension) {
     const char *dot = strrchr(path, '.');
@@ -21,11 +23,24 @@ static bool is_zip_of(buffer content, const char suffix[4]) {
     return end <= content.size && memcmp(bytes + end - SUFFIX, suffix, SUFFIX) == 0;
 }
 
-static bool is_audio(buffer content) {
-    bool riff = starts_with(content, "RIFF") || starts_with(content, "RIFX") ||
-                starts_with(content, "RF64");
-    return (riff && content.size >= 12 && memcmp((char *)content.bytes + 8, "WAVE", 4) == 0) ||
-           starts_with(content, "fLaC") || starts_with(content, "OggS");
+static tsvm_status *open_audio(int descriptor, const reading *how, audio_reader **out) {
+    audio_state *audio = how->audio;
+    size_t rate = audio->shares_rate && audio->rate ? audio->rate : audio->wanted_rate;
+    TRY(audio_open(descriptor, how->asked->flags[FLAG_MONO], &rate, out));
+    audio->rate = audio->rate ? audio->rate : rate;
+    return NULL;
+}
+
+static tsvm_status *read_audio(buffer content, const reading *how, tsvm_value **out) {
+    int descriptor;
+    audio_reader *source;
+    TRY(open_memory_file(content, &descriptor));
+    tsvm_status *status = open_audio(descriptor, how, &source);
+    close(descriptor);
+    if (!status)
+        status = audio_read(source, SIZE_MAX, out);
+    audio_close(source);
+    return status;
 }
 
 static tsvm_status *read_picture(picture_decoder *decode, buffer content, const reading *how,
@@ -72,18 +87,50 @@ static tsvm_status *decode_file(const char *path, buffer content, const reading 
         return npz_decode(content, out);
     if (starts_with(content, "PK\3\4") || starts_with(content, "\x80"))
         return tsvm_value_load_memory(content.bytes, content.size, out);
-    if (decoder_for(content))
-        return read_picture(decoder_for(content), content, how, out);
-    return is_audio(content) ? audio_decode(content, how, out) : read_text(path, content, how, out);
+    picture_decoder *decode = is_tiff(content)  ? tiff_decode
+                              : is_bmp(content) ? bmp_decode
+                                                : decoder_for(content);
+    if (decode)
+        return read_picture(decode, content, how, out);
+    return is_audio(content) ? read_audio(content, how, out) : read_text(path, content, how, out);
 }
 
-tsvm_status *load_input_file(const char *path, const reading *how, tsvm_value **out) {
-    buffer content;
-    tsvm_status *status = read_file(path, &content);
+static tsvm_status *decode_stream(const char *path, FILE *stream, const reading *how,
+                                  tsvm_value **out) {
+    if (how->in_chunks && !how->audio->from_pipe && is_pipe(stream)) {
+        char mark[AUDIO_MARK_SIZE];
+        how->audio->from_pipe = true;
+        if (can_stream_audio((buffer){mark, peek_pipe(stream, mark, sizeof mark)})) {
+            TRY(open_audio(fileno(stream), how, &how->audio->live));
+            return audio_read(how->audio->live, 0, out);
+        }
+    }
+    buffer content = {0};
+    tsvm_status *status = read_stream(stream, &content);
     if (!status)
         status = decode_file(path, content, how, out);
     free(content.bytes);
+    return status;
+}
+
+tsvm_status *load_input_file(const char *path, const reading *how, tsvm_value **out) {
+    if (is_folder(path))
+        return failure(TSVM_ERR_IO, "%s is a folder; --each makes a call for each file in it",
+                       path);
+    FILE *stream;
+    tsvm_status *status = open_input(path, &stream);
+    if (!status)
+        status = decode_stream(path, stream, how, out);
+    close_input(stream);
     return about(strcmp(path, "-") == 0 ? "standard input" : path, status);
+}
+
+bool names_audio(const char *path) {
+    return has_extension(path, ".wav");
+}
+
+bool names_json_lines(const char *path) {
+    return has_extension(path, ".jsonl") || has_extension(path, ".ndjson");
 }
 
 writer *writer_for(const char *path) {

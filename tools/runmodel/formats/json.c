@@ -73,8 +73,11 @@ static tsvm_status *syntax_error(const char *text, json_tokener *tokener) {
         line += text[at] == '\n';
         start = text[at] == '\n' ? at + 1 : start;
     }
-    return failure(TSVM_ERR_FORMAT, "line %zu, column %zu is not JSON: %s", line, end - start + 1,
-                   json_tokener_error_desc(json_tokener_get_error(tokener)));
+    const char *reason = json_tokener_error_desc(json_tokener_get_error(tokener));
+    return strchr(text, '\n')
+               ? failure(TSVM_ERR_FORMAT, "line %zu, column %zu is not JSON: %s", line,
+                         end - start + 1, reason)
+               : failure(TSVM_ERR_FORMAT, "column %zu is not JSON: %s", end + 1, reason);
 }
 
 tsvm_status *json_decode(const char *text, tsvm_value **out) {

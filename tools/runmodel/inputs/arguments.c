@@ -7,6 +7,17 @@
 #include <unistd.h>
 
 #include "tools/runmodel/inputs/input.h"
+#include "tools/runmodel/inputs/rate.h"
+#include "tools/runmodel/text.h"
+
+enum origin { NAMED, UNNAMED, JSON_LINE };
+
+void print_input_name(FILE *stream, const each_input *input) {
+    if (input->line)
+        fprintf(stream, "line %zu", input->line);
+    else
+        print_name(stream, input->text, 0);
+}
 
 static bool find_parameter(const tsvm_method *method, const char *name, size_t length,
                            size_t *out) {
@@ -25,6 +36,35 @@ const char *named_value(const tsvm_method *method, const char *operand, size_t *
     return equals && find_parameter(method, operand, (size_t)(equals - operand), parameter)
                ? equals + 1
                : NULL;
+}
+
+static const char *value_by_name(const request *asked, const tsvm_method *method,
+                                 size_t parameter) {
+    for (size_t i = 1, which; i < asked->operand_count; i++) {
+        const char *text = named_value(method, asked->operands[i], &which);
+        if (text && which == parameter)
+            return text;
+    }
+    return NULL;
+}
+
+bool is_named(const request *asked, const tsvm_method *method, size_t parameter) {
+    return value_by_name(asked, method, parameter);
+}
+
+/* The operand that a parameter gets by its name or else by its place, told without reading any. */
+static const char *operand_for(const request *asked, const tsvm_method *method, size_t parameter,
+                               bool by_place) {
+    const char *named = value_by_name(asked, method, parameter);
+    if (named || !by_place || parameter == SIZE_MAX)
+        return named;
+    size_t earlier = 0;
+    for (size_t i = 0; i < parameter; i++)
+        earlier += !is_named(asked, method, i);
+    for (size_t i = 1, which; i < asked->operand_count; i++)
+        if (!named_value(method, asked->operands[i], &which) && earlier-- == 0)
+            return asked->operands[i];
+    return NULL;
 }
 
 static tsvm_status *check_not_misnamed(const tsvm_method *method, const char *operand) {
@@ -83,16 +123,53 @@ static bool holds_arguments(const call *c, const tsvm_value *value, const tsvm_t
     return all;
 }
 
+static bool can_take_dict(const tsvm_type *type) {
+    static const tsvm_kind others[] = {TSVM_BOOL, TSVM_INT, TSVM_FLOAT, TSVM_STRING, TSVM_LIST};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (is_type(type, others[i]))
+            return false;
+    return true;
+}
+
+/* A dict that is no argument itself must have been meant as arguments by name. One stands for a
+ * tensor if it is in the form that --json prints, or is a file of one array. */
+static tsvm_status *check_keys(const call *c, const tsvm_value *value, const tsvm_type *type) {
+    if (tsvm_value_kind(value) != TSVM_DICT)
+        return NULL;
+    bool lone = tsvm_value_count(value) == 1 &&
+                (is_tensor(tsvm_value_item(value, 0)) || tsvm_value_find(value, "result"));
+    bool printed = tsvm_value_find(value, "data") && *text_at(value, "dtype");
+    if (is_type(type, TSVM_TENSOR) ? lone || printed : can_take_dict(type))
+        return NULL;
+    for (size_t i = 0, parameter; i < tsvm_value_count(value); i++) {
+        if (parameter_of_item(c, value, i, &parameter))
+            continue;
+        char *key;
+        TRY(path_of_item("", value, i, &key));
+        tsvm_status *status =
+            failure(TSVM_ERR_ARGUMENT,
+                    "the key '%s' is no parameter of %s; FILE:KEY picks one item of a file", key,
+                    tsvm_method_signature(c->method));
+        free(key);
+        return status;
+    }
+    return NULL;
+}
+
 static tsvm_status *add_operand(const request *asked, call *c, size_t parameter, const char *text,
-                                bool named) {
+                                enum origin origin) {
     reading how;
     tsvm_value *value = NULL;
     TRY(reading_for(asked, c->method, parameter, &how));
-    if (!named && !is_type(how.type, TSVM_STRING))
+    how.audio = &c->audio;
+    how.in_chunks = parameter == 0 && asked->flags[FLAG_CHUNK];
+    if (origin == UNNAMED && !is_type(how.type, TSVM_STRING))
         TRY(check_not_misnamed(c->method, text));
-    TRY(read_input(text, &how, &value));
-    bool spread = !named && holds_arguments(c, value, how.type);
-    tsvm_status *status = spread ? NULL : set_argument(asked, c, parameter, value);
+    TRY(origin == JSON_LINE ? json_decode(text, &value) : read_input(text, &how, &value));
+    bool spread = origin != NAMED && holds_arguments(c, value, how.type);
+    tsvm_status *status = spread || origin == NAMED ? NULL : check_keys(c, value, how.type);
+    if (!spread && !status)
+        status = set_argument(asked, c, parameter, value);
     for (size_t i = 0; spread && !status && i < tsvm_value_count(value); i++) {
         parameter_of_item(c, value, i, &parameter);
         status = set_argument(asked, c, parameter, tsvm_value_item(value, i));
@@ -102,32 +179,36 @@ static tsvm_status *add_operand(const request *asked, call *c, size_t parameter,
 }
 
 /* Gives it to the first parameter that has no argument yet. */
-static tsvm_status *add_unnamed(const request *asked, call *c, const char *text) {
+static tsvm_status *add_unnamed(const request *asked, call *c, const char *text,
+                                enum origin origin) {
     for (size_t i = 0; i < c->args.count; i++)
         if (!c->args.items[i])
-            return add_operand(asked, c, i, text, false);
+            return add_operand(asked, c, i, text, origin);
     TRY(check_not_misnamed(c->method, text));
     return failure(TSVM_ERR_ARGUMENT,
                    "the inputs are too many for %s; --each makes a call for each",
                    tsvm_method_signature(c->method));
 }
 
-tsvm_status *call_from_operands(const session *opened, const char *only, call *out) {
+tsvm_status *call_from_operands(const session *opened, const each_input *only, call *out) {
     const request *asked = opened->asked;
     TRY(tsvm_module_method(opened->module, asked->flags[FLAG_METHOD], &out->method));
     out->from_operands = true;
     for (size_t i = 0; i < tsvm_method_parameter_count(out->method); i++)
         TRY(values_add(&out->args, NULL));
-    size_t parameter;
+    size_t parameter = rate_parameter(out->method);
+    TRY(choose_rate(asked, operand_for(asked, out->method, parameter, !only), out));
     for (size_t i = 1; i < asked->operand_count; i++) {
         const char *text = named_value(out->method, asked->operands[i], &parameter);
         if (text)
-            TRY(add_operand(asked, out, parameter, text, true));
+            TRY(add_operand(asked, out, parameter, text, NAMED));
     }
     for (size_t i = 1; i < asked->operand_count && !only; i++)
         if (!named_value(out->method, asked->operands[i], &parameter))
-            TRY(add_unnamed(asked, out, asked->operands[i]));
-    return only ? add_unnamed(asked, out, only) : NULL;
+            TRY(add_unnamed(asked, out, asked->operands[i], UNNAMED));
+    if (only)
+        TRY(add_unnamed(asked, out, only->text, only->line ? JSON_LINE : UNNAMED));
+    return settle_rate(out);
 }
 
 static bool mentions(const char *message, tsvm_dtype dtype) {

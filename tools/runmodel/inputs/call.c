@@ -10,6 +10,8 @@
 void call_free(call *prepared) {
     values_free(&prepared->args);
     values_free(&prepared->names);
+    audio_close(prepared->audio.live);
+    prepared->audio.live = NULL;
 }
 
 static bool is_record(const tsvm_value *value) {

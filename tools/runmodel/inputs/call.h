@@ -1,6 +1,7 @@
 /* A method and its arguments, from a file of recorded calls or from the command line. */
 #pragma once
 
+#include "tools/runmodel/formats/formats.h"
 #include "tools/runmodel/session.h"
 #include "tools/runmodel/values.h"
 
@@ -13,6 +14,7 @@ typedef struct {
     bool from_operands;
     bool takes_gradients;
     const char *gradient_of; /* may be NULL */
+    audio_state audio;
 } call;
 
 void call_free(call *prepared);
