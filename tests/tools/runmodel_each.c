@@ -64,5 +64,6 @@ Test(runmodel_each, a_key_that_the_method_lacks_is_named) {
                "the key 'token_type_ids' is no parameter of forward(ids");
     expect_run(SAMPLE("typed.pt") "'{\"idz\": [1]}'", 1, "'idz'");
     expect_run(SAMPLE("tied.pt") "'{\"a\": 1, \"d\": 2}'", 1, "'d'");
+    expect_run(SAMPLE("mixed.pt2") "'extra={\"shft\": [1], \"times\": 2}'", 1, "the key 'shft'");
     expect_run(SAMPLE("mixed.pt2") "'pair={\"low\": [1], \"hi\": [2]}'", 1, "'hi' is no field");
 }

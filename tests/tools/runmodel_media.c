@@ -60,6 +60,17 @@ Test(runmodel_media, audio_is_decoded_and_resampled) {
     expect_run(ECHO MEDIA("tone.flac") "--sample-rate 2000000000", 1, "times apart");
 }
 
+Test(runmodel_media, an_unfinished_header_is_not_taken_for_silence) {
+    tsvm_text bytes = file_bytes(SAMPLES "pcm16.wav");
+    memset(bytes.bytes + 40, 0, 4);
+    put_file("a.wav", bytes.bytes, bytes.length);
+    expect_run(ECHO "a.wav", 1, "no samples");
+    memset(bytes.bytes + 40, 0xFF, 4);
+    put_file("a.wav", bytes.bytes, bytes.length);
+    expect_run(ECHO "a.wav", 0, "float32[2, 5]");
+    tsvm_text_free(&bytes);
+}
+
 Test(runmodel_media, the_methods_own_rate_is_true_of_its_audio) {
     expect_run(LISTENER MEDIA("tone.flac") "--json", 0, "[1600,16000]");
     expect_run(LISTENER MEDIA("tone.flac") "--json sr=8000", 0, "[800,8000]");
@@ -69,6 +80,7 @@ Test(runmodel_media, the_methods_own_rate_is_true_of_its_audio) {
     expect_run(LISTENER MEDIA("tone.flac") "sr=16000 --sample-rate 8000", 2, "'sr' is 16000");
     expect_run(LISTENER MEDIA("tone.flac") "'{\"sr\": 8000}'", 1, "--sample-rate 8000 resamples");
     expect_run(LISTENER "--json --each" MEDIA("tone.flac") SAMPLE("pcm16.wav"), 0, "[5,8000]");
+    expect_run(MEDIA("fixed.pt2") MEDIA("tone.flac"), 0, "float32[1, 800]");
     expect_run(LISTENER "ones:1x4", 1, "sr");
 }
 
@@ -97,6 +109,14 @@ Test(runmodel_media, a_pipe_is_answered_as_it_delivers) {
     cr_assert(file_holds("rest", "chunk 2: float32[1, 2]  [[0, 0]]"));
     expect_run(ECHO SAMPLE("pcm16.wav") "--chunk 2 --mono -o want.npy", 0, "");
     cr_assert(same_files("all.npy", "want.npy"));
+}
+
+Test(runmodel_media, an_mp3_from_a_pipe_may_have_a_tag_of_any_size) {
+    expect_script("{ printf 'ID3\\3\\0\\0\\0\\0\\177\\177'; head -c 16383 /dev/zero; } >short;"
+                  "{ printf 'ID3\\3\\0\\0\\0\\20\\0\\0'; head -c 262144 /dev/zero; } >long;"
+                  "for tag in short long; do cat $tag" MEDIA(
+                      "tone.mp3") "|" RUNMODEL ECHO "- --chunk 800 | grep -c chunk; done >out");
+    cr_assert(file_holds("out", "2\n2\n"));
 }
 
 Test(runmodel_media, a_pipe_gives_what_its_file_gives) {

@@ -181,9 +181,14 @@ static tsvm_status *add_items(values *keys, values *items, const tsvm_value *val
                               tsvm_dtype cast, int depth) {
     for (size_t i = 0; i < tsvm_value_count(value); i++) {
         const tsvm_value *key = tsvm_value_key(value, i);
+        target item = target_of_item(wanted, i, key);
+        /* With no spec it could not be told which member it is, and the call would blame its type.
+         */
+        if (*as_text(key) && wanted.spec && !item.spec && is_type(item.type, TSVM_UNION))
+            return failure(TSVM_ERR_VALUE, "the key '%s' is none that the model was exported with",
+                           as_text(key));
         TRY(keys ? add_key(keys, key, tsvm_type_item(wanted.type, 0)) : NULL);
-        TRY(add_item(items, tsvm_value_item(value, i), target_of_item(wanted, i, key), cast,
-                     depth));
+        TRY(add_item(items, tsvm_value_item(value, i), item, cast, depth));
     }
     return NULL;
 }

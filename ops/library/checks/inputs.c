@@ -55,16 +55,21 @@ static tsvm_status *expect_constant(const tsvm_op_call *call) {
 }
 
 static tsvm_status *expect_keys(const tsvm_op_call *call) {
-    const tsvm_dict *dict = call->args[0].dict;
+    tsvm_dict *dict = call->args[0].dict;
     const tsvm_value *keys = call->args + 2;
     size_t count = call->arg_count - 2;
     for (size_t at = 0; at < count; at++)
         if (!tsvm_dict_find(dict, keys[at]))
             return refuse("the key ", keys[at], " is missing");
-    if (dict->count <= count)
-        return NULL;
-    return tsvm_error(TSVM_ERR_VALUE, "expected a dict with %zu keys, but got one with %zu", count,
-                      dict->count);
+    for (size_t entry = 0; dict->count > count && entry < dict->count; entry++) {
+        tsvm_value key = tsvm_dict_entries(dict)[entry].key;
+        size_t at = 0;
+        while (at < count && !tsvm_key_equal(keys[at], key))
+            at++;
+        if (at == count)
+            return refuse("the key ", key, " is none that the model was exported with");
+    }
+    return NULL;
 }
 
 typedef enum { TENSOR, CONSTANT, KEYS } expectation;

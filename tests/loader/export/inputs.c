@@ -56,7 +56,7 @@ Test(exported_inputs, dtypes_ranks_and_containers_are_checked) {
     OK(tsvm_dict_set_named(batch, "extra", tsvm_retain(image)));
     FAILS(exported_call(&rig, 0), TSVM_ERR_TYPE, "'batch[\"extra\"]': expected List[Tensor]");
     OK(tsvm_dict_set_named(batch, "more", tsvm_retain(image)));
-    FAILS(exported_call(&rig, 0), TSVM_ERR_VALUE, "'batch': expected a dict with 2 keys");
+    FAILS(exported_call(&rig, 0), TSVM_ERR_VALUE, "is none that the model was exported with");
     tsvm_value key;
     OK(tsvm_string_new("image", strlen("image"), &key));
     tsvm_dict_remove(batch, tsvm_dict_find(batch, key));

@@ -57,15 +57,13 @@ static tsvm_status *feed(const feeder *f, const tsvm_value *whole) {
 
 static tsvm_status *feed_from_pipe(const feeder *f, tsvm_dtype dtype) {
     tsvm_status *status = NULL;
-    for (bool first = true, more = true; more && !status; first = false) {
+    for (bool more = true; more && !status;) {
         tsvm_value *frames, *cast = NULL;
         TRY(audio_read(f->prepared->audio.live, f->length, &frames));
         more = last_size(frames) > 0;
         status = conform_tensor(frames, dtype, &cast);
         if (!status && more)
             status = feed(f, cast);
-        if (!status && !more && first)
-            status = failure(TSVM_ERR_FORMAT, "the audio from the pipe has no samples");
         tsvm_value_free(cast);
         tsvm_value_free(frames);
     }

@@ -27,7 +27,7 @@ struct audio_reader {
     size_t channels, rate; /* of what it gives */
     soxr_t resampler;      /* NULL at the file's own rate */
     ARRAY(float) ready;    /* interleaved */
-    bool ended;
+    bool has_frames, ended;
 };
 
 /* An ID3 tag, or a frame of MPEG's layer III. */
@@ -43,9 +43,12 @@ static bool is_wave(buffer content, const char *mark) {
            memcmp((char *)content.bytes + 8, "WAVE", 4) == 0;
 }
 
-/* libsndfile seeks in the other formats. */
+/* libsndfile seeks in the other formats, and over an ID3 tag of 16 KB or more, such as a cover. */
 bool can_stream_audio(buffer content) {
-    return is_wave(content, "RIFF") || is_wave(content, "RIFX") || starts_with(content, "OggS");
+    bool long_tag = starts_with(content, "ID3") &&
+                    (content.size < 8 || memcmp((char *)content.bytes + 6, "\0", 2) != 0);
+    return is_wave(content, "RIFF") || is_wave(content, "RIFX") || starts_with(content, "OggS") ||
+           (is_mp3(content) && !long_tag);
 }
 
 bool is_audio(buffer content) {
@@ -138,6 +141,7 @@ static tsvm_status *read_block(audio_reader *s, size_t missing) {
         return failure(TSVM_ERR_FORMAT, "the audio is damaged: %s",
                        libsndfile.sf_strerror(s->file));
     s->ended = frames == 0;
+    s->has_frames |= frames > 0;
     if (s->channels < channels)
         average_channels(block, frames, channels);
     return s->resampler ? resample(s, block, frames) : keep(s, block, frames);
@@ -147,6 +151,9 @@ tsvm_status *audio_read(audio_reader *source, size_t most, tsvm_value **out) {
     size_t channels = source->channels, frames;
     while ((frames = source->ready.count / channels) < most && !source->ended)
         TRY(read_block(source, most - frames));
+    if (source->ended && !source->has_frames)
+        return failure(TSVM_ERR_FORMAT,
+                       "the audio has no samples, or its header says so, as an unfinished one may");
     frames = frames < most ? frames : most;
     TRY(tsvm_value_new_tensor(TSVM_FLOAT32, (int64_t[]){(int64_t)channels, (int64_t)frames}, 2,
                               NULL, out));

@@ -15,7 +15,7 @@ bool can_stream_audio(buffer content);
  * whether this succeeds or not. */
 tsvm_status *audio_open(int descriptor, bool mono, size_t *rate, audio_reader **out);
 /* The next frames, as float32 [channels, frames] from -1 to 1. They are fewer than `most` only at
- * the end. */
+ * the end. Audio with none at all is an error. */
 tsvm_status *audio_read(audio_reader *source, size_t most, tsvm_value **out);
 void audio_close(audio_reader *source);
 

@@ -34,7 +34,7 @@ tsvm_status *choose_rate(const request *asked, const char *operand, call *prepar
         return NULL;
     tsvm_value *spec;
     TRY(tsvm_method_parameter_spec(prepared->method, parameter, &spec));
-    size_t own = rate_in(tsvm_value_find(spec, "value"));
+    size_t own = int_at(spec, "fixed") ? rate_in(tsvm_value_find(spec, "value")) : 0;
     tsvm_value_free(spec);
     if (operand) {
         char *end;
