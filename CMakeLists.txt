@@ -7,6 +7,7 @@ project(tsvm VERSION ${version} DESCRIPTION "Runs PyTorch models from C" LANGUAG
 option(TSVM_BUILD_TOOLS "Build runmodel and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TSVM_BUILD_PYTHON "Build the extension module of the Python package" OFF)
 option(TSVM_BUILD_TESTS "Build the tests, which need Criterion" OFF)
+option(TSVM_INSTALL "Add the rules that install and package tsvm" ${PROJECT_IS_TOP_LEVEL})
 option(TSVM_WARNINGS_AS_ERRORS "Fail on any compiler warning" OFF)
 set(TSVM_SANITIZE "" CACHE STRING "Sanitizers to build with, as in address,undefined")
 

@@ -80,6 +80,8 @@ if(TSVM_CUDA)
   add_subdirectory(examples/cuda)
 endif()
 
+add_subdirectory(triton)
+
 if(TSVM_BUILD_PYTHON)
   add_subdirectory(python)
 endif()

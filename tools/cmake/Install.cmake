@@ -1,5 +1,4 @@
 # Installation and packages. No installed file names the prefix, so the tree may be moved.
-option(TSVM_INSTALL "Add the rules that install and package tsvm" ${PROJECT_IS_TOP_LEVEL})
 if(NOT TSVM_INSTALL)
   return()
 endif()

@@ -56,7 +56,7 @@ ORDER = """
 TOOLS_ORDER = """
     tools/support tools/image/include
     tools/image
-    tools/runmodel tools/examples tools/python/core
+    tools/runmodel tools/examples tools/python/core tools/triton
     tools/runmodel/outputs tools/examples/cuda
     tools/runmodel/formats
     tools/runmodel/table
