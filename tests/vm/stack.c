@@ -7,6 +7,7 @@
 #include "tests/support/scratch.h"
 #include "tests/support/script.h"
 #include "vm/base/limits.h"
+#include "vm/base/stack.h"
 
 TestSuite(stack, .init = scratch_enter, .fini = scratch_leave);
 
@@ -25,7 +26,7 @@ enum { LOOSENESS = 3 };
 #else
 enum { LOOSENESS = 1 };
 #endif
-enum { SMALL = (64 << 10) * LOOSENESS, LARGE = 8 << 20, GUARD = 64 << 10, PAINT = 0x5A };
+enum { SMALL = (64 << 10) * LOOSENESS, GUARD = 64 << 10, PAINT = 0x5A };
 
 static char *stack_low, *stack_high;
 
@@ -104,9 +105,11 @@ static void *measure_fixtures(void *unused) {
     return unused;
 }
 
+/* This stack is large enough for a call to stay on, but LAPACK, which needs more, leaves it as it
+ * leaves a small one. */
 Test(stack, every_recorded_call_fits_in_32_kb) {
     if (LOOSENESS == 1)
-        run_on_stack(LARGE, measure_fixtures, NULL);
+        run_on_stack(TSVM_STACK_FOR_CODE / 2, measure_fixtures, NULL);
     else
         cr_skip_test("frames are only bounded in an optimised build");
 }

@@ -91,7 +91,7 @@ static tsvm_status *open_once(void *unused) {
 
 tsvm_status *tsvm_lapack_open(void) {
     if (!has_tried)
-        TSVM_TRY(tsvm_with_stack(TSVM_STACK_FOR_VALUES, NULL, open_once, NULL));
+        TSVM_TRY(tsvm_with_stack(TSVM_STACK_FOR_CODE, NULL, open_once, NULL));
     if (library.is_open)
         return NULL;
     return tsvm_error(TSVM_ERR_UNSUPPORTED,
