@@ -20,5 +20,10 @@ tsvm_status *tsvm_find_gradients(tsvm_op_call *call, const tsvm_backward_request
 /* torch.autograd.backward: adds to `.grad` of every leaf. */
 tsvm_status *tsvm_accumulate_gradients(tsvm_op_call *call, const tsvm_backward_request *request);
 
+/* A copy of `x` whose gradient is divided on its way back, for a handler that is recording. As for
+ * PyTorch's embedding, a higher order takes no account of that division. */
+tsvm_status *tsvm_with_divided_gradient(tsvm_op_call *call, const tsvm_tensor *x,
+                                        const tsvm_tensor *divisors, tsvm_tensor **out);
+
 /* Makes a floating tensor that has no history a leaf. */
 tsvm_status *tsvm_make_leaf(tsvm_op_call *call, tsvm_tensor *tensor);

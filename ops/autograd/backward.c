@@ -67,9 +67,13 @@ static tsvm_status *add_root(backward_pass *pass, tsvm_tape_node **out) {
     TSVM_TRY(tsvm_scratch(call->exec, request->output_count, sizeof(tsvm_tensor *), &outputs));
     for (size_t i = 0; i < request->output_count; i++) {
         outputs[i] = request->outputs[i].tensor;
-        if (tsvm_is_tracked(call, outputs[i]) && !tsvm_has_derivatives(outputs[i]->dtype))
+        const tsvm_tape_node *history = tsvm_history_of(call->exec->tape, outputs[i]);
+        tsvm_dtype dtype = outputs[i]->dtype;
+        if (history && tsvm_has_derivatives(dtype))
+            dtype = history->layout.dtype;
+        if (history && !tsvm_has_derivatives(dtype))
             return tsvm_error(TSVM_ERR_UNSUPPORTED, "gradients of a %s tensor are not supported",
-                              tsvm_dtype_name(outputs[i]->dtype));
+                              tsvm_dtype_name(dtype));
     }
     TSVM_TRY(tsvm_new_node(call, NULL, outputs, request->output_count, 0, 0, out));
     for (size_t i = 0; i < request->output_count; i++)
@@ -312,8 +316,7 @@ static tsvm_status *accumulate_gradients(backward_pass *pass) {
     for (size_t at = 0; at < pass->nodes.count; at++) {
         tsvm_tape_node *node = pass->nodes.items[at];
         if (node->grad && node->flow.is_wanted && !pass->request->creates_graph)
-            TSVM_TRY(tsvm_map_put(&tape->last_writes, node->grad->storage, TSVM_BY_ADDRESS,
-                                  (void *)(uintptr_t)++tape->time));
+            TSVM_TRY(tsvm_note_write(tape, node->grad));
         TSVM_TRY(node->flow.is_wanted ? add_to_grad(pass->call, node) : NULL);
     }
     return NULL;

@@ -2,8 +2,9 @@
 #include "ops/autograd/derivatives.h"
 #include "ops/autograd/expression.h"
 
-/* A node saves each operand in its own slot, and then the result. */
-enum { RESULT = TSVM_MAX_OPERANDS, SLOTS, DEEPEST_STACK = 12 };
+/* A node saves each operand in its own slot, and then the result. Where that is then copied to a
+ * destination, it saves that too, since in PyTorch a later write there is an error. */
+enum { RESULT = TSVM_MAX_OPERANDS, DESTINATION, SLOTS, DEEPEST_STACK = 12 };
 
 static int operand_count(tsvm_formula formula) {
     return tsvm_formulas[formula].inputs + tsvm_formulas[formula].parameters;
@@ -47,6 +48,7 @@ static tsvm_status *formula_backward(tsvm_op_call *call, tsvm_tape_node *node,
         wanted += tsvm_wants(node, k);
         slots |= tsvm_wants(node, k) ? slots_read(tsvm_derivative_of(formula, (int)k), &steps) : 0;
     }
+    slots |= (slots >> RESULT & 1) << DESTINATION;
     for (int slot = 0; slot < SLOTS; slot++)
         if (slots >> slot & 1)
             TSVM_TRY(tsvm_load_saved(call, node, slot, &saved[slot]));
@@ -69,6 +71,17 @@ static tsvm_status *formula_backward(tsvm_op_call *call, tsvm_tape_node *node,
         TSVM_TRY(tsvm_pass_expression(call, node, k, e));
     }
     return NULL;
+}
+
+/* As in y.mul_(y). Like PyTorch, an operator keeps a copy only of the argument that it writes. */
+static bool is_overwritten_argument(const tsvm_op_call *call, tsvm_value operand) {
+    if (!call->destination || operand.kind != TSVM_TENSOR ||
+        operand.tensor->storage != call->destination->storage)
+        return false;
+    for (uint32_t i = 1; i < call->arg_count; i++)
+        if (call->args[i].kind == TSVM_TENSOR && call->args[i].tensor == operand.tensor)
+            return true;
+    return false;
 }
 
 /* Gives NULL where there is nothing to record. */
@@ -94,9 +107,15 @@ static tsvm_status *begin_formula(tsvm_op_call *call, tsvm_formula formula,
                            sizeof formula, out));
     *(tsvm_formula *)(*out)->details = formula;
     (*out)->is_elementwise = true;
-    for (int k = 0; k < count; k++)
-        if (*slots >> k & 1)
-            TSVM_TRY(tsvm_save(call, *out, k, operands[k]));
+    for (int k = 0; k < count; k++) {
+        if (!(*slots >> k & 1))
+            continue;
+        TSVM_TRY(tsvm_save(call, *out, k, operands[k]));
+        if (k > 0 && is_overwritten_argument(call, operands[k])) {
+            (*out)->saved[k].is_never_copied = true;
+            (*out)->saved[k].time = 0; /* before the write, which has been noted already */
+        }
+    }
     return NULL;
 }
 
@@ -122,6 +141,7 @@ tsvm_status *tsvm_record_formula(tsvm_op_call *call, tsvm_formula formula,
     tsvm_tensor *destination = call->destination;
     tsvm_tape_node *node;
     unsigned slots = 0;
+    bool is_for_destination = destination && last;
     TSVM_TRY(begin_formula(call, formula, operands, &slots, &node));
     /* Otherwise the result is fresh, and its copy into the destination is recorded. */
     if (destination)
@@ -137,5 +157,11 @@ tsvm_status *tsvm_record_formula(tsvm_op_call *call, tsvm_formula formula,
         return NULL;
     TSVM_TRY(*out == destination ? tsvm_attach_in_place(call, node, destination)
                                  : tsvm_attach(call, node, *out));
-    return slots >> RESULT & 1 ? tsvm_save_tensor(call, node, RESULT, *out) : NULL;
+    if (!(slots >> RESULT & 1))
+        return NULL;
+    if (is_for_destination && *out != destination) {
+        TSVM_TRY(tsvm_save_tensor(call, node, DESTINATION, destination));
+        node->saved[DESTINATION].is_never_copied = true;
+    }
+    return tsvm_save_tensor(call, node, RESULT, *out);
 }

@@ -1,4 +1,5 @@
 /* Gathers and scatters. Each is the other's derivative, with the same selection. */
+#include "ops/autograd/autograd.h"
 #include "ops/autograd/nodes.h"
 #include "ops/tensor/gather.h"
 #include "ops/tensor/reduce.h"
@@ -87,6 +88,29 @@ tsvm_status *tsvm_record_gather(tsvm_op_call *call, const tsvm_pairs *selection,
     node->view = tsvm_tape_retain(tsvm_variable_of(tape, table)->view);
     TSVM_TRY(save_region(call, node, selection, &base->layout, TSVM_COMBINE_ASSIGN));
     return tsvm_attach_in_place(call, node, target);
+}
+
+static tsvm_status *divided_backward(tsvm_op_call *call, tsvm_tape_node *node,
+                                     tsvm_tensor *gradient) {
+    tsvm_tensor *divisors, *divided;
+    tsvm_tape_node *step;
+    TSVM_TRY(tsvm_load_tensor(call, node, 0, &divisors));
+    TSVM_TRY(TSVM_UNRECORDED(call, tsvm_binary(call, TSVM_MAP_DIV, gradient, divisors, &divided)));
+    if (tsvm_is_recording(call) && tsvm_is_tracked(call, gradient)) {
+        TSVM_TRY(tsvm_new_node(call, tsvm_identity_backward, (const tsvm_tensor *[]){gradient}, 1,
+                               0, 0, &step));
+        TSVM_TRY(tsvm_attach(call, step, divided));
+    }
+    return tsvm_pass(call, node, 0, divided);
+}
+
+tsvm_status *tsvm_with_divided_gradient(tsvm_op_call *call, const tsvm_tensor *x,
+                                        const tsvm_tensor *divisors, tsvm_tensor **out) {
+    tsvm_tape_node *node;
+    TSVM_TRY(tsvm_new_node(call, divided_backward, &x, 1, 1, 0, &node));
+    TSVM_TRY(tsvm_save_tensor(call, node, 0, divisors));
+    TSVM_TRY(TSVM_UNRECORDED(call, tsvm_clone(call, x, out)));
+    return tsvm_attach(call, node, *out);
 }
 
 /* What the node's selection picks from a tensor of its sizes. */

@@ -138,7 +138,8 @@ tsvm_status *tsvm_protect_saved(tsvm_op_call *call, const tsvm_tensor *target) {
         tsvm_tape_node *node = tape->fresh.items[i];
         for (uint32_t slot = 0; slot < node->saved_count; slot++) {
             tsvm_value value = node->saved[slot].value;
-            if (value.kind == TSVM_TENSOR && value.tensor->storage == target->storage)
+            if (value.kind == TSVM_TENSOR && value.tensor->storage == target->storage &&
+                !node->saved[slot].is_never_copied)
                 TSVM_TRY(copy_saved(call, node, (int)slot));
         }
     }
@@ -156,9 +157,7 @@ tsvm_status *tsvm_load_saved(tsvm_op_call *call, const tsvm_tape_node *node, int
     *out = saved->value;
     if (out->kind != TSVM_TENSOR || out->ref->sealed)
         return NULL;
-    const tsvm_map *writes = &call->exec->tape->last_writes;
-    if (writes->count > 0 &&
-        (uintptr_t)tsvm_map_get(writes, out->tensor->storage, TSVM_BY_ADDRESS) > saved->time)
+    if (tsvm_last_write(call->exec->tape, out->tensor) > saved->time)
         return tsvm_error(TSVM_ERR_VALUE,
                           "one of the variables needed for gradient computation has been modified "
                           "by an inplace operation: the %s that %s saved",

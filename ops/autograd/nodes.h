@@ -71,6 +71,8 @@ static inline bool tsvm_wants(const tsvm_tape_node *node, size_t input) {
  * the device become the input's. */
 tsvm_status *tsvm_pass(tsvm_op_call *call, const tsvm_tape_node *node, size_t input,
                        tsvm_tensor *gradient);
+/* The rule of a node whose value is its one input. */
+tsvm_backward_fn tsvm_identity_backward;
 tsvm_status *tsvm_pass_zeros(tsvm_op_call *call, const tsvm_tape_node *node, size_t input);
 /* Replaces a gradient of the node by one that has the node's strides, and may be written. */
 tsvm_status *tsvm_make_writable(tsvm_op_call *call, const tsvm_tape_node *node,

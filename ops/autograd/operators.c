@@ -1,6 +1,8 @@
 /* What happens around each operator of a call that has a tape. */
 #include "ops/autograd/autograd.h"
 #include "ops/autograd/nodes.h"
+#include "ops/autograd/view_rules.h"
+#include "vm/value/sparse.h"
 
 /* The tensors of an argument or a result. An operator on containers in general has none: it passes
  * tensors along as they are, and must not cost their number. */
@@ -46,9 +48,20 @@ static bool is_written(const argument_walk *walk) {
            tsvm_written_arguments(walk->call) >> (walk->next_argument - 1) & 1;
 }
 
+/* The history of a sparse tensor is that of its values. Any other stays as it is. */
+static tsvm_status *take_values(tsvm_op_call *call, tsvm_tensor **x) {
+    if (!tsvm_is_sparse(*x))
+        return NULL;
+    TSVM_TRY(tsvm_alias(call, *x, x));
+    tsvm_drop_coordinates(*x);
+    return NULL;
+}
+
 tsvm_status *tsvm_make_leaf(tsvm_op_call *call, tsvm_tensor *tensor) {
+    tsvm_tensor *values = tensor;
+    TSVM_TRY(take_values(call, &values));
     /* Each element has a gradient of its own, so it needs memory of its own. */
-    if (tsvm_may_overlap_itself(tensor)) {
+    if (tsvm_may_overlap_itself(values)) {
         tsvm_tensor *copy;
         tsvm_device device = call->device;
         call->device = tsvm_device_of(tensor);
@@ -59,29 +72,37 @@ tsvm_status *tsvm_make_leaf(tsvm_op_call *call, tsvm_tensor *tensor) {
     tsvm_tape_node *leaf;
     TSVM_TRY(tsvm_new_node(call, NULL, NULL, 0, 0, 0, &leaf));
     leaf->is_leaf = tensor->requires_grad = true;
-    tsvm_set_layout(leaf, tensor);
+    tsvm_set_layout(leaf, values);
     return tsvm_give_variable(call->exec->tape, tensor, leaf, NULL);
 }
 
-/* A tensor that came with requires_grad becomes a leaf when it is first used. */
-static tsvm_status *admit_arguments(tsvm_op_call *call, bool *is_tracked) {
+/* A tensor that came with requires_grad becomes a leaf when it is first used. `stale` gets any view
+ * that a write has made unfit for a gradient. */
+static tsvm_status *admit_arguments(tsvm_op_call *call, bool *is_tracked, tsvm_view_kind *stale) {
     tsvm_tape *tape = call->exec->tape;
     argument_walk walk = {call};
     for (tsvm_tensor *x; (x = next_tensor(&walk));) {
         if (x->requires_grad && !x->ref.sealed && !tsvm_history_of(tape, x) &&
             tsvm_dtype_category(x->dtype) >= TSVM_FLOATING_DTYPE)
             TSVM_TRY(tsvm_make_leaf(call, x));
-        const tsvm_tape_node *history = tsvm_history_of(tape, x);
-        *is_tracked |= history != NULL;
-        if (!is_written(&walk) || call->op->flags & TSVM_OP_SEES_HISTORY)
+        *is_tracked |= tsvm_history_of(tape, x) != NULL;
+        if (!*stale)
+            *stale = tsvm_stale_view_kind(tape, x);
+    }
+    return NULL;
+}
+
+static tsvm_status *admit_writes(tsvm_op_call *call, bool is_tracked) {
+    argument_walk walk = {call};
+    for (tsvm_tensor *x; (call->op->written | call->op->updated) && (x = next_tensor(&walk));) {
+        if (!is_written(&walk))
             continue;
-        if (history && history->is_leaf && call->exec->grad_enabled)
-            return tsvm_error(TSVM_ERR_VALUE,
-                              "%s leaf Variable that requires grad is being used in an in-place "
-                              "operation",
-                              x->requires_grad ? "a" : "a view of a");
-        TSVM_TRY(tsvm_map_put(&tape->last_writes, x->storage, TSVM_BY_ADDRESS,
-                              (void *)(uintptr_t)++tape->time));
+        /* An empty batch leaves running statistics alone. */
+        if (!call->op->written && tsvm_numel(tsvm_arg_tensor(call, 0)) == 0)
+            return NULL;
+        if (call->exec->grad_enabled)
+            TSVM_TRY(tsvm_check_write(call, x, is_tracked));
+        TSVM_TRY(tsvm_note_write(call->exec->tape, x));
     }
     return NULL;
 }
@@ -118,6 +139,8 @@ static tsvm_status *prepare_refusal(tsvm_op_call *call, tsvm_tape_node **out) {
         *input = tsvm_tape_retain(tsvm_history_of(call->exec->tape, x));
         if (*input && !tsvm_has_derivatives(x->dtype))
             *blamed = x->dtype;
+        else if (*input && !tsvm_has_derivatives((*input)->layout.dtype))
+            *blamed = (*input)->layout.dtype; /* as for the real part of a complex tensor */
     }
     return NULL;
 }
@@ -246,25 +269,7 @@ static tsvm_status *run_recording(tsvm_op_call *call) {
 
 /* ---- Views --------------------------------------------------------------------------------- */
 
-/* A view gets a name, so that the gradient for it can be told from that for its base. */
-static tsvm_status *name_view(tsvm_op_call *call, tsvm_tensor *view) {
-    tsvm_tape *tape = call->exec->tape;
-    tsvm_tape_node *name;
-    if (!call->exec->grad_enabled)
-        return tsvm_give_variable(tape, view, NULL, NULL);
-    TSVM_TRY(tsvm_tape_add(tape, 0, 0, 0, &name));
-    name->view = tsvm_tape_retain(tsvm_variable_of(tape, view)->view);
-    tsvm_tape_variable *base = tsvm_variable_share(tsvm_base_of(tape, view));
-    tsvm_status *status = tsvm_give_variable(tape, view, NULL, name);
-    if (status)
-        tsvm_variable_release(base);
-    else
-        view->variable->base = base;
-    return status;
-}
-
 static tsvm_status *note_views(tsvm_op_call *call) {
-    const tsvm_tape *tape = call->exec->tape;
     for (uint32_t r = 0; r < call->result_count; r++) {
         size_t count;
         tsvm_value *items = tensors_in(&call->op->schema.results[r], &call->results[r], &count);
@@ -273,25 +278,28 @@ static tsvm_status *note_views(tsvm_op_call *call) {
             if (items[i].kind != TSVM_TENSOR || !tsvm_ref_is_unique(&x->ref) ||
                 tsvm_ref_is_unique(&x->storage->ref))
                 continue;
-            const tsvm_tape_node *history = tsvm_history_of(tape, x);
-            x->requires_grad = false;
-            if (history && history->time < tape->operator_start)
-                TSVM_TRY(name_view(call, x));
+            TSVM_TRY(tsvm_note_view(call, x));
         }
     }
     return NULL;
 }
 
+/* Whether a gradient could flow through the results, as it can't through sizes or comparisons. */
+static bool gives_inexact_tensor(const tsvm_op_call *call) {
+    for (uint32_t r = 0; r < call->result_count; r++) {
+        size_t count;
+        tsvm_value *items = tensors_in(&call->op->schema.results[r], &call->results[r], &count);
+        if (count > 0 && is_inexact_tensor(items[0]))
+            return !makes_from_nothing(call->op);
+    }
+    return false;
+}
+
 /* ---- The table ----------------------------------------------------------------------------- */
 
-static tsvm_status *run_outermost(tsvm_op_call *call) {
+static tsvm_status *run_admitted(tsvm_op_call *call, bool is_tracked, size_t mark) {
     tsvm_exec *exec = call->exec;
     tsvm_tape *tape = exec->tape;
-    size_t mark = tsvm_exec_mark(exec);
-    bool is_tracked = false;
-    TSVM_TRY(admit_arguments(call, &is_tracked));
-    if (call->op->flags & TSVM_OP_SEES_HISTORY)
-        return run_handler(call);
     if (is_tracked && exec->grad_enabled) {
         tsvm_tape_node *refusal;
         TSVM_TRY(prepare_refusal(call, &refusal));
@@ -312,6 +320,20 @@ static tsvm_status *run_outermost(tsvm_op_call *call) {
     return note_views(call);
 }
 
+static tsvm_status *run_outermost(tsvm_op_call *call) {
+    size_t mark = tsvm_exec_mark(call->exec);
+    bool is_tracked = false;
+    tsvm_view_kind stale = TSVM_VIEW_WRITABLE;
+    TSVM_TRY(admit_arguments(call, &is_tracked, &stale));
+    if (call->op->flags & TSVM_OP_SEES_HISTORY)
+        return run_handler(call);
+    TSVM_TRY(admit_writes(call, is_tracked));
+    TSVM_TRY(run_admitted(call, is_tracked, mark));
+    return stale && call->exec->grad_enabled && gives_inexact_tensor(call)
+               ? tsvm_refuse_view(stale, "its base or another view of its base has been")
+               : NULL;
+}
+
 static tsvm_status *run_operator(tsvm_op_call *call) {
     tsvm_exec *exec = call->exec;
     tsvm_tape *tape = exec->tape;
@@ -328,7 +350,8 @@ static tsvm_status *run_operator(tsvm_op_call *call) {
     return status;
 }
 
-static tsvm_status *move_backward(tsvm_op_call *call, tsvm_tape_node *node, tsvm_tensor *gradient) {
+tsvm_status *tsvm_identity_backward(tsvm_op_call *call, tsvm_tape_node *node,
+                                    tsvm_tensor *gradient) {
     return tsvm_pass(call, node, 0, gradient);
 }
 
@@ -339,12 +362,15 @@ static tsvm_status *note_move(tsvm_op_call *call, const tsvm_tensor *original, t
     int64_t extent;
     tsvm_tensor *from = (tsvm_tensor *)original, *to = moved;
     tsvm_tape_node *node;
-    if (!tsvm_is_dense(original)) {
+    TSVM_TRY(take_values(call, &from));
+    TSVM_TRY(take_values(call, &to));
+    if (!tsvm_is_dense(from)) {
         TSVM_TRY(tsvm_layout_extent(moved->rank, moved->size, moved->stride, &extent));
         TSVM_TRY(tsvm_as_strided(call, original, 1, &extent, NULL, original->offset, &from));
         TSVM_TRY(tsvm_as_strided(call, moved, 1, &extent, NULL, moved->offset, &to));
     }
-    TSVM_TRY(tsvm_new_node(call, move_backward, (const tsvm_tensor *[]){from}, 1, 0, 0, &node));
+    TSVM_TRY(
+        tsvm_new_node(call, tsvm_identity_backward, (const tsvm_tensor *[]){from}, 1, 0, 0, &node));
     return tsvm_attach_in_place(call, node, to);
 }
 

@@ -74,8 +74,9 @@ tsvm_status *tsvm_select_elements(tsvm_op_call *call, const tsvm_tensor *x, int 
                                   const tsvm_tensor *index, tsvm_index_rule rule,
                                   tsvm_pairs *selection) {
     if (tsvm_numel(index) == 0) {
-        tsvm_select_all(selection, index);
-        selection->dtype = x->dtype;
+        tsvm_start_selection(selection, x, NULL);
+        for (int d = 0; d < index->rank; d++)
+            TSVM_TRY(tsvm_add_selection_dim(selection, index->size[d], 0, 0));
         return NULL;
     }
     bool fits = tsvm_max(index->rank, 1) == tsvm_max(x->rank, 1);
@@ -173,6 +174,11 @@ tsvm_status *tsvm_begin_writing(tsvm_op_call *call, tsvm_combine combine, tsvm_t
     if (x != call->destination)
         return tsvm_clone(call, x, target);
     *target = x;
+    if (tsvm_is_recording(call) && tsvm_may_overlap(x, *source) &&
+        (x == *source || (tsvm_is_dense(x) && tsvm_is_dense(*source))))
+        return tsvm_error(TSVM_ERR_VALUE,
+                          "some elements of the written tensor and of the source lie at the same "
+                          "memory location; clone the source first");
     return tsvm_may_overlap(x, *source) ? tsvm_clone(call, *source, source) : NULL;
 }
 

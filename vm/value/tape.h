@@ -20,6 +20,7 @@ typedef struct {
     tsvm_value value;
     tsvm_tape_node *node, *view; /* those of its variable */
     bool is_result;              /* `node` is then the one that saved it, and is not counted */
+    bool is_never_copied;        /* a write to it is an error, even by the operator that saved it */
     uint64_t time;
 } tsvm_saved;
 
@@ -53,6 +54,14 @@ struct tsvm_tape_node {
     tsvm_tensor layout; /* only its dtype, sizes, strides and offset */
 };
 
+/* PyTorch lets neither a view of these kinds nor its base be written while the view is in use. */
+typedef enum {
+    TSVM_VIEW_WRITABLE,
+    TSVM_VIEW_OF_SEVERAL, /* from unbind, split or chunk */
+    TSVM_VIEW_WITHOUT_GRAD,
+    TSVM_VIEW_CUT_OFF, /* the same, of a tensor that had a history */
+} tsvm_view_kind;
+
 /* The history that a tensor shares with its views. Each view is a region of the node's layout, so a
  * write through one gives them all a new node. It hangs on a tensor, and passes to the views made
  * from that; or on a storage, for all tensors over it that have none of their own. */
@@ -65,6 +74,9 @@ struct tsvm_tape_variable {
     tsvm_tape_node *view;
     tsvm_storage *storage; /* that it hangs on, or NULL; not counted */
     uint64_t exposed_at;   /* the start of the latest operator that exposed it */
+    tsvm_view_kind view_kind;
+    uint64_t viewed_at;     /* when a view that is not writable was made */
+    bool defers_to_storage; /* it is only there for those two */
     tsvm_tape_variable *next, **link;
 };
 
@@ -104,11 +116,23 @@ tsvm_status *tsvm_give_variable(tsvm_tape *tape, tsvm_tensor *tensor, tsvm_tape_
                                 tsvm_tape_node *view);
 tsvm_status *tsvm_give_storage_variable(tsvm_tape *tape, tsvm_storage *storage);
 
+/* The time of the latest write to a tensor's storage, or 0. */
+static inline uint64_t tsvm_last_write(const tsvm_tape *tape, const tsvm_tensor *tensor) {
+    const tsvm_map *writes = &tape->last_writes;
+    return writes->count ? (uintptr_t)tsvm_map_get(writes, tensor->storage, TSVM_BY_ADDRESS) : 0;
+}
+static inline tsvm_status *tsvm_note_write(tsvm_tape *tape, const tsvm_tensor *tensor) {
+    return tsvm_map_put(&tape->last_writes, tensor->storage, TSVM_BY_ADDRESS,
+                        (void *)(uintptr_t)++tape->time);
+}
+
 /* NULL where it has none on this tape. */
 static inline tsvm_tape_variable *tsvm_variable_of(const tsvm_tape *tape,
                                                    const tsvm_tensor *tensor) {
     tsvm_tape_variable *own = tensor->variable, *shared = tensor->storage->variable;
-    return own && own->tape == tape ? own : shared && shared->tape == tape ? shared : NULL;
+    if (own && own->tape == tape && !own->defers_to_storage)
+        return own;
+    return shared && shared->tape == tape ? shared : NULL;
 }
 
 static inline tsvm_tape_variable *tsvm_base_of(const tsvm_tape *tape, const tsvm_tensor *tensor) {

@@ -1,4 +1,6 @@
 /* Lookups of rows in a table, and one-hot codes. */
+#include "ops/autograd/autograd.h"
+#include "ops/autograd/nodes.h"
 #include "ops/compute/cpu/bags.h"
 #include "ops/compute/primitives/weights.h"
 #include "ops/tensor/gather.h"
@@ -24,9 +26,7 @@ static tsvm_status *weigh_gradients(tsvm_op_call *call, tsvm_tensor **rows) {
         TSVM_TRY(tsvm_tally(call, factors, index, NULL));
         TSVM_TRY(tsvm_unsqueeze(call, factors, 1, &factors));
         TSVM_TRY(look_up(call, factors, index, TSVM_FROM_START, &(tsvm_pairs){0}, &factors));
-        TSVM_TRY(tsvm_binary(call, TSVM_MAP_SUB, *rows, fixed, rows));
-        TSVM_TRY(tsvm_binary(call, TSVM_MAP_DIV, *rows, factors, rows));
-        TSVM_TRY(tsvm_binary(call, TSVM_MAP_ADD, *rows, fixed, rows));
+        TSVM_TRY(tsvm_with_divided_gradient(call, *rows, factors, rows));
     }
     if (tsvm_arg_int(call, 2) < 0)
         return NULL;
@@ -277,6 +277,9 @@ static tsvm_status *op_embedding_bag(tsvm_op_call *call) {
     tsvm_tensor *index, *result;
     TSVM_TRY(tsvm_expect_rank(weight, "weight", 2, 2));
     TSVM_TRY(tsvm_flatten(call, tsvm_arg_tensor(call, 1), 0, -1, &index));
+    /* No rule accounts for scale_grad_by_freq, so with it a gradient for the table is an error. */
+    if (tsvm_is_recording(call) && tsvm_arg_bool(call, 3) && tsvm_is_tracked(call, weight))
+        TSVM_TRY(tsvm_give_up(call));
     TSVM_TRY(fill_bags_at_once(call, index, bags, merges[mode], &result));
     if (!result)
         TSVM_TRY(fill_bags_in_steps(call, index, bags, merges[mode], &result));

@@ -6,6 +6,7 @@
 #include "ops/compute/primitives/norm.h"
 #include "ops/compute/primitives/primitives.h"
 #include "ops/tensor/map.h"
+#include "ops/tensor/record.h"
 #include "ops/tensor/reduce.h"
 #include "ops/tensor/views.h"
 
@@ -45,7 +46,7 @@ static tsvm_status *move_towards(tsvm_op_call *call, const tsvm_tensor *running,
                              tsvm_of_float(momentum)};
     TSVM_TRY(tsvm_elementwise(call, TSVM_MAP_LERP, operands, 3, &moved));
     TSVM_TRY(tsvm_prepare_write(tsvm_of_tensor(running)));
-    return tsvm_copy_into(call, running, moved);
+    return TSVM_UNRECORDED(call, tsvm_copy_into(call, running, moved));
 }
 
 /* Gives the mean and the biased variance over `dims`. Running statistics move towards their

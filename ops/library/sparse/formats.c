@@ -1,6 +1,8 @@
 /* Making sparse tensors, converting them, and reading their parts. */
+#include "ops/autograd/nodes.h"
 #include "ops/library/sparse/entries.h"
 #include "ops/tensor/options.h"
+#include "ops/tensor/record.h"
 
 static int find_argument(const tsvm_op_call *call, tsvm_type_kind kind, uint32_t mark) {
     for (uint32_t at = 0; at < call->arg_count; at++) {
@@ -83,6 +85,9 @@ static tsvm_status *op_to_sparse(tsvm_op_call *call) {
                           layout);
     if (tsvm_is_sparse(x) && x->sparse.layout == layout)
         return tsvm_return_tensor(call, x);
+    /* PyTorch gives the zeros that are left out a gradient too, after some operators. */
+    if (!tsvm_is_sparse(x) && tsvm_is_recording(call))
+        TSVM_TRY(tsvm_give_up(call));
     TSVM_TRY(tsvm_find_entries(call, x, call->op->variant == TSVM_COO ? dims : x->rank - dims,
                                &entries));
     TSVM_TRY(tsvm_coalesce(call, &entries, layout));
@@ -133,7 +138,7 @@ static tsvm_status *op_dims(tsvm_op_call *call) {
 }
 
 /* Bits of a variant, beside the layout that is expected, or 0 for any. */
-enum { VALUES = 8, OFFSETS = 16, ONCE_COALESCED = 32 };
+enum { VALUES = 8, OFFSETS = 16, ONCE_COALESCED = 32, DETACHED = 64 };
 
 /* Indices are a copy, since the coordinates were checked. */
 static tsvm_status *op_part(tsvm_op_call *call) {
@@ -143,6 +148,8 @@ static tsvm_status *op_part(tsvm_op_call *call) {
     TSVM_TRY(arg_entries(call, asked % VALUES, &entries));
     if (asked & ONCE_COALESCED && entries.format.layout == TSVM_COO && !entries.format.is_coalesced)
         return tsvm_error(TSVM_ERR_VALUE, "the tensor is not coalesced; call coalesce() first");
+    if (asked & DETACHED)
+        TSVM_TRY(tsvm_detached(call, entries.values, &entries.values));
     if (asked & VALUES)
         return tsvm_return_tensor(call, entries.values);
     TSVM_TRY(tsvm_write_indices(tsvm_arg_tensor(call, 0), &offsets, &indices));
@@ -217,7 +224,7 @@ const tsvm_op_def tsvm_sparse_ops[] = {
     {"aten::dense_dim(Tensor self) -> int", op_dims, TAKES, true},
     {"aten::_dimV(Tensor self) -> int", op_dims, TAKES, true},
     {"aten::values(Tensor(a) self) -> Tensor(a)", op_part, TAKES, VALUES | ONCE_COALESCED},
-    {"aten::_values(Tensor(a) self) -> Tensor(a)", op_part, TAKES, VALUES | TSVM_COO},
+    {"aten::_values(Tensor(a) self) -> Tensor(a)", op_part, TAKES, VALUES | DETACHED | TSVM_COO},
     {"aten::indices(Tensor(a) self) -> Tensor(a)", op_part, TAKES, TSVM_COO | ONCE_COALESCED},
     {"aten::_indices(Tensor(a) self) -> Tensor(a)", op_part, TAKES, TSVM_COO},
     {"aten::crow_indices(Tensor(a) self) -> Tensor(a)", op_part, TAKES, TSVM_CSR | OFFSETS},

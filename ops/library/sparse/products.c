@@ -36,7 +36,8 @@ static tsvm_status *merge_rows(tsvm_op_call *call, const tsvm_tensor *values, ts
         return tsvm_merge_into(call, &selection, terms, merge, false, out);
     }
     size_t mark = tsvm_exec_mark(call->exec);
-    for (int64_t first = 0; first < count; first += piece) {
+    /* With no entries there is still one piece, by which the result depends on the factors. */
+    for (int64_t first = 0; first < tsvm_max(count, 1); first += piece) {
         TSVM_TRY(weigh_rows(call, values, columns, dense, first, tsvm_min(piece, count - first),
                             &terms));
         TSVM_TRY(tsvm_narrow(call, rows, 0, first, terms->size[0], &places));

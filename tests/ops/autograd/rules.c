@@ -81,6 +81,7 @@ Test(autograd, a_missing_derivative_is_named) {
                  "the derivative of aten::");
     expect_error(X SLOPE("torch.add(x, torch.nextafter(x, x))"),
                  "the derivative of aten::nextafter is not supported");
+    expect_error(X SLOPE("torch.add(x, torch.real(torch.fft_fft(x)))"), "complex64");
     expect_error(X SLOPE("torch.to(torch.mul(torch.to(x, 5), 2), 6)"), "float16");
     expect_result(X "y = torch.nextafter(x, x)\n" SLOPE("torch.mul(x, torch.detach(y))"),
                   "float32[3]{-1., 0., 2.}");
