@@ -8,7 +8,7 @@
 #include "ops/tensor/map.h"
 #include "ops/tensor/record.h"
 #include "ops/tensor/views.h"
-#include "vm/value/tape.h"
+#include "vm/device/tape.h"
 
 /* ---- Recording ----------------------------------------------------------------------------- */
 

@@ -3,8 +3,8 @@
  */
 #pragma once
 
+#include "vm/device/tape.h"
 #include "vm/operator/call.h"
-#include "vm/value/tape.h"
 
 tsvm_backward_fn tsvm_inverse_backward, tsvm_det_backward, tsvm_logdet_backward,
     tsvm_slogdet_backward, tsvm_solve_backward, tsvm_solve_triangular_backward,

@@ -1,8 +1,8 @@
 /* Which views a model has made, and the writes that PyTorch refuses while gradients are on. */
 #pragma once
 
+#include "vm/device/tape.h"
 #include "vm/operator/call.h"
-#include "vm/value/tape.h"
 
 /* Takes a result of the running operator that shares its storage. */
 tsvm_status *tsvm_note_view(tsvm_op_call *call, tsvm_tensor *view);

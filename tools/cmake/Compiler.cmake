@@ -18,6 +18,16 @@ set(tsvm_frame_limit "")
 if(NOT TSVM_SANITIZE)
   set(tsvm_frame_limit $<$<CONFIG:Release,RelWithDebInfo,MinSizeRel>:-Wframe-larger-than=18432>)
 endif()
+# The tables of operators hold thousands of pointers, whose relocations pack into a fiftieth of the
+# room. Only glibc from 2.36 on reads them so.
+include(CheckCSourceCompiles)
+set(CMAKE_REQUIRED_LINK_OPTIONS -Wl,--fatal-warnings,-z,pack-relative-relocs)
+check_c_source_compiles("#include <features.h>
+  _Static_assert(__GLIBC_PREREQ(2, 36), \"\"); int main(void) { return 0; }" TSVM_PACKS_RELOCATIONS)
+unset(CMAKE_REQUIRED_LINK_OPTIONS)
+if(TSVM_PACKS_RELOCATIONS)
+  add_link_options(-Wl,-z,pack-relative-relocs)
+endif()
 if(TSVM_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()

@@ -41,6 +41,13 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU)
     COMPILE_OPTIONS "-fno-gcse;-fno-crossjumping;-fno-tree-slp-vectorize")
 endif()
 
+# Front ends and passes run once, so their code is laid out for size and not for loops.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+  file(GLOB_RECURSE loader_sources CONFIGURE_DEPENDS loader/*.c)
+  set_source_files_properties(${loader_sources} PROPERTIES
+    COMPILE_OPTIONS "-falign-functions=1;-falign-jumps=1;-freorder-blocks-algorithm=simple")
+endif()
+
 # Every allocation reads a thread-local variable. The initial-exec model can make dlopen fail, and the
 # usual one calls __tls_get_addr; descriptors do neither. Before glibc 2.40 their slow path on x86-64
 # overwrites vector registers, so the file uses none.

@@ -7,8 +7,8 @@
 #include "vm/api/handles.h"
 #include "vm/base/fork.h"
 #include "vm/base/options.h"
+#include "vm/device/tape.h"
 #include "vm/runtime/import.h"
-#include "vm/value/tape.h"
 
 static tsvm_status *parse_copy_policy(const char *name, tsvm_copy_policy *out) {
     static const char *const names[] = {"allow", "trace", "forbid"};

@@ -5,7 +5,7 @@
 #include "vm/value/dtype.h"
 
 typedef struct tsvm_storage tsvm_storage;
-typedef struct tsvm_tape_variable tsvm_tape_variable; /* see vm/value/tape.h */
+typedef struct tsvm_tape_variable tsvm_tape_variable; /* see vm/device/tape.h */
 
 /* How to reach the bytes of a device other than the CPU, inside a call or outside one. Copies
  * have finished on return. */

@@ -1,7 +1,7 @@
 /* Operators that give an existing tensor other sizes or another storage. */
 #include "ops/library/views/forms.h"
 #include "ops/tensor/record.h"
-#include "vm/value/tape.h"
+#include "vm/device/tape.h"
 
 static tsvm_status *op_resize(tsvm_op_call *call) {
     tsvm_tensor *x = tsvm_arg_tensor(call, 0);

@@ -6,10 +6,10 @@
 #include "tests/support/check.h"
 #include "tests/support/recorded.h"
 #include "tests/support/script.h"
+#include "vm/device/tape.h"
 #include "vm/operator/call.h"
 #include "vm/runtime/machine.h"
 #include "vm/runtime/module.h"
-#include "vm/value/tape.h"
 
 enum { CALLS_PER_OPERATOR = 12, MOST_ELEMENTS = 3000, MOST_TENSORS = 64, SEED = 1 };
 static const double STEP = 1e-6;

@@ -121,6 +121,16 @@ VEC_INLINE void fetch_later_rows(const weight *b, int panels, int64_t panel_stri
             __builtin_prefetch(b + p * panel_stride + at);
 }
 
+/* Unrolling more than doubles a tile's code, so the rarer tiles go without. */
+VEC_INLINE bool is_unrolled(bool whole) {
+    bool is_float32 = sizeof(weight) == sizeof(float);
+#ifdef TSVM_FOR_PORTABLE
+    return whole && is_float32;
+#else
+    return whole || is_float32;
+#endif
+}
+
 /* Computes a tile, and moves on to the next in its strip. */
 VEC_INLINE void tile(const tsvm_strip *strip, int rows, int vectors, bool whole,
                      const real *const *a, cursor *at) {
@@ -134,8 +144,9 @@ VEC_INLINE void tile(const tsvm_strip *strip, int rows, int vectors, bool whole,
     const char *ahead = at->ahead;
     const int64_t *tap = strip->tap_offsets;
     do {
-        int64_t k = *tap + at->a_offset;
-        for (int64_t end = k + (strip->depth & ~3); k != end; k += 4, ahead += strip->ahead_step) {
+        int64_t k = *tap + at->a_offset, singly = is_unrolled(whole) ? 3 : -1;
+        for (int64_t end = k + (strip->depth & ~singly); k != end;
+             k += 4, ahead += strip->ahead_step) {
             __builtin_prefetch(ahead, 0, 2);
 #ifdef NARROW
             if (rows <= TSVM_LOW_STRIP && whole)
@@ -147,7 +158,7 @@ VEC_INLINE void tile(const tsvm_strip *strip, int rows, int vectors, bool whole,
                 add_product(acc, rows, vectors, a, k + i, b, panel_stride);
             }
         }
-        for (int64_t end = k + (strip->depth & 3); k != end; k++, b += b_stride)
+        for (int64_t end = k + (strip->depth & singly); k != end; k++, b += b_stride)
             add_product(acc, rows, vectors, a, k, b, panel_stride);
     } while (++tap != strip->tap_offsets + strip->taps);
     finish_tile(strip, acc, rows, vectors, at, left);

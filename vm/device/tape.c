@@ -1,5 +1,5 @@
 /* The lives of a tape, its nodes and its variables. */
-#include "vm/value/tape.h"
+#include "vm/device/tape.h"
 
 tsvm_status *tsvm_tape_new(const bool *recording, tsvm_tape **out) {
     TSVM_TRY(tsvm_alloc_zeroed(1, sizeof **out, out));
