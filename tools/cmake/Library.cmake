@@ -41,11 +41,13 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU)
     COMPILE_OPTIONS "-fno-gcse;-fno-crossjumping;-fno-tree-slp-vectorize")
 endif()
 
-# Front ends and passes run once, so their code is laid out for size and not for loops.
+# Code that runs once, or only on processors with no kernels of their own, is laid out for size.
 if(CMAKE_C_COMPILER_ID STREQUAL GNU)
-  file(GLOB_RECURSE loader_sources CONFIGURE_DEPENDS loader/*.c)
-  set_source_files_properties(${loader_sources} PROPERTIES
-    COMPILE_OPTIONS "-falign-functions=1;-falign-jumps=1;-freorder-blocks-algorithm=simple")
+  set(compact_flags -falign-functions=1 -falign-jumps=1 -freorder-blocks-algorithm=simple)
+  set(portable_flags ${compact_flags} $<$<CONFIG:Release>:-O2> -fvect-cost-model=dynamic -fno-tree-ch)
+  file(GLOB_RECURSE compact_sources CONFIGURE_DEPENDS loader/*.c serialize/archive/*.c
+    ops/library/sparse/*.c ops/library/checks/*.c)
+  set_source_files_properties(${compact_sources} PROPERTIES COMPILE_OPTIONS "${compact_flags}")
 endif()
 
 # Every allocation reads a thread-local variable. The initial-exec model can make dlopen fail, and the
@@ -69,7 +71,7 @@ foreach(isa portable ${TSVM_ISAS})
   tsvm_add_objects(tsvm_simd_${isa} ${simd_sources})
   target_compile_definitions(tsvm_simd_${isa} PRIVATE TSVM_ISA_NAME=${isa} TSVM_FOR_${upper})
   target_compile_options(tsvm_simd_${isa} PRIVATE
-    ${${isa}_flags} -ffp-contract=fast -fno-trapping-math $<$<CONFIG:Release>:-O3>)
+    -ffp-contract=fast -fno-trapping-math $<$<CONFIG:Release>:-O3> ${${isa}_flags})
 endforeach()
 
 include(Cuda)

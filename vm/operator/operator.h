@@ -92,15 +92,15 @@ typedef struct {
     uint32_t flags;
     /* Lets rows share a handler: an enum's value, or a position in the family's own table. */
     int32_t variant;
-    tsvm_op_role role;
-    tsvm_result_rule gives;
-    tsvm_layout_rule layout;
-    tsvm_quantised_rule quantised;
-    tsvm_sparse_rule sparse;
+    tsvm_op_role role : 8;
+    tsvm_result_rule gives : 8;
+    tsvm_layout_rule layout : 8;
+    tsvm_quantised_rule quantised : 8;
+    tsvm_sparse_rule sparse : 8;
+    tsvm_autocast_policy autocast : 8;
     /* The dtypes that reach the handler, with any other refused as unsupported. 0 means
      * TSVM_COMPUTED_DTYPES, or all of them for a view and under TSVM_OP_ANY_DEVICE. */
     tsvm_dtype_set dtypes;
-    tsvm_autocast_policy autocast;
     tsvm_refusal_fn *refusal; /* NULL where `dtypes` and the schema say it all */
     /* The overload of its in-place form, such as ".Scalar", where that differs from its own. */
     const char *in_place_overload;
