@@ -18,8 +18,8 @@ static struct {
     int (*get_device)(int *device, int ordinal);
     int (*retain_context)(void **context, int device);
     int (*release_context)(int device);
-    int (*push_context)(void *context);
-    int (*pop_context)(void **context);
+    int (*get_current)(void **context);
+    int (*set_current)(void *context);
     int (*copy_to_host)(void *to, uint64_t from, size_t size);
     int (*copy_to_device)(uint64_t to, const void *from, size_t size);
     int (*wait_for_stream)(void *stream);
@@ -33,18 +33,21 @@ static void load_driver(void) {
     driver.get_device = dlsym(library, "cuDeviceGet");
     driver.retain_context = dlsym(library, "cuDevicePrimaryCtxRetain");
     driver.release_context = dlsym(library, "cuDevicePrimaryCtxRelease_v2");
-    driver.push_context = dlsym(library, "cuCtxPushCurrent_v2");
-    driver.pop_context = dlsym(library, "cuCtxPopCurrent_v2");
+    driver.get_current = dlsym(library, "cuCtxGetCurrent");
+    driver.set_current = dlsym(library, "cuCtxSetCurrent");
     driver.copy_to_host = dlsym(library, "cuMemcpyDtoH_v2");
     driver.copy_to_device = dlsym(library, "cuMemcpyHtoD_v2");
     driver.wait_for_stream = dlsym(library, "cuStreamSynchronize");
     driver.is_loaded = driver.get_device && driver.retain_context && driver.release_context &&
-                       driver.push_context && driver.pop_context && driver.copy_to_host &&
+                       driver.get_current && driver.set_current && driver.copy_to_host &&
                        driver.copy_to_device && driver.wait_for_stream;
 }
 
 static int copy_in_context(void *context, transfer t) {
-    int result = driver.push_context(context);
+    void *before;
+    int result = driver.get_current(&before);
+    if (!result)
+        result = driver.set_current(context);
     if (result)
         return result;
     result = t.is_to_buffer ? driver.copy_to_device((uintptr_t)t.to, t.from, t.size)
@@ -52,7 +55,7 @@ static int copy_in_context(void *context, transfer t) {
     /* A copy from pageable memory may return before its last bytes have arrived. */
     if (!result && t.is_to_buffer)
         result = driver.wait_for_stream(NULL);
-    driver.pop_context(&context);
+    driver.set_current(before);
     return result;
 }
 
