@@ -20,10 +20,16 @@ from server import HOST, HTTP_PORT, Server, installation
 
 ROOT = Path(__file__).parents[2]
 
+# Tensors cross by DLPack, since the back end's NumPy interface fails with NumPy 2.
 PYTHON_MODEL = """
-import numpy as np
+import os
+import site
+
+site.addsitedir(os.environ["TORCH_SITE"])
+
 import torch
 import triton_python_backend_utils as triton
+from torch.utils.dlpack import from_dlpack, to_dlpack
 
 
 class TritonPythonModel:
@@ -32,10 +38,10 @@ class TritonPythonModel:
         self.model = torch.jit.load(args["model_repository"] + "/1/model.pt")
 
     def execute(self, requests):
-        parts = [triton.get_input_tensor_by_name(r, "INPUT__0").as_numpy() for r in requests]
+        parts = [from_dlpack(request.inputs()[0].to_dlpack()) for request in requests]
         with torch.inference_mode():
-            rows = self.model(torch.from_numpy(np.concatenate(parts))).numpy()
-        tensors = [triton.Tensor("OUTPUT__0", rows[i : i + 1]) for i in range(len(parts))]
+            rows = self.model(torch.cat(parts)).split(1)
+        tensors = [triton.Tensor.from_dlpack("OUTPUT__0", to_dlpack(row)) for row in rows]
         return [triton.InferenceResponse([tensor]) for tensor in tensors]
 """
 
@@ -52,7 +58,7 @@ def config_for(backend: str, sizes: list[int]) -> str:
     """
 
 
-def python_backend(torch_python: str, folder: Path) -> tuple[Path, dict[str, str]]:
+def python_backend(torch_python: str) -> tuple[Path, dict[str, str]]:
     """The back end's stub for an interpreter, and the environment in which it finds PyTorch."""
     question = (
         "import json, sys, sysconfig as c; print(json.dumps([sys.base_prefix,"
@@ -60,15 +66,9 @@ def python_backend(torch_python: str, folder: Path) -> tuple[Path, dict[str, str
     )
     answer = subprocess.check_output([torch_python, "-c", question])
     prefix, version, libraries, packages = json.loads(answer)
-    # The stub needs the NumPy 1 that came with the server.
-    overlay = folder / "overlay"
-    overlay.mkdir()
-    site = Path(np.__file__).parents[1]
-    for path in site / "numpy", site / "numpy.libs":
-        (overlay / path.name).symlink_to(path)
-    environment = {"PYTHONHOME": prefix, "PYTHONPATH": f"{overlay}:{packages}"}
-    environment["LD_LIBRARY_PATH"] = f"{libraries}:{site / 'nvidia_pytriton.libs'}"
-    environment["OMP_NUM_THREADS"] = "1"
+    bundled = installation().parents[1] / "nvidia_pytriton.libs"
+    environment = {"PYTHONHOME": prefix, "TORCH_SITE": packages, "OMP_NUM_THREADS": "1"}
+    environment["LD_LIBRARY_PATH"] = f"{libraries}:{bundled}"
     stub = installation() / "python_backend_stubs" / version / "triton_python_backend_stub"
     return stub, environment
 
@@ -158,9 +158,7 @@ def compare(server: Server, name: str, file: Path, sizes: list[int], seconds: fl
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the build folder")
-    parser.add_argument(
-        "torch_python", help="a Python that has PyTorch, of the same version as this"
-    )
+    parser.add_argument("torch_python", help="a Python that has PyTorch")
     parser.add_argument("--seconds", type=float, default=3, help="for each measurement")
     parser.add_argument(
         "--model",
@@ -171,7 +169,7 @@ def main() -> None:
     )
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        stub, environment = python_backend(args.torch_python, Path(scratch))
+        stub, environment = python_backend(args.torch_python)
         server = Server(Path(scratch), args.build, environment)
         try:
             shutil.copytree(installation() / "backends/python", server.backends / "python")

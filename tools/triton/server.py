@@ -62,7 +62,8 @@ class Server:
         self.client = self.connect()
 
     def connect(self) -> grpc.InferenceServerClient:
-        while self.process.poll() is None:
+        deadline = time.monotonic() + 60
+        while self.process.poll() is None and time.monotonic() < deadline:
             # A client that has once been refused waits before it tries again.
             client = grpc.InferenceServerClient(f"{HOST}:{GRPC_PORT}")
             try:
@@ -73,6 +74,7 @@ class Server:
                 pass
             client.close()
             time.sleep(0.05)
+        self.process.kill()
         raise RuntimeError(f"the server did not start:\n{self.log.read_text()}")
 
     def add(self, name: str, file: Path, config: str | None, saved_as: str | None = None) -> None:
