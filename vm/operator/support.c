@@ -38,13 +38,13 @@ static tsvm_status *check_default(const tsvm_operator *op, const tsvm_argument *
 
 tsvm_status *tsvm_op_check_argument(const tsvm_operator *op, uint32_t at, tsvm_value value) {
     const tsvm_argument *formal = &op->schema.arguments[at];
+    if (formal->marks & TSVM_ARG_ONLY_DEFAULT)
+        return check_default(op, formal, value);
     if (value.kind == TSVM_TENSOR)
         return check_tensor(op, at, value.tensor);
     for (size_t i = 0; value.kind == TSVM_LIST && i < value.list->count; i++)
         if (value.list->items[i].kind == TSVM_TENSOR)
             TSVM_TRY(check_tensor(op, at, value.list->items[i].tensor));
-    if (formal->marks & TSVM_ARG_ONLY_DEFAULT)
-        return check_default(op, formal, value);
     if (value.kind == TSVM_INT && formal->marks & TSVM_ARG_DTYPE) {
         TSVM_TRY(tsvm_dtype_check(op->kinds >> TSVM_QUANTISED & 1 ? tsvm_level_dtype(value.i)
                                                                   : value.i));
