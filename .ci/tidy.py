@@ -12,7 +12,10 @@ from pathlib import Path
 # For a file that this build leaves out, such as a fuzzer's harness.
 PLAIN_FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", "-I.", "-Ivm/include", "-Wall", "-Wextra"]
 PLAIN_FLAGS += ["-Wno-missing-field-initializers"]
-GCC_ONLY = re.compile(r" -(fno-gcse|fno-crossjumping|mtls-dialect=gnu2)\b")
+GCC_ONLY = re.compile(
+    r" -(fno-gcse|fno-crossjumping|fno-tree-ch|mtls-dialect=gnu2"
+    r"|(falign-jumps|freorder-blocks-algorithm|fvect-cost-model)=\w+)\b"
+)
 
 
 def main(build: Path) -> int:

@@ -107,6 +107,20 @@ static void use_sparse_tensors(void) {
     free_all(v, 5);
 }
 
+static void use_quantised_tensors(void) {
+    tsvm_value *v[2];
+    const double *scales, *zero_points;
+    int axis;
+    size_t count;
+    float real;
+    OK(tsvm_value_new_tensor(TSVM_UINT8, NULL, 0, (uint8_t[]){7}, &v[0]));
+    OK(tsvm_value_new_quantised(v[0], -1, (double[]){0.5}, (double[]){3}, 1, &v[1]));
+    OK(tsvm_value_get_quantisation(v[1], &axis, &scales, &zero_points, &count));
+    OK(tsvm_value_read(v[1], TSVM_FLOAT32, &real, 1));
+    EXPECT(real == 2 && axis == -1 && count == 1 && *scales == 0.5 && *zero_points == 3);
+    free_all(v, 2);
+}
+
 static void describe(const tsvm_module *module) {
     const tsvm_method *forward;
     const char *text;
@@ -182,6 +196,25 @@ static void use_modules(const char *path) {
     tsvm_module_free(again);
 }
 
+static void use_gradients(const char *path) {
+    tsvm_module *module;
+    const tsvm_method *forward;
+    tsvm_context *context;
+    tsvm_value *v[3];
+    float slope[3];
+    OK(tsvm_module_open(path, (const char *[]){"gradients=true", NULL}, &module));
+    OK(tsvm_module_method(module, NULL, &forward));
+    OK(tsvm_context_new(module, NULL, &context));
+    OK(tsvm_value_new_tensor(TSVM_FLOAT32, (int64_t[]){3}, 1, NULL, &v[0]));
+    OK(tsvm_value_set_requires_grad(v[0], true));
+    OK(tsvm_call_with_gradients(context, NULL, forward, v, 1, NULL, NULL, &v[1], &v[2]));
+    OK(tsvm_value_read(tsvm_value_find(v[2], "x"), TSVM_FLOAT32, slope, 3));
+    EXPECT(slope[0] == 10 && slope[1] == 14 && slope[2] == 18);
+    free_all(v, 3);
+    tsvm_context_free(context);
+    tsvm_module_free(module);
+}
+
 static tsvm_status *add_one(void *user, tsvm_custom_call *call, const tsvm_value *const *args,
                             size_t count, tsvm_value **out) {
     void *stream;
@@ -216,6 +249,8 @@ static void use_context(tsvm_module *module) {
     tsvm_context_interrupt(context);
     OK(tsvm_call(context, NULL, forward, v, 1, &v[1]));
     tsvm_value_free(v[1]);
+    OK(tsvm_call_async(context, NULL, forward, v, 1, NULL, NULL));
+    OK(tsvm_context_wait(context));
     OK(tsvm_call_with_keywords(context, NULL, forward, v, (const char *[]){"x"}, 1, &v[1]));
     OK(tsvm_context_statistic(context, "bytes_peak", &peak));
     EXPECT(*(float *)tsvm_value_data(v[1]) == 30 && operators > 0 && peak > 0);
@@ -252,7 +287,9 @@ int main(int argc, char **argv) {
     use_plain_values();
     use_tensors();
     use_sparse_tensors();
+    use_quantised_tensors();
     use_modules(argv[1]);
+    use_gradients(argv[1]);
     use_loader(argv[2]);
     return EXIT_SUCCESS;
 }
