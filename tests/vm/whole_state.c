@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "tests/support/check.h"
+#include "tests/support/scratch.h"
 #include "tests/support/script.h"
 
 static const char *state_of(const char *forward, const char *option) {

@@ -105,5 +105,5 @@ tsvm_status *tsvm_find_or_prepare(tsvm_optimiser *opt, tsvm_device device,
                                   const tsvm_weight_request *request, tsvm_prepared_weight *out);
 /* Gives the tensor to use for the weight. All results are borrowed, until the passes end. */
 tsvm_status *tsvm_prepare_weight(tsvm_optimiser *opt, tsvm_device device,
-                                 const tsvm_weight_request *request, tsvm_prepared_weight *prepared,
+                                 const tsvm_weight_request *given, tsvm_prepared_weight *prepared,
                                  const tsvm_tensor **out);

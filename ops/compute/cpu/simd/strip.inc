@@ -123,7 +123,7 @@ VEC_INLINE void fetch_later_rows(const weight *b, int panels, int64_t panel_stri
 
 /* Unrolling more than doubles a tile's code, so the rarer tiles go without. */
 VEC_INLINE bool is_unrolled(bool whole) {
-    bool is_float32 = sizeof(weight) == sizeof(float);
+    bool is_float32 = _Generic((weight)0, float : true, default : false);
 #ifdef TSVM_FOR_PORTABLE
     return whole && is_float32;
 #else
