@@ -5,7 +5,7 @@ TSVM_PORTABLE void REAL(tsvm_pool_windows)(const tsvm_pool *job, const real *pla
                                            const tsvm_window *windows, int64_t at) {
     const int64_t *size = job->input.size, *stride = job->input.stride;
     const tsvm_window depth = windows[0], height = windows[1], width = windows[2];
-    real result = job->average ? 0 : job->dtype == TSVM_INT64 ? (real)INT64_MIN : (real)-HUGE_VAL;
+    real result = job->average ? 0 : (real)0.5 == 0 ? (real)INT64_MIN : (real)-HUGE_VAL;
     int64_t where = (depth.first * size[3] + height.first) * size[4] + width.first;
     for (int64_t i = 0, z = depth.first; i < depth.count; i++, z += depth.step) {
         for (int64_t j = 0, y = height.first; j < height.count; j++, y += height.step) {

@@ -48,6 +48,9 @@ static tsvm_status *op_scaled_dot_product_attention(tsvm_op_call *call) {
         .scale = tsvm_arg_float_or(call, (int)call->arg_count - 2, 1 / sqrt(depth)),
         .grouped_heads = tsvm_arg_bool(call, (int)call->arg_count - 1),
     };
+    /* The check before a handler passes over a plain tensor, which a dropout mask is. */
+    if (call->op->schema.result_count > 1)
+        TSVM_TRY(tsvm_op_check_argument(call->op, 6, call->args[6]));
     if (tsvm_arg_float(call, 4) > 0 || call->op->schema.result_count > 1)
         return attend_by_steps(call, inputs, tsvm_arg_float(call, 4));
     tsvm_tensor *out;

@@ -193,6 +193,15 @@ static const tsvm_tensor *levels_in(const tsvm_module *module) {
     return slot->tensor;
 }
 
+/* Memory that has been let go is poisoned. */
+__attribute__((no_sanitize("address"))) static bool differ(const volatile char *a, const char *b,
+                                                           size_t bytes) {
+    for (size_t i = 0; i < bytes; i++)
+        if (a[i] != b[i])
+            return true;
+    return false;
+}
+
 Test(integer_fusion, weights_are_let_go_and_come_back_from_their_panels) {
     static const struct {
         const char *levels, *result;
@@ -222,8 +231,8 @@ Test(integer_fusion, weights_are_let_go_and_come_back_from_their_panels) {
         cr_expect(twins_call(both, SIZES(1, 27, 3, 27)));
         const tsvm_tensor *kept = levels_in(both->module[0]), *packed = levels_in(both->module[1]);
         size_t bytes = kept->storage->bytes;
-        cr_expect_eq(memcmp(tsvm_data(kept), tsvm_data(packed), bytes) != 0, cases[i].is_let_go,
-                     "%s", body);
+        cr_expect_eq(differ(tsvm_data(packed), tsvm_data(kept), bytes), cases[i].is_let_go, "%s",
+                     body);
         tsvm_storage_pin(packed->storage);
         cr_expect_arr_eq(tsvm_data(kept), tsvm_data(packed), bytes);
         tsvm_storage_unpin(packed->storage);

@@ -43,12 +43,9 @@ static bool is_wave(buffer content, const char *mark) {
            memcmp((char *)content.bytes + 8, "WAVE", 4) == 0;
 }
 
-/* libsndfile seeks in the other formats, and over an ID3 tag of 16 KB or more, such as a cover. */
+/* libsndfile seeks in the other formats. With MP3 from a pipe, its 1.2.0 reads outside a buffer. */
 bool can_stream_audio(buffer content) {
-    bool long_tag = starts_with(content, "ID3") &&
-                    (content.size < 8 || memcmp((char *)content.bytes + 6, "\0", 2) != 0);
-    return is_wave(content, "RIFF") || is_wave(content, "RIFX") || starts_with(content, "OggS") ||
-           (is_mp3(content) && !long_tag);
+    return is_wave(content, "RIFF") || is_wave(content, "RIFX") || starts_with(content, "OggS");
 }
 
 bool is_audio(buffer content) {
