@@ -243,6 +243,8 @@ static void compare(const trial *t, tally *score) {
 }
 
 static bool is_symmetric(const tsvm_tensor *x) {
+    if (tsvm_dtype_is_complex(x->dtype))
+        return false;
     int64_t side = x->rank >= 2 ? x->size[x->rank - 1] : 0;
     bool same = side > 0 && side == x->size[x->rank - 2];
     for (int64_t i = 0; same && i < tsvm_numel(x); i++) {
