@@ -249,7 +249,7 @@ static void use_context(tsvm_module *module) {
     tsvm_context_interrupt(context);
     OK(tsvm_call(context, NULL, forward, v, 1, &v[1]));
     tsvm_value_free(v[1]);
-    OK(tsvm_call_async(context, NULL, forward, v, 1, NULL, NULL));
+    GIVES(TSVM_ERR_DEVICE, tsvm_call_async(context, NULL, forward, v, 1, NULL, NULL));
     GIVES(TSVM_ERR_DEVICE, tsvm_context_wait(context));
     OK(tsvm_call_with_keywords(context, NULL, forward, v, (const char *[]){"x"}, 1, &v[1]));
     OK(tsvm_context_statistic(context, "bytes_peak", &peak));
